@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dunnock/options.hpp"
+#include "dunnock/tensor.hpp"
+
+namespace dunnock {
+
+namespace ir {
+struct Module;
+}
+
+/// One of a model's inputs or outputs.
+struct Port {
+  std::string name{};
+  TensorInfo info{};
+  /// Its name in the TFLite signature, which serves wherever `name` does.
+  std::string alias{};
+  /// For an input with dynamic dimensions, the static shape that the file suggests, if any.
+  Shape default_shape = Shape::unranked();
+  /// From the file's metadata: an input wants (value - mean) / deviation, each given once or for
+  /// each channel.
+  std::vector<float> mean{};
+  std::vector<float> deviation{};
+  /// From the file's metadata: an audio input's samples a second, or 0.
+  int sample_rate = 0;
+  /// From the file's metadata: the names of an output's classes.
+  std::vector<std::string> labels{};
+};
+
+/// A node of the optimised graph, and where it runs.
+struct NodeInfo {
+  /// The source model's name for it.
+  std::string name{};
+  std::string op{};
+  /// Empty if no back end takes it. "runtime" does control flow, state and shape arithmetic.
+  std::string backend{};
+  /// Why it isn't on the first choice of back end.
+  std::string reason{};
+  std::vector<Port> inputs{};
+  std::vector<Port> outputs{};
+  /// The number of subgraphs that it lies within. A subgraph's nodes follow the node that owns it.
+  int depth = 0;
+};
+
+/// A checked graph, as imported or built, and not yet tied to back ends. It is immutable, and
+/// copies share it. A network may hold operators that nothing can run.
+class DUNNOCK_API Network {
+ public:
+  /// Reads a .tflite or .onnx file, which it tells apart by their contents. Of the options, it uses
+  /// `signature`, `input_shapes` and `limits`.
+  static Network load(const std::filesystem::path& path, const Options& options = {});
+  /// The same from memory, which the network doesn't depend on afterwards.
+  static Network load(std::span<const std::byte> bytes, const Options& options = {});
+
+  [[nodiscard]] const std::vector<Port>& inputs() const;
+  [[nodiscard]] const std::vector<Port>& outputs() const;
+  /// The names of all the file's signatures.
+  [[nodiscard]] const std::vector<std::string>& signatures() const;
+
+  /// Where each node would run under these options.
+  [[nodiscard]] std::vector<NodeInfo> place(const Options& options = {}) const;
+
+ private:
+  friend struct Internals;
+  explicit Network(std::shared_ptr<const ir::Module> module) : module_(std::move(module)) {}
+
+  std::shared_ptr<const ir::Module> module_;
+};
+
+}  // namespace dunnock

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dunnock/context.hpp"
+#include "dunnock/shape.hpp"
+
+namespace dunnock {
+
+/// What a model may ask for. Past a limit, the load or the run fails with ErrorKind::Limit.
+struct Limits {
+  std::int64_t tensor_bytes = std::int64_t{1} << 32;
+  /// The working memory of one graph, for one set of shapes.
+  std::int64_t working_bytes = std::int64_t{1} << 34;
+  std::int64_t nodes = 1'000'000;
+  /// Subgraphs and functions within each other.
+  int nesting = 32;
+  /// All the trips of all the loops in one run.
+  std::int64_t loop_trips = 10'000'000;
+};
+
+/// Later releases may add fields at the end, so name those that you set.
+struct Options {
+  /// In order of preference, node by node. Arm NN's names are accepted too.
+  std::vector<std::string> backends{"cpu", "ref"};
+  /// As in ContextOptions, for a model that is given no context.
+  int threads = 0;
+  std::optional<Context> context{};
+  /// The TFLite signature to load. The default is the file's first subgraph.
+  std::string signature{};
+  /// Shapes, by input name, in place of those that the file declares. They may hold kDynamic.
+  std::vector<std::pair<std::string, Shape>> input_shapes{};
+  /// Allows half-precision arithmetic, on back ends that have it.
+  bool fp16 = false;
+  /// Without this, the graph runs as it was imported.
+  bool optimize = true;
+  Limits limits{};
+};
+
+}  // namespace dunnock

@@ -1,0 +1,38 @@
+find_package(Threads REQUIRED)
+
+add_library(dunnock_internals INTERFACE)
+target_include_directories(dunnock_internals INTERFACE ${PROJECT_SOURCE_DIR}/include
+                           ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(dunnock_internals INTERFACE Threads::Threads)
+
+# Compiles every source under the calling folder, or those given, as a part of the library.
+function(dunnock_part name)
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(${name} OBJECT ${sources})
+  target_link_libraries(${name} PRIVATE dunnock_internals)
+  set_property(GLOBAL APPEND PROPERTY dunnock_objects $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
+     backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp formats/*.cpp
+     formats/onnx/*.cpp passes/*.cpp runtime/*.cpp)
+dunnock_part(dunnock_engine ${sources})
+set_source_files_properties(runtime/context.cpp PROPERTIES
+                            COMPILE_DEFINITIONS DUNNOCK_VERSION="${PROJECT_VERSION}")
+add_subdirectory(backends/cpu/kernels)
+add_subdirectory(formats/tflite)
+
+get_property(objects GLOBAL PROPERTY dunnock_objects)
+add_library(dunnock SHARED ${objects})
+add_library(dunnock_static STATIC ${objects})
+set_target_properties(dunnock PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(dunnock_static PROPERTIES OUTPUT_NAME dunnock)
+foreach(library dunnock dunnock_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_link_libraries(${library} PRIVATE Threads::Threads)
+  add_library(dunnock::${library} ALIAS ${library})
+endforeach()

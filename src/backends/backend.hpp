@@ -1,0 +1,111 @@
+#pragma once
+
+// What the runtime asks of a back end. Work goes through three stages: a Backend prepares
+// Workloads once for a model, a Workload is specialised into a Kernel once for a session's set of
+// shapes, and a Kernel runs.
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/thread_pool.hpp"
+#include "graph/graph.hpp"
+
+namespace dunnock {
+
+/// The memory and threads of one run of a kernel. Tensors are dense and in host memory, aligned
+/// only to their element size, and have no slack after their end. No output overlaps anything.
+struct Arguments {
+  /// In the order of the workload's lists. An input that is left out is null.
+  const void* const* inputs = nullptr;
+  void* const* outputs = nullptr;
+  /// The kernel's `scratch_bytes`, aligned to kAlignment, holding anything.
+  std::byte* scratch = nullptr;
+  Team& team;
+
+  template <typename T>
+  [[nodiscard]] const T* input(size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+  template <typename T>
+  [[nodiscard]] T* output(size_t index) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+/// A workload, for one set of shapes. It belongs to one session, and its workload outlives it.
+struct Kernel {
+  /// The algorithm, for profiles, such as "winograd_4x3.avx2".
+  std::string name{};
+  std::function<void(const Arguments&)> run{};
+  int64_t scratch_bytes = 0;
+  /// In place of `run`: each output is the first input's own bytes, from this offset on.
+  std::vector<int64_t> view_offsets{};
+};
+
+/// What is known when a workload is specialised: the static shape of every value that its nodes
+/// read or write, and the elements of those that ops::sizes_output names.
+class Specialization {
+ public:
+  virtual ~Specialization() = default;
+
+  [[nodiscard]] virtual const TensorInfo& info(Value value) const = 0;
+  /// Null if they aren't known until the run. Otherwise they are valid for the kernel's life.
+  /// Large constants are known only if they are among some workload's inputs.
+  [[nodiscard]] virtual const TensorView* values(Value value) const = 0;
+  /// The most threads that a run may have.
+  [[nodiscard]] virtual int threads() const = 0;
+
+  [[nodiscard]] ops::Operands operands(const ir::Node& node) const;
+  [[nodiscard]] std::vector<TensorInfo> outputs(const ir::Node& node) const;
+};
+
+/// One or more nodes, prepared. It runs in the place of its last node, so nothing before that may
+/// read its outputs. All of a model's sessions share it.
+struct Workload {
+  /// Indices into the graph's nodes, ascending.
+  std::vector<int> nodes{};
+  /// What its kernels read, which may hold Value::None. A constant that no workload lists is freed
+  /// once all are prepared, so leave out those that have been packed.
+  std::vector<Value> inputs{};
+  /// What its kernels write: at least all that is read outside it.
+  std::vector<Value> outputs{};
+  /// Called from any thread, and never when all the outputs are empty.
+  std::function<Kernel(const Specialization&)> specialize{};
+};
+
+/// A run of nodes that one back end has accepted, with no other work between them.
+struct Partition {
+  /// It outlives the workloads, at this address.
+  const ir::Graph& graph;
+  const ir::Links& links;
+  /// Indices into the graph's nodes, ascending.
+  std::span<const int> nodes;
+  /// For preparing weights.
+  Team& team;
+};
+
+/// A back end with memory of its own makes one workload of a whole partition, and keeps the inner
+/// tensors in its kernel, so that they cross to the host only at the partition's edge.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// What it runs on.
+  [[nodiscard]] virtual std::string description() const = 0;
+
+  /// Why it can't run this valid node, or nothing if it can, whatever unknown dimensions and
+  /// ranks turn out to be.
+  [[nodiscard]] virtual std::optional<std::string> refusal(const ir::Graph& graph,
+                                                           const ir::Node& node) const = 0;
+
+  /// Workloads that cover each of the partition's nodes once. Views (ops::is_view) may be left
+  /// out, and then cost nothing.
+  [[nodiscard]] virtual std::vector<Workload> prepare(const Partition& partition) const = 0;
+};
+
+}  // namespace dunnock

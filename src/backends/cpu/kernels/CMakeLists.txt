@@ -1,0 +1,23 @@
+file(GLOB common CONFIGURE_DEPENDS *.cpp)
+file(GLOB dot CONFIGURE_DEPENDS dot/*.cpp)
+
+# Compiles the sources for one value of cpu::Isa.
+function(dunnock_isa isa sources)
+  dunnock_part(dunnock_kernels_${isa} ${sources})
+  target_compile_options(dunnock_kernels_${isa} PRIVATE -O3 ${ARGN})
+  target_compile_definitions(dunnock_kernels_${isa} PRIVATE DUNNOCK_ISA=${isa}
+                             HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  dunnock_isa(Neon "${common};${dot}")
+  dunnock_isa(NeonDot "${dot}" -march=armv8.2-a+dotprod)
+  dunnock_isa(NeonI8mm "${dot}" -march=armv8.2-a+dotprod+i8mm)
+else()
+  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+  dunnock_isa(Portable "${common};${dot}" -DHWY_BROKEN_EMU128=0 -fno-strict-aliasing)
+  dunnock_isa(Avx2 "${common};${dot}" ${avx2})
+  dunnock_isa(Avx512 "${common};${dot}" ${avx512})
+  dunnock_isa(Avx512Vnni "${dot}" ${avx512} -mavx512vnni)
+endif()

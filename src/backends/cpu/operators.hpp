@@ -1,0 +1,16 @@
+#pragma once
+
+// The operators that the CPU back end runs a node at a time: all but the products.
+
+#include "backends/backend.hpp"
+#include "backends/cpu/isa.hpp"
+
+namespace dunnock::cpu {
+
+/// As Backend::refusal.
+std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node);
+
+/// The workload of one accepted node that isn't a view. Its inputs and outputs are the node's own.
+Workload prepare_operator(const ir::Graph& graph, int node, Isa isa);
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+
+#include "core/arithmetic.hpp"
+#include "dunnock/tensor.hpp"
+
+namespace dunnock {
+
+/// A cache line, and the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+/// Uninitialised bytes, aligned to kAlignment.
+class Buffer {
+ public:
+  Buffer() = default;
+  /// Throws ErrorKind::Limit if there isn't the memory.
+  explicit Buffer(int64_t size);
+
+  /// Makes room for `size` bytes, and loses the contents if it has to grow.
+  void reserve(int64_t size) {
+    if (size <= size_ && data_ != nullptr) return;
+    data_.reset();
+    *this = Buffer(size);
+  }
+
+  [[nodiscard]] std::byte* data() const { return data_.get(); }
+  template <typename T>
+  [[nodiscard]] T* as() const {
+    return reinterpret_cast<T*>(data_.get());
+  }
+  [[nodiscard]] int64_t size() const { return size_; }
+
+ private:
+  struct Free {
+    void operator()(std::byte* data) const { std::free(data); }
+  };
+  std::unique_ptr<std::byte, Free> data_;
+  int64_t size_ = 0;
+};
+
+/// A tensor whose elements are yet to be written.
+Tensor uninitialized_tensor(DataType type, const Shape& shape);
+
+/// A tensor of real zeros: each element is its zero point.
+Tensor zero_tensor(const TensorInfo& info);
+
+/// Views of memory that is known to be large enough.
+TensorView view_of(DataType type, const Shape& shape, const void* data);
+MutableTensorView mutable_view_of(DataType type, const Shape& shape, void* data);
+
+/// memcpy, which allows null pointers when there is nothing to copy.
+void copy_bytes(void* to, const void* from, size_t count);
+
+}  // namespace dunnock

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+
+namespace dunnock {
+
+/// Worker threads that help one caller at a time, through a Team.
+///
+/// Each thread has a range of a job's tasks, takes from its front, and then steals from the back of
+/// the others'. So a thread meets the same data in layer after layer, and a caller never waits for
+/// a worker that is slow, asleep or lost in a fork, unless it is within a task.
+class ThreadPool {
+ public:
+  /// `threads` counts the caller. Workers are held to `cores`, unless that is empty.
+  ThreadPool(int threads, const std::vector<int>& cores, std::chrono::microseconds spin);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  [[nodiscard]] int threads() const { return static_cast<int>(ranges_.size()); }
+
+ private:
+  friend class Team;
+  using Call = void (*)(const void* function, int64_t task, int thread);
+  struct Workers;
+
+  struct alignas(64) Range {
+    std::atomic<uint64_t> bounds{0};  ///< The first task in the low half, the end in the high.
+  };
+
+  void run(int64_t tasks, Call call, const void* function);
+  void work(int thread);
+  void serve(int thread);
+  void wake();
+  void stop();
+
+  std::vector<Range> ranges_;
+  std::chrono::microseconds spin_;
+  std::unique_ptr<Workers> workers_;
+  std::atomic<bool> taken_{false};
+  std::atomic<bool> failed_{false};
+  std::exception_ptr failure_;
+
+  alignas(64) Call call_ = nullptr;
+  const void* function_ = nullptr;
+  std::atomic<int64_t> unfinished_{0};
+
+  alignas(64) std::atomic<int> sleepers_{0};
+  std::atomic<int> alarm_{0};
+  std::atomic<bool> stopping_{false};
+};
+
+/// The threads that work on one run: the whole pool, or just the caller while another has it.
+class Team {
+ public:
+  /// The caller alone.
+  Team() = default;
+  explicit Team(ThreadPool& pool) : pool_(pool.threads() > 1 ? &pool : nullptr) {}
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team() {
+    if (holds_pool_) pool_->taken_.store(false, std::memory_order_release);
+  }
+
+  /// Calls function(task, thread) for each task from 0 to `tasks`, and waits for them all. `thread`
+  /// is below the pool's count, and no two calls have the same one at once. It allocates nothing.
+  /// A hand-off costs about half a microsecond, so make small work one task.
+  template <typename Function>
+  void run(int64_t tasks, const Function& function) {
+    if (tasks > 1 && take_pool()) {
+      const ThreadPool::Call call = [](const void* erased, int64_t task, int thread) {
+        (*static_cast<const Function*>(erased))(task, thread);
+      };
+      pool_->run(tasks, call, &function);
+    } else {
+      for (int64_t task = 0; task < tasks; ++task) function(task, 0);
+    }
+  }
+
+ private:
+  bool take_pool() {
+    if (!holds_pool_ && pool_ != nullptr) {
+      holds_pool_ = !pool_->taken_.exchange(true, std::memory_order_acquire);
+    }
+    return holds_pool_;
+  }
+
+  ThreadPool* pool_ = nullptr;
+  bool holds_pool_ = false;
+};
+
+}  // namespace dunnock

@@ -1,0 +1,47 @@
+#include "formats/import.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "formats/onnx/onnx.hpp"
+#include "formats/tflite/tflite.hpp"
+
+namespace dunnock::formats {
+namespace {
+
+bool is_named(const Port& port, const std::string& name) {
+  return port.name == name || (!name.empty() && port.alias == name);
+}
+
+}  // namespace
+
+ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+                        const Options& options) {
+  if (file.bytes().empty()) invalid("the model is empty");
+  ir::Module module;
+  if (tflite::recognizes(file.bytes())) {
+    module = tflite::import_model(file, folder, options);
+  } else if (onnx::recognizes(file.bytes())) {
+    module = onnx::import_model(file, folder, options);
+  } else {
+    invalid("this is neither a TFLite nor an ONNX model");
+  }
+  for (const auto& given : options.input_shapes) {
+    if (std::ranges::none_of(module.inputs,
+                             [&](const Port& input) { return is_named(input, given.first); })) {
+      fail(ErrorKind::InvalidInput, "a shape is given for \"{}\", but there is no such input",
+           given.first);
+    }
+  }
+  ir::verify(module.graph);
+  return module;
+}
+
+Shape chosen_shape(const Port& input, const Options& options) {
+  for (const auto& [name, shape] : options.input_shapes) {
+    if (is_named(input, name)) return shape;
+  }
+  return input.info.shape;
+}
+
+}  // namespace dunnock::formats

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "core/file.hpp"
+#include "dunnock/options.hpp"
+#include "graph/module.hpp"
+
+namespace dunnock::formats {
+
+/// Tells the format from the contents, imports the model, and verifies it. `folder` is where the
+/// file lies, if it is on disk.
+///
+/// A damaged model throws. An operator that is valid but not implemented becomes a Custom node with
+/// a refusal, so that one message can list them all, and the model can still be inspected.
+ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+                        const Options& options);
+
+/// The shape that `options` gives for an input, or else the one that it has.
+Shape chosen_shape(const Port& input, const Options& options);
+
+}  // namespace dunnock::formats

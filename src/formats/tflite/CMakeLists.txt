@@ -1,0 +1,1 @@
+dunnock_part(dunnock_tflite)
