@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(dunnock_cli ${sources})
+set_target_properties(dunnock_cli PROPERTIES OUTPUT_NAME dunnock)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET fmt libexif libzip stb)
+target_link_libraries(dunnock_cli PRIVATE dunnock_static PkgConfig::libraries)

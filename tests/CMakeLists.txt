@@ -1,0 +1,40 @@
+if(CMAKE_CROSSCOMPILING)
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+# Tests take longer to compile than to run.
+add_compile_options(-O0)
+
+add_library(test_base INTERFACE)
+target_include_directories(test_base INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_base INTERFACE dunnock_static dunnock_internals GTest::gtest)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+if(support_sources)
+  add_library(test_support STATIC ${support_sources})
+  target_link_libraries(test_support PUBLIC test_base)
+else()
+  add_library(test_support ALIAS test_base)
+endif()
+
+# Each folder of *_test.cpp files is one program, test_FOLDER.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder ${folders})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
+  add_test(NAME test_${folder} COMMAND test_${folder})
+endforeach()
+
+# Each tools/NAME.cpp is a program, bin/NAME.
+file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)
+foreach(source ${tools})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+endforeach()
