@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "core/types.hpp"
+#include "passes/match.hpp"
+#include "passes/passes.hpp"
+#include "passes/permutation.hpp"
+
+namespace dunnock::passes {
+namespace {
+
+constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
+
+/// What a slice takes of one axis.
+struct Span {
+  int64_t start = 0;
+  int64_t end = kEnd;
+  int64_t step = 1;
+
+  bool operator==(const Span& other) const = default;
+};
+
+/// A Span for each axis of a Slice's input.
+std::optional<std::vector<Span>> spans_of(const Rewriter& graph, const Node& node) {
+  const Shape shape = graph.shape(node.inputs[0]);
+  const auto starts = graph.graph().integers(node.inputs[1]);
+  const auto ends = graph.graph().integers(node.inputs[2]);
+  if (!starts || !ends || !shape.has_rank()) return std::nullopt;
+  std::optional axes = std::vector<int64_t>(starts->size());
+  std::iota(axes->begin(), axes->end(), 0);
+  std::optional steps = std::vector<int64_t>(starts->size(), 1);
+  if (node.input(3) != Value::None) axes = axes_of(graph, node.inputs[3], node.inputs[0]);
+  if (node.input(4) != Value::None) steps = graph.graph().integers(node.inputs[4]);
+  if (!axes || !steps || std::ssize(*axes) > shape.rank()) return std::nullopt;
+  const size_t count = starts->size();
+  if (ends->size() != count || axes->size() != count || steps->size() != count) return std::nullopt;
+  std::vector<Span> spans(shape.rank());
+  for (size_t i = 0; i < count; ++i) spans[(*axes)[i]] = {(*starts)[i], (*ends)[i], (*steps)[i]};
+  return spans;
+}
+
+Value add_slice(Rewriter& graph, Value x, const std::vector<Span>& spans) {
+  std::vector<int64_t> starts;
+  std::vector<int64_t> ends;
+  std::vector<int64_t> axes;
+  std::vector<int64_t> steps;
+  for (int axis = 0; axis < std::ssize(spans); ++axis) {
+    if (spans[axis] == Span{}) continue;
+    starts.push_back(spans[axis].start);
+    ends.push_back(spans[axis].end);
+    axes.push_back(axis);
+    steps.push_back(spans[axis].step);
+  }
+  if (axes.empty()) return x;
+  return graph.add(op::Slice{}, {x, graph.integers(starts), graph.integers(ends),
+                                 graph.integers(axes), graph.integers(steps)});
+}
+
+/// One span that takes what `second` takes of `first`, whatever the axis's size.
+std::optional<Span> composed(const Span& first, const Span& second) {
+  if (first == Span{}) return second;
+  if (second == Span{}) return first;
+  if (std::min({first.start, first.end, first.step, second.start, second.end, second.step}) < 0) {
+    return std::nullopt;
+  }
+  const auto position = [&](int64_t index) {
+    return index > (kEnd - first.start) / first.step ? kEnd : first.start + index * first.step;
+  };
+  const int64_t step = checked_multiply(first.step, second.step);
+  if (step == 0) return std::nullopt;
+  return Span{position(second.start), std::min(first.end, position(second.end)), step};
+}
+
+Replacement merge_slices(Rewriter& graph, const Node& node) {
+  // A slice that has other readers is looked through too, as none of them may need it in the end.
+  const Node* first = made_by<op::Slice>(graph, node.inputs[0]);
+  if (first == nullptr) return {};
+  auto spans = spans_of(graph, *first);
+  const auto later = spans_of(graph, node);
+  if (!spans || !later) return {};
+  for (size_t axis = 0; axis < spans->size(); ++axis) {
+    const auto both = composed((*spans)[axis], (*later)[axis]);
+    if (!both) return {};
+    (*spans)[axis] = *both;
+  }
+  return add_slice(graph, first->inputs[0], *spans);
+}
+
+/// A StridedSlice that steps forwards and keeps every axis is a Slice, which other rules know.
+Replacement plain_slice(Rewriter& graph, const Node& node, const op::StridedSlice& slice) {
+  const Shape shape = graph.shape(node.inputs[0]);
+  const auto begin = graph.graph().integers(node.inputs[1]);
+  const auto end = graph.graph().integers(node.inputs[2]);
+  const auto strides = graph.graph().integers(node.inputs[3]);
+  if ((slice.ellipsis_mask | slice.new_axis_mask | slice.shrink_axis_mask) != 0) return {};
+  if (slice.end_is_length || !begin || !end || !strides) return {};
+  if (std::ssize(*begin) > shape.rank() || !shape.has_rank()) return {};
+  if (end->size() != begin->size() || strides->size() != begin->size()) return {};
+  std::vector<Span> spans(begin->size());
+  for (size_t i = 0; i < spans.size(); ++i) {
+    if ((*strides)[i] <= 0) return {};
+    spans[i] = {(slice.begin_mask >> i & 1) != 0 ? 0 : (*begin)[i],
+                (slice.end_mask >> i & 1) != 0 ? kEnd : (*end)[i], (*strides)[i]};
+  }
+  return add_slice(graph, node.inputs[0], spans);
+}
+
+Replacement merge_reshapes(Rewriter& graph, const Node& node) {
+  const Node* first = graph.producer(node.inputs[0]);
+  if (!is_reshape(first) || has_per_axis_operand(graph, node)) return {};
+  const Shape shape = graph.shape(node.outputs[0]);
+  if (is_reshape_target(shape)) return graph.reshape(first->inputs[0], dimensions_of(shape));
+  const auto* reshape = node.as<op::Reshape>();
+  if (reshape == nullptr || reshape->zero_keeps_dimension) return {};
+  return graph.add_on(node, first->inputs[0]);
+}
+
+Replacement merge_transposes(Rewriter& graph, const Node& node) {
+  const Node* first = graph.producer(node.inputs[0]);
+  const auto earlier = permutation_of(graph.graph(), first);
+  const auto later = earlier ? permutation_of(graph.graph(), &node) : std::nullopt;
+  if (!earlier || !later || earlier->size() != later->size()) return {};
+  return graph.transpose(first->inputs[0], permuted(*earlier, *later));
+}
+
+Replacement merge_clamps(Rewriter& graph, const Node& node) {
+  const Node* first = made_only_by<op::Unary>(graph, node.inputs[0]);
+  if (!is(first, op::UnaryKind::Clamp)) return {};
+  const TensorInfo middle = graph.info(node.inputs[0]);
+  if (!same_encoding(middle, graph.info(first->inputs[0])) ||
+      !same_encoding(middle, graph.info(node.outputs[0]))) {
+    return {};
+  }
+  const op::Unary& earlier = *first->as<op::Unary>();
+  const op::Unary& later = *node.as<op::Unary>();
+  const bool is_ordered = earlier.alpha <= earlier.beta && later.alpha <= later.beta;
+  if (!is_ordered) return {};
+  return graph.unary(op::UnaryKind::Clamp, first->inputs[0],
+                     std::clamp(earlier.alpha, later.alpha, later.beta),
+                     std::clamp(earlier.beta, later.alpha, later.beta));
+}
+
+}  // namespace
+
+Replacement merge_chains(Rewriter& graph, const Node& node) {
+  if (is_reshape(&node)) return merge_reshapes(graph, node);
+  if (node.as<op::Transpose>() != nullptr) return merge_transposes(graph, node);
+  if (node.as<op::Slice>() != nullptr) return merge_slices(graph, node);
+  if (const auto* slice = node.as<op::StridedSlice>()) return plain_slice(graph, node, *slice);
+  if (is(&node, op::UnaryKind::Clamp)) return merge_clamps(graph, node);
+  return {};
+}
+
+}  // namespace dunnock::passes

@@ -1,0 +1,141 @@
+#include "passes/match.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/elements.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::passes {
+namespace {
+
+template <typename... Ops>
+bool is_any_of(const Node* node) {
+  return node != nullptr && (std::holds_alternative<Ops>(node->op) || ...);
+}
+
+}  // namespace
+
+bool is(const Node* node, op::UnaryKind kind) {
+  return is_any_of<op::Unary>(node) && node->as<op::Unary>()->kind == kind;
+}
+
+bool is(const Node* node, op::BinaryKind kind) {
+  return is_any_of<op::Binary>(node) && node->as<op::Binary>()->kind == kind;
+}
+
+bool is_reshape(const Node* node) {
+  return is_any_of<op::Reshape, op::Squeeze, op::Unsqueeze>(node);
+}
+
+bool has_weights(const Node* node) {
+  return is_any_of<op::Convolution, op::TransposedConvolution, op::FullyConnected>(node);
+}
+
+bool is_elementwise(const Node* node) {
+  return is_any_of<op::Unary, op::Binary, op::Compare, op::Select, op::Cast, op::Quantize,
+                   op::Dequantize>(node);
+}
+
+Value operand_of(const Rewriter& graph, Value value, op::UnaryKind kind) {
+  const Node* node = graph.producer(value);
+  return is(node, kind) ? node->inputs[0] : Value::None;
+}
+
+std::array<std::array<Value, 2>, 2> either_order(const Node& node) {
+  return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
+}
+
+bool is_float32(const Rewriter& graph, Value value) {
+  return graph.type(value) == DataType::Float32;
+}
+
+bool has_per_axis_operand(const Rewriter& graph, const Node& node) {
+  const auto per_axis = [&](Value value) {
+    return value != Value::None && graph.graph()[value].info.quantization.per_axis();
+  };
+  return std::ranges::any_of(node.inputs, per_axis) || std::ranges::any_of(node.outputs, per_axis);
+}
+
+std::optional<double> scalar_of(const Rewriter& graph, Value value) {
+  const Tensor* tensor = graph.tensor(value);
+  if (tensor == nullptr || tensor->shape().element_count() != 1) return std::nullopt;
+  return read_reals(*tensor).front();
+}
+
+bool is_about(double found, double wanted) {
+  return std::abs(found - wanted) <= 2e-6 * std::abs(wanted);
+}
+
+bool broadcasts_into(const Shape& other, const Shape& x) {
+  if (!other.has_rank() || other.rank() > x.rank()) return false;
+  for (int axis = -other.rank(); axis < 0; ++axis) {
+    if (other[axis] != 1 && (other[axis] != x[axis] || x[axis] == kDynamic)) return false;
+  }
+  return true;
+}
+
+bool is_reshape_target(const Shape& shape) {
+  return shape.is_static() ||
+         (std::ranges::count(shape, kDynamic) == 1 && std::ranges::count(shape, 0) == 0);
+}
+
+std::vector<int64_t> dimensions_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+std::optional<std::vector<int64_t>> axes_of(const Rewriter& graph, Value axes, Value x) {
+  const Shape shape = graph.shape(x);
+  auto found = graph.graph().integers(axes);
+  if (!found || !shape.has_rank()) return std::nullopt;
+  for (int64_t& axis : *found) axis = ops::normalize_axis(axis, shape.rank());
+  return found;
+}
+
+std::optional<std::vector<int64_t>> reduced_axes(const Rewriter& graph, const Node& reduce) {
+  const Shape shape = graph.shape(reduce.inputs[0]);
+  if (!shape.has_rank()) return std::nullopt;
+  std::vector<int64_t> all(shape.rank());
+  std::iota(all.begin(), all.end(), 0);
+  if (reduce.input(1) == Value::None) return all;
+  const auto axes = axes_of(graph, reduce.inputs[1], reduce.inputs[0]);
+  if (!axes) return std::nullopt;
+  if (axes->empty() && reduce.as<op::Reduce>()->empty_axes_mean_all) return all;
+  std::erase_if(all, [&](int64_t axis) { return std::ranges::count(*axes, axis) == 0; });
+  return all;
+}
+
+std::optional<Affine> affine_step(const Rewriter& graph, const Node* node) {
+  if (!is_any_of<op::Binary, op::Unary>(node) || !is_float32(graph, node->outputs[0])) {
+    return std::nullopt;
+  }
+  if (is(node, op::UnaryKind::Negate)) return Affine{node->inputs[0], -1, 0};
+  if (node->as<op::Binary>() == nullptr) return std::nullopt;
+  for (const auto& [x, other] : either_order(*node)) {
+    const auto scalar = scalar_of(graph, other);
+    if (!scalar || !std::isfinite(*scalar)) continue;
+    if (!broadcasts_into(graph.shape(other), graph.shape(x))) continue;
+    const bool on_right = other == node->inputs[1];
+    if (is(node, op::BinaryKind::Add)) return Affine{x, 1, *scalar};
+    if (is(node, op::BinaryKind::Multiply)) return Affine{x, *scalar, 0};
+    if (is(node, op::BinaryKind::Subtract)) {
+      return on_right ? Affine{x, 1, -*scalar} : Affine{x, -1, *scalar};
+    }
+    if (is(node, op::BinaryKind::Divide) && on_right && *scalar != 0) {
+      return Affine{x, 1 / *scalar, 0};
+    }
+  }
+  return std::nullopt;
+}
+
+Affine affine_of(const Rewriter& graph, Value value) {
+  constexpr int kMostSteps = 3;
+  Affine result{value};
+  for (int count = 0; count < kMostSteps; ++count) {
+    const auto step = affine_step(graph, graph.producer(result.x));
+    if (!step) break;
+    result = {step->x, result.scale * step->scale, result.scale * step->offset + result.offset};
+  }
+  return result;
+}
+
+}  // namespace dunnock::passes

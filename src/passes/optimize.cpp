@@ -1,0 +1,59 @@
+#include "passes/optimize.hpp"
+
+#include <algorithm>
+
+#include "passes/passes.hpp"
+
+namespace dunnock::passes {
+namespace {
+
+/// Earlier rewrites may have shown more of a node's inputs than its importer knew.
+void infer_again(ir::Graph& graph, const Node& node) {
+  if (node.as<op::Custom>() != nullptr || node.as<op::ReadVariable>() != nullptr) return;
+  const auto is_static = [&](Value output) { return graph[output].info.shape.is_static(); };
+  if (std::ranges::all_of(node.outputs, is_static)) return;
+  const auto outputs = ir::infer_outputs(graph, node, &graph[node.outputs[0]].info);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    refine(graph[node.outputs[i]].info.shape, outputs[i].shape);
+  }
+}
+
+/// The first of the rules that has a replacement.
+Rule first_of(std::vector<Rule> rules) {
+  return [rules = std::move(rules)](Rewriter& graph, const Node& node) {
+    for (const Rule& rule : rules) {
+      if (Replacement replacement = rule(graph, node)) return replacement;
+    }
+    return Replacement{};
+  };
+}
+
+void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
+  const Rule tidy = first_of({[&](Rewriter& rewriter, const Node& node) {
+                                infer_again(rewriter.graph(), node);
+                                return fold_constants(rewriter, node, budget);
+                              },
+                              inline_bodies, remove_identities, merge_chains});
+  const auto sweep = [&](const Rule& rule) { Rewriter::sweep(graph, limits, rule, tidy); };
+
+  Rewriter::sweep(graph, limits, gather_before_widening, {});
+  sweep({});
+
+  for (Node& node : graph.nodes) {
+    if (node.bodies.empty()) continue;
+    sink_constants(graph, node);
+    for (ir::Graph& body : node.bodies) optimize_graph(body, limits, budget);
+    drop_unread_arguments(node);
+  }
+  sweep({});
+  drop_unused_values(graph);
+}
+
+}  // namespace
+
+void optimize(ir::Module& module, const Limits& limits) {
+  int64_t budget = limits.working_bytes;
+  optimize_graph(module.graph, limits, budget);
+}
+
+}  // namespace dunnock::passes

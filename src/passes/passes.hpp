@@ -1,0 +1,56 @@
+#pragma once
+
+// The passes, each in a file of its own. A function that gives a Rule makes one for a single sweep.
+
+#include "passes/rewriter.hpp"
+
+namespace dunnock::passes {
+
+/// Runs nodes whose inputs are all constant. `budget` is the bytes that it may still make.
+Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget);
+/// Gathers from a large table before it is widened, so that the table stays small.
+Replacement gather_before_widening(Rewriter& graph, const Node& node);
+/// Folds what is known of partly dynamic shapes.
+Rule fold_dimensions();
+
+/// Inlines an If whose condition is constant, and a Loop of one trip.
+Replacement inline_bodies(Rewriter& graph, const Node& node);
+/// Makes the constants that an If or a Loop passes on unchanged into its bodies' own.
+void sink_constants(const ir::Graph& graph, Node& node);
+/// Drops the inputs that an If or a Loop passes on, and that no body reads.
+void drop_unread_arguments(Node& node);
+
+Replacement remove_identities(Rewriter& graph, const Node& node);
+/// Merges two views, transposes, slices or clamps into one.
+Replacement merge_chains(Rewriter& graph, const Node& node);
+Rule merge_common_subexpressions();
+
+/// Does float16 and bfloat16 arithmetic in float32.
+Rule widen_half_precision();
+/// Gives float arithmetic that can be written in several ways one form, for the patterns to find.
+Replacement normalize_arithmetic(Rewriter& graph, const Node& node);
+/// GELU, SiLU, hard swish and hard sigmoid, from their pieces.
+Replacement recognize_activations(Rewriter& graph, const Node& node);
+/// Softmax, layer normalisation and RMS normalisation, from their pieces.
+Replacement recognize_normalizations(Rewriter& graph, const Node& node);
+
+/// Pushes transposes towards the outputs, where they meet others and cancel.
+Rule push_transposes(const ir::Graph& graph);
+/// Makes what transposes are left into views or DepthToSpace, where they amount to those.
+Replacement settle_transposes(Rewriter& graph, const Node& node);
+
+/// A MatMul takes in its operands' transposes, and with constant weights is a FullyConnected.
+Replacement simplify_matrix_products(Rewriter& graph, const Node& node);
+/// Folds constant scales and offsets into the product or the normalisation before them.
+Replacement fold_scales_and_offsets(Rewriter& graph, const Node& node);
+/// Moves a view from between a product and an elementwise node, which can then fuse.
+Replacement sink_views(Rewriter& graph, const Node& node);
+/// Folds a Pad into the window that follows it.
+Replacement fold_padding(Rewriter& graph, const Node& node);
+/// SpaceToBatch, Convolution and BatchToSpace are one dilated Convolution.
+Replacement recognize_dilation(Rewriter& graph, const Node& node);
+
+/// Drops the values that nothing refers to, and renumbers the rest.
+void drop_unused_values(ir::Graph& graph);
+
+}  // namespace dunnock::passes

@@ -1,0 +1,171 @@
+#include "passes/rewriter.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "backends/ref/ref.hpp"
+#include "core/types.hpp"
+#include "dunnock/error.hpp"
+
+namespace dunnock::passes {
+namespace {
+
+// Without a bound, merging a long chain would take quadratic time.
+constexpr size_t kLongestMergedName = 2048;
+
+/// The node limit is on what a model holds, and not on how often its nodes are rewritten.
+Limits without_node_limit(Limits limits) {
+  limits.nodes = std::numeric_limits<int64_t>::max();
+  return limits;
+}
+
+}  // namespace
+
+void refine(Shape& shape, const Shape& other) {
+  if (!other.has_rank() || !compatible(shape, other)) return;
+  if (!shape.has_rank()) shape = other;
+  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::max(shape[axis], other[axis]);
+}
+
+Rewriter::Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy)
+    : Emitter(graph, ref::evaluate, without_node_limit(limits)),
+      tidy_(tidy),
+      records_(graph.values.size()) {}
+
+void Rewriter::sweep(ir::Graph& graph, const Limits& limits, const Rule& rule, const Rule& tidy) {
+  Rewriter self(graph, limits, tidy);
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  for (const Node& node : nodes) self.count_uses(node.inputs);
+  self.count_uses(graph.outputs);
+  for (Node& node : nodes) self.visit(std::move(node), rule);
+  self.resolve(graph.outputs);
+  nodes.clear();
+  for (size_t index = 0; index < self.kept_.size(); ++index) {
+    if (!self.dropped_[index]) nodes.push_back(std::move(self.kept_[index]));
+  }
+  graph.nodes = std::move(nodes);
+}
+
+const Node* Rewriter::producer(Value value) const {
+  if (ir::index_of(value) >= records_.size()) return nullptr;
+  const int index = records_[ir::index_of(value)].producer;
+  return index == ir::kNoNode || dropped_[index] ? nullptr : &kept_[index];
+}
+
+int64_t Rewriter::uses(Value value) const {
+  return ir::index_of(value) < records_.size() ? records_[ir::index_of(value)].uses : 0;
+}
+
+std::vector<Value> Rewriter::add_like(const Node& node, const Operator& op,
+                                      const std::vector<Value>& inputs) {
+  const TensorInfo result = info(node.outputs[0]);
+  return add_all(op, inputs, &result);
+}
+
+Value Rewriter::add_on(const Node& node, Value x) {
+  std::vector<Value> inputs = node.inputs;
+  inputs[0] = x;
+  return add_like(node, node.op, inputs).front();
+}
+
+void Rewriter::visit(Node node, const Rule& rule) {
+  resolve(node.inputs);
+  if (is_dead(node)) {
+    release(node.inputs);
+    return;
+  }
+  if (apply(rule, node) || apply(tidy_, node)) return;
+  for (const Value output : node.outputs) {
+    records_[ir::index_of(output)].producer = static_cast<int>(kept_.size());
+  }
+  kept_.push_back(std::move(node));
+  dropped_.push_back(false);
+}
+
+bool Rewriter::apply(const Rule& rule, const Node& node) {
+  if (!rule) return false;
+  const size_t first_new = graph().values.size();
+  Replacement replacement;
+  set_layer({});
+  try {
+    replacement = rule(*this, node);
+  } catch (const Error&) {
+    // The node may lie in a branch that never runs. If not, the run says what is wrong with it.
+    replacement = {};
+  }
+  std::vector<Node> emitted = std::exchange(graph().nodes, {});
+  if (!replacement) return false;
+
+  records_.resize(graph().values.size());
+  for (const Node& added : emitted) count_uses(added.inputs);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const Value from = node.outputs[i];
+    const Value to = replacement.values[i];
+    records_[ir::index_of(from)].replacement = to;
+    records_[ir::index_of(to)].uses += std::exchange(records_[ir::index_of(from)].uses, 0);
+    if (ir::index_of(to) >= first_new) refine(graph()[to].info.shape, graph()[from].info.shape);
+    if (graph()[to].name.empty()) graph()[to].name = std::move(graph()[from].name);
+  }
+  const std::vector<int> dropped = release(node.inputs);
+  const std::string name = emitted.empty() ? "" : merged_name(dropped, node);
+  for (Node& added : emitted) {
+    if (added.name.empty()) added.name = name;
+    visit(std::move(added), {});
+  }
+  return true;
+}
+
+void Rewriter::count_uses(const std::vector<Value>& values) {
+  for (const Value value : values) {
+    if (value != Value::None) ++records_[ir::index_of(value)].uses;
+  }
+}
+
+void Rewriter::resolve(std::vector<Value>& values) const {
+  for (Value& value : values) {
+    while (value != Value::None && records_[ir::index_of(value)].replacement != Value::None) {
+      value = records_[ir::index_of(value)].replacement;
+    }
+  }
+}
+
+bool Rewriter::is_dead(const Node& node) const {
+  return std::ranges::all_of(node.outputs, [&](Value output) { return uses(output) == 0; }) &&
+         !ir::touches_state(node);
+}
+
+std::vector<int> Rewriter::release(std::vector<Value> values) {
+  std::vector<int> dropped;
+  while (!values.empty()) {
+    const Value value = values.back();
+    values.pop_back();
+    if (value == Value::None || --records_[ir::index_of(value)].uses > 0) continue;
+    graph()[value].constant.reset();
+    if (const Node* node = producer(value); node != nullptr && is_dead(*node)) {
+      dropped_[dropped.emplace_back(records_[ir::index_of(value)].producer)] = true;
+      values.insert(values.end(), node->inputs.begin(), node->inputs.end());
+    }
+  }
+  std::ranges::sort(dropped);
+  return dropped;
+}
+
+std::string Rewriter::merged_name(const std::vector<int>& dropped, const Node& node) const {
+  std::string joined = " + ";
+  const auto append = [&](const std::string& name) {
+    if (name.empty() || joined.size() > kLongestMergedName) return;
+    if (joined.find(" + " + name + " + ") == std::string::npos) joined += name + " + ";
+  };
+  for (const int index : dropped) {
+    // Changes of layout and shape arithmetic vanish, rather than merge.
+    const Node& part = kept_[index];
+    if (!ops::is_view(part.op) && part.as<op::Transpose>() == nullptr &&
+        type(part.outputs[0]) != DataType::Int64) {
+      append(part.name);
+    }
+  }
+  append(node.name);
+  return joined.size() > 3 ? joined.substr(3, joined.size() - 6) : "";
+}
+
+}  // namespace dunnock::passes

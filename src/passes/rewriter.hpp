@@ -1,0 +1,85 @@
+#pragma once
+
+// Every pass is a rule that one sweep offers each node, in order. A rule looks back at the nodes
+// that made the inputs, emits what should stand in the node's place, and returns the new values.
+// Whatever that leaves unused is dropped at once, constants too, so use counts are always exact.
+
+#include <deque>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "graph/emitter.hpp"
+
+namespace dunnock::passes {
+
+using ir::Node;
+
+/// The values that stand for a node's outputs, or else nothing, which keeps the node.
+struct Replacement {
+  Replacement() = default;
+  /// Value::None keeps the node.
+  Replacement(Value value)  // NOLINT(google-explicit-constructor)
+      : found(value != Value::None), values(found ? 1 : 0, value) {}
+  Replacement(std::vector<Value> all)  // NOLINT(google-explicit-constructor)
+      : found(true), values(std::move(all)) {}
+
+  explicit operator bool() const { return found; }
+
+  bool found = false;
+  std::vector<Value> values{};
+};
+
+class Rewriter;
+
+/// If it keeps the node, or emits one that isn't valid, all that it emitted is forgotten.
+using Rule = std::function<Replacement(Rewriter&, const Node&)>;
+
+/// A rule's view of the graph so far, and its way to add to it.
+class Rewriter : public ir::Emitter {
+ public:
+  /// One sweep, in linear time. `tidy` is offered the nodes that `rule` keeps or emits, and those
+  /// that it emits itself, so it must always make progress.
+  static void sweep(ir::Graph& graph, const Limits& limits, const Rule& rule, const Rule& tidy);
+
+  /// Null for an input, a constant, a dropped value, and one that the present rule has made.
+  [[nodiscard]] const Node* producer(Value value) const;
+  /// How many inputs of nodes, and outputs of the graph, it is.
+  [[nodiscard]] int64_t uses(Value value) const;
+  /// Null unless it is a constant. Emitting invalidates it.
+  [[nodiscard]] const Tensor* tensor(Value value) const { return graph().constant(value); }
+
+  /// A node like `node`, with its results' quantisation, on other inputs.
+  std::vector<Value> add_like(const Node& node, const Operator& op,
+                              const std::vector<Value>& inputs);
+  /// `node` again, with `x` as its first input.
+  Value add_on(const Node& node, Value x);
+
+ private:
+  struct Record {
+    int producer = ir::kNoNode;
+    int64_t uses = 0;
+    Value replacement = Value::None;
+  };
+
+  Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy);
+
+  void visit(Node node, const Rule& rule);
+  bool apply(const Rule& rule, const Node& node);
+  void count_uses(const std::vector<Value>& values);
+  void resolve(std::vector<Value>& values) const;
+  [[nodiscard]] bool is_dead(const Node& node) const;
+  /// Takes one use from each value, and gives the nodes that this drops, in the graph's order.
+  std::vector<int> release(std::vector<Value> values);
+  [[nodiscard]] std::string merged_name(const std::vector<int>& dropped, const Node& node) const;
+
+  const Rule& tidy_;
+  std::vector<Record> records_;
+  std::deque<Node> kept_;
+  std::vector<bool> dropped_;
+};
+
+/// Makes `shape` say all that `other` does, if one tensor could have both.
+void refine(Shape& shape, const Shape& other);
+
+}  // namespace dunnock::passes
