@@ -1,0 +1,94 @@
+#include "graph/recurrent.hpp"
+
+#include "core/errors.hpp"
+#include "core/types.hpp"
+#include "graph/recurrence.hpp"
+
+namespace dunnock::ir {
+namespace {
+
+using op::BinaryKind;
+
+void check_plain_gates(const Emitter& emit, const Sequence& sequence,
+                       const std::vector<Gate>& gates) {
+  check_gates(emit, sequence, gates);
+  if (!is_float(emit.type(sequence.input))) {
+    unsupported("a GRU or an RNN needs a float input, but has {}",
+                to_string(emit.info(sequence.input)));
+  }
+  for (const Gate& gate : gates) {
+    if (gate.peephole != Value::None || gate.normalization != Value::None) {
+      unsupported("only an LSTM's gates can have peepholes or normalisation");
+    }
+  }
+}
+
+/// The gates as one, if their weights allow.
+std::vector<Gate> stacked_if_possible(Emitter& emit, const std::vector<Gate>& gates) {
+  return can_stack(emit, gates) ? std::vector{stack_gates(emit, gates)} : gates;
+}
+
+/// All the gates' products with x, side by side.
+Value products(Emitter& emit, const Sequence& sequence, const std::vector<Gate>& gates, Value x,
+               Value Gate::*weights) {
+  std::vector<Value> parts;
+  parts.reserve(gates.size());
+  for (const Gate& gate : gates) {
+    const Value bias = weights == &Gate::input_weights ? gate.bias : Value::None;
+    parts.push_back(gate_product(emit, sequence, x, gate.*weights, bias));
+  }
+  return emit.concatenate(parts, -1);
+}
+
+}  // namespace
+
+RecurrentOutputs lower(Emitter& emit, const Gru& layer) {
+  const Sequence& sequence = layer.sequence;
+  const Gate& candidate = layer.candidate_gate;
+  check_plain_gates(emit, sequence, {layer.update_gate, layer.reset_gate, candidate});
+  const int64_t size = matrix_size(emit, candidate.input_weights, 0);
+  // The candidate keeps products of its own, since the reset gate comes between them and its sum.
+  const std::vector<Gate> gates = stacked_if_possible(emit, {layer.update_gate, layer.reset_gate});
+  const auto activate = [&](const op::Unary& activation, Value from_input, Value from_hidden) {
+    const Value sum = emit.binary(BinaryKind::Add, from_hidden, from_input);
+    return emit.add(activation, {clip(emit, sum, sequence.clip)});
+  };
+  const auto step = [&](const Trip& trip) {
+    const Value hidden = trip.carried[0];
+    const Value sums = products(emit, sequence, gates, hidden, &Gate::recurrent_weights);
+    const std::vector<Value> opened =
+        split_gates(emit, activate(layer.gate_activation, trip.slices[0], sums), {size, size});
+    const auto reset = [&](Value x) { return emit.binary(BinaryKind::Multiply, opened[1], x); };
+    const Value recalled =
+        gate_product(emit, sequence, layer.reset_after_product ? hidden : reset(hidden),
+                     candidate.recurrent_weights, layer.candidate_recurrent_bias);
+    const Value fresh = activate(layer.candidate_activation, trip.slices[1],
+                                 layer.reset_after_product ? reset(recalled) : recalled);
+    // (1 - update) * fresh + update * hidden, in one node fewer.
+    const Value kept = emit.binary(BinaryKind::Multiply, opened[0],
+                                   emit.binary(BinaryKind::Subtract, hidden, fresh));
+    return std::vector{emit.binary(BinaryKind::Add, fresh, kept)};
+  };
+  const std::vector<Value> scanned{
+      products(emit, sequence, gates, sequence.input, &Gate::input_weights),
+      products(emit, sequence, {candidate}, sequence.input, &Gate::input_weights)};
+  return loop_over_time(emit, sequence, {first_state(emit, sequence, sequence.hidden, size)},
+                        scanned, step);
+}
+
+RecurrentOutputs lower(Emitter& emit, const Rnn& layer) {
+  const Sequence& sequence = layer.sequence;
+  const Gate& gate = layer.gate;
+  check_plain_gates(emit, sequence, {gate});
+  const auto step = [&](const Trip& trip) {
+    const Value recalled = gate_product(emit, sequence, trip.carried[0], gate.recurrent_weights);
+    const Value sum = emit.binary(BinaryKind::Add, recalled, trip.slices[0]);
+    return std::vector{emit.add(layer.activation, {clip(emit, sum, sequence.clip)})};
+  };
+  const Value hidden =
+      first_state(emit, sequence, sequence.hidden, matrix_size(emit, gate.input_weights, 0));
+  const Value sums = gate_product(emit, sequence, sequence.input, gate.input_weights, gate.bias);
+  return loop_over_time(emit, sequence, {hidden}, {sums}, step);
+}
+
+}  // namespace dunnock::ir
