@@ -1,5 +1,9 @@
 #pragma once
 
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "formats/import.hpp"
 
 namespace dunnock::tflite {
@@ -10,5 +14,9 @@ bool recognizes(std::span<const std::byte> bytes);
 /// As formats::import_model.
 ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
                         const Options& options);
+
+/// The name of each builtin and custom operator that is read, in order, and the graph's operators
+/// that it is lowered to, in a few words.
+std::vector<std::pair<std::string, std::string>> supported_operators();
 
 }  // namespace dunnock::tflite

@@ -1,0 +1,39 @@
+#include "formats/external.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+#include "core/errors.hpp"
+
+namespace dunnock::formats {
+namespace {
+
+std::filesystem::path with_links_followed(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::path real = std::filesystem::canonical(path, error);
+  if (error) fail(ErrorKind::File, "can't read {}: {}", path.string(), error.message());
+  return real;
+}
+
+}  // namespace
+
+std::filesystem::path external_path(const std::optional<std::filesystem::path>& folder,
+                                    std::string_view name) {
+  if (!folder) {
+    fail(ErrorKind::File, "its data is in \"{}\", so the model must be loaded from its file", name);
+  }
+  const std::filesystem::path relative(name);
+  // A name is judged before it is looked up, so that errors don't reveal what else exists.
+  if (relative.has_root_path() ||
+      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
+    invalid("external data \"{}\" is outside the model's folder", name);
+  }
+  const std::filesystem::path root = with_links_followed(folder->empty() ? "." : *folder);
+  std::filesystem::path path = with_links_followed(root / relative);
+  if (std::mismatch(root.begin(), root.end(), path.begin(), path.end()).first != root.end()) {
+    invalid("external data \"{}\" is a link to outside the model's folder", name);
+  }
+  return path;
+}
+
+}  // namespace dunnock::formats

@@ -1,0 +1,89 @@
+// Operators that work along axes: reductions, normalisations and transforms.
+
+#include "formats/tflite/layer.hpp"
+
+namespace dunnock::tflite {
+namespace {
+
+template <ReduceKind kKind>
+Values reduce(const Layer& layer) {
+  return layer.add(op::Reduce{kKind, layer.attributes.keep_dimensions},
+                   {layer.input(0), as_list(layer.emit, layer.input(1))});
+}
+
+template <bool kLargest>
+Values arg_reduce(const Layer& layer) {
+  const int axis = ops::normalize_axis(layer.constant_integer(1), layer.emit.rank(layer.input(0)));
+  return {layer.emit.add(op::ArgReduce{axis, kLargest}, {layer.input(0)})};
+}
+
+Values cumulative_sum(const Layer& layer) {
+  return {layer.emit.add(layer.attributes.cumulative_sum,
+                         {real(layer.emit, layer.input(0)), layer.input(1)})};
+}
+
+Values top_k(const Layer& layer) {
+  return layer.emit.add_all(op::TopK{}, {layer.input(0), as_list(layer.emit, layer.input(1))});
+}
+
+Values softmax(const Layer& layer) {
+  return layer.add(op::Softmax{.beta = layer.attributes.beta}, layer.exactly(1));
+}
+
+Values log_softmax(const Layer& layer) {
+  return layer.add(op::Softmax{.logarithm = true}, layer.exactly(1));
+}
+
+Values l2_normalize(const Layer& layer) {
+  constexpr double kLeastNorm = 1e-6;
+  ir::Emitter& emit = layer.emit;
+  const Value x = real(emit, layer.input(0));
+  const Value sum = emit.reduce(ReduceKind::Sum, emit.unary(UnaryKind::Square, x), {-1}, true);
+  const Value norm = emit.binary(BinaryKind::Maximum, emit.unary(UnaryKind::Sqrt, sum), kLeastNorm);
+  return {emit.binary(BinaryKind::Divide, x, norm)};
+}
+
+Values local_response(const Layer& layer) {
+  const Attributes& with = layer.attributes;
+  const op::LocalResponseNormalization op{with.count, with.count, with.bias, with.alpha, with.beta};
+  return {layer.emit.add(op, {real(layer.emit, layer.input(0))})};
+}
+
+/// A one-sided transform of the rows, and then a whole one of the columns.
+Values real_fourier_2d(const Layer& layer) {
+  ir::Emitter& emit = layer.emit;
+  const auto length = [&](int index) {
+    return emit.add(op::Gather{}, {layer.input(1), emit.scalar(DataType::Int64, index)});
+  };
+  const Value rows = emit.add(op::Fourier{.axis = -2, .one_sided = true},
+                              {emit.unsqueeze(layer.input(0), {-1}), length(1)});
+  const Value height = length(0);
+  const bool one_row = emit.rank(rows) >= 3 && emit.shape(rows)[-3] == 1 &&
+                       emit.graph().integers(height) == std::vector<int64_t>{1};
+  return {one_row ? rows : emit.add(op::Fourier{.axis = -3}, {rows, height})};
+}
+
+constexpr Mapping kMappings[] = {
+    {"SUM", "Reduce", reduce<ReduceKind::Sum>},
+    {"MEAN", "Reduce", reduce<ReduceKind::Mean>},
+    {"REDUCE_MAX", "Reduce", reduce<ReduceKind::Max>},
+    {"REDUCE_MIN", "Reduce", reduce<ReduceKind::Min>},
+    {"REDUCE_PROD", "Reduce", reduce<ReduceKind::Product>},
+    {"REDUCE_ANY", "Reduce", reduce<ReduceKind::Max>},
+    {"REDUCE_ALL", "Reduce", reduce<ReduceKind::Min>},
+    {"ARG_MAX", "ArgReduce", arg_reduce<true>},
+    {"ARG_MIN", "ArgReduce", arg_reduce<false>},
+    {"CUMSUM", "CumulativeSum", cumulative_sum},
+    {"TOPK_V2", "TopK", top_k},
+    {"SOFTMAX", "Softmax", softmax},
+    {"LOG_SOFTMAX", "Softmax", log_softmax},
+    {"L2_NORMALIZATION", "Square, Reduce, Sqrt, Divide", l2_normalize},
+    {"LOCAL_RESPONSE_NORMALIZATION", "LocalResponseNormalization", local_response},
+    {"RFFT2D", "Fourier", real_fourier_2d, true},
+};
+
+}  // namespace
+
+std::span<const Mapping> axis_mappings() { return kMappings; }
+
+}  // namespace dunnock::tflite

@@ -1,0 +1,271 @@
+#include "formats/tflite/mapper.hpp"
+
+#include <algorithm>
+
+#include "backends/ref/ref.hpp"
+#include "core/errors.hpp"
+#include "core/memory.hpp"
+#include "core/types.hpp"
+#include "formats/import.hpp"
+#include "formats/tflite/layer.hpp"
+
+namespace dunnock::tflite {
+namespace {
+
+// Mapping a tensor or a node takes far less than a node of the graph is allowed to.
+constexpr int64_t kEntriesToANode = 16;
+
+void require_mappable(const SubgraphView& graph, const std::vector<int>& tensors,
+                      const Mapping& mapping) {
+  for (const int index : tensors) {
+    if (index == kAbsent) continue;
+    const TensorEntry& tensor = tensor_at(graph, index);
+    if (!tensor.refusal.empty()) unsupported("{}", tensor.refusal);
+    if (tensor.contents == Contents::Complex && !mapping.takes_complex) {
+      unsupported("it isn't implemented for complex numbers");
+    }
+  }
+}
+
+std::string reason_for(const NodeEntry& node) {
+  if (!node.is_custom) return "this TFLite operator isn't implemented";
+  return node.name.starts_with("Flex") ? "it needs the TensorFlow runtime"
+                                       : "this custom operator isn't implemented";
+}
+
+Port port_of(const SubgraphView& graph, int index, const std::vector<Alias>& aliases,
+             std::string unnamed) {
+  const TensorEntry& tensor = tensor_at(graph, index);
+  Port port{.name = tensor.name.empty() ? std::move(unnamed) : std::string(tensor.name),
+            .info = tensor.info};
+  const auto alias = std::ranges::find(aliases, index, &Alias::tensor);
+  if (alias != aliases.end()) port.alias = alias->name;
+  return port;
+}
+
+void map_entry(Mapper& mapper, ir::Module& module, const Signature& signature,
+               const Options& options) {
+  ir::Emitter& emit = mapper.emitter();
+  const SubgraphView& graph = mapper.subgraph(signature.subgraph);
+  Values arguments;
+  for (const int index : graph.inputs) {
+    const TensorEntry& tensor = tensor_at(graph, index);
+    Port port = port_of(graph, index, signature.inputs, text("input_{}", arguments.size()));
+    port.info.shape = formats::chosen_shape(port, options);
+    if (!port.info.shape.is_static() && tensor.default_shape.is_static() &&
+        compatible(port.info.shape, tensor.default_shape)) {
+      port.default_shape = tensor.default_shape;
+    }
+    arguments.push_back(emit.input(port.name, port.info));
+    module.inputs.push_back(std::move(port));
+  }
+  module.graph.outputs = mapper.call(signature.subgraph, arguments);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    Port port = port_of(graph, graph.outputs[i], signature.outputs, text("output_{}", i));
+    port.info = emit.info(module.graph.outputs[i]);
+    module.outputs.push_back(std::move(port));
+  }
+}
+
+}  // namespace
+
+const TensorEntry& tensor_at(const SubgraphView& graph, int index) {
+  if (index < 0 || index >= std::ssize(graph.tensors)) {
+    invalid("tensor {} is wanted, but there are {}", index, graph.tensors.size());
+  }
+  return graph.tensors[index];
+}
+
+ir::Module map_model(const ModelView& model, const Signature& signature, const Options& options) {
+  VariableShapes shapes;
+  for (int attempt = 0; attempt <= options.limits.nesting; ++attempt) {
+    ir::Module module;
+    Mapper mapper(model, module, options.limits, shapes);
+    map_entry(mapper, module, signature, options);
+    if (!mapper.is_stale()) return module;
+  }
+  fail(ErrorKind::Limit, "the shapes of the model's variables don't settle");
+}
+
+Mapper::Mapper(const ModelView& model, ir::Module& module, const Limits& limits,
+               VariableShapes& shapes)
+    : model_(model), module_(module), emit_(module.graph, ref::evaluate, limits), shapes_(shapes) {}
+
+const SubgraphView& Mapper::subgraph(int index) const {
+  if (index < 0 || index >= std::ssize(model_.subgraphs)) {
+    invalid("subgraph {} is wanted, but there are {}", index, model_.subgraphs.size());
+  }
+  return model_.subgraphs[index];
+}
+
+Values Mapper::call(int index, const Values& arguments) {
+  const SubgraphView& graph = subgraph(index);
+  if (std::ranges::find(callers_, index) != callers_.end()) {
+    unsupported("subgraph {} calls itself, and recursion isn't implemented", index);
+  }
+  if (std::ssize(callers_) > emit_.limits().nesting) {
+    fail(ErrorKind::Limit, "subgraphs are nested deeper than the limit of {}",
+         emit_.limits().nesting);
+  }
+  // A subgraph is mapped once for each call, and may emit nothing that counts as a node.
+  work_ += 1 + std::ssize(graph.nodes) + std::ssize(graph.tensors);
+  if (work_ / kEntriesToANode > emit_.limits().nodes) {
+    fail(ErrorKind::Limit, "the model has more than the limit of {} nodes", emit_.limits().nodes);
+  }
+  if (arguments.size() != graph.inputs.size()) {
+    invalid("subgraph {} takes {} inputs, but is given {}", index, graph.inputs.size(),
+            arguments.size());
+  }
+  Values known(graph.tensors.size(), Value::None);
+  const auto define = [&](int at, Value value) {
+    const TensorEntry& tensor = tensor_at(graph, at);
+    std::string& name = emit_.graph()[value].name;
+    if (name.empty()) name = tensor.name;
+    known[at] = value;
+  };
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    define(graph.inputs[i], relabel(emit_, arguments[i], tensor_at(graph, graph.inputs[i]).info));
+  }
+  callers_.push_back(index);
+  for (const NodeEntry& node : graph.nodes) {
+    const Values results = map_node(graph, known, node);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (results[i] != Value::None) define(node.outputs[i], results[i]);
+    }
+  }
+  callers_.pop_back();
+  Values outputs;
+  for (const int output : graph.outputs) outputs.push_back(value_of(graph, known, output));
+  return outputs;
+}
+
+Value Mapper::value_of(const SubgraphView& graph, const Values& known, int index) {
+  const TensorEntry& tensor = tensor_at(graph, index);
+  if (known[index] != Value::None) return known[index];
+  if (!tensor.refusal.empty()) unsupported("{}", tensor.refusal);
+  if (tensor.is_variable) return read(state_of(tensor));
+  if (!tensor.load && tensor.default_shape.element_count() != 0) {
+    invalid("tensor \"{}\" is read, but has no data and nothing has written it", tensor.name);
+  }
+  const auto found = constants_.find(&tensor);
+  return found != constants_.end() ? found->second : constants_[&tensor] = constant_of(tensor);
+}
+
+Value Mapper::constant_of(const TensorEntry& tensor) {
+  try {
+    const Tensor data =
+        tensor.load ? tensor.load() : Tensor(tensor.info.type, tensor.default_shape);
+    // A bias's scale follows from its operator, and indices sometimes carry one that means nothing.
+    const bool is_wide = size_of(data.type()) > 2;
+    const Value value = emit_.constant(data, is_wide ? Quantization{} : tensor.info.quantization);
+    emit_.graph()[value].name = tensor.name;
+    return value;
+  } catch (const Error& error) {
+    rethrow_within(text("tensor \"{}\"", tensor.name), error);
+  }
+}
+
+Values Mapper::map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node) {
+  const bool has_output = !node.outputs.empty() && node.outputs[0] != kAbsent;
+  std::string name(has_output ? tensor_at(graph, node.outputs[0]).name : "");
+  if (name.empty()) name = text("{}_{}", node.name, &node - graph.nodes.data());
+  emit_.set_layer(name);
+  const size_t node_count = emit_.graph().nodes.size();
+  const size_t depth = callers_.size();
+  try {
+    const Mapping* mapping = find_mapping(node);
+    if (mapping == nullptr) unsupported("{}", reason_for(node));
+    if (!node.refusal.empty()) unsupported("{}", node.refusal);
+    require_mappable(graph, node.inputs, *mapping);
+    require_mappable(graph, node.outputs, *mapping);
+    Layer layer{*this, emit_, graph, node, node.attributes, name};
+    for (const int index : node.inputs) {
+      layer.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
+    }
+    return finish(layer, mapping->lower(layer));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) rethrow_within(node.name, error);
+    emit_.graph().nodes.resize(node_count);
+    callers_.resize(depth);
+    emit_.set_layer(name);
+    return refuse(graph, known, node, error.what());
+  }
+}
+
+Values Mapper::refuse(const SubgraphView& graph, const Values& known, const NodeEntry& node,
+                      const std::string& reason) {
+  ir::Node custom{
+      .op = op::Custom{node.name, {node.custom_options.begin(), node.custom_options.end()}},
+      .refusal = reason};
+  for (const int index : node.inputs) {
+    try {
+      custom.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+      custom.inputs.push_back(Value::None);
+    }
+  }
+  std::vector<TensorInfo> outputs;
+  for (const int index : node.outputs) {
+    TensorInfo& info = outputs.emplace_back(tensor_at(graph, index).info);
+    // Converters leave the shape empty where they don't know it.
+    if (info.shape.rank() == 0) info.shape = Shape::unranked();
+  }
+  return emit_.add_declared(std::move(custom), outputs);
+}
+
+int Mapper::add_variable(const std::string& name, const TensorInfo& info,
+                         std::optional<Tensor> initial) {
+  std::string unique = name.empty() ? "variable" : name;
+  while (const int count = name_counts_[unique]++) unique += text("_{}", count);
+  module_.variables.push_back({std::move(unique), info, std::move(initial)});
+  return static_cast<int>(module_.variables.size()) - 1;
+}
+
+Value Mapper::read(int variable) {
+  return emit_.add_declared({.op = op::ReadVariable{variable}}, {variables()[variable].info})[0];
+}
+
+void Mapper::write(int variable, Value value) {
+  const TensorInfo wanted = variables()[variable].info;
+  if (emit_.type(value) != wanted.type || !compatible(emit_.shape(value), wanted.shape)) {
+    invalid("variable \"{}\" holds {}, but is given {}", variables()[variable].name,
+            to_string(wanted), to_string(emit_.info(value)));
+  }
+  emit_.add_all(op::WriteVariable{variable}, {relabel(emit_, value, wanted)});
+}
+
+int Mapper::state_of(const TensorEntry& tensor) {
+  if (const auto found = states_.find(&tensor); found != states_.end()) return found->second;
+  const TensorInfo info{tensor.info.type, tensor.default_shape, tensor.info.quantization};
+  if (!info.shape.is_static()) invalid("a variable can't have the shape {}", to_string(info.shape));
+  if (byte_count(info) > emit_.limits().tensor_bytes) {
+    fail(ErrorKind::Limit, "variable {} is over the limit of {} bytes", to_string(info),
+         emit_.limits().tensor_bytes);
+  }
+  return states_[&tensor] = add_variable(std::string(tensor.name), info, zero_tensor(info));
+}
+
+Value Mapper::handle(const std::string& name) {
+  const auto [entry, is_new] = handles_.try_emplace(name);
+  if (is_new) {
+    entry->second = emit_.scalar(DataType::Int32, static_cast<double>(resources_.size()));
+    resources_[entry->second] = {name};
+  }
+  return entry->second;
+}
+
+int Mapper::resource(Value handle, const TensorInfo& info) {
+  const auto found = resources_.find(handle);
+  if (found == resources_.end()) unsupported("which variable it uses isn't known until it runs");
+  Resource& resource = found->second;
+  Shape& shape = shapes_.try_emplace(resource.name, info.shape).first->second;
+  shape = either(shape, info.shape);
+  if (resource.variable == kAbsent) {
+    resource.variable = add_variable(resource.name, {info.type, shape, info.quantization}, {});
+  }
+  stale_ |= std::exchange(variables()[resource.variable].info.shape, shape) != shape;
+  return resource.variable;
+}
+
+}  // namespace dunnock::tflite

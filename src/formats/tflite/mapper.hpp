@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/tflite/view.hpp"
+#include "graph/emitter.hpp"
+#include "graph/module.hpp"
+
+namespace dunnock::tflite {
+
+using Values = std::vector<Value>;
+
+/// The graph for one subgraph and all that it calls. Its ports have the tensors' names, and the
+/// aliases of `signature`. Of the options, it uses `input_shapes` and `limits`.
+ir::Module map_model(const ModelView& model, const Signature& signature, const Options& options);
+
+/// Shapes for resource variables, by name, that are wider than those of their first values.
+using VariableShapes = std::map<std::string, Shape>;
+
+/// Lowers subgraphs into one module, and keeps what their nodes share.
+class Mapper {
+ public:
+  Mapper(const ModelView& model, ir::Module& module, const Limits& limits, VariableShapes& shapes);
+
+  [[nodiscard]] ir::Emitter& emitter() { return emit_; }
+  [[nodiscard]] std::vector<ir::Variable>& variables() { return module_.variables; }
+  [[nodiscard]] const SubgraphView& subgraph(int index) const;
+  /// Whether the nodes being emitted lie outside every subgraph but the first.
+  [[nodiscard]] bool at_top_level() const { return callers_.size() == 1; }
+
+  /// Emits a subgraph's nodes in place, and gives its outputs.
+  Values call(int index, const Values& arguments);
+
+  /// Adds a variable, under a name that no other has.
+  int add_variable(const std::string& name, const TensorInfo& info, std::optional<Tensor> initial);
+  Value read(int variable);
+  /// Stores the value's bytes, whatever its quantisation.
+  void write(int variable, Value value);
+
+  /// The variable that holds a variable tensor.
+  int state_of(const TensorEntry& tensor);
+  /// A constant that stands for the resource variable of this name.
+  Value handle(const std::string& name);
+  /// The variable behind a handle, which `info` describes if this is its first use.
+  int resource(Value handle, const TensorInfo& info);
+  /// Whether a resource variable took a shape that earlier reads of it didn't allow for. If so, the
+  /// module is of no use, and the model has to be mapped again with the same VariableShapes.
+  [[nodiscard]] bool is_stale() const { return stale_; }
+
+ private:
+  struct Resource {
+    std::string name{};
+    int variable = kAbsent;
+  };
+
+  Value value_of(const SubgraphView& graph, const Values& known, int index);
+  Value constant_of(const TensorEntry& tensor);
+  Values map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node);
+  Values refuse(const SubgraphView& graph, const Values& known, const NodeEntry& node,
+                const std::string& reason);
+
+  const ModelView& model_;
+  ir::Module& module_;
+  ir::Emitter emit_;
+  VariableShapes& shapes_;
+  std::vector<int> callers_;
+  std::map<const TensorEntry*, Value> constants_;
+  std::map<const TensorEntry*, int> states_;
+  std::map<std::string, Value> handles_;
+  std::map<Value, Resource> resources_;
+  std::map<std::string, int> name_counts_;
+  int64_t work_ = 0;
+  bool stale_ = false;
+};
+
+/// Throws if there is no such tensor.
+const TensorEntry& tensor_at(const SubgraphView& graph, int index);
+
+}  // namespace dunnock::tflite

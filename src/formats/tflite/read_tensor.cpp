@@ -1,0 +1,239 @@
+// Describes a tensor, and turns each stored form of a constant into dense elements.
+
+#include <algorithm>
+
+#include "core/elements.hpp"
+#include "core/types.hpp"
+#include "formats/external.hpp"
+#include "formats/tflite/source.hpp"
+
+namespace dunnock::tflite {
+namespace {
+
+using schema::Type;
+
+std::optional<DataType> data_type(Type type) {
+  switch (type) {
+    case Type::Complex64:
+    case Type::Float32: return DataType::Float32;
+    case Type::Float16: return DataType::Float16;
+    case Type::BFloat16: return DataType::BFloat16;
+    case Type::Complex128:
+    case Type::Float64: return DataType::Float64;
+    case Type::Int2:
+    case Type::Int4:
+    case Type::Int8: return DataType::Int8;
+    case Type::UInt4:
+    case Type::UInt8: return DataType::UInt8;
+    case Type::Int16: return DataType::Int16;
+    case Type::UInt16: return DataType::UInt16;
+    case Type::Resource:
+    case Type::Int32: return DataType::Int32;
+    case Type::UInt32: return DataType::UInt32;
+    case Type::Int64: return DataType::Int64;
+    case Type::UInt64: return DataType::UInt64;
+    case Type::Bool: return DataType::Bool;
+    default: return std::nullopt;
+  }
+}
+
+bool is_complex(Type type) { return type == Type::Complex64 || type == Type::Complex128; }
+
+/// 0 unless several elements share a byte.
+int packed_bits(Type type) {
+  if (type == Type::Int2) return 2;
+  return type == Type::Int4 || type == Type::UInt4 ? 4 : 0;
+}
+
+Shape shape_of(const flatbuffers::Vector<int32_t>* dimensions, Type type) {
+  if (length_of(dimensions) > kMaxRank) {
+    unsupported("its rank is {}, and the most is {}", dimensions->size(), kMaxRank);
+  }
+  Shape shape;
+  for (const int64_t size : copy_of<int64_t>(dimensions)) {
+    if (size < kDynamic) invalid("it has a dimension of {}", size);
+    shape.push_back(size);
+  }
+  if (is_complex(type)) shape.push_back(2);
+  return shape;
+}
+
+void check_size(const Source& source, DataType type, const Shape& shape) {
+  if (!shape.is_static()) invalid("a constant can't have the shape {}", to_string(shape));
+  if (byte_count(type, shape) > source.limits.tensor_bytes) {
+    fail(ErrorKind::Limit, "{}{} is over the limit of {} bytes", to_string(type), to_string(shape),
+         source.limits.tensor_bytes);
+  }
+}
+
+FileBytes read_external(const Source& source, uint32_t id) {
+  const auto* buffers = source.model.external_buffers();
+  for (size_t i = 0; i < length_of(buffers); ++i) {
+    const schema::ExternalBuffer& buffer = *buffers->Get(i);
+    if (buffer.id() != id) continue;
+    if (const auto packing = text_of(buffer.packing()); !packing.empty() && packing != "unpacked") {
+      unsupported("its external data is packed as \"{}\"", packing);
+    }
+    const auto& file = entry_of(source.model.external_files(), buffer.file(), "external file");
+    if (std::max(buffer.offset(), buffer.size()) > uint64_t{INT64_MAX}) {
+      invalid("{} bytes from byte {} can't be in a file", buffer.size(), buffer.offset());
+    }
+    return FileBytes(formats::external_path(source.folder, text_of(file.name())),
+                     static_cast<int64_t>(buffer.offset()), static_cast<int64_t>(buffer.size()));
+  }
+  invalid("there is no external buffer {}", id);
+}
+
+/// The first element of a byte is in its low bits.
+Tensor unpack(std::span<const std::byte> bytes, int bits, DataType type, const Shape& shape) {
+  const int64_t count = shape.element_count();
+  if (divide_up(count, 8 / bits) != std::ssize(bytes)) {
+    invalid("{} bytes of data don't make {} elements of {} bits", bytes.size(), count, bits);
+  }
+  Tensor tensor = uninitialized_tensor(type, shape);
+  const unsigned mask = (1U << bits) - 1;
+  const unsigned sign = type == DataType::Int8 ? 1U << (bits - 1) : 0;
+  std::byte* to = tensor.mutable_bytes().data();
+  for (int64_t i = 0, bit = 0; i < count; ++i, bit += bits) {
+    const unsigned field = static_cast<unsigned>(bytes[bit >> 3]) >> (bit & 7) & mask;
+    to[i] = static_cast<std::byte>((field ^ sign) - sign);
+  }
+  return tensor;
+}
+
+Tensor decode(const Source& source, const schema::Tensor& tensor, const FileBytes& file,
+              std::span<const std::byte> bytes) {
+  const std::optional<DataType> type = data_type(tensor.type());
+  if (!type) invalid("it must hold numbers");
+  const Shape shape = shape_of(tensor.shape(), tensor.type());
+  check_size(source, *type, shape);
+  const int bits = packed_bits(tensor.type());
+  Shape stored = shape;
+  if (tensor.sparsity() != nullptr) {
+    stored = {bits == 0 ? std::ssize(bytes) / static_cast<int64_t>(size_of(*type))
+                        : std::ssize(bytes) * 8 / bits};
+  }
+  Tensor elements =
+      bits == 0 ? file.tensor(*type, stored, bytes) : unpack(bytes, bits, *type, stored);
+  if (*type == DataType::Bool) {
+    elements = Tensor(static_cast<const TensorView&>(elements));
+    for (std::byte& flag : elements.mutable_bytes()) flag = std::byte{flag != std::byte{0}};
+  }
+  return tensor.sparsity() == nullptr ? elements : densify(*tensor.sparsity(), shape, elements);
+}
+
+Tensor load_stored(const Source& source, const schema::Tensor& tensor) {
+  if (tensor.external_buffer() == 0) {
+    return decode(source, tensor, source.file, buffer_bytes(source, tensor.buffer()));
+  }
+  const FileBytes file = read_external(source, tensor.external_buffer());
+  return decode(source, tensor, file, file.bytes());
+}
+
+/// The sides of the blocks that share a scale.
+Shape block_of(const schema::Quantization& quantization, const Shape& shape) {
+  if (shape.rank() == 0) invalid("a scalar can't be quantised in blocks");
+  const schema::Blockwise& details = *quantization.details_as_Blockwise();
+  Shape block = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) block[axis] = 1;
+  block[-1] = details.block_size();
+  if (length_of(details.block_shape()) > 0) block = shape_of(details.block_shape(), Type::Int32);
+  if (block.rank() != shape.rank() || *std::ranges::min_element(block) < 1) {
+    invalid("blocks of {} don't suit the shape {}", to_string(block), to_string(shape));
+  }
+  return block;
+}
+
+/// The graph has one scale for a tensor or a channel, so weights with one for each block become
+/// floats.
+Tensor load_blockwise(const Source& source, const schema::Subgraph& subgraph,
+                      const schema::Tensor& tensor) {
+  const schema::Blockwise& details = *tensor.quantization()->details_as_Blockwise();
+  const auto table = [&](int index) {
+    return read_reals(load_stored(source, entry_of(subgraph.tensors(), index, "tensor")));
+  };
+  const Tensor stored = load_stored(source, tensor);
+  const Shape& shape = stored.shape();
+  check_size(source, DataType::Float32, shape);
+  const Shape block = block_of(*tensor.quantization(), shape);
+  Shape grid = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) grid[axis] = divide_up(shape[axis], block[axis]);
+  const std::vector<double> scales = table(details.scales());
+  const std::vector<double> zero_points =
+      details.zero_points() < 0 ? std::vector<double>(scales.size()) : table(details.zero_points());
+  if (std::ssize(scales) != grid.element_count() || zero_points.size() != scales.size()) {
+    invalid("{} blocks have {} scales and {} zero points", grid.element_count(), scales.size(),
+            zero_points.size());
+  }
+  Tensor reals = dequantize(stored);
+  const std::span<float> values = reals.mutable_values<float>();
+  for (int64_t start = 0; start < std::ssize(values); start += shape[-1]) {
+    int64_t first = 0;
+    for (int64_t axis = shape.rank() - 2, rest = start / shape[-1], stride = grid[-1]; axis >= 0;
+         rest /= shape[axis], stride *= grid[axis], --axis) {
+      first += rest % shape[axis] / block[axis] * stride;
+    }
+    for (int64_t i = 0; i < shape[-1]; ++i) {
+      const int64_t at = first + i / block[-1];
+      values[start + i] = static_cast<float>((values[start + i] - zero_points[at]) * scales[at]);
+    }
+  }
+  return reals;
+}
+
+void describe(const Source& source, const schema::Subgraph& subgraph, const schema::Tensor& tensor,
+              TensorEntry& entry) {
+  entry.default_shape = shape_of(tensor.shape(), tensor.type());
+  const std::optional<DataType> type = data_type(tensor.type());
+  if (!type) {
+    const std::string_view name = schema::EnumNameType(tensor.type());
+    entry.info.shape = entry.default_shape;
+    unsupported("its type is {}", name.empty() ? "unknown" : name);
+  }
+  if (is_complex(tensor.type())) entry.contents = Contents::Complex;
+  if (tensor.type() == Type::Resource) entry.contents = Contents::Resource;
+
+  const bool has_data = !buffer_bytes(source, tensor.buffer()).empty();
+  const bool is_constant =
+      has_data || tensor.external_buffer() != 0 || tensor.sparsity() != nullptr;
+  if (is_constant && entry.is_variable) invalid("a variable can't have constant data");
+  entry.info = {*type, entry.default_shape};
+  if (!is_constant && length_of(tensor.shape_signature()) > 0) {
+    entry.info.shape = shape_of(tensor.shape_signature(), tensor.type());
+  }
+  if (is_constant) entry.load = [source, &tensor] { return load_stored(source, tensor); };
+  if (!is_constant && packed_bits(tensor.type()) != 0) {
+    unsupported("only constants can be {}", schema::EnumNameType(tensor.type()));
+  }
+
+  const schema::Quantization* quantization = tensor.quantization();
+  if (quantization == nullptr) return;
+  if (is_constant && quantization->details_as_Blockwise() != nullptr) {
+    entry.info.type = DataType::Float32;
+    entry.load = [source, &subgraph, &tensor] { return load_blockwise(source, subgraph, tensor); };
+  } else if (quantization->details_type() != schema::Details::NONE) {
+    unsupported("its form of quantisation isn't implemented");
+  } else {
+    entry.info.quantization =
+        usable_quantization(*type, entry.default_shape, copy_of<float>(quantization->scales()),
+                            copy_of<int64_t>(quantization->zero_points()), quantization->axis());
+  }
+}
+
+}  // namespace
+
+TensorEntry read_tensor(const Source& source, const schema::Subgraph& subgraph,
+                        const schema::Tensor& tensor) {
+  TensorEntry entry{.name = text_of(tensor.name()),
+                    .info = {DataType::UInt8, Shape::unranked()},
+                    .is_variable = tensor.is_variable()};
+  try {
+    describe(source, subgraph, tensor, entry);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) throw;
+    entry.refusal = text("tensor \"{}\": {}", entry.name, error.what());
+  }
+  return entry;
+}
+
+}  // namespace dunnock::tflite

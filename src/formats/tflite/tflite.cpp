@@ -1,0 +1,34 @@
+#include "formats/tflite/tflite.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "formats/tflite/mapper.hpp"
+#include "formats/tflite/reader.hpp"
+
+namespace dunnock::tflite {
+namespace {
+
+Signature chosen_signature(const ModelView& model, const std::string& name) {
+  std::string names;
+  for (const Signature& signature : model.signatures) {
+    if (name.empty() ? signature.subgraph == 0 : signature.name == name) return signature;
+    names += text("{}\"{}\"", names.empty() ? "" : ", ", signature.name);
+  }
+  if (name.empty()) return {};
+  fail(ErrorKind::InvalidArgument, "there is no signature \"{}\"; the model has {}", name,
+       names.empty() ? "none" : names);
+}
+
+}  // namespace
+
+ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+                        const Options& options) {
+  const ModelView model = read_model(file, folder, options.limits);
+  const Signature signature = chosen_signature(model, options.signature);
+  ir::Module module = map_model(model, signature, options);
+  for (const Signature& each : model.signatures) module.signatures.emplace_back(each.name);
+  return module;
+}
+
+}  // namespace dunnock::tflite
