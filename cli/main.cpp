@@ -1,1 +1,29 @@
-int main() { return 2; }
+#include <csignal>
+#include <new>
+
+#include "arguments.hpp"
+#include "console.hpp"
+
+int main(int count, char** words) {
+  using namespace dunnock;
+  // A closed pipe or a limit on file size then fails the write, instead of ending the process.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const std::variant<cli::Arguments, int> parsed = cli::parse_arguments(count, words);
+    if (const int* status = std::get_if<int>(&parsed)) return *status;
+    const auto& arguments = std::get<cli::Arguments>(parsed);
+    arguments.command(arguments);
+    return 0;
+  } catch (const cli::OutputClosed&) {
+    return 0;
+  } catch (const Error& error) {
+    cli::note(fmt::format("dunnock: {}", error.what()));
+    return error.kind() == ErrorKind::InvalidArgument ? cli::kWrongUsage : cli::kFailure;
+  } catch (const std::bad_alloc&) {
+    cli::note("dunnock: out of memory");
+  } catch (const std::exception& error) {
+    cli::note(fmt::format("dunnock: {}", error.what()));
+  }
+  return cli::kFailure;
+}

@@ -1,0 +1,202 @@
+#include "arguments.hpp"
+
+// In this order, and without CLI.hpp's unused parts.
+// clang-format off
+#include <CLI/App.hpp>
+#include <CLI/Formatter.hpp>
+#include <CLI/Config.hpp>
+// clang-format on
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+
+#include "commands.hpp"
+#include "console.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+/// `text` as a whole number, or -1 if it is anything else.
+std::int64_t whole_number(const std::string& text) {
+  std::int64_t number = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  return parsed.ec == std::errc() && parsed.ptr == text.data() + text.size() ? number : -1;
+}
+
+std::pair<std::string, Shape> parse_shape(const std::string& text) {
+  const auto wrong = [&] {
+    return CLI::ValidationError(
+        "--shape", fmt::format("expected NAME=1x3x224x224, with at most {} sizes, found '{}'",
+                               kMaxRank, text));
+  };
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string::npos) throw wrong();
+  Shape shape;
+  for (std::size_t start = equals + 1; equals + 1 < text.size() && start <= text.size();) {
+    const std::size_t end = std::min(text.find_first_of("x,", start), text.size());
+    const std::string size = text.substr(start, end - start);
+    if ((size != "?" && whole_number(size) < 0) || shape.rank() == kMaxRank) throw wrong();
+    shape.push_back(size == "?" ? kDynamic : whole_number(size));
+    start = end + 1;
+  }
+  return {text.substr(0, equals), shape};
+}
+
+/// Adds the cores that "3" or "4-7" names.
+void add_cores(const std::string& range, std::vector<int>& cores) {
+  const std::size_t dash = range.find('-');
+  const std::int64_t first = whole_number(range.substr(0, dash));
+  const std::int64_t last =
+      dash == std::string::npos ? first : whole_number(range.substr(dash + 1));
+  if (first < 0 || last < first || last >= kMostThreads) {
+    throw CLI::ValidationError("--cores",
+                               fmt::format("expected a list like 0,4-7, found '{}'", range));
+  }
+  for (auto core = static_cast<int>(first); core <= last; ++core) cores.push_back(core);
+}
+
+/// An option that takes one word each time it is given, so that it never swallows the model's path.
+template <typename T>
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>& values,
+                      const std::string& help) {
+  return command.add_option(name, values, help)->allow_extra_args(false);
+}
+
+CLI::Option* add_each(CLI::App& command, const std::string& name,
+                      const std::function<void(std::string)>& take, const std::string& help) {
+  return command.add_option(name, CLI::callback_t{}, help)
+      ->each(take)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_model_options(CLI::App& command, Arguments& arguments) {
+  Options& options = arguments.options;
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")
+      ->required()
+      ->type_name("");
+  add_list(command, "-b,--backends", options.backends, "In order of preference (default: cpu,ref)")
+      ->delimiter(',')
+      ->type_name("LIST");
+  command.add_option("-t,--threads", arguments.context.threads, "Default: one for each fast core")
+      ->check(CLI::Range(0, kMostThreads).description(""))
+      ->type_name("N");
+  add_each(
+      command, "--cores",
+      [&](const std::string& range) { add_cores(range, arguments.context.cores); },
+      "The cores for the worker threads, such as 0,4-7")
+      ->delimiter(',')
+      ->type_name("LIST");
+  add_each(
+      command, "--shape",
+      [&](const std::string& shape) { options.input_shapes.push_back(parse_shape(shape)); },
+      "An input's shape, in place of the model's own")
+      ->type_name("NAME=1x3x224x224");
+  command.add_option("--signature", options.signature, "The TFLite signature to load")
+      ->type_name("NAME");
+  command.add_flag("--fp16", options.fp16, "Allow half-precision arithmetic");
+}
+
+void add_input_options(CLI::App& command, Arguments& arguments) {
+  add_list(command, "-i,--input", arguments.inputs, "A .npy, PNG, JPEG or BMP file for one input")
+      ->type_name("[NAME=]FILE");
+  add_list(command, "--mean", arguments.normalization.mean,
+           "A pixel (0 to 255) becomes (pixel - mean) / scale")
+      ->delimiter(',')
+      ->type_name("M|R,G,B");
+  add_list(command, "--scale", arguments.normalization.scale, "See --mean")
+      ->delimiter(',')
+      ->type_name("S|R,G,B");
+}
+
+void add_result_options(CLI::App& command, Arguments& arguments) {
+  command.add_option("-o,--output", arguments.output, "Save the outputs as .npz, or one as .npy")
+      ->type_name("FILE");
+  command.add_flag("--dequantize", arguments.dequantize, "Save quantised outputs as floats");
+  command.add_option("--labels", arguments.labels, "The classes' names, one to a line")
+      ->type_name("FILE");
+  command.add_option("--top", arguments.top, "Print the N best classes (default: 5)")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+}
+
+void add_commands(CLI::App& program, Arguments& arguments) {
+  const auto add = [&](const char* name, void (*function)(const Arguments&), const char* help) {
+    return program.add_subcommand(name, help)->callback([&arguments, function] {
+      arguments.command = function;
+    });
+  };
+  CLI::App* run = add("run", run_command, "Run a model once");
+  CLI::App* inspect =
+      add("inspect", inspect_command, "List a model's ports, and where each node runs");
+  CLI::App* bench = add("bench", bench_command, "Time a model");
+  CLI::App* profile = add("profile", profile_command, "Time each workload of a model");
+  CLI::App* backends = add("backends", backends_command, "List the back ends");
+
+  for (CLI::App* command : {run, inspect, bench, profile}) add_model_options(*command, arguments);
+  for (CLI::App* command : {run, bench, profile}) add_input_options(*command, arguments);
+  add_result_options(*run, arguments);
+  for (CLI::App* command : {bench, profile}) {
+    command->add_option("--seconds", arguments.seconds, "How long to measure (default: 2)")
+        ->type_name("S");
+  }
+  profile->add_flag("--in-order", arguments.in_order, "List workloads as they run, not by time");
+  for (CLI::App* command : {inspect, bench, profile, backends}) {
+    command->add_flag("--json", arguments.json, "Print JSON");
+  }
+}
+
+void validate(const Arguments& arguments, const CLI::App& program) {
+  if (arguments.command == nullptr) {
+    throw CLI::ValidationError(program.remaining().empty()
+                                   ? "expected a command, such as 'dunnock run MODEL -i FILE'"
+                                   : fmt::format("'{}' isn't a command", program.remaining()[0]));
+  }
+  if (!program.remaining().empty()) throw CLI::ExtrasError(program.remaining());
+  if (!std::isfinite(arguments.seconds) || arguments.seconds < 0) {
+    throw CLI::ValidationError("--seconds", "expected a number that is 0 or more");
+  }
+  for (const float mean : arguments.normalization.mean) {
+    if (!std::isfinite(mean)) throw CLI::ValidationError("--mean", "expected finite numbers");
+  }
+  for (const float scale : arguments.normalization.scale) {
+    if (!std::isnormal(scale))
+      throw CLI::ValidationError("--scale", "expected numbers other than 0");
+  }
+  const std::string extension = std::filesystem::path(arguments.output).extension();
+  if (!extension.empty() && extension != ".npz" && extension != ".npy") {
+    throw CLI::ValidationError(
+        "--output", fmt::format("expected a .npz or .npy file, found '{}'", arguments.output));
+  }
+}
+
+}  // namespace
+
+std::variant<Arguments, int> parse_arguments(int count, const char* const* words) {
+  Arguments arguments;
+  CLI::App program("Runs TFLite and ONNX models.", "dunnock");
+  program.set_version_flag("--version", fmt::format("dunnock {}", version()));
+  program.require_subcommand(0, 1);
+  program.get_formatter()->column_width(32);
+  add_commands(program, arguments);
+  program.allow_extras();  // For validate() to report. Set last, or the commands would inherit it.
+  try {
+    program.parse(count, words);
+    validate(arguments, program);
+  } catch (const CLI::Success& request) {
+    return program.exit(request);
+  } catch (const CLI::ParseError& error) {
+    note(fmt::format("dunnock: {}\nAdd --help to see the usage.", error.what()));
+    return kWrongUsage;
+  }
+  return arguments;
+}
+
+Options load_options(const Arguments& arguments) {
+  Options options = arguments.options;
+  options.context = Context(arguments.context);
+  return options;
+}
+
+}  // namespace dunnock::cli

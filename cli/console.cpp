@@ -1,0 +1,78 @@
+#include "console.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace dunnock::cli {
+namespace {
+
+/// A longer cell pushes the rest of its own row along, instead of widening every row.
+constexpr std::size_t kWidestColumn = 48;
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+    return;
+  }
+  if (errno == EPIPE) throw OutputClosed{};
+  fail(ErrorKind::File, "can't write to standard output: {}",
+       std::generic_category().message(errno));
+}
+
+void note(std::string_view text) {
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find('\n', start), text.size());
+    std::fprintf(stderr, "%s\n", printable(text.substr(start, end - start)).c_str());
+    start = end + 1;
+  }
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char character : text) {
+    const auto code = static_cast<unsigned char>(character);
+    if (code < 0x20 || code == 0x7f) {
+      result += fmt::format("\\x{:02x}", code);
+    } else {
+      result += character;
+    }
+  }
+  return result;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string result;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) result += separator;
+    result += part;
+  }
+  return result;
+}
+
+std::string table(std::string_view alignment, const std::vector<Row>& rows,
+                  std::string_view indent) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::clamp(row[column].size(), widths[column], kWidestColumn);
+    }
+  }
+  std::string result;
+  for (const Row& row : rows) {
+    std::string line(indent);
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string cell = printable(row[column]);
+      const std::string padding(widths[column] - std::min(widths[column], cell.size()), ' ');
+      line += alignment[column] == '>' ? padding + cell : cell + padding;
+      line += "  ";
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    result += line + '\n';
+  }
+  return result;
+}
+
+}  // namespace dunnock::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dunnock/error.hpp"
+
+namespace dunnock::cli {
+
+template <typename... Arguments>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Arguments&...> pattern,
+                       const Arguments&... arguments) {
+  throw Error(kind, fmt::vformat(pattern, fmt::make_format_args(arguments...)));
+}
+
+/// Thrown when the reader of standard output has gone, as `head` does when it has enough.
+struct OutputClosed {};
+
+/// Writes a result to standard output.
+void print(std::string_view text);
+/// Writes a line that isn't a result to standard error.
+void note(std::string_view text);
+
+/// `text` with its control characters spelled out, so that a name can't steer a terminal.
+std::string printable(std::string_view text);
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+using Row = std::vector<std::string>;
+/// Lines of printable, aligned columns. `alignment` has a '<' or a '>' for each column.
+std::string table(std::string_view alignment, const std::vector<Row>& rows,
+                  std::string_view indent = "");
+
+}  // namespace dunnock::cli
