@@ -1,0 +1,41 @@
+#include "backends/cpu/cpu.hpp"
+
+#include "backends/cpu/operators.hpp"
+#include "core/errors.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(Isa isa) : isa_(isa) {}
+
+  [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] std::string description() const override {
+    return text("vector kernels for {}", to_string(isa_));
+  }
+
+  [[nodiscard]] std::optional<std::string> refusal(const ir::Graph& graph,
+                                                   const ir::Node& node) const override {
+    if (ops::is_view(node.op)) return std::nullopt;
+    return operator_refusal(graph, node);
+  }
+
+  [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
+    std::vector<Workload> workloads;
+    for (const int index : partition.nodes) {
+      if (ops::is_view(partition.graph.nodes[index].op)) continue;
+      workloads.push_back(prepare_operator(partition.graph, index, isa_));
+    }
+    return workloads;
+  }
+
+ private:
+  Isa isa_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Isa isa) { return std::make_unique<CpuBackend>(isa); }
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/thread_pool.hpp"
+#include "dunnock/context.hpp"
+
+namespace dunnock::runtime {
+
+struct ContextState {
+  ThreadPool pool;
+  std::function<void(LogLevel, std::string_view)> log;
+};
+
+}  // namespace dunnock::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+// What Linux says of the cores. `root` is the folder that holds /sys and /proc.
+
+#include <filesystem>
+#include <vector>
+
+namespace dunnock::runtime {
+
+/// Those in this thread's affinity mask.
+std::vector<int> allowed_cores();
+
+/// On a big.LITTLE processor, `cores` less the little ones. Otherwise all of them.
+std::vector<int> fast_cores(const std::vector<int>& cores, const std::filesystem::path& root);
+
+/// One for each physical core among `cores`, up to the control group's quota, and at least 1.
+int useful_threads(const std::vector<int>& cores, const std::filesystem::path& root);
+
+}  // namespace dunnock::runtime

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <unordered_map>
+
+#include "dunnock/session.hpp"
+#include "graph/module.hpp"
+#include "runtime/plan.hpp"
+
+namespace dunnock::runtime {
+
+/// A tensor whose memory is used again for each new value.
+struct StoredTensor {
+  Shape shape;
+  Buffer buffer;
+
+  [[nodiscard]] bool has_value() const { return buffer.data() != nullptr; }
+  [[nodiscard]] Slot slot() const { return {shape, buffer.data()}; }
+  void assign(DataType type, const Slot& value);
+};
+
+/// What all the graphs of one run share.
+struct Run {
+  Team& team;
+  int threads;
+  const Limits& limits;
+  std::span<const ir::Variable> declared_variables;
+  std::span<StoredTensor> variables;
+  const std::function<void(const WorkloadEvent&)>& observer;
+  int64_t loop_trips = 0;
+};
+
+/// Offers memory for a graph's outputs, so that kernels can write straight to it.
+class Destinations {
+ public:
+  virtual ~Destinations() = default;
+  /// Null if it has none for this output. It may be asked more than once in a run.
+  virtual void* find(size_t output, const Shape& shape) = 0;
+};
+
+/// Runs one program for one session, and keeps its memory and its latest plans.
+class Executor {
+ public:
+  explicit Executor(const Program& program);
+
+  /// The memory must stay as it is until the outputs have been read.
+  void set_input(size_t index, const Slot& value) { slot(graph_.inputs[index]) = value; }
+  void run(Run& run, Destinations* destinations = nullptr);
+  /// Valid until the next run. It may be in a destination, an input, or the executor's own memory.
+  [[nodiscard]] const Slot& output(size_t index) const {
+    return slots_[ir::index_of(graph_.outputs[index])];
+  }
+
+ private:
+  /// What a barrier keeps from run to run.
+  struct BarrierState {
+    std::vector<std::unique_ptr<Executor>> bodies;
+    std::vector<Tensor> results;
+    /// A loop's carried values for this trip and the next, and what it has collected.
+    std::vector<StoredTensor> carried;
+    std::vector<StoredTensor> next_carried;
+    std::vector<std::vector<std::byte>> collected;
+  };
+
+  struct SegmentState {
+    std::list<Plan> plans;  ///< The latest first.
+    BarrierState barrier;
+  };
+
+  Slot& slot(Value value) { return slots_[ir::index_of(value)]; }
+  [[nodiscard]] DataType type(Value value) const { return graph_[value].info.type; }
+  TensorView view(Value value) { return view_of(type(value), slot(value).shape, slot(value).data); }
+
+  bool holds_for(const Plan& plan, const Segment& segment);
+  Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const Run& run);
+  void run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations);
+  void report(const Plan& plan, const Plan::Step& step, WorkloadEvent event, const Run& run) const;
+
+  // In barriers.cpp
+  void run_barrier(int index, BarrierState& state, Run& run);
+  void run_if(const ir::Node& node, BarrierState& state, Run& run);
+  void run_loop(const ir::Node& node, const op::Loop& loop, BarrierState& state, Run& run);
+  int64_t most_trips(const ir::Node& node, const op::Loop& loop);
+  void evaluate(int index, BarrierState& state, const Run& run);
+
+  const Program& program_;
+  const ir::Graph& graph_;
+  std::vector<Slot> slots_;
+  std::vector<SegmentState> segments_;
+  Buffer arena_;
+  std::unordered_map<Value, StoredTensor> stored_;
+};
+
+}  // namespace dunnock::runtime

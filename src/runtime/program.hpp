@@ -1,0 +1,54 @@
+#pragma once
+
+// A graph, cut into segments and prepared by its back ends. All of a model's sessions share it.
+
+#include "runtime/placement.hpp"
+
+namespace dunnock::runtime {
+
+/// What a profile calls a workload, or a barrier that computes.
+struct Identity {
+  int id = 0;
+  std::string name;
+  std::string backend;
+};
+
+/// Nodes whose shapes all follow from what is known when the first is reached, so that they can be
+/// planned together. A model with no control flow and no data-dependent sizes has one segment.
+struct Segment {
+  int first_node = 0;
+  int end_node = 0;
+  /// Whether the node at `end_node` is a barrier, which runs next.
+  bool has_barrier = false;
+  /// The earlier values that it reads. A plan holds for one set of their shapes.
+  std::vector<Value> inputs;
+  /// Those of them whose elements decide shapes. A plan holds for one set of those too.
+  std::vector<Value> keys;
+  /// Its values that are read after it.
+  std::vector<Value> outputs;
+};
+
+struct Program;
+
+/// What is prepared for one node.
+struct NodeProgram {
+  Role role = Role::Work;
+  /// Whether a workload covers it. Work that isn't covered is a view.
+  bool covered = false;
+  /// The workload whose last node this is, if it has any nodes.
+  Workload workload;
+  Identity identity;
+  std::vector<Program> bodies;
+};
+
+struct Program {
+  const ir::Graph* graph = nullptr;
+  std::vector<NodeProgram> nodes;
+  std::vector<Segment> segments;
+};
+
+/// Prepares a graph that has no refused node, and frees the constants that no run will read. The
+/// graph must stay where it is for the program's life.
+Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team);
+
+}  // namespace dunnock::runtime

@@ -1,0 +1,244 @@
+#include "runtime/session_state.hpp"
+
+#include <algorithm>
+
+#include "core/internals.hpp"
+#include "core/types.hpp"
+#include "runtime/context.hpp"
+
+namespace dunnock::runtime {
+namespace {
+
+Slot slot_of(const TensorView& tensor) { return {tensor.shape(), tensor.bytes().data()}; }
+
+size_t find_port(const std::vector<Port>& ports, std::string_view name, std::string_view kind) {
+  auto found = std::ranges::find(ports, name, &Port::name);
+  if (found == ports.end()) found = std::ranges::find(ports, name, &Port::alias);
+  if (found != ports.end() && !name.empty()) return found - ports.begin();
+  std::string names;
+  for (const Port& port : ports) names += text("{}\"{}\"", names.empty() ? "" : ", ", port.name);
+  fail(ErrorKind::InvalidInput, "the model has no {} \"{}\"; it has {}", kind, name,
+       names.empty() ? "none" : names);
+}
+
+/// Gives named tensors their ports, and the others the remaining ports that `takes_unnamed`.
+template <typename View, typename Predicate>
+void match_ports(std::span<const Binding<View>> bindings, const std::vector<Port>& ports,
+                 std::string_view kind, const Predicate& takes_unnamed,
+                 std::vector<const View*>& given) {
+  given.assign(ports.size(), nullptr);
+  for (const Binding<View>& binding : bindings) {
+    if (binding.name.empty()) continue;
+    const View*& place = given[find_port(ports, binding.name, kind)];
+    if (place != nullptr) {
+      fail(ErrorKind::InvalidInput, "{} \"{}\" is given twice", kind, binding.name);
+    }
+    place = &binding.tensor;
+  }
+  size_t next = 0;
+  for (const Binding<View>& binding : bindings) {
+    if (!binding.name.empty()) continue;
+    while (next < ports.size() && (given[next] != nullptr || !takes_unnamed(next))) ++next;
+    if (next == ports.size()) {
+      fail(ErrorKind::InvalidInput, "{} {}s are given, but the model has {}", bindings.size(), kind,
+           ports.size());
+    }
+    given[next] = &binding.tensor;
+  }
+}
+
+void require_fit(std::string_view kind, std::string_view name, DataType type, const Shape& shape,
+                 const TensorView& tensor) {
+  if (tensor.type() != type || !compatible(tensor.shape(), shape)) {
+    fail(ErrorKind::InvalidInput, "{} \"{}\" must be {}{}, but is {}{}", kind, name,
+         to_string(type), to_string(shape), to_string(tensor.type()), to_string(tensor.shape()));
+  }
+}
+
+void require_fit(const Port& input, const TensorView& tensor) {
+  require_fit("input", input.name, input.info.type, input.info.shape, tensor);
+}
+
+class NewTensors final : public Destinations {
+ public:
+  explicit NewTensors(const std::vector<Port>& ports) : ports_(ports), made_(ports.size()) {
+    for (const Port& port : ports) tensors_.push_back({port.name, {}, port.alias});
+  }
+
+  void* find(size_t output, const Shape& shape) override {
+    Tensor& tensor = tensors_[output].tensor;
+    if (!made_[output]) tensor = uninitialized_tensor(ports_[output].info.type, shape);
+    made_[output] = true;
+    return tensor.mutable_bytes().data();
+  }
+
+  Tensors take() { return Tensors(std::move(tensors_)); }
+
+ private:
+  const std::vector<Port>& ports_;
+  std::vector<NamedTensor> tensors_;
+  std::vector<bool> made_;
+};
+
+class CallerBuffers final : public Destinations {
+ public:
+  CallerBuffers(const std::vector<Port>& ports, std::span<const MutableTensorView* const> given)
+      : ports_(ports), given_(given) {}
+
+  void* find(size_t output, const Shape& shape) override {
+    if (given_[output] == nullptr) return nullptr;
+    require_fit("the buffer for output", ports_[output].name, ports_[output].info.type, shape,
+                *given_[output]);
+    return given_[output]->mutable_bytes().data();
+  }
+
+ private:
+  const std::vector<Port>& ports_;
+  std::span<const MutableTensorView* const> given_;
+};
+
+}  // namespace
+
+SessionState::SessionState(std::shared_ptr<const CompiledModel> model)
+    : model_(std::move(model)),
+      module_(model_->module),
+      executor_(model_->program),
+      variables_(module_.variables.size()) {
+  reset();
+}
+
+Tensors SessionState::run(std::span<const Input> inputs) {
+  NewTensors outputs(module_.outputs);
+  execute(inputs, outputs);
+  return outputs.take();
+}
+
+void SessionState::run_into(std::span<const Input> inputs, std::span<const Output> outputs) {
+  match_ports(
+      outputs, module_.outputs, "output", [](size_t) { return true; }, given_outputs_);
+  CallerBuffers buffers(module_.outputs, given_outputs_);
+  execute(inputs, buffers);
+}
+
+void SessionState::bind_inputs(std::span<const Input> inputs) {
+  const auto tie_of = [&](size_t input) { return std::ranges::find(ties_, input, &Tie::input); };
+  match_ports(
+      inputs, module_.inputs, "input", [&](size_t input) { return tie_of(input) == ties_.end(); },
+      given_inputs_);
+  for (size_t index = 0; index < given_inputs_.size(); ++index) {
+    const Port& port = module_.inputs[index];
+    const auto tie = tie_of(index);
+    if (given_inputs_[index] == nullptr && tie == ties_.end()) {
+      fail(ErrorKind::InvalidInput, "input \"{}\", {}, is missing", port.name,
+           to_string(port.info));
+    }
+    const TensorView tensor =
+        given_inputs_[index] != nullptr
+            ? *given_inputs_[index]
+            : view_of(port.info.type, tie->present.shape, tie->present.buffer.data());
+    require_fit(port, tensor);
+    executor_.set_input(index, slot_of(tensor));
+  }
+}
+
+void SessionState::execute(std::span<const Input> inputs, Destinations& destinations) {
+  bind_inputs(inputs);
+  ThreadPool& pool = Internals::state(model_->context).pool;
+  Team team(pool);
+  Run run{team, pool.threads(), model_->limits, module_.variables, variables_, observer};
+  executor_.run(run, &destinations);
+
+  for (size_t index = 0; index < module_.outputs.size(); ++index) {
+    const Slot& output = executor_.output(index);
+    void* destination = destinations.find(index, output.shape);
+    if (destination == nullptr || destination == output.data) continue;
+    copy_bytes(destination, output.data,
+               byte_count(module_.outputs[index].info.type, output.shape));
+  }
+  for (Tie& tie : ties_) tie.next.assign(tie.initial.type(), executor_.output(tie.output));
+  for (Tie& tie : ties_) std::swap(tie.present, tie.next);
+}
+
+void SessionState::tie(std::string_view output, std::string_view input, const TensorView* initial) {
+  Tie tie;
+  tie.output = find_port(module_.outputs, output, "output");
+  tie.input = find_port(module_.inputs, input, "input");
+  const Port& from = module_.outputs[tie.output];
+  const Port& to = module_.inputs[tie.input];
+  if (!same_encoding(from.info, to.info) || !compatible(from.info.shape, to.info.shape)) {
+    fail(ErrorKind::InvalidArgument,
+         "output \"{}\", {}, doesn't have the type, shape and quantisation of input \"{}\", {}",
+         from.name, to_string(from.info), to.name, to_string(to.info));
+  }
+  if (initial != nullptr) {
+    require_fit(to, *initial);
+    tie.initial = Tensor(*initial);
+  } else {
+    TensorInfo info = to.info;
+    if (!info.shape.is_static()) info.shape = to.default_shape;
+    if (!info.shape.is_static()) {
+      fail(ErrorKind::InvalidArgument, "input \"{}\" is {}, so tying it needs a first value",
+           to.name, to_string(to.info));
+    }
+    tie.initial = zero_tensor(info);
+  }
+  tie.present.assign(to.info.type, slot_of(tie.initial));
+  std::erase_if(ties_, [&](const Tie& other) { return other.input == tie.input; });
+  ties_.push_back(std::move(tie));
+}
+
+Tensors SessionState::state() const {
+  std::vector<NamedTensor> tensors;
+  const auto add = [&](const std::string& name, DataType type, const StoredTensor& stored) {
+    if (!stored.has_value()) return;
+    tensors.push_back({name, Tensor(view_of(type, stored.shape, stored.buffer.data()))});
+  };
+  for (size_t index = 0; index < variables_.size(); ++index) {
+    add(module_.variables[index].name, module_.variables[index].info.type, variables_[index]);
+  }
+  for (const Tie& tie : ties_) add(module_.inputs[tie.input].name, tie.initial.type(), tie.present);
+  return Tensors(std::move(tensors));
+}
+
+void SessionState::restore(const Tensors& state) {
+  struct Part {
+    const std::string& name;
+    const TensorInfo& info;
+    StoredTensor& stored;
+    const Tensor* given = nullptr;
+  };
+  std::vector<Part> parts;
+  for (size_t index = 0; index < variables_.size(); ++index) {
+    parts.push_back(
+        {module_.variables[index].name, module_.variables[index].info, variables_[index]});
+  }
+  for (Tie& tie : ties_) {
+    parts.push_back({module_.inputs[tie.input].name, module_.inputs[tie.input].info, tie.present});
+  }
+  // All are checked before any is set. Parts that share a name take its tensors in order.
+  for (const NamedTensor& named : state) {
+    const auto part = std::ranges::find_if(
+        parts, [&](const Part& each) { return each.name == named.name && each.given == nullptr; });
+    if (part == parts.end()) {
+      fail(ErrorKind::InvalidInput, "the session has no state \"{}\"", named.name);
+    }
+    require_fit("state", named.name, part->info.type, part->info.shape, named.tensor);
+    part->given = &named.tensor;
+  }
+  for (const Part& part : parts) {
+    if (part.given != nullptr) part.stored.assign(part.info.type, slot_of(*part.given));
+  }
+}
+
+void SessionState::reset() {
+  for (size_t index = 0; index < variables_.size(); ++index) {
+    if (const std::optional<Tensor>& initial = module_.variables[index].initial) {
+      variables_[index].assign(initial->type(), slot_of(*initial));
+    } else {
+      variables_[index] = {};
+    }
+  }
+  for (Tie& tie : ties_) tie.present.assign(tie.initial.type(), slot_of(tie.initial));
+}
+
+}  // namespace dunnock::runtime
