@@ -21,6 +21,9 @@ struct ResizeAxis {
   std::vector<bool> outside{};
 };
 
+/// The cubic convolution kernel, for a distance that is not negative.
+double cubic_weight(double distance, double coefficient);
+
 /// The axes that change, ascending, for static shapes that have passed `infer` and an output that
 /// isn't empty.
 std::vector<ResizeAxis> resize_axes(const op::Resize& op, const Operands& inputs,
