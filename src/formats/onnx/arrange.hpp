@@ -1,0 +1,16 @@
+#pragma once
+
+#include "formats/onnx/proto.hpp"
+
+namespace dunnock::onnx {
+
+/// Readies a graph and its subgraphs for lowering. It joins each dynamically quantised product into
+/// one node, drops the nodes that no output needs, and puts the rest in an order in which they can
+/// run, with Constants first. Throws on a cycle, or a name that is defined twice.
+void arrange(proto::Graph& graph);
+
+/// What a ConvInteger and its dynamic quantisation are joined into. Its inputs are those of
+/// com.microsoft.DynamicQuantizeMatMul, and its attributes those of Conv.
+inline constexpr std::string_view kDynamicConvolution = "dunnock.DynamicQuantizeConv";
+
+}  // namespace dunnock::onnx

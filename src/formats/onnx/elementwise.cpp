@@ -1,0 +1,356 @@
+#include <algorithm>
+#include <cmath>
+
+#include "formats/onnx/families.hpp"
+#include "formats/onnx/quantization.hpp"
+
+namespace dunnock::onnx {
+namespace {
+
+using op::BinaryKind;
+using op::CompareKind;
+using op::UnaryKind;
+
+void apply_unary(Layer& layer, const op::Unary& op) {
+  layer.use_integers({0});
+  layer.output(layer.input(0).apply(op, {}, layer.result()));
+}
+
+template <UnaryKind kKind>
+void unary(Layer& layer) {
+  apply_unary(layer, {kKind});
+}
+
+/// Whether saturating to this encoding clamps at least as tightly.
+bool saturates_within(const TensorInfo& info, float low, float high) {
+  const IntegerRange range = range_of(info.type);
+  const auto stored = [&](float real) {
+    return std::nearbyint(real / info.quantization.scales[0]) +
+           static_cast<float>(info.quantization.zero_points[0]);
+  };
+  return stored(low) <= static_cast<float>(range.low) &&
+         stored(high) >= static_cast<float>(range.high);
+}
+
+void clamp(Layer& layer, float low, float high) {
+  if (layer.use_integers({0}) && saturates_within(*layer.result(), low, high)) {
+    layer.output(quantize(layer, layer.symbol(0), *layer.result()));
+  } else {
+    layer.output(layer.input(0).apply(op::Unary{UnaryKind::Clamp, low, high}, {}, layer.result()));
+  }
+}
+
+bool holds_floats(Layer& layer) {
+  return layer.symbol(0).is_dequantized || is_float(layer.term(layer.symbol(0).value).type());
+}
+
+void relu(Layer& layer) {
+  if (holds_floats(layer)) return clamp(layer, 0, kInfinity);
+  layer.output(layer.input(0).binary(BinaryKind::Maximum, 0));
+}
+
+void clip(Layer& layer) {
+  const Term low = layer.optional_input(1);
+  const Term high = layer.optional_input(2);
+  const std::optional<double> least = low ? low.number() : layer.real("min", -kInfinity);
+  const std::optional<double> most = high ? high.number() : layer.real("max", kInfinity);
+  if (holds_floats(layer) && least && most && static_cast<float>(*least) == *least &&
+      static_cast<float>(*most) == *most) {
+    const auto top = static_cast<float>(*most);
+    return clamp(layer, std::min(static_cast<float>(*least), top), top);
+  }
+  layer.output(layer.input(0).clamp(low ? low.reshape({}) : low, high ? high.reshape({}) : high));
+}
+
+void gelu(Layer& layer) {
+  const bool exact = layer.choice("approximate", {"none", "tanh"}) == 0;
+  apply_unary(layer, {exact ? UnaryKind::Gelu : UnaryKind::GeluTanh});
+}
+
+template <UnaryKind kKind>
+void biased_gelu(Layer& layer) {
+  if (!layer.has_input(1)) return unary<kKind>(layer);
+  layer.output((layer.input(0) + layer.input(1)).unary(kKind));
+}
+
+void swish(Layer& layer, float alpha) {
+  if (alpha == 1) return unary<UnaryKind::Silu>(layer);
+  const Term x = layer.input(0);
+  layer.output(x * (x * alpha).unary(UnaryKind::Sigmoid));
+}
+
+void selu(Layer& layer) {
+  const Term elu = layer.input(0).unary(UnaryKind::Elu, layer.real("alpha", 1.67326319F));
+  layer.output(elu * layer.real("gamma", 1.05070102F));
+}
+
+void celu(Layer& layer) {
+  const float alpha = layer.real("alpha", 1);
+  const Term x = layer.input(0);
+  const Term below = ((x / alpha).unary(UnaryKind::Exp) - 1) * alpha;
+  layer.output(x.binary(BinaryKind::Maximum, 0) + below.binary(BinaryKind::Minimum, 0));
+}
+
+void mish(Layer& layer) {
+  const Term x = layer.input(0);
+  layer.output(x * x.unary(UnaryKind::Softplus).unary(UnaryKind::Tanh));
+}
+
+void softsign(Layer& layer) {
+  const Term x = layer.input(0);
+  layer.output(x / (x.unary(UnaryKind::Abs) + 1));
+}
+
+void thresholded_relu(Layer& layer) {
+  const Term x = layer.input(0);
+  layer.output(x.compare(CompareKind::Greater, layer.real("alpha", 1)).select(x, x.scalar(0)));
+}
+
+void shrink(Layer& layer) {
+  const DataType type = layer.input(0).type();
+  const Term x = layer.input(0).cast(is_float(type) ? type : DataType::Float64);
+  const float bias = layer.real("bias", 0);
+  const float threshold = layer.real("lambd", 0.5F);
+  const Term above = x.compare(CompareKind::Greater, threshold).select(x - bias, x.scalar(0));
+  layer.output(x.compare(CompareKind::Less, -threshold).select(x + bias, above).cast(type));
+}
+
+void binarizer(Layer& layer) {
+  const Term x = layer.input(0);
+  const Term real = is_float(x.type()) ? x : x.cast(DataType::Float64);
+  layer.output(real.compare(CompareKind::Greater, layer.real("threshold", 0)).cast(x.type()));
+}
+
+void is_nan(Layer& layer) {
+  layer.output(layer.input(0).compare(CompareKind::NotEqual, layer.input(0)));
+}
+
+void is_inf(Layer& layer) {
+  const bool negative = layer.flag("detect_negative", true);
+  const bool positive = layer.flag("detect_positive", true);
+  const Term x = negative && positive ? layer.input(0).unary(UnaryKind::Abs) : layer.input(0);
+  // Nothing equals NaN.
+  layer.output(x.compare(CompareKind::Equal, positive ? kInfinity : negative ? -kInfinity : NAN));
+}
+
+/// Before opset 7, an attribute says where the right operand's axes lie among the left's.
+Term right_operand(Layer& layer) {
+  const Term right = layer.input(1);
+  const bool broadcasts = layer.flag("broadcast");
+  if (!layer.has("axis")) return right;
+  const int axis = ops::normalize_axis(layer.axis(0), layer.input(0).rank());
+  if (!broadcasts) return right;
+  return right.unsqueeze(integers_from(right.rank(), layer.input(0).rank() - axis));
+}
+
+void apply_binary(Layer& layer, BinaryKind kind) {
+  if (kind == BinaryKind::Add || kind == BinaryKind::Subtract || kind == BinaryKind::Multiply) {
+    layer.use_integers({0, 1});
+  }
+  layer.output(layer.input(0).apply(op::Binary{kind}, {right_operand(layer)}, layer.result()));
+}
+
+template <BinaryKind kKind>
+void binary(Layer& layer) {
+  apply_binary(layer, kKind);
+}
+
+template <CompareKind kKind>
+void compare(Layer& layer) {
+  layer.output(layer.input(0).compare(kKind, right_operand(layer)));
+}
+
+void power(Layer& layer) {
+  const Term base = layer.input(0);
+  const Term exponent = right_operand(layer);
+  if (exponent.number() == 2 && exponent.rank() <= base.shape().rank()) {
+    layer.output(is_float(base.type()) ? base.unary(UnaryKind::Square) : base * base);
+    return;
+  }
+  const DataType type =
+      is_float(exponent.type()) && !is_float(base.type()) ? DataType::Float64 : base.type();
+  layer.output(base.cast(type).binary(BinaryKind::Power, exponent.cast(type)).cast(base.type()));
+}
+
+void prelu(Layer& layer) {
+  layer.use_integers({0, 1});
+  const Term x = layer.input(0);
+  Term slope = layer.input(1);
+  // Before opset 7, a list of slopes has one for each channel.
+  if (layer.opset() < 7 && slope.rank() == 1)
+    slope = slope.unsqueeze(integers_from(1, x.rank() - 1));
+  layer.output(x.apply(op::Binary{BinaryKind::Prelu}, {slope}, layer.result()));
+}
+
+Term combine_inputs(Layer& layer, BinaryKind kind) {
+  Term total = layer.input(0);
+  for (size_t i = 1; i < layer.input_count(); ++i) total = total.binary(kind, layer.input(i));
+  return total;
+}
+
+template <BinaryKind kKind>
+void variadic(Layer& layer) {
+  if (layer.input_count() == 2) return apply_binary(layer, kKind);
+  layer.output(combine_inputs(layer, kKind));
+}
+
+void mean(Layer& layer) {
+  layer.output(combine_inputs(layer, BinaryKind::Add) / static_cast<double>(layer.input_count()));
+}
+
+void modulo(Layer& layer) {
+  apply_binary(layer, layer.flag("fmod") ? BinaryKind::Remainder : BinaryKind::FloorModulo);
+}
+
+void bit_shift(Layer& layer) {
+  if (!layer.has("direction")) invalid("attribute \"direction\" is missing");
+  const bool left = layer.choice("direction", {"LEFT", "RIGHT"}) == 0;
+  apply_binary(layer, left ? BinaryKind::ShiftLeft : BinaryKind::ShiftRight);
+}
+
+void where(Layer& layer) {
+  const bool quantized = layer.use_integers({1, 2});
+  const auto branch = [&](size_t index) {
+    return quantized ? quantize(layer, layer.symbol(index), *layer.result()) : layer.input(index);
+  };
+  layer.output(layer.input(0).select(branch(1), branch(2)));
+}
+
+void cast_to(Layer& layer, DataType type) {
+  // These apply only to 8-bit floats.
+  layer.accept("saturate");
+  layer.accept("round_mode");
+  layer.output(layer.input(0).cast(type));
+}
+
+void cast(Layer& layer) {
+  if (layer.integer("to") == 0) invalid("it casts to no type");
+  cast_to(layer, layer.data_type("to", DataType::Float32));
+}
+
+void cast_like(Layer& layer) {
+  const proto::ElementType narrow = layer.symbol(1).narrow_type;
+  cast_to(layer, is_widened(narrow) ? exact_type(narrow) : layer.input(1).type());
+}
+
+void dropout(Layer& layer) {
+  for (const char* name : {"ratio", "seed", "is_test"}) layer.accept(name);
+  if (layer.has_input(2) && layer.input(2).number() != 0 && layer.optional_input(1).number() != 0) {
+    unsupported("training mode isn't implemented");
+  }
+  const Symbol x = layer.symbol(0);
+  layer.output_symbol(x);
+  if (!layer.wants(1)) return;
+  const DataType type = layer.opset() < 10 ? layer.input(0).type() : DataType::Bool;
+  layer.output(1, layer.scalar(type, 1).broadcast_to(layer.term(x.value).dimensions()));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Abs", unary<UnaryKind::Abs>, "Unary"},
+    {"Acos", unary<UnaryKind::Acos>, "Unary"},
+    {"Acosh", unary<UnaryKind::Acosh>, "Unary"},
+    {"Add", binary<BinaryKind::Add>, "Binary"},
+    {"And", binary<BinaryKind::And>, "Binary"},
+    {"Asin", unary<UnaryKind::Asin>, "Unary"},
+    {"Asinh", unary<UnaryKind::Asinh>, "Unary"},
+    {"Atan", unary<UnaryKind::Atan>, "Unary"},
+    {"Atanh", unary<UnaryKind::Atanh>, "Unary"},
+    {"BitShift", bit_shift, "Binary"},
+    {"BitwiseAnd", binary<BinaryKind::And>, "Binary"},
+    {"BitwiseNot", unary<UnaryKind::Not>, "Unary"},
+    {"BitwiseOr", binary<BinaryKind::Or>, "Binary"},
+    {"BitwiseXor", binary<BinaryKind::Xor>, "Binary"},
+    {"Cast", cast, "Cast"},
+    {"CastLike", cast_like, "Cast"},
+    {"Ceil", unary<UnaryKind::Ceil>, "Unary"},
+    {"Celu", celu, "Unary, Binary"},
+    {"Clip", clip, "Unary, or Binary for run-time bounds"},
+    {"Cos", unary<UnaryKind::Cos>, "Unary"},
+    {"Cosh", unary<UnaryKind::Cosh>, "Unary"},
+    {"Div", binary<BinaryKind::Divide>, "Binary"},
+    {"Dropout", dropout, "nothing"},
+    {"Elu",
+     [](Layer& layer) {
+       apply_unary(layer, {UnaryKind::Elu, layer.real("alpha", 1)});
+     },
+     "Unary"},
+    {"Equal", compare<CompareKind::Equal>, "Compare"},
+    {"Erf", unary<UnaryKind::Erf>, "Unary"},
+    {"Exp", unary<UnaryKind::Exp>, "Unary"},
+    {"Floor", unary<UnaryKind::Floor>, "Unary"},
+    {"Gelu", gelu, "Unary"},
+    {"Greater", compare<CompareKind::Greater>, "Compare"},
+    {"GreaterOrEqual", compare<CompareKind::GreaterEqual>, "Compare"},
+    {"HardSigmoid",
+     [](Layer& layer) {
+       apply_unary(layer,
+                   {UnaryKind::HardSigmoid, layer.real("alpha", 0.2F), layer.real("beta", 0.5F)});
+     },
+     "Unary"},
+    {"HardSwish", unary<UnaryKind::HardSwish>, "Unary"},
+    {"IsInf", is_inf, "Compare"},
+    {"IsNaN", is_nan, "Compare"},
+    {"LeakyRelu",
+     [](Layer& layer) {
+       apply_unary(layer, {UnaryKind::LeakyRelu, layer.real("alpha", 0.01F)});
+     },
+     "Unary"},
+    {"Less", compare<CompareKind::Less>, "Compare"},
+    {"LessOrEqual", compare<CompareKind::LessEqual>, "Compare"},
+    {"Log", unary<UnaryKind::Log>, "Unary"},
+    {"Max", variadic<BinaryKind::Maximum>, "Binary"},
+    {"Mean", mean, "Binary"},
+    {"Min", variadic<BinaryKind::Minimum>, "Binary"},
+    {"Mish", mish, "Unary, Binary"},
+    {"Mod", modulo, "Binary"},
+    {"Mul", binary<BinaryKind::Multiply>, "Binary"},
+    {"Neg", unary<UnaryKind::Negate>, "Unary"},
+    {"Not", unary<UnaryKind::Not>, "Unary"},
+    {"Or", binary<BinaryKind::Or>, "Binary"},
+    {"PRelu", prelu, "Binary"},
+    {"Pow", power, "Binary"},
+    {"Reciprocal", unary<UnaryKind::Reciprocal>, "Unary"},
+    {"Relu", relu, "Unary"},
+    {"Round", unary<UnaryKind::Round>, "Unary"},
+    {"Selu", selu, "Unary, Binary"},
+    {"Shrink", shrink, "Compare, Select"},
+    {"Sigmoid", unary<UnaryKind::Sigmoid>, "Unary"},
+    {"Sign", unary<UnaryKind::Sign>, "Unary"},
+    {"Sin", unary<UnaryKind::Sin>, "Unary"},
+    {"Sinh", unary<UnaryKind::Sinh>, "Unary"},
+    {"Softplus", unary<UnaryKind::Softplus>, "Unary"},
+    {"Softsign", softsign, "Unary, Binary"},
+    {"Sqrt", unary<UnaryKind::Sqrt>, "Unary"},
+    {"Sub", binary<BinaryKind::Subtract>, "Binary"},
+    {"Sum", variadic<BinaryKind::Add>, "Binary"},
+    {"Swish", [](Layer& layer) { swish(layer, layer.real("alpha", 1)); }, "Unary"},
+    {"Tan", unary<UnaryKind::Tan>, "Unary"},
+    {"Tanh", unary<UnaryKind::Tanh>, "Unary"},
+    {"ThresholdedRelu", thresholded_relu, "Compare, Select"},
+    {"Where", where, "Select"},
+    {"Xor", binary<BinaryKind::Xor>, "Binary"},
+    {"ai.onnx.ml.Binarizer", binarizer, "Compare, Cast"},
+    {"com.microsoft.BiasGelu", biased_gelu<UnaryKind::Gelu>, "Binary, Unary"},
+    {"com.microsoft.FastGelu", biased_gelu<UnaryKind::GeluTanh>, "Binary, Unary"},
+    {"com.microsoft.Gelu", unary<UnaryKind::Gelu>, "Unary"},
+    {"com.microsoft.QuickGelu", [](Layer& layer) { swish(layer, layer.real("alpha", 1.702F)); },
+     "Unary, Binary"},
+};
+
+}  // namespace
+
+op::Unary named_activation(std::string_view name, float alpha, float beta) {
+  if (name == "Relu") return {UnaryKind::Clamp, 0, kInfinity};
+  if (name == "Clip") return {UnaryKind::Clamp, alpha, beta};
+  if (name == "Tanh") return {UnaryKind::Tanh};
+  if (name == "Sigmoid") return {UnaryKind::Sigmoid};
+  if (name == "Softplus") return {UnaryKind::Softplus};
+  if (name == "LeakyRelu") return {UnaryKind::LeakyRelu, alpha};
+  if (name == "Elu") return {UnaryKind::Elu, alpha};
+  if (name == "HardSigmoid") return {UnaryKind::HardSigmoid, alpha, beta};
+  unsupported("activation \"{}\" isn't implemented", name);
+}
+
+Family elementwise_family() { return kLowerings; }
+
+}  // namespace dunnock::onnx

@@ -1,0 +1,42 @@
+#pragma once
+
+// The tables of lowerings. Each is in the file of its name.
+
+#include "formats/onnx/layer.hpp"
+
+namespace dunnock::onnx {
+
+using Family = std::span<const Lowering>;
+
+Family control_family();
+Family elementwise_family();
+Family movement_family();
+Family normalization_family();
+Family pooling_family();
+Family product_family();
+Family quantization_family();
+Family quantized_operator_family();
+Family recurrent_family();
+Family reduction_family();
+Family resampling_family();
+Family source_family();
+Family indexing_family();
+
+// What one family lends to others.
+
+/// The strides, dilations and padding of a convolution or a pool, with no list left empty but the
+/// pads of a padding that isn't explicit.
+op::Window read_window(Layer& layer, int axes);
+/// A convolution's weights, with a known rank, checked against its kernel_shape.
+Term ranked_weights(Layer& layer, Term weights);
+/// Conv, with the layer's attributes.
+Term convolve(Layer& layer, Term x, Term weights, Term bias,
+              op::DynamicQuantization dynamic = op::DynamicQuantization::None);
+/// MatMul's right operand as FullyConnected's weights.
+Term columns_as_outputs(Term matrix);
+/// An activation that an attribute names.
+op::Unary named_activation(std::string_view name, float alpha, float beta);
+/// Pads with a row of `pads`, as before and after, for each of `axes`.
+Term pad_axes(Term x, Term axes, Term pads, op::PadMode mode, Term value);
+
+}  // namespace dunnock::onnx

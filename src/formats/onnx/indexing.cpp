@@ -1,0 +1,153 @@
+// Operators that pick or place elements by their indices.
+
+#include "formats/onnx/families.hpp"
+
+namespace dunnock::onnx {
+namespace {
+
+using op::CompareKind;
+
+void gather(Layer& layer) {
+  layer.output(layer.moved_input().gather(layer.input(1), layer.axis(0)));
+}
+
+void gather_elements(Layer& layer) {
+  layer.output(layer.moved_input().apply(op::GatherElements{layer.axis(0)}, {layer.input(1)}));
+}
+
+void gather_nd(Layer& layer) {
+  layer.output(
+      layer.moved_input().apply(op::GatherNd{layer.axis(0, "batch_dims")}, {layer.input(1)}));
+}
+
+void array_feature_extractor(Layer& layer) {
+  const Term x = layer.ranked_input(0);
+  layer.output((x.rank() == 1 ? x.unsqueeze({0}) : x).gather(layer.input(1).reshape({-1}), -1));
+}
+
+op::ScatterKind read_reduction(Layer& layer) {
+  using op::ScatterKind;
+  constexpr std::array kKinds{ScatterKind::Replace, ScatterKind::Add, ScatterKind::Multiply,
+                              ScatterKind::Max, ScatterKind::Min};
+  return kKinds[layer.choice("reduction", {"none", "add", "mul", "max", "min"})];
+}
+
+void scatter_elements(Layer& layer) {
+  layer.output(layer.input(0).apply(op::ScatterElements{layer.axis(0), read_reduction(layer)},
+                                    {layer.input(1), layer.input(2)}));
+}
+
+void scatter_nd(Layer& layer) {
+  layer.output(
+      layer.input(0).apply(op::ScatterNd{read_reduction(layer)}, {layer.input(1), layer.input(2)}));
+}
+
+/// A vector, shaped to broadcast along one axis of `x`.
+Term along(Term vector, Term x, int axis) {
+  return vector.unsqueeze(integers_from(1, axis < 0 ? -axis : x.rank() - axis));
+}
+
+void tensor_scatter(Layer& layer) {
+  const Term cache = layer.ranked_input(0);
+  const Term update = layer.input(1).with_rank(cache.rank());
+  const int axis = layer.axis(-2);
+  Term places = along(update.dimension(axis).iota(), cache, axis);
+  if (layer.has_input(2)) places = places + along(layer.input(2), cache, 0);
+  if (layer.choice("mode", {"linear", "circular"}) == 1) {
+    places = places.binary(op::BinaryKind::FloorModulo, cache.dimension(axis));
+  }
+  layer.output(
+      cache.apply(op::ScatterElements{axis}, {places.broadcast_to(update.dimensions()), update}));
+}
+
+void reverse_sequence(Layer& layer) {
+  const Term x = layer.ranked(layer.moved_input(), 0);
+  const int time_axis = layer.bounded("time_axis", 0, 0, 1);
+  const Term lengths = along(layer.input(1), x, layer.bounded("batch_axis", 1, 0, 1));
+  const Term time = along(x.dimension(time_axis).iota(), x, time_axis);
+  const Term source = time.compare(CompareKind::Less, lengths).select(lengths - time - 1, time);
+  layer.output(x.apply(op::GatherElements{time_axis}, {source.broadcast_to(x.dimensions())}));
+}
+
+void one_hot(Layer& layer) {
+  const Term depth = layer.input(1).cast(DataType::Int64).reshape({});
+  const Term given = layer.input(0).cast(DataType::Int64);
+  const int axis = layer.axis(-1);
+  const Term index =
+      given.compare(CompareKind::Less, 0).select(given + depth, given).unsqueeze({axis});
+  const Term values = layer.input(2);
+  layer.output(index.compare(CompareKind::Equal, along(depth.iota(), index, axis))
+                   .select(values.at(1), values.at(0)));
+}
+
+/// Which diagonal of the last two axes each element lies on.
+Term diagonals(Term x) { return x.dimension(-1).iota() - x.dimension(-2).iota().unsqueeze({1}); }
+
+void trilu(Layer& layer) {
+  const Term x = layer.input(0);
+  const Term first =
+      layer.has_input(1) ? layer.input(1).reshape({}) : layer.scalar(DataType::Int64, 0);
+  const auto side = layer.flag("upper", true) ? CompareKind::GreaterEqual : CompareKind::LessEqual;
+  layer.output(diagonals(x).compare(side, first).select(x, x.scalar(0)));
+}
+
+void eye_like(Layer& layer) {
+  const Term x = layer.input(0).with_rank(2);
+  layer.output(diagonals(x)
+                   .compare(CompareKind::Equal, layer.list({layer.integer("k", 0)}))
+                   .cast(layer.data_type("dtype", x.type())));
+}
+
+void non_zero(Layer& layer) {
+  const Term x = layer.input(0);
+  layer.output((x.shape() == Shape{} ? x.reshape({1}) : x).apply(op::NonZero{}).transpose({1, 0}));
+}
+
+/// The input, flattened unless there is an axis.
+Term along_axis_or_flat(Layer& layer) {
+  return layer.has("axis") ? layer.input(0) : layer.input(0).reshape({-1});
+}
+
+void compress(Layer& layer) {
+  const Term kept = layer.input(1).with_rank(1).apply(op::NonZero{}).squeeze({1});
+  layer.output(along_axis_or_flat(layer).gather(kept, layer.axis(0)));
+}
+
+void unique(Layer& layer) {
+  layer.outputs(layer.emitter().add_all(op::Unique{layer.axis(0), layer.flag("sorted", true)},
+                                        {along_axis_or_flat(layer)}));
+}
+
+void non_max_suppression(Layer& layer) {
+  const auto single = [&](size_t index) {
+    return layer.has_input(index) ? layer.input(index).reshape({}) : layer.none();
+  };
+  const Term most = layer.has_input(2) ? single(2) : layer.scalar(DataType::Int64, 0);
+  layer.output(layer.input(0).apply(op::NonMaxSuppression{layer.flag("center_point_box")},
+                                    {layer.input(1), most, single(3), single(4)}));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Compress", compress, "NonZero, Gather"},
+    {"EyeLike", eye_like, "Range, Compare"},
+    {"Gather", gather, "Gather"},
+    {"GatherElements", gather_elements, "GatherElements"},
+    {"GatherND", gather_nd, "GatherNd"},
+    {"NonMaxSuppression", non_max_suppression, "NonMaxSuppression"},
+    {"NonZero", non_zero, "NonZero"},
+    {"OneHot", one_hot, "Range, Compare, Select"},
+    {"ReverseSequence", reverse_sequence, "GatherElements"},
+    {"Scatter", scatter_elements, "ScatterElements"},
+    {"ScatterElements", scatter_elements, "ScatterElements"},
+    {"ScatterND", scatter_nd, "ScatterNd"},
+    {"TensorScatter", tensor_scatter, "ScatterElements"},
+    {"Trilu", trilu, "Range, Compare, Select"},
+    {"Unique", unique, "Unique"},
+    {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor, "Gather"},
+};
+
+}  // namespace
+
+Family indexing_family() { return kLowerings; }
+
+}  // namespace dunnock::onnx

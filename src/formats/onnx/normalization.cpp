@@ -1,0 +1,142 @@
+#include "formats/onnx/families.hpp"
+
+namespace dunnock::onnx {
+namespace {
+
+using op::ReduceKind;
+using op::UnaryKind;
+
+/// A vector with an entry for each channel, shaped to broadcast against `x`.
+Term per_channel(Term vector, Term x) {
+  return vector.cast(x.type()).with_rank(1).unsqueeze(integers_from(1, x.rank() - 1));
+}
+
+float read_epsilon(Layer& layer) { return layer.real("epsilon", 1e-5F); }
+
+/// The type that a normalisation computes in.
+DataType stash_type(Layer& layer, Term x) {
+  const DataType type = layer.data_type("stash_type", DataType::Float32);
+  return x.type() == DataType::Float64 || type == DataType::Float64 ? DataType::Float64
+                                                                    : DataType::Float32;
+}
+
+void batch_normalization(Layer& layer) {
+  if (layer.flag("training_mode") || layer.output_count() > 1) {
+    unsupported("training mode isn't implemented");
+  }
+  for (const char* name : {"momentum", "is_test"}) layer.accept(name);
+  const Term x = layer.ranked_input(0);
+  const DataType type = stash_type(layer, x);
+  const Term deviation = (layer.input(4).cast(type) + read_epsilon(layer)).unary(UnaryKind::Sqrt);
+  Term scale = layer.input(1).cast(type) / deviation;
+  Term shift = layer.input(2).cast(type) - layer.input(3).cast(type) * scale;
+  const Term wide = x.cast(type);
+  if (layer.flag("spatial", true) || scale.shape().rank() == 1) {
+    scale = per_channel(scale, wide);
+    shift = per_channel(shift, wide);
+  }
+  layer.output((wide * scale + shift).cast(x.type()));
+}
+
+void instance_normalization(Layer& layer) {
+  const Term x = layer.ranked_input(0);
+  const Term y = x.apply(op::LayerNormalization{2, read_epsilon(layer)});
+  layer.output(y * per_channel(layer.input(1), x) + per_channel(layer.input(2), x));
+}
+
+void group_normalization(Layer& layer) {
+  const Term x = layer.ranked_input(0);
+  const int64_t groups =
+      layer.bounded("num_groups", std::nullopt, 1, std::numeric_limits<int>::max());
+  const Term y = x.reshape({0, groups, -1})
+                     .cast(stash_type(layer, x))
+                     .apply(op::LayerNormalization{2, read_epsilon(layer)})
+                     .cast(x.type());
+  const auto affine = [&](Term normal) {
+    return normal * per_channel(layer.input(1), normal) + per_channel(layer.input(2), normal);
+  };
+  // Before opset 21, the scale and the bias have an entry for each group.
+  layer.output(layer.opset() < 21 ? affine(y).reshape_to(x.dimensions())
+                                  : affine(y.reshape_to(x.dimensions())));
+}
+
+Term normalized(Layer& layer, const op::LayerNormalization& op, Term x, Term scale, Term bias) {
+  const DataType type = stash_type(layer, x);
+  return x.cast(type)
+      .apply(op, {scale.cast(type), bias ? bias.cast(type) : bias})
+      .cast(op.subtract_mean ? x.type() : scale.type());
+}
+
+void layer_normalization(Layer& layer) {
+  const op::LayerNormalization op{layer.axis(-1), read_epsilon(layer)};
+  layer.output(normalized(layer, op, layer.input(0), layer.input(1), layer.optional_input(2)));
+  if (!layer.wants(1) && !layer.wants(2)) return;
+  const Term x = layer.ranked_input(0).cast(stash_type(layer, layer.input(0)));
+  const DataType type = layer.data_type("stash_type", DataType::Float32);
+  const Integers axes = integers_from(ops::normalize_axis(op.axis, x.rank()), x.rank());
+  const Term mean = x.reduce(ReduceKind::Mean, axes);
+  const Term variance = (x - mean).unary(UnaryKind::Square).reduce(ReduceKind::Mean, axes);
+  layer.output(1, mean.cast(type));
+  layer.output(2, (variance + op.epsilon).unary(UnaryKind::Rsqrt).cast(type));
+}
+
+void rms_normalization(Layer& layer) {
+  const op::LayerNormalization op{layer.axis(-1), read_epsilon(layer), false};
+  layer.output(normalized(layer, op, layer.input(0), layer.input(1), layer.none()));
+}
+
+template <bool kSubtractMean>
+void skip_normalization(Layer& layer) {
+  const op::LayerNormalization op{-1, layer.real("epsilon", 1e-12F), kSubtractMean};
+  Term sum = layer.input(0) + layer.input(1);
+  if (const Term bias = layer.optional_input(kSubtractMean ? 4 : 3)) sum = sum + bias;
+  const Term shift = kSubtractMean ? layer.optional_input(3) : layer.none();
+  layer.output(normalized(layer, op, sum, layer.input(2), shift));
+  layer.output(3, sum);
+}
+
+void mean_variance_normalization(Layer& layer) {
+  const Integers axes = layer.has("axes") ? layer.integers("axes") : Integers{0, 2, 3};
+  const Term centred = layer.input(0) - layer.input(0).reduce(ReduceKind::Mean, axes);
+  const Term variance = centred.unary(UnaryKind::Square).reduce(ReduceKind::Mean, axes);
+  layer.output(centred / (variance.unary(UnaryKind::Sqrt) + 1e-9));
+}
+
+void lp_normalization(Layer& layer) {
+  const Term x = layer.input(0);
+  const Integers axes{layer.axis(-1)};
+  const Term norm =
+      layer.bounded("p", 2, 1, 2) == 1
+          ? x.unary(UnaryKind::Abs).reduce(ReduceKind::Sum, axes)
+          : x.unary(UnaryKind::Square).reduce(ReduceKind::Sum, axes).unary(UnaryKind::Sqrt);
+  layer.output(x / norm.compare(op::CompareKind::Equal, 0).select(x.scalar(1), norm));
+}
+
+void local_response_normalization(Layer& layer) {
+  const int size = layer.bounded("size", std::nullopt, 1, std::numeric_limits<int>::max());
+  const op::LocalResponseNormalization op{(size - 1) / 2, size / 2, layer.real("bias", 1),
+                                          layer.real("alpha", 1e-4F) / static_cast<float>(size),
+                                          layer.real("beta", 0.75F)};
+  layer.output(layer.ranked_input(0).channels_last().apply(op).channels_first());
+}
+
+constexpr Lowering kLowerings[] = {
+    {"BatchNormalization", batch_normalization, "Multiply, Add"},
+    {"GroupNormalization", group_normalization, "LayerNormalization"},
+    {"InstanceNormalization", instance_normalization, "LayerNormalization"},
+    {"LRN", local_response_normalization, "LocalResponseNormalization"},
+    {"LayerNormalization", layer_normalization, "LayerNormalization"},
+    {"LpNormalization", lp_normalization, "Reduce, Divide"},
+    {"MeanVarianceNormalization", mean_variance_normalization, "Reduce, Divide"},
+    {"RMSNormalization", rms_normalization, "LayerNormalization"},
+    {"SimplifiedLayerNormalization", rms_normalization, "LayerNormalization"},
+    {"com.microsoft.SkipLayerNormalization", skip_normalization<true>, "Add, LayerNormalization"},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_normalization<false>,
+     "Add, LayerNormalization"},
+};
+
+}  // namespace
+
+Family normalization_family() { return kLowerings; }
+
+}  // namespace dunnock::onnx

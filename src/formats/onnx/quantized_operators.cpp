@@ -1,0 +1,235 @@
+// Operators that take integers together with their scales and zero points. Each is its float
+// operator between a DequantizeLinear and a QuantizeLinear, and so runs on integers when they do.
+
+#include "formats/onnx/arrange.hpp"
+#include "formats/onnx/families.hpp"
+#include "formats/onnx/quantization.hpp"
+
+namespace dunnock::onnx {
+namespace {
+
+/// The real values of the input at `index`, which its scale and zero point follow.
+Symbol real_input(Layer& layer, size_t index, int axis = 1) {
+  return dequantize(layer, layer.symbol(index),
+                    {layer.input(index + 1), layer.optional_input(index + 2), axis});
+}
+
+/// Lowers `op`, and quantises its output by the scale at `index` and the zero point after it.
+Symbol quantized(Layer& layer, std::string_view op, std::vector<Symbol> inputs, size_t index,
+                 size_t typed_like = 0) {
+  const Encoding encoding{layer.input(index), layer.optional_input(index + 1)};
+  const DataType type = encoding.zero_point ? encoding.zero_point.type()
+                                            : layer.term(layer.symbol(typed_like).value).type();
+  std::optional<TensorInfo> destination;
+  if (encoding.scale.number()) {
+    if (const auto quantization = fixed_quantization(encoding, {type})) {
+      destination = {type, {}, *quantization};
+    }
+  }
+  return quantize(layer, layer.delegate(op, std::move(inputs), destination), encoding, type);
+}
+
+/// An int32 bias, whose scale is that of input 1 times that of input 4.
+Symbol real_bias(Layer& layer, size_t index, float factor = 1) {
+  if (!layer.has_input(index)) return {};
+  Term scale = layer.input(1) * layer.input(4) * factor;
+  // The emitter folds only a short list.
+  const std::optional<double> input_scale = layer.input(1).number();
+  if (auto scales = layer.input(4).reals(); scales && input_scale) {
+    for (double& each : *scales) each *= *input_scale * factor;
+    scale = layer.constant(
+        Tensor::of({std::ssize(*scales)}, std::vector<float>(scales->begin(), scales->end())));
+  }
+  return dequantize(layer, layer.symbol(index), {scale, layer.none(), -1});
+}
+
+/// The part of QLinearAdd's name, and those like it, that names the float operator.
+std::string_view float_operator(const Layer& layer) {
+  return layer.op().substr(std::string_view("com.microsoft.QLinear").size());
+}
+
+void binary(Layer& layer) {
+  layer.output_symbol(
+      quantized(layer, float_operator(layer), {real_input(layer, 0), real_input(layer, 3)}, 6));
+}
+
+void unary(Layer& layer) {
+  layer.output_symbol(quantized(layer, float_operator(layer), {real_input(layer, 0)}, 3));
+}
+
+void pool(Layer& layer) {
+  if (!layer.flag("channels_last")) return unary(layer);
+  Symbol x = real_input(layer, 0);
+  x.value = layer.term(x.value).channels_first();
+  layer.output_symbol(
+      {layer.term(quantized(layer, float_operator(layer), {x}, 3).value).channels_last()});
+}
+
+void concat(Layer& layer) {
+  std::vector<Symbol> parts;
+  for (size_t i = 2; i < layer.input_count(); i += 3) parts.push_back(real_input(layer, i));
+  layer.output_symbol(quantized(layer, "Concat", parts, 0, 2));
+}
+
+void where(Layer& layer) {
+  layer.output_symbol(quantized(
+      layer, "Where", {layer.symbol(0), real_input(layer, 1), real_input(layer, 4)}, 7, 1));
+}
+
+void conv(Layer& layer) {
+  layer.output_symbol(quantized(
+      layer, "Conv", {real_input(layer, 0), real_input(layer, 3, 0), real_bias(layer, 8)}, 6));
+}
+
+void matmul(Layer& layer) {
+  layer.output_symbol(
+      quantized(layer, "MatMul", {real_input(layer, 0, -2), real_input(layer, 3, -1)}, 6));
+}
+
+void gemm(Layer& layer) {
+  const std::vector<Symbol> inputs{real_input(layer, 0),
+                                   real_input(layer, 3, layer.flag("transB") ? 0 : 1),
+                                   real_bias(layer, 6, layer.real("alpha", 1))};
+  layer.output_symbol(layer.has_input(7) ? quantized(layer, "Gemm", inputs, 7)
+                                         : layer.delegate("Gemm", inputs));
+}
+
+/// x - zero_point as `type`. A list of zero points runs along the axis that has `later` after it.
+Term centred(Term x, Term zero_point, DataType type, int later = 0) {
+  if (!zero_point) return x.cast(type);
+  if (zero_point.shape().rank() == 1) {
+    zero_point = zero_point.shape().element_count() == 1
+                     ? zero_point.reshape({})
+                     : zero_point.unsqueeze(integers_from(1, 1 + later));
+  }
+  return x.cast(type) - zero_point.cast(type);
+}
+
+void matmul_integer(Layer& layer) {
+  const Term left = centred(layer.input(0), layer.optional_input(2), DataType::Int32, 1);
+  const Term right = centred(layer.input(1), layer.optional_input(3), DataType::Int32);
+  layer.output(left.apply(op::MatMul{}, {right}));
+}
+
+/// Float64 holds any sum of 8-bit products exactly.
+void conv_integer(Layer& layer) {
+  const Term weights = ranked_weights(layer, layer.input(1));
+  const Term x = centred(layer.input(0), layer.optional_input(2), DataType::Float64);
+  const Term taps = centred(weights, layer.optional_input(3), x.type(), weights.rank() - 1);
+  layer.output(convolve(layer, x, taps, layer.none()).cast(DataType::Int32));
+}
+
+void matmul_integer_to_float(Layer& layer) {
+  const Term scale = layer.input(2) * layer.input(3);
+  const Term left = centred(layer.input(0), layer.optional_input(4), DataType::Float32, 1);
+  const Term right = centred(layer.input(1), layer.optional_input(5), DataType::Float32);
+  const Term y = left.apply(op::MatMul{}, {right}).cast(scale.type()) * scale;
+  layer.output(layer.has_input(6) ? y + layer.input(6) : y);
+}
+
+/// Input 1 with the scale and zero point that follow it, if those are constants.
+std::optional<Term> dynamic_weights(Layer& layer, int axis) {
+  const Term weights = layer.input(1);
+  if (!weights.constant() || !is_8_bit(weights.type())) return std::nullopt;
+  const auto quantization =
+      fixed_quantization({layer.input(2), layer.optional_input(3), axis}, weights.info());
+  return quantization ? std::optional(weights.encoded(*quantization)) : std::nullopt;
+}
+
+void dynamic_matmul(Layer& layer) {
+  const Term bias = layer.optional_input(4);
+  const auto weights =
+      layer.input(1).shape().rank() == 2 ? dynamic_weights(layer, 1) : std::nullopt;
+  if (weights) {
+    layer.output(layer.input(0).apply(op::FullyConnected{op::DynamicQuantization::TensorAsymmetric},
+                                      {columns_as_outputs(*weights), bias}));
+    return;
+  }
+  const DynamicallyQuantized x = quantize_dynamically(layer.input(0));
+  layer.delegate("com.microsoft.MatMulIntegerToFloat", {{x.stored},
+                                                        layer.symbol(1),
+                                                        {x.scale},
+                                                        layer.symbol(2),
+                                                        {x.zero_point},
+                                                        {layer.optional_input(3)},
+                                                        {bias}});
+}
+
+void dynamic_conv(Layer& layer) {
+  if (const auto weights = layer.input(2).number() ? dynamic_weights(layer, 0) : std::nullopt) {
+    layer.output(convolve(layer, layer.input(0), *weights, layer.none(),
+                          op::DynamicQuantization::TensorAsymmetric));
+    return;
+  }
+  const DynamicallyQuantized x = quantize_dynamically(layer.input(0));
+  const Symbol sums = layer.delegate(
+      "ConvInteger", {{x.stored}, layer.symbol(1), {x.zero_point}, {layer.optional_input(3)}});
+  layer.output(layer.term(sums.value).cast(DataType::Float32) * (x.scale * layer.input(2)));
+}
+
+/// Unsigned fields of `bits`, packed into each row of bytes, as a matrix of `rows`.
+Term unpacked(Layer& layer, Term packed, int bits, int64_t rows) {
+  const std::optional<Tensor> bytes = packed.constant();
+  if (!bytes || packed.type() != DataType::UInt8) unsupported("packed weights must be constants");
+  const proto::ElementType type = bits == 8   ? proto::ElementType::UInt8
+                                  : bits == 4 ? proto::ElementType::UInt4
+                                              : proto::ElementType::UInt2;
+  const Shape fields{std::ssize(bytes->bytes()) * (8 / bits)};
+  return layer.constant(widen(bytes->bytes(), type, fields)).reshape({rows, -1});
+}
+
+void matmul_n_bits(Layer& layer) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  const int inputs = layer.bounded("K", std::nullopt, 1, kMost);
+  const int outputs = layer.bounded("N", std::nullopt, 1, kMost);
+  const int block = layer.bounded("block_size", std::nullopt, 1, kMost);
+  const int bits = layer.bounded("bits", 4, 1, 8);
+  if (bits == 1 || 8 % bits != 0) unsupported("{}-bit weights aren't implemented", bits);
+  if (layer.has_input(4)) unsupported("g_idx isn't implemented");
+  layer.accept("accuracy_level");  // The least precision that the product may have.
+  const int64_t blocks = divide_up(inputs, block);
+  const Term scales = layer.input(2).reshape({outputs, blocks, 1});
+  Term zero_points = scales.scalar(1 << (bits - 1));
+  if (layer.has_input(3)) {
+    zero_points = layer.input(3);
+    if (zero_points.type() == DataType::UInt8) {
+      zero_points = unpacked(layer, zero_points, bits, outputs).slice(1, 0, blocks);
+    }
+    zero_points = zero_points.cast(scales.type()).reshape({outputs, blocks, 1});
+  }
+  const Term stored =
+      unpacked(layer, layer.input(1), bits, outputs).reshape({outputs, blocks, block});
+  const Term weights = ((stored.cast(scales.type()) - zero_points) * scales)
+                           .reshape({outputs, -1})
+                           .slice(1, 0, inputs);
+  layer.output(layer.input(0).apply(op::FullyConnected{}, {weights, layer.optional_input(5)}));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"ConvInteger", conv_integer, "dynamic Convolution, or Convolution in float64"},
+    {"MatMulInteger", matmul_integer, "dynamic FullyConnected, or MatMul in int32"},
+    {"QLinearConv", conv, "quantised Convolution"},
+    {"QLinearMatMul", matmul, "quantised FullyConnected or MatMul"},
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, "dynamic FullyConnected"},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float,
+     "dynamic FullyConnected, or MatMul"},
+    {"com.microsoft.MatMulNBits", matmul_n_bits, "FullyConnected, with float weights"},
+    {"com.microsoft.QGemm", gemm, "quantised FullyConnected"},
+    {"com.microsoft.QLinearAdd", binary, "quantised Add"},
+    {"com.microsoft.QLinearAveragePool", pool, "quantised Pool"},
+    {"com.microsoft.QLinearConcat", concat, "Quantize, Concatenate"},
+    {"com.microsoft.QLinearGlobalAveragePool", pool, "quantised Reduce"},
+    {"com.microsoft.QLinearLeakyRelu", unary, "quantised Unary"},
+    {"com.microsoft.QLinearMul", binary, "quantised Multiply"},
+    {"com.microsoft.QLinearReduceMean", unary, "quantised Reduce"},
+    {"com.microsoft.QLinearSigmoid", unary, "quantised Unary"},
+    {"com.microsoft.QLinearSoftmax", unary, "quantised Softmax"},
+    {"com.microsoft.QLinearWhere", where, "Quantize, Select"},
+    {kDynamicConvolution, dynamic_conv},
+};
+
+}  // namespace
+
+Family quantized_operator_family() { return kLowerings; }
+
+}  // namespace dunnock::onnx

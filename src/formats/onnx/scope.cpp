@@ -1,0 +1,231 @@
+#include "formats/onnx/scope.hpp"
+
+#include <algorithm>
+
+#include "formats/onnx/layer.hpp"
+
+namespace dunnock::onnx {
+namespace {
+
+bool any_unknown(const std::vector<Symbol>& symbols) {
+  return std::ranges::any_of(symbols, &Symbol::is_unknown);
+}
+
+}  // namespace
+
+Scope::Scope(const Scope& outer, const proto::Graph& graph)
+    : importer_(outer.importer_),
+      graph_(graph),
+      opsets_(outer.opsets_),
+      outer_(&outer),
+      arguments_(outer.arguments_),
+      prefix_(outer.prefix_),
+      depth_(outer.depth_ + 1) {
+  if (depth_ > emitter().limits().nesting) {
+    fail(ErrorKind::Limit, "subgraphs and functions are nested deeper than the limit of {}",
+         emitter().limits().nesting);
+  }
+}
+
+int64_t Scope::opset() const {
+  const auto found = opsets_->find("");
+  if (found == opsets_->end()) invalid("the model names no version of the ONNX operator set");
+  return found->second;
+}
+
+void Scope::define(std::string_view name, const Symbol& symbol) {
+  symbols_[name] = symbol;
+  if (symbol.value == Value::None || symbol.is_dequantized) return;
+  std::string& label = emitter().graph()[symbol.value].name;
+  if (label.empty()) label = prefix_ + std::string(name);
+}
+
+const Symbol* Scope::find(std::string_view name) const {
+  const auto found = symbols_.find(name);
+  if (found != symbols_.end()) return &found->second;
+  return outer_ != nullptr ? outer_->find(name) : nullptr;
+}
+
+const Symbol& Scope::at(std::string_view name) const {
+  const Symbol* symbol = find(name);
+  if (symbol == nullptr) invalid("\"{}\" is used, but never defined", name);
+  return *symbol;
+}
+
+Attributes Scope::attributes_of(const proto::Node& node) const {
+  Attributes attributes;
+  for (const proto::Attribute& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      attributes[attribute.name] = &attribute;
+    } else if (arguments_ != nullptr && arguments_->contains(attribute.reference)) {
+      attributes[attribute.name] = arguments_->at(attribute.reference);
+    }
+  }
+  return attributes;
+}
+
+Symbol Scope::constant(const proto::Tensor& tensor) const {
+  Symbol symbol{emitter().constant(importer_.tensors.read(tensor))};
+  if (is_widened(tensor.type)) symbol.narrow_type = tensor.type;
+  return symbol;
+}
+
+Term Scope::plain(const Symbol& symbol) {
+  if (symbol.items) unsupported("a sequence is given where only a tensor is implemented");
+  const Term term(emitter(), symbol.value);
+  if (!term || !is_quantized(term.info())) return term;
+  const std::pair key(symbol.value, symbol.is_dequantized);
+  if (!plain_.contains(key)) {
+    const Term converted = symbol.is_dequantized ? term.apply(op::Dequantize{}) : term.encoded({});
+    plain_[key] = converted;
+  }
+  return term.with(plain_[key]);
+}
+
+std::vector<Symbol> Scope::lower() {
+  for (const proto::Tensor& tensor : graph_.initializers) {
+    if (!graph_.readers.contains(tensor.name) || symbols_.contains(tensor.name)) continue;
+    try {
+      define(tensor.name, constant(tensor));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+      emitter().set_layer(std::string(tensor.name));
+      define(tensor.name,
+             refuse({.op = "Constant", .outputs = {tensor.name}}, {}, error.what())[0]);
+    }
+  }
+  for (const std::string_view name : graph_.outer_names) std::ignore = at(name);
+  for (const proto::Node& node : graph_.nodes) lower_node(node);
+  std::vector<Symbol> outputs;
+  for (const proto::ValueInfo& output : graph_.outputs) outputs.push_back(at(output.name));
+  return outputs;
+}
+
+std::vector<Value> Scope::lower_body(const proto::Graph& body,
+                                     const std::vector<Value>& inputs) const {
+  Scope inner(*this, body);
+  if (inputs.size() > body.inputs.size()) {
+    invalid("its subgraph takes {} inputs, but is given {}", body.inputs.size(), inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) inner.define(body.inputs[i].name, {inputs[i]});
+  const size_t first = emitter().graph().nodes.size();
+  const std::vector<Symbol> symbols = inner.lower();
+  if (any_unknown(symbols)) {
+    std::string reasons;
+    for (const ir::Node& node : std::span(emitter().graph().nodes).subspan(first)) {
+      if (node.refusal.empty()) continue;
+      reasons += text("{}{}: {}", reasons.empty() ? "in its subgraph, " : "; ", ir::describe(node),
+                      node.refusal);
+    }
+    throw Error(ErrorKind::Unsupported, reasons);
+  }
+  std::vector<Value> outputs;
+  outputs.reserve(symbols.size());
+  for (const Symbol& symbol : symbols) outputs.push_back(inner.plain(symbol));
+  return outputs;
+}
+
+void Scope::lower_node(const proto::Node& node) {
+  if (++importer_.lowered_nodes > emitter().limits().nodes) {
+    fail(ErrorKind::Limit, "the model has more than the limit of {} nodes",
+         emitter().limits().nodes);
+  }
+  const std::string name = prefix_ + std::string(node.name);
+  emitter().set_layer(name);
+  std::vector<Symbol> inputs;
+  for (const std::string_view input : node.inputs) {
+    inputs.push_back(input.empty() ? Symbol{} : at(input));
+  }
+  const auto function = importer_.functions.find({node.op, node.overload});
+  const auto lowering = importer_.lowerings.find(node.op);
+  std::vector<Symbol> outputs;
+  try {
+    if (function != importer_.functions.end()) {
+      outputs = call(*function->second, node, inputs);
+    } else if (lowering == importer_.lowerings.end()) {
+      outputs = refuse(node, inputs, "this ONNX operator isn't implemented");
+    } else if (any_unknown(inputs)) {
+      outputs = refuse(node, inputs, "");
+    } else {
+      outputs = apply(*lowering->second, node, inputs);
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) {
+      // An error from a graph node names this layer already.
+      if (std::string_view(error.what()).find(text("\"{}\"", name)) != std::string_view::npos)
+        throw;
+      rethrow_within(text("{} \"{}\"", node.op, name), error);
+    }
+    emitter().set_layer(name);
+    outputs = refuse(node, inputs, error.what());
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (!node.outputs[i].empty() && i < outputs.size()) define(node.outputs[i], outputs[i]);
+  }
+}
+
+std::vector<Symbol> Scope::call(const proto::Function& function, const proto::Node& node,
+                                const std::vector<Symbol>& inputs) {
+  const proto::Graph& body = function.body;
+  if (inputs.size() > body.inputs.size() || node.outputs.size() > body.outputs.size()) {
+    invalid("the function has {} inputs and {} outputs, but is called with {} and {}",
+            body.inputs.size(), body.outputs.size(), inputs.size(), node.outputs.size());
+  }
+  Attributes arguments = attributes_of(node);
+  for (const proto::Attribute& fallback : function.defaults) {
+    arguments.emplace(fallback.name, &fallback);
+  }
+  Scope inner(*this, body);
+  inner.outer_ = nullptr;
+  inner.arguments_ = &arguments;
+  inner.prefix_ = text("{}{}/", prefix_, node.name);
+  if (function.opsets.contains("")) inner.opsets_ = &function.opsets;
+  for (size_t i = 0; i < body.inputs.size(); ++i) {
+    inner.symbols_[body.inputs[i].name] = i < inputs.size() ? inputs[i] : Symbol{};
+  }
+  return inner.lower();
+}
+
+std::vector<Symbol> Scope::apply(const Lowering& lowering, const proto::Node& node,
+                                 const std::vector<Symbol>& inputs) {
+  const size_t node_count = emitter().graph().nodes.size();
+  Layer layer(*this, node, inputs, true);
+  try {
+    lowering.lower(layer);
+    return layer.finish();
+  } catch (const Error&) {
+    emitter().graph().nodes.resize(node_count);
+    std::erase_if(plain_, [&](const auto& entry) { return layer.is_new(entry.second); });
+    if (!layer.runs_on_integers()) throw;
+  }
+  // The operator's definition has no quantised form for these types, but the floats are at hand.
+  Layer on_floats(*this, node, inputs, false);
+  lowering.lower(on_floats);
+  return on_floats.finish();
+}
+
+std::vector<Symbol> Scope::refuse(const proto::Node& node, const std::vector<Symbol>& inputs,
+                                  std::string why) {
+  ir::Node custom{.op = op::Custom{node.op}, .refusal = std::move(why)};
+  for (const Symbol& input : inputs) custom.inputs.push_back(input.value);
+  // A refused subgraph's own refusals are kept alive through what it captures.
+  for (const proto::Attribute& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    for (const std::string_view name : attribute.graph->outer_names) {
+      custom.inputs.push_back(at(name).value);
+    }
+  }
+  std::vector<TensorInfo> infos(node.outputs.size(), {DataType::Float32, Shape::unranked()});
+  for (size_t i = 0; i < infos.size(); ++i) {
+    const auto declared = graph_.declared.find(node.outputs[i]);
+    if (declared == graph_.declared.end() || !has_holding_type(declared->second.type)) continue;
+    infos[i] = {holding_type(declared->second.type), declared->second.shape};
+  }
+  std::vector<Symbol> outputs;
+  for (const Value value : emitter().add_declared(std::move(custom), infos)) {
+    outputs.push_back({.value = value, .is_unknown = true});
+  }
+  return outputs;
+}
+
+}  // namespace dunnock::onnx

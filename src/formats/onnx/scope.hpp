@@ -1,0 +1,106 @@
+#pragma once
+
+// The names of one ONNX graph, and the walk that lowers its nodes.
+
+#include <map>
+
+#include "formats/onnx/tensors.hpp"
+#include "formats/onnx/term.hpp"
+#include "graph/module.hpp"
+
+namespace dunnock::onnx {
+
+/// What an ONNX name stands for.
+///
+/// ONNX keeps quantisation in its operators, and the graph keeps it in its values. So a value may
+/// be quantised where ONNX sees plain integers or floats, and is converted only for those operators
+/// that need it plain.
+struct Symbol {
+  Value value = Value::None;
+  /// Whether ONNX sees the real values of a quantised value, rather than the stored ones.
+  bool is_dequantized = false;
+  /// The type in the file, if the value holds it widened.
+  proto::ElementType narrow_type = proto::ElementType::Undefined;
+  /// Whether it comes from a refused node, so that not even its type can be relied on.
+  bool is_unknown = false;
+  /// A sequence has these in place of a value.
+  std::optional<std::vector<Value>> items{};
+};
+
+class Layer;
+
+/// How one ONNX operator is lowered.
+struct Lowering {
+  std::string_view op{};
+  void (*lower)(Layer&) = nullptr;
+  /// The graph operators that it becomes, for the documentation.
+  std::string_view becomes{};
+};
+
+/// What all the graphs of one import share.
+struct Importer {
+  ir::Module& module;
+  ir::Emitter& emit;
+  TensorReader tensors;
+  std::unordered_map<std::string_view, const Lowering*> lowerings{};
+  std::map<std::pair<std::string_view, std::string_view>, const proto::Function*> functions{};
+  /// Counts a function's nodes at each call, as they needn't emit anything.
+  int64_t lowered_nodes = 0;
+};
+
+using Attributes = std::map<std::string_view, const proto::Attribute*>;
+
+class Scope {
+ public:
+  /// For the model's own graph.
+  Scope(Importer& importer, const proto::Graph& graph, const proto::Opsets& opsets)
+      : importer_(importer), graph_(graph), opsets_(&opsets) {}
+  /// For a subgraph, which sees the names of `outer`.
+  Scope(const Scope& outer, const proto::Graph& graph);
+
+  [[nodiscard]] Importer& importer() const { return importer_; }
+  [[nodiscard]] ir::Emitter& emitter() const { return importer_.emit; }
+  [[nodiscard]] const proto::Graph& graph() const { return graph_; }
+  /// The version of the default domain.
+  [[nodiscard]] int64_t opset() const;
+
+  void define(std::string_view name, const Symbol& symbol);
+  /// Null if there is no such name yet.
+  [[nodiscard]] const Symbol* find(std::string_view name) const;
+  /// A node's attributes, with a function's references replaced by its caller's values.
+  [[nodiscard]] Attributes attributes_of(const proto::Node& node) const;
+  [[nodiscard]] Symbol constant(const proto::Tensor& tensor) const;
+  /// The value just as ONNX sees it, with no quantisation.
+  Term plain(const Symbol& symbol);
+
+  /// Lowers the graph, whose inputs have been defined, and gives its outputs.
+  std::vector<Symbol> lower();
+  /// Lowers a subgraph on these inputs. Throws ErrorKind::Unsupported, naming each, if it has nodes
+  /// that are refused.
+  std::vector<Value> lower_body(const proto::Graph& body, const std::vector<Value>& inputs) const;
+
+ private:
+  void lower_node(const proto::Node& node);
+  std::vector<Symbol> call(const proto::Function& function, const proto::Node& node,
+                           const std::vector<Symbol>& inputs);
+  std::vector<Symbol> apply(const Lowering& lowering, const proto::Node& node,
+                            const std::vector<Symbol>& inputs);
+  std::vector<Symbol> refuse(const proto::Node& node, const std::vector<Symbol>& inputs,
+                             std::string why);
+  [[nodiscard]] const Symbol& at(std::string_view name) const;
+
+  Importer& importer_;
+  const proto::Graph& graph_;
+  const proto::Opsets* opsets_;
+  const Scope* outer_ = nullptr;
+  /// Within a function, its caller's attributes.
+  const Attributes* arguments_ = nullptr;
+  /// Within a function, what goes before the names of its nodes.
+  std::string prefix_;
+  int depth_ = 0;
+  std::unordered_map<std::string_view, Symbol> symbols_;
+  /// The plain forms that have been made of quantised values.
+  std::map<std::pair<Value, bool>, Value> plain_;
+};
+
+}  // namespace dunnock::onnx

@@ -1,0 +1,208 @@
+#include "formats/onnx/term.hpp"
+
+#include <algorithm>
+
+#include "core/elements.hpp"
+#include "core/errors.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::onnx {
+
+using op::BinaryKind;
+
+TensorInfo Term::info() const { return emit_->info(value_); }
+DataType Term::type() const { return emit_->type(value_); }
+Shape Term::shape() const { return emit_->shape(value_); }
+int Term::rank() const { return emit_->rank(value_); }
+
+int64_t Term::size(int axis) const {
+  const Shape known = shape();
+  return known.has_rank() ? known[ops::normalize_axis(axis, known.rank())] : kDynamic;
+}
+
+int64_t Term::fixed_size(int axis) const {
+  if (size(axis) == kDynamic) {
+    unsupported("axis {} of {} must have a size that is known at load", axis, to_string(info()));
+  }
+  return size(axis);
+}
+
+std::optional<Tensor> Term::constant() const {
+  return *this ? emit_->graph()[value_].constant : std::nullopt;
+}
+
+std::optional<Integers> Term::integers() const {
+  return *this ? emit_->graph().integers(value_) : std::nullopt;
+}
+
+std::optional<std::vector<double>> Term::reals() const {
+  const std::optional<Tensor> tensor = constant();
+  return tensor ? std::optional(read_reals(*tensor)) : std::nullopt;
+}
+
+std::optional<double> Term::number() const {
+  const std::optional<Tensor> tensor = constant();
+  if (!tensor || tensor->shape().element_count() != 1) return std::nullopt;
+  return read_reals(*tensor).front();
+}
+
+Term Term::scalar(double value) const { return with(emit_->scalar(type(), value)); }
+Term Term::list(const Integers& values) const { return with(emit_->integers(values)); }
+
+Term Term::apply(const Operator& op, std::vector<Value> others, const TensorInfo* result) const {
+  others.insert(others.begin(), value_);
+  while (others.size() > 1 && others.back() == Value::None) others.pop_back();
+  return with(emit_->add(op, others, result));
+}
+
+Term Term::unary(op::UnaryKind kind, float alpha, float beta) const {
+  return with(emit_->unary(kind, value_, alpha, beta));
+}
+
+Term Term::binary(BinaryKind kind, Term right) const {
+  return with(emit_->binary(kind, value_, right));
+}
+
+Term Term::binary(BinaryKind kind, double right) const { return binary(kind, scalar(right)); }
+
+Term Term::compare(op::CompareKind kind, Term right) const {
+  return with(emit_->compare(kind, value_, right));
+}
+
+Term Term::compare(op::CompareKind kind, double right) const {
+  return compare(kind, scalar(right));
+}
+
+Term Term::select(Term if_true, Term if_false) const {
+  return with(emit_->select(value_, if_true, if_false));
+}
+
+Term Term::clamp(Term low, Term high) const {
+  const Term raised = low ? binary(BinaryKind::Maximum, low) : *this;
+  return high ? raised.binary(BinaryKind::Minimum, high) : raised;
+}
+
+Term Term::cast(DataType type) const { return with(emit_->cast(value_, type)); }
+
+Term Term::encoded(const Quantization& quantization) const {
+  TensorInfo wanted = info();
+  if (wanted.quantization == quantization) return *this;
+  if (const auto tensor = constant()) return with(emit_->constant(*tensor, quantization));
+  wanted.quantization = quantization;
+  return apply(op::Bitcast{wanted.type}, {}, &wanted);
+}
+
+Term Term::reduce(op::ReduceKind kind, const Integers& axes, bool keep) const {
+  return with(emit_->reduce(kind, value_, axes, keep));
+}
+
+Term Term::reshape(const Integers& shape) const {
+  if (this->shape().is_static() && std::ranges::equal(this->shape(), shape)) return *this;
+  return apply(op::Reshape{std::ranges::count(shape, 0) > 0}, {list(shape)});
+}
+
+Term Term::reshape_to(Term shape) const { return apply(op::Reshape{}, {shape}); }
+Term Term::broadcast_to(Term shape) const { return apply(op::Broadcast{}, {shape}); }
+
+Term Term::flatten(int axis) const {
+  const Term columns = count(axis);
+  const std::optional<Integers> known = columns.integers();
+  if (known && known->front() > 0 && !shape().is_static()) return reshape({-1, known->front()});
+  return reshape_to(concatenate({count(0, axis), columns}));
+}
+
+Term Term::with_rank(int rank) const {
+  if (!shape().has_rank()) {
+    if (rank == 0) return reshape({});
+    // Unlike a Reshape, this fails the run if the rank turns out to be another.
+    return apply(op::Transpose{}, {list(integers_from(0, rank))});
+  }
+  if (shape().rank() != rank) {
+    invalid("an input must have rank {}, but is {}", rank, to_string(info()));
+  }
+  return *this;
+}
+
+Term Term::transpose(const Integers& permutation) const {
+  return with(emit_->transpose(value_, permutation));
+}
+
+Term Term::move_axis(int from, int to) const {
+  if (from == to) return *this;
+  Integers order = integers_from(0, rank());
+  from = ops::normalize_axis(from, rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + ops::normalize_axis(to, rank()), from);
+  return transpose(order);
+}
+
+Term Term::squeeze(const Integers& axes) const { return with(emit_->squeeze(value_, axes)); }
+
+Term Term::unsqueeze(const Integers& axes) const {
+  return axes.empty() ? *this : with(emit_->unsqueeze(value_, axes));
+}
+
+Term Term::slice(int axis, int64_t start, int64_t end, int64_t step) const {
+  return with(emit_->slice(value_, axis, start, end, step));
+}
+
+Term Term::slice(int axis, Term start, Term end) const {
+  return apply(op::Slice{}, {start, end, list({axis})});
+}
+
+Term Term::gather(Term indices, int axis) const { return apply(op::Gather{axis}, {indices}); }
+
+Term Term::at(int64_t index, int axis) const {
+  const Term part = size(axis) == 1 && index == 0 ? *this : slice(axis, index, index + 1);
+  return part.squeeze({axis});
+}
+
+Term Term::dimensions(int64_t first, int64_t last) const {
+  const Shape known = shape();
+  if (known.has_rank()) {
+    const auto place = [&](int64_t axis) {
+      return known.begin() +
+             std::clamp<int64_t>(axis < 0 ? axis + known.rank() : axis, 0, known.rank());
+    };
+    const Integers sizes(place(first), std::max(place(first), place(last)));
+    if (std::ranges::count(sizes, kDynamic) == 0) return list(sizes);
+  }
+  const Term all = with(emit_->shape_of(value_));
+  return first == 0 && last == kEnd ? all : all.slice(0, first, last);
+}
+
+Term Term::dimension(int axis) const { return with(emit_->dimension(value_, axis)); }
+
+Term Term::count(int64_t first, int64_t last) const {
+  return dimensions(first, last).reduce(op::ReduceKind::Product, {0});
+}
+
+Term Term::iota() const { return scalar(0).apply(op::Range{}, {reshape({}), scalar(1)}); }
+
+Term operator+(Term left, Term right) { return left.binary(BinaryKind::Add, right); }
+Term operator-(Term left, Term right) { return left.binary(BinaryKind::Subtract, right); }
+Term operator*(Term left, Term right) { return left.binary(BinaryKind::Multiply, right); }
+Term operator/(Term left, Term right) { return left.binary(BinaryKind::Divide, right); }
+Term operator+(Term left, double right) { return right == 0 ? left : left + left.scalar(right); }
+Term operator-(Term left, double right) { return right == 0 ? left : left - left.scalar(right); }
+Term operator*(Term left, double right) { return right == 1 ? left : left * left.scalar(right); }
+Term operator/(Term left, double right) { return right == 1 ? left : left / left.scalar(right); }
+
+Term concatenate(const std::vector<Term>& parts, int axis) {
+  if (parts.empty()) invalid("there is nothing to join");
+  const std::vector<Value> values(parts.begin(), parts.end());
+  return parts[0].with(parts[0].emitter().concatenate(values, axis));
+}
+
+Term stack(std::vector<Term> parts, int axis) {
+  for (Term& part : parts) part = part.unsqueeze({axis});
+  return concatenate(parts, axis);
+}
+
+Integers integers_from(int64_t first, int64_t last) {
+  Integers values;
+  for (int64_t value = first; value < last; ++value) values.push_back(value);
+  return values;
+}
+
+}  // namespace dunnock::onnx
