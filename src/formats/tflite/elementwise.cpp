@@ -89,11 +89,7 @@ Values choose(const Layer& layer, Value condition) {
 Values select(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   Value condition = layer.input(0);
-  if (emit.rank(condition) == 1 && emit.rank(layer.input(1)) > 1) {
-    std::vector<int64_t> shape(emit.rank(layer.input(1)), 1);
-    shape[0] = -1;
-    condition = emit.reshape(condition, shape);
-  }
+  if (emit.rank(condition) == 1) condition = along(emit, condition, 0, emit.rank(layer.input(1)));
   return choose(layer, condition);
 }
 
@@ -107,7 +103,7 @@ Values cast(const Layer& layer) {
   x = emit.cast(x, result.info.type);
   if (!to_complex || layer.is_complex(0)) return {x};
   x = emit.unsqueeze(x, {-1});
-  const Value zeros = emit.add(op::Broadcast{}, {scalar_like(emit, x, 0), emit.shape_of(x)});
+  const Value zeros = filled(emit, scalar_like(emit, x, 0), emit.shape_of(x));
   return {emit.concatenate({x, zeros}, -1)};
 }
 

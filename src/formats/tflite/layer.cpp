@@ -10,8 +10,9 @@ namespace dunnock::tflite {
 namespace {
 
 auto families() {
-  return std::array{elementwise_mappings(), product_mappings(), axis_mappings(),
-                    movement_mappings()};
+  return std::array{elementwise_mappings(), product_mappings(),  axis_mappings(),
+                    movement_mappings(),    indexing_mappings(), recurrent_mappings(),
+                    control_mappings(),     custom_mappings()};
 }
 
 }  // namespace
@@ -132,8 +133,29 @@ Value as_list(ir::Emitter& emit, Value x) {
   return emit.cast(emit.shape(x).rank() == 1 ? x : emit.reshape(x, {-1}), DataType::Int64);
 }
 
+Value as_scalar(ir::Emitter& emit, Value x) {
+  return emit.shape(x) == Shape{} ? x : emit.reshape(x, emit.integers({}));
+}
+
+Value filled(ir::Emitter& emit, Value element, Value shape) {
+  return emit.add(op::Broadcast{}, {as_scalar(emit, element), shape});
+}
+
+Value along(ir::Emitter& emit, Value vector, int axis, int rank) {
+  std::vector<int64_t> others;
+  for (int other = 0; other < rank; ++other) {
+    if (other != axis) others.push_back(other);
+  }
+  return others.empty() ? vector : emit.unsqueeze(vector, others);
+}
+
+Value identity_mask(ir::Emitter& emit, Value rows, Value columns) {
+  const Value row = along(emit, count_to(emit, rows), 0, 2);
+  return emit.compare(CompareKind::Equal, row, count_to(emit, columns));
+}
+
 Value count_to(ir::Emitter& emit, Value count) {
-  const Value limit = emit.reshape(emit.cast(count, DataType::Int64), emit.integers({}));
+  const Value limit = as_scalar(emit, emit.cast(count, DataType::Int64));
   return emit.add(op::Range{},
                   {emit.scalar(DataType::Int64, 0), limit, emit.scalar(DataType::Int64, 1)});
 }
@@ -156,19 +178,24 @@ Value activate(ir::Emitter& emit, Value x, Activation activation) {
   return unary ? emit.add(*unary, {x}) : x;
 }
 
-Value weights_for(ir::Emitter& emit, Value x, Value weights) {
-  if (weights == Value::None || !is_float(emit.type(x))) return weights;
+Value signed_weights(ir::Emitter& emit, Value weights) {
   TensorInfo info = emit.info(weights);
-  if (!is_quantized(info) || !is_8_bit(info.type) || emit.type(x) != DataType::Float32) {
-    return emit.cast(real(emit, weights), emit.type(x));
-  }
   const auto is_zero = [](int32_t zero_point) { return zero_point == 0; };
-  if (info.type == DataType::Int8 || !std::ranges::all_of(info.quantization.zero_points, is_zero)) {
+  if (info.type != DataType::UInt8 || !is_quantized(info) ||
+      !std::ranges::all_of(info.quantization.zero_points, is_zero)) {
     return weights;
   }
-  // The first dynamic-range files call their signed weights uint8.
   info.type = DataType::Int8;
   return emit.add(op::Bitcast{info.type}, {weights}, &info);
+}
+
+Value weights_for(ir::Emitter& emit, Value x, Value weights) {
+  if (weights == Value::None || !is_float(emit.type(x))) return weights;
+  const TensorInfo info = emit.info(weights);
+  if (is_quantized(info) && is_8_bit(info.type) && emit.type(x) == DataType::Float32) {
+    return signed_weights(emit, weights);
+  }
+  return emit.cast(real(emit, weights), emit.type(x));
 }
 
 op::DynamicQuantization hybrid_form(const ir::Emitter& emit, Value x, Value weights,

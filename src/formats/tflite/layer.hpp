@@ -64,6 +64,10 @@ std::span<const Mapping> elementwise_mappings();
 std::span<const Mapping> product_mappings();
 std::span<const Mapping> axis_mappings();
 std::span<const Mapping> movement_mappings();
+std::span<const Mapping> indexing_mappings();
+std::span<const Mapping> recurrent_mappings();
+std::span<const Mapping> control_mappings();
+std::span<const Mapping> custom_mappings();
 
 /// Null if the operator isn't implemented.
 const Mapping* find_mapping(const NodeEntry& node);
@@ -82,6 +86,14 @@ Value real(ir::Emitter& emit, Value x);
 Value scalar_like(ir::Emitter& emit, Value x, double real_value);
 /// Sizes or indices of any shape, as an int64 vector.
 Value as_list(ir::Emitter& emit, Value x);
+/// A tensor of one element, as a scalar.
+Value as_scalar(ir::Emitter& emit, Value x);
+/// A tensor of the given shape, all of whose elements are the one of `element`.
+Value filled(ir::Emitter& emit, Value element, Value shape);
+/// A vector with its elements along one axis of `rank`, so that it broadcasts over the others.
+Value along(ir::Emitter& emit, Value vector, int axis, int rank);
+/// Bool [rows, columns]: where the row and the column are the same.
+Value identity_mask(ir::Emitter& emit, Value rows, Value columns);
 /// 0 up to the one element of `count`, as int64.
 Value count_to(ir::Emitter& emit, Value count);
 
@@ -89,6 +101,8 @@ Value count_to(ir::Emitter& emit, Value count);
 std::optional<op::Unary> unary_of(Activation activation);
 Value activate(ir::Emitter& emit, Value x, Activation activation);
 
+/// The first dynamic-range files call their int8 weights uint8, with a zero point of 0.
+Value signed_weights(ir::Emitter& emit, Value weights);
 /// Weights as a product with x takes them.
 Value weights_for(ir::Emitter& emit, Value x, Value weights);
 /// How LiteRT quantises the rows of x for these weights, which is not at all unless x is float and

@@ -259,13 +259,19 @@ int Mapper::resource(Value handle, const TensorInfo& info) {
   const auto found = resources_.find(handle);
   if (found == resources_.end()) unsupported("which variable it uses isn't known until it runs");
   Resource& resource = found->second;
-  Shape& shape = shapes_.try_emplace(resource.name, info.shape).first->second;
-  shape = either(shape, info.shape);
   if (resource.variable == kAbsent) {
+    const Shape& shape = shapes_.try_emplace(resource.name, info.shape).first->second;
     resource.variable = add_variable(resource.name, {info.type, shape, info.quantization}, {});
   }
-  stale_ |= std::exchange(variables()[resource.variable].info.shape, shape) != shape;
   return resource.variable;
+}
+
+void Mapper::assign(Value handle, Value value) {
+  const int variable = resource(handle, emit_.info(value));
+  Shape& shape = shapes_[resources_[handle].name];
+  shape = either(shape, emit_.shape(value));
+  stale_ |= std::exchange(variables()[variable].info.shape, shape) != shape;
+  write(variable, value);
 }
 
 }  // namespace dunnock::tflite

@@ -40,12 +40,17 @@ class Mapper {
   /// Stores the value's bytes, whatever its quantisation.
   void write(int variable, Value value);
 
+  /// For each subgraph that is to run once: the variable that says whether it has, or kAbsent if it
+  /// ran during the import.
+  [[nodiscard]] std::map<int, int>& once_flags() { return once_flags_; }
   /// The variable that holds a variable tensor.
   int state_of(const TensorEntry& tensor);
   /// A constant that stands for the resource variable of this name.
   Value handle(const std::string& name);
   /// The variable behind a handle, which `info` describes if this is its first use.
   int resource(Value handle, const TensorInfo& info);
+  /// Writes the variable behind a handle, which may change its shape.
+  void assign(Value handle, Value value);
   /// Whether a resource variable took a shape that earlier reads of it didn't allow for. If so, the
   /// module is of no use, and the model has to be mapped again with the same VariableShapes.
   [[nodiscard]] bool is_stale() const { return stale_; }
@@ -72,6 +77,7 @@ class Mapper {
   std::map<std::string, Value> handles_;
   std::map<Value, Resource> resources_;
   std::map<std::string, int> name_counts_;
+  std::map<int, int> once_flags_;
   int64_t work_ = 0;
   bool stale_ = false;
 };

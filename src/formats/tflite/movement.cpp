@@ -74,22 +74,17 @@ Values transpose(const Layer& layer) {
   return {layer.emit.add(op::Transpose{}, {layer.input(0), order})};
 }
 
-Values fill(const Layer& layer) {
-  return {layer.emit.add(op::Broadcast{}, {layer.input(1), layer.input(0)})};
-}
+Values fill(const Layer& layer) { return {filled(layer.emit, layer.input(1), layer.input(0))}; }
 
 Values zeros_like(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   const Value x = layer.input(0);
-  return {emit.add(op::Broadcast{}, {scalar_like(emit, x, 0), emit.shape_of(x)})};
+  return {filled(emit, scalar_like(emit, x, 0), emit.shape_of(x))};
 }
 
 Values range(const Layer& layer) {
   Values scalars;
-  for (const Value x : layer.exactly(3)) {
-    scalars.push_back(
-        layer.emit.shape(x) == Shape{} ? x : layer.emit.reshape(x, layer.emit.integers({})));
-  }
+  for (const Value x : layer.exactly(3)) scalars.push_back(as_scalar(layer.emit, x));
   return {layer.emit.add(op::Range{}, scalars)};
 }
 
@@ -100,7 +95,7 @@ Values broadcast_arguments(const Layer& layer) {
       emit.binary(BinaryKind::Maximum, emit.dimension(shapes[0], 0), emit.dimension(shapes[1], 0));
   const auto widen = [&](Value shape) {
     const Value missing = emit.binary(BinaryKind::Subtract, rank, emit.dimension(shape, 0));
-    return emit.concatenate({emit.add(op::Broadcast{}, {emit.integers({1}), missing}), shape});
+    return emit.concatenate({filled(emit, emit.integers({1}), missing), shape});
   };
   const Value left = widen(shapes[0]);
   const Value stretches = emit.compare(CompareKind::Equal, left, emit.integers({1}));
@@ -129,7 +124,7 @@ Values reverse(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   const Value axes = as_list(emit, layer.input(1));
   const auto each = [&](int64_t value) {
-    return emit.add(op::Broadcast{}, {emit.integers({value}), emit.shape_of(axes)});
+    return filled(emit, emit.integers({value}), emit.shape_of(axes));
   };
   return {emit.add(op::Slice{}, {layer.input(0), each(-1), each(-kPastTheEnd), axes, each(-1)})};
 }
@@ -186,7 +181,7 @@ Values pad(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   Value value = layer.optional(2);
   if (value != Value::None) {
-    value = emit.reshape(convert(emit, value, emit.info(layer.input(0))), emit.integers({}));
+    value = as_scalar(emit, convert(emit, value, emit.info(layer.input(0))));
   }
   return {emit.add(op::Pad{}, {layer.input(0), layer.input(1), value})};
 }

@@ -207,7 +207,7 @@ void describe(const Source& source, const schema::Subgraph& subgraph, const sche
   }
 
   const schema::Quantization* quantization = tensor.quantization();
-  if (quantization == nullptr) return;
+  if (quantization == nullptr || entry.contents != Contents::Numbers) return;
   if (is_constant && quantization->details_as_Blockwise() != nullptr) {
     entry.info.type = DataType::Float32;
     entry.load = [source, &subgraph, &tensor] { return load_blockwise(source, subgraph, tensor); };

@@ -1,9 +1,8 @@
 #include "formats/tflite/tflite.hpp"
 
-#include <algorithm>
-
 #include "core/errors.hpp"
 #include "formats/tflite/mapper.hpp"
+#include "formats/tflite/metadata.hpp"
 #include "formats/tflite/reader.hpp"
 
 namespace dunnock::tflite {
@@ -27,6 +26,7 @@ ir::Module import_model(const FileBytes& file, const std::optional<std::filesyst
   const ModelView model = read_model(file, folder, options.limits);
   const Signature signature = chosen_signature(model, options.signature);
   ir::Module module = map_model(model, signature, options);
+  apply_metadata(model.metadata, signature.subgraph, file.bytes(), module);
   for (const Signature& each : model.signatures) module.signatures.emplace_back(each.name);
   return module;
 }
