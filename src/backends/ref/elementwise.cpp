@@ -1,7 +1,7 @@
 #include <array>
 
-#include "backends/ref/integers.hpp"
 #include "backends/ref/kernels.hpp"
+#include "ops/integers.hpp"
 #include "ops/quantized_elementwise.hpp"
 #include "ops/real_functions.hpp"
 
@@ -28,7 +28,7 @@ Integers integer_unary(const op::Unary& op, DataType type, Integers values) {
   write_reals(std::array<double, 2>{op.alpha, op.beta}, stored_bounds);
   const Integers bounds = read_integers(stored_bounds);
   const auto apply = [type](BinaryKind kind, int64_t left, int64_t right) {
-    return integer_binary(kind, type, left, right);
+    return ops::integer_binary(kind, type, left, right);
   };
   for (int64_t& x : values) {
     const int64_t sign = x < 0 && type != DataType::UInt64 ? -1 : x != 0;
@@ -79,7 +79,7 @@ void compute(const op::Binary& op, const Call& call) {
   } else {
     call.store(combine<Integers>(
         call, call.integers(0), call.integers(1),
-        [&](int64_t a, int64_t b) { return integer_binary(op.kind, left.type, a, b); }));
+        [&](int64_t a, int64_t b) { return ops::integer_binary(op.kind, left.type, a, b); }));
   }
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "backends/ref/integers.hpp"
 #include "backends/ref/kernels.hpp"
+#include "ops/integers.hpp"
 #include "ops/real_functions.hpp"
 #include "ops/strides.hpp"
 
@@ -113,7 +113,7 @@ void scatter(const Call& call, op::ScatterKind kind, const Slices& slices) {
   } else {
     call.store(
         updated(call.integers(0), call.integers(2), slices, [&](int64_t value, int64_t update) {
-          return integer_binary(binary_kind(kind), type, value, update);
+          return ops::integer_binary(binary_kind(kind), type, value, update);
         }));
   }
 }

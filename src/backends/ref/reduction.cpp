@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backends/ref/integers.hpp"
 #include "backends/ref/kernels.hpp"
+#include "ops/integers.hpp"
 #include "ops/quantized_reduction.hpp"
 #include "ops/requantize.hpp"
 
@@ -87,7 +87,7 @@ void compute(const op::Reduce& op, const Call& call) {
     }
   } else {
     for (int64_t& total : totals)
-      total = integer_binary(op::BinaryKind::Divide, x.type, total, divisor);
+      total = ops::integer_binary(op::BinaryKind::Divide, x.type, total, divisor);
   }
   call.store(totals);
 }

@@ -1,8 +1,8 @@
-#include "backends/ref/integers.hpp"
+#include "ops/integers.hpp"
 
 #include "core/errors.hpp"
 
-namespace dunnock::ref {
+namespace dunnock::ops {
 namespace {
 
 using Kind = op::BinaryKind;
@@ -72,4 +72,4 @@ int64_t integer_binary(op::BinaryKind kind, DataType type, int64_t left, int64_t
   return static_cast<int64_t>(wrapping(kind, type != DataType::UInt64, left, right));
 }
 
-}  // namespace dunnock::ref
+}  // namespace dunnock::ops
