@@ -1,0 +1,152 @@
+#include "backends/cpu/broadcaster.hpp"
+
+#include "backends/cpu/families.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// A span of this many elements is worth a call of its own.
+constexpr int64_t kLongSpan = 256;
+/// Small enough for spread operands to stay in L1 while the others stream through it.
+constexpr int64_t kSpreadBytes = 4096;
+/// Without those, blocks only have to be small enough to share out.
+constexpr int64_t kDenseBytes = 16384;
+/// The most elements in a vector. Blocks are a multiple of it where they can be.
+constexpr int64_t kWidestVector = 64;
+
+}  // namespace
+
+std::vector<Broadcaster::Axis> Broadcaster::collapse(const std::vector<TensorInfo>& operands,
+                                                     const Shape& output) {
+  std::vector<Axis> axes;
+  Strides dense{1, 1, 1};
+  for (int axis = -1; axis >= -output.rank(); --axis) {
+    if (output[axis] == 1) continue;
+    Axis next{output[axis], {}};
+    bool continues = !axes.empty();
+    for (size_t operand = 0; operand < operands.size(); ++operand) {
+      const Shape& shape = operands[operand].shape;
+      if (-axis <= shape.rank() && shape[axis] != 1) {
+        next.strides[operand] = dense[operand];
+        dense[operand] *= next.size;
+      }
+      continues =
+          continues && next.strides[operand] == axes.back().strides[operand] * axes.back().size;
+    }
+    if (continues) {
+      axes.back().size *= next.size;
+    } else {
+      axes.push_back(next);
+    }
+  }
+  if (axes.empty()) axes.push_back({1, {1, 1, 1}});
+  std::ranges::reverse(axes);
+  return axes;
+}
+
+Broadcaster::Broadcaster(const std::vector<TensorInfo>& operands, const TensorInfo& output,
+                         Function function, double cycles, int threads, Isa isa)
+    : function_(std::move(function)),
+      outer_(collapse(operands, output.shape)),
+      spreads_(operands.size()),
+      output_size_(element_size(output)),
+      threads_(threads) {
+  // A block is some rows along one axis, with all of the axes within it.
+  const std::vector<Axis> axes = outer_;
+  int64_t row = 1;
+  for (; outer_.size() > 1 && row * outer_.back().size < kLongSpan; outer_.pop_back()) {
+    row *= outer_.back().size;
+  }
+  const std::span<const Axis> within(axes.begin() + std::ssize(outer_) - 1, axes.end());
+  const auto repeats = [&](size_t operand) {
+    return std::ranges::any_of(within,
+                               [&](const Axis& axis) { return axis.strides[operand] == 0; });
+  };
+  int64_t most = kDenseBytes / output_size_;
+  for (size_t operand = 0; operand < operands.size(); ++operand) {
+    if (repeats(operand)) most = std::min(most, kSpreadBytes / element_size(operands[operand]));
+  }
+  const int64_t all_rows = within.front().size;
+  int64_t rows = most / row;
+  if (rows >= kWidestVector) rows -= rows % kWidestVector;
+  rows = std::min(rows, all_rows);
+  const int64_t last_rows = (all_rows - 1) % rows + 1;
+  block_size_ = rows * row;
+  last_size_ = last_rows * row;
+
+  for (size_t operand = 0; operand < operands.size(); ++operand) {
+    const int64_t size = element_size(operands[operand]);
+    if (repeats(operand)) {
+      const auto copier = [&](int64_t count) {
+        std::vector<ops::CopyAxis> loops{{count, within.front().strides[operand], row}};
+        for (const Axis& axis : within.subspan(1)) {
+          loops.push_back({axis.size, axis.strides[operand], loops.back().to_stride / axis.size});
+        }
+        return Copier(loops, size, isa);
+      };
+      spreads_[operand] = Spread{copier(rows), copier(last_rows), thread_bytes_};
+      thread_bytes_ += round_up(block_size_ * size, kAlignment);
+    }
+    for (Axis& axis : outer_) axis.strides[operand] *= size;
+    outer_.back().strides[operand] *= rows;
+  }
+  outer_.back().size = divide_up(all_rows, rows);
+  int64_t blocks = 1;
+  for (const Axis& axis : outer_) blocks *= axis.size;
+  split_ = Split(blocks, cycles * static_cast<double>(block_size_), threads);
+}
+
+void Broadcaster::run(const void* const* operands, void* output, std::byte* scratch,
+                      Team& team) const {
+  // Scalar arithmetic and the steps of a recurrent cell are mostly overhead.
+  if (thread_bytes_ == 0 && outer_.size() == 1 && split_.tasks() == 1) {
+    return function_(operands, output, (outer_[0].size - 1) * block_size_ + last_size_);
+  }
+  split_.run(team, [&](int64_t first, int64_t end, int thread) {
+    run_blocks(operands, output, scratch + thread * thread_bytes_, first, end);
+  });
+}
+
+void Broadcaster::run_blocks(const void* const* operands, void* output, std::byte* scratch,
+                             int64_t first, int64_t end) const {
+  const int innermost = static_cast<int>(outer_.size()) - 1;
+  const int64_t across = outer_[innermost].size;
+  const int64_t done = first * block_size_ - first / across * (block_size_ - last_size_);
+  std::byte* to = static_cast<std::byte*>(output) + done * output_size_;
+  std::array<int64_t, kMaxRank> position{};
+  int64_t rest = first;
+  for (int axis = innermost; axis >= 0; --axis) {
+    position[axis] = rest % outer_[axis].size;
+    rest /= outer_[axis].size;
+  }
+  // What each operand's scratch holds.
+  std::array<const std::byte*, kMostOperands> held_from{};
+  std::array<int64_t, kMostOperands> held_count{};
+  for (int64_t block = first; block < end; ++block) {
+    const bool is_last = position[innermost] == across - 1;
+    const int64_t count = is_last ? last_size_ : block_size_;
+    std::array<const void*, kMostOperands> spans{};
+    for (size_t operand = 0; operand < spreads_.size(); ++operand) {
+      const auto* from = static_cast<const std::byte*>(operands[operand]);
+      for (int axis = 0; axis <= innermost; ++axis) {
+        from += position[axis] * outer_[axis].strides[operand];
+      }
+      spans[operand] = from;
+      if (const std::optional<Spread>& spread = spreads_[operand]) {
+        std::byte* buffer = scratch + spread->scratch_offset;
+        spans[operand] = buffer;
+        if (from == held_from[operand] && count <= held_count[operand]) continue;
+        (is_last ? spread->last : spread->whole).run(from, buffer);
+        held_from[operand] = from;
+        held_count[operand] = count;
+      }
+    }
+    function_(spans.data(), to, count);
+    to += count * output_size_;
+    for (int axis = innermost; axis >= 0 && ++position[axis] == outer_[axis].size; --axis) {
+      position[axis] = 0;
+    }
+  }
+}
+
+}  // namespace dunnock::cpu

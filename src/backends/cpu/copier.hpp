@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/isa.hpp"
+#include "backends/cpu/kernels/copy.hpp"
+#include "ops/rearrangement.hpp"
+
+namespace dunnock::cpu {
+
+/// A strided copy, with its loops ordered and its kernel chosen.
+class Copier {
+ public:
+  /// The axes go from the target's outermost in, and none is empty.
+  Copier(const std::vector<ops::CopyAxis>& axes, int64_t element_size, Isa isa);
+
+  /// Does one of `parts` equal shares, which lie in the target's order where the shape allows.
+  void run(const std::byte* from, std::byte* to, int64_t part = 0, int64_t parts = 1) const;
+
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+  /// A rough cost of the whole copy.
+  [[nodiscard]] double cycles() const;
+
+ private:
+  static constexpr size_t kBlockLoops = 3;
+
+  /// Those before the last three go around the kernel.
+  std::vector<CopyLoop> loops_;
+  int64_t unit_;
+  int64_t bytes_;
+  /// The loop that shares divide.
+  size_t divided_ = 0;
+  CopyFunction function_;
+};
+
+}  // namespace dunnock::cpu

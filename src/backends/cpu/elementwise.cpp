@@ -1,0 +1,66 @@
+#include "backends/cpu/broadcaster.hpp"
+#include "backends/cpu/families.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// "HardSwish" as "hard_swish".
+std::string lower_case(const std::string& name) {
+  std::string result;
+  for (const char letter : name) {
+    const bool capital = letter >= 'A' && letter <= 'Z';
+    if (capital && !result.empty()) result += '_';
+    result += capital ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return result;
+}
+
+Kernel broadcast_kernel(const Job& job, Broadcaster::Function function) {
+  std::vector<TensorInfo> operands;
+  operands.reserve(job.node.inputs.size());
+  for (const Value input : job.node.inputs) operands.push_back(job.known.info(input));
+  // Most functions go at the speed of the cache, but a Unary is often transcendental.
+  const double cycles = job.node.as<op::Unary>() ? 0.6 : 0.4;
+  Broadcaster broadcaster(operands, job.output(), std::move(function), cycles, job.threads(),
+                          job.isa);
+  const int64_t scratch_bytes = broadcaster.scratch_bytes();
+  return {job.name(lower_case(ops::name_of(job.node.op))),
+          [broadcaster = std::move(broadcaster)](const Arguments& arguments) {
+            broadcaster.run(arguments.inputs, arguments.outputs[0], arguments.scratch,
+                            arguments.team);
+          },
+          scratch_bytes};
+}
+
+template <typename Bits>
+void select(const void* const* operands, void* output, int64_t count) {
+  const auto* conditions = static_cast<const uint8_t*>(operands[0]);
+  const auto* if_true = static_cast<const Bits*>(operands[1]);
+  const auto* if_false = static_cast<const Bits*>(operands[2]);
+  for (int64_t index = 0; index < count; ++index) {
+    const Bits first = if_true[index];
+    const Bits second = if_false[index];
+    static_cast<Bits*>(output)[index] = conditions[index] != 0 ? first : second;
+  }
+}
+
+}  // namespace
+
+Kernel elementwise_kernel(const Job& job, const SpanFunction& function) {
+  const size_t right = job.node.inputs.size() - 1;
+  return broadcast_kernel(job,
+                          [function, right](const void* const* spans, void* to, int64_t count) {
+                            function(spans[0], spans[right], to, count);
+                          });
+}
+
+Kernel select_kernel(const Job& job) {
+  switch (element_size(job.output())) {
+    case 1: return broadcast_kernel(job, select<uint8_t>);
+    case 2: return broadcast_kernel(job, select<uint16_t>);
+    case 4: return broadcast_kernel(job, select<uint32_t>);
+    default: return broadcast_kernel(job, select<uint64_t>);
+  }
+}
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,156 @@
+#pragma once
+
+// Steps on whole vectors that several families of kernels share.
+
+#include "backends/cpu/kernels/simd.hpp"
+
+DUNNOCK_BEGIN_KERNELS
+
+constexpr bool kX86Vectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+constexpr float kInfinity = __builtin_inff();
+constexpr float kSqrtHalf = 0.707106781F;
+
+/// Adding this to a float below 2^22 rounds it, ties to even, into the low bits of the sum.
+constexpr float kRoundingBias = 0x1.8p23F;
+
+HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
+
+/// These two keep a NaN in `x`. Highway's Max and Min do so only on x86.
+HWY_INLINE Floats at_least(Floats x, Floats low) {
+  return kX86Vectors ? hn::Max(low, x) : hn::IfThenElse(x < low, low, x);
+}
+HWY_INLINE Floats at_most(Floats x, Floats high) {
+  return kX86Vectors ? hn::Min(high, x) : hn::IfThenElse(x > high, high, x);
+}
+HWY_INLINE Floats clamp(Floats x, float low, float high) {
+  return at_most(at_least(x, splat(low)), splat(high));
+}
+
+/// For any lanes. A NaN in either operand gives NaN.
+template <bool Largest, typename Vector>
+HWY_INLINE Vector extreme(Vector left, Vector right) {
+  const Vector result = Largest ? hn::Max(left, right) : hn::Min(left, right);
+  if constexpr (hwy::IsFloat<hn::TFromV<Vector>>()) {
+    const auto unordered = hn::Or(hn::IsNaN(left), hn::IsNaN(right));
+    return hn::Or(result, hn::VecFromMask(hn::DFromV<Vector>(), unordered));
+  } else {
+    return result;
+  }
+}
+
+/// The coefficients go from the highest power down.
+template <typename... Coefficients>
+HWY_INLINE Floats polynomial(Floats x, float highest, Coefficients... coefficients) {
+  Floats sum = splat(highest);
+  ((sum = hn::MulAdd(sum, x, splat(coefficients))), ...);
+  return sum;
+}
+
+/// exp(x) = power * (1 + rest * slope), where `power` is a power of two and |rest| <= ln(2) / 2.
+struct Exponential {
+  Floats power;
+  Floats rest;
+  Floats slope;
+
+  [[nodiscard]] HWY_INLINE Floats fraction() const { return hn::MulAdd(rest, slope, splat(1)); }
+  [[nodiscard]] HWY_INLINE Floats value() const { return power * fraction(); }
+  [[nodiscard]] HWY_INLINE Floats minus_one() const {
+    return hn::MulAdd(power, rest * slope, power - splat(1));
+  }
+};
+
+/// At these two arguments, `power` is zero and infinity.
+constexpr float kExpLowest = -88.0F;
+constexpr float kExpHighest = 88.7F;
+
+/// For x between those, or NaN. The result is scaled by 2 ^ Shift, which moves that range too.
+template <int Shift = 0>
+HWY_INLINE Exponential exponential(Floats x) {
+  // With the exponent's own bias added too, the low bits need only be shifted into place.
+  const Floats bias = splat(kRoundingBias + 127 + Shift);
+  const Floats biased = hn::MulAdd(x, splat(1.44269504F), bias);
+  const Floats whole = biased - bias;
+  Floats rest;
+  if constexpr (HWY_NATIVE_FMA) {
+    rest = hn::NegMulAdd(whole, splat(0.693147182F), x);
+  } else {
+    // Without a fused multiply, ln(2) comes in two parts, the first short enough to be exact.
+    rest = x - whole * splat(0x1.62e4p-1F) - whole * splat(1.42860677e-6F);
+  }
+  // A minimax fit of (exp(rest) - 1) / rest, within 4.5e-7.
+  const Floats slope =
+      polynomial(rest, 0.00837269053F, 0.0418753438F, 0.166664809F, 0.499993771F, 1.0F);
+  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased))), rest, slope};
+}
+
+/// For x up to 0, or NaN.
+HWY_INLINE Floats exp_of_negative(Floats x) {
+  return exponential(at_least(x, splat(kExpLowest))).value();
+}
+
+/// log(1 + x) for x from -0.3 to 1, by the series of 2 * atanh(x / (x + 2)).
+HWY_INLINE Floats log_one_plus(Floats x) {
+  const Floats ratio = x / (x + splat(2));
+  return ratio * polynomial(ratio * ratio, 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5,
+                            2.0F / 3, 2.0F);
+}
+
+HWY_INLINE Floats log(Floats x) {
+  const Ints bits = hn::BitCast(kInts, hn::Abs(x));
+  const Ints exponent = hn::ShiftRight<23>(bits - hn::BitCast(kInts, splat(kSqrtHalf)));
+  const Floats fraction = hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(exponent));
+  Floats result = hn::MulAdd(hn::ConvertTo(kFloats, exponent), splat(0.693147182F),
+                             log_one_plus(fraction - splat(1)));
+  result = hn::IfThenElse(x < splat(kInfinity), result, x);
+  result = hn::IfThenElse(x < splat(0), hn::NaN(kFloats), result);
+  return hn::IfThenElse(x == splat(0), splat(-kInfinity), result);
+}
+
+/// Access to whole vectors, and to the part of one that ends a span.
+struct WholeVector {
+  template <typename Tag>
+  HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) const {
+    return hn::LoadU(tag, from);
+  }
+  template <typename Tag>
+  HWY_INLINE void store(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to) const {
+    hn::StoreU(vector, tag, to);
+  }
+  /// The vector, with `other` in the lanes past the span's end.
+  [[nodiscard]] HWY_INLINE Floats pad(Floats vector, float /*other*/) const { return vector; }
+};
+
+struct PartVector {
+  int64_t count;
+
+  template <typename Tag>
+  HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) const {
+    return load_first(tag, from, count);
+  }
+  template <typename Tag>
+  HWY_INLINE void store(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to) const {
+    store_first(vector, tag, to, count);
+  }
+  [[nodiscard]] HWY_INLINE Floats pad(Floats vector, float other) const {
+    return hn::IfThenElse(hn::FirstN(kFloats, count), vector, splat(other));
+  }
+};
+
+#define DUNNOCK_INLINE __attribute__((always_inline))
+
+/// Calls step(index, access) for each `Step` elements of a span. The last part goes through the
+/// same arithmetic as the rest, so that no result depends on where the span starts.
+template <int64_t Step = kLanes, typename Function>
+HWY_INLINE void for_vectors(int64_t count, const Function& step) {
+  int64_t index = 0;
+  for (; index + Step <= count; index += Step) step(index, WholeVector{});
+  if (index < count) step(index, PartVector{count - index});
+}
+
+/// Calls step(index) to cover `count` items, which are at least `Step`. The last step overlaps.
+template <int64_t Step, typename Function>
+HWY_INLINE void cover(int64_t count, const Function& step) {
+  for (int64_t index = 0; index < count; index += Step) step(HWY_MIN(index, count - Step));
+}
+
+DUNNOCK_END_KERNELS

@@ -1,0 +1,239 @@
+#include "backends/cpu/kernels/quantized.hpp"
+
+#include "backends/cpu/kernels/lanes.hpp"
+
+DUNNOCK_BEGIN_KERNELS
+
+HWY_INLINE Ints splat_int(int32_t value) { return hn::Set(kInts, value); }
+HWY_INLINE Floats to_floats(Ints values) { return hn::ConvertTo(kFloats, values); }
+
+/// Ties to even, for any value but NaN. Past 2^22 in size, it keeps only that it is that large.
+HWY_INLINE Ints round(Floats x) {
+#if HWY_TARGET == HWY_AVX2
+  // Overflow gives the lowest integer, which is right on one side.
+  return Ints{_mm256_cvtps_epi32(hn::Min(x, splat(0x1p22F)).raw)};
+#elif HWY_TARGET == HWY_EMU128
+  const Floats bias = splat(kRoundingBias);
+  return hn::BitCast(kInts, clamp(x, -0x1p22F, 0x1p22F) + bias) - hn::BitCast(kInts, bias);
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
+HWY_INLINE Ints round(Floats x, op::Rounding rounding) {
+  if (rounding == op::Rounding::TiesToEven) return round(x);
+  // With a whole half, the sum would round the float just under a half up to one.
+  return round(hn::Trunc(x + hn::CopySign(splat(0x1.fffffep-2F), x)));
+}
+
+template <typename T, typename Access>
+HWY_INLINE Ints load_ints(Access access, const T* from) {
+  if constexpr (sizeof(T) == 4) {
+    return access.load(kInts, from);
+  } else {
+    return hn::PromoteTo(kInts, access.load(hn::Rebind<T, IntTag>(), from));
+  }
+}
+
+struct Range {
+  int32_t low;
+  int32_t high;
+};
+
+HWY_INLINE Range range(DataType type) {
+  if (type == DataType::Int16) return {-32768, 32767};
+  return type == DataType::Int8 ? Range{-128, 127} : Range{0, 255};
+}
+
+/// Stores clamp(rounded(index, access) + zero point) for each vector of a span.
+template <typename Function>
+HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rounded) {
+  auto* bytes = static_cast<uint8_t*>(to);
+  const Range limits = range(output.type);
+  const bool wide = output.type == DataType::Int16;
+  int64_t done = 0;
+#if HWY_TARGET == HWY_AVX2
+  // Three saturating packs clamp and narrow four vectors, where Highway would take sixteen steps.
+  const __m256i offset = _mm256_set1_epi16(output.zero_point - limits.low);
+  const __m256i sign = _mm256_set1_epi8(limits.low);
+  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  for (; !wide && done + 4 * kLanes <= count; done += 4 * kLanes) {
+    const auto pair = [&](int64_t index) DUNNOCK_INLINE {
+      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(index, WholeVector{}).raw,
+                                                  rounded(index + kLanes, WholeVector{}).raw),
+                               offset);
+    };
+    const __m256i packed = _mm256_packus_epi16(pair(done), pair(done + 2 * kLanes));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes + done),
+                        _mm256_permutevar8x32_epi32(_mm256_xor_si256(packed, sign), order));
+  }
+#elif HWY_TARGET == HWY_NEON
+  const int16x8_t offset = vdupq_n_s16(output.zero_point - limits.low);
+  const uint8x16_t sign = vdupq_n_u8(limits.low);
+  for (; !wide && done + 4 * kLanes <= count; done += 4 * kLanes) {
+    const auto pair = [&](int64_t index) DUNNOCK_INLINE {
+      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(rounded(index, WholeVector{}).raw),
+                                        rounded(index + kLanes, WholeVector{}).raw),
+                        offset);
+    };
+    const uint8x16_t packed = vqmovun_high_s16(vqmovun_s16(pair(done)), pair(done + 2 * kLanes));
+    vst1q_u8(bytes + done, veorq_u8(packed, sign));
+  }
+#endif
+  const Ints zero_point = splat_int(output.zero_point);
+  const Ints low = splat_int(limits.low) - zero_point;
+  const Ints high = splat_int(limits.high) - zero_point;
+  for_vectors(count - done, [&](int64_t offset, auto access) DUNNOCK_INLINE {
+    const int64_t index = done + offset;
+    const auto stored = hn::BitCast(hn::RebindToUnsigned<IntTag>(),
+                                    hn::Clamp(rounded(index, access), low, high) + zero_point);
+    if (wide) {
+      const hn::Rebind<uint16_t, IntTag> tag;
+      access.store(hn::TruncateTo(tag, stored), tag, static_cast<uint16_t*>(to) + index);
+    } else {
+      const hn::Rebind<uint8_t, IntTag> tag;
+      access.store(hn::TruncateTo(tag, stored), tag, bytes + index);
+    }
+  });
+}
+
+/// Calls function(elements), with the pointer typed.
+template <typename Function>
+HWY_INLINE void with_elements(DataType type, const void* from, const Function& function) {
+  if (type == DataType::Int8) return function(static_cast<const int8_t*>(from));
+  if (type == DataType::UInt8) return function(static_cast<const uint8_t*>(from));
+  function(static_cast<const int16_t*>(from));
+}
+
+void quantize(const float* from, float scale, op::Rounding rounding, Stored output, void* to,
+              int64_t count) {
+  emit(output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Floats x = access.load(kFloats, from + index) / splat(scale);
+    return round(hn::IfThenZeroElse(hn::IsNaN(x), x), rounding);
+  });
+}
+
+void dequantize(Stored input, const void* from, float scale, float* to, int64_t count) {
+  with_elements(input.type, from, [&](const auto* elements) DUNNOCK_INLINE {
+    for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+      const Ints difference = load_ints(access, elements + index) - splat_int(input.zero_point);
+      access.store(to_floats(difference) * splat(scale), kFloats, to + index);
+    });
+  });
+}
+
+void rescale(Stored input, const void* from, float ratio, op::Rounding rounding, Stored output,
+             void* to, int64_t count) {
+  const auto convert = [&](const auto* elements) DUNNOCK_INLINE {
+    emit(output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+      const Ints difference = load_ints(access, elements + index) - splat_int(input.zero_point);
+      return round(to_floats(difference) * splat(ratio), rounding);
+    });
+  };
+  if (input.type == DataType::Int32) return convert(static_cast<const int32_t*>(from));
+  with_elements(input.type, from, convert);
+}
+
+void blend(const float* const* rows, const int32_t* weights, float scale, Stored output, void* to,
+           int64_t count) {
+  const float* first = rows[0];
+  const float* second = rows[1];
+  const Ints first_weight = splat_int(weights[0]);
+  const Ints second_weight = splat_int(weights[1]);
+  emit(output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Ints sum = round(access.load(kFloats, first + index)) * first_weight +
+                     round(access.load(kFloats, second + index)) * second_weight;
+    return round(to_floats(sum) * splat(scale));
+  });
+}
+
+template <typename T>
+void add(const StoredBinary& rule, const void* left, const void* right, void* to, int64_t count) {
+  const int shift = rule.add.shift;
+  const Ints left_multiplier = splat_int(rule.add.left_multiplier);
+  const Ints right_multiplier = splat_int(rule.add.right_multiplier);
+  // A half goes in with the zero points. A tie then leaves no fraction, and is made even.
+  const Ints bias = splat_int((1 << (shift - 1)) - rule.left.zero_point * rule.add.left_multiplier -
+                              rule.right.zero_point * rule.add.right_multiplier);
+  const Ints tie_bits = splat_int(static_cast<int32_t>((2U << shift) - 1));
+  const Ints odd_tie = splat_int(1 << shift);
+  emit(rule.output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Ints sum = load_ints(access, static_cast<const T*>(left) + index) * left_multiplier +
+                     load_ints(access, static_cast<const T*>(right) + index) * right_multiplier +
+                     bias;
+    return hn::ShiftRightSame(sum, shift) + hn::VecFromMask(kInts, (sum & tie_bits) == odd_tie);
+  });
+}
+
+/// Its sums need 48 bits, so lanes are worked out one by one.
+void add_int16(const StoredBinary& rule, const void* left, const void* right, void* to,
+               int64_t count) {
+  const ops::AddRule add = rule.add;
+  const int64_t bias = -int64_t{rule.left.zero_point} * add.left_multiplier -
+                       int64_t{rule.right.zero_point} * add.right_multiplier;
+  const int64_t under_half = (int64_t{1} << (add.shift - 1)) - 1;
+  constexpr int64_t kBlock = 256;
+  int32_t rounded[kBlock];
+  for (int64_t first = 0; first < count; first += kBlock) {
+    const int64_t length = HWY_MIN(kBlock, count - first);
+    for (int64_t index = 0; index < length; ++index) {
+      const int64_t sum =
+          int64_t{static_cast<const int16_t*>(left)[first + index]} * add.left_multiplier +
+          int64_t{static_cast<const int16_t*>(right)[first + index]} * add.right_multiplier + bias;
+      const int64_t whole = (sum + under_half + (sum >> add.shift & 1)) >> add.shift;
+      rounded[index] = static_cast<int32_t>(HWY_MAX(HWY_MIN(whole, 1 << 20), -(1 << 20)));
+    }
+    const int64_t size = rule.output.type == DataType::Int16 ? 2 : 1;
+    rescale({DataType::Int32, 0}, rounded, 1, op::Rounding::TiesToEven, rule.output,
+            static_cast<char*>(to) + first * size, length);
+  }
+}
+
+/// The kinds that round one float32 product. Rounding keeps order, so it can follow the choice.
+template <typename T, op::BinaryKind Kind>
+void scaled(const StoredBinary& rule, const void* left, const void* right, void* to,
+            int64_t count) {
+  using enum op::BinaryKind;
+  const Ints left_zero = splat_int(rule.left.zero_point);
+  const Ints right_zero = splat_int(rule.right.zero_point);
+  const Floats product_scale = splat(rule.product_scale);
+  const Floats left_ratio = splat(rule.left_ratio);
+  const Floats right_ratio = splat(rule.right_ratio);
+  emit(rule.output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Floats a = to_floats(load_ints(access, static_cast<const T*>(left) + index) - left_zero);
+    const Floats b =
+        to_floats(load_ints(access, static_cast<const T*>(right) + index) - right_zero);
+    if constexpr (Kind == Multiply) return round(a * b * product_scale);
+    if constexpr (Kind == Minimum) return round(hn::Min(a * left_ratio, b * right_ratio));
+    if constexpr (Kind == Maximum) return round(hn::Max(a * left_ratio, b * right_ratio));
+    if constexpr (Kind == Prelu) {
+      return round(hn::IfThenElse(a < splat(0), a * b * product_scale, a * left_ratio));
+    }
+  });
+}
+
+template <typename T>
+QuantizedKernels::Binary choose_for(op::BinaryKind kind, QuantizedKernels::Binary sum) {
+  using enum op::BinaryKind;
+  switch (kind) {
+    case Add:
+    case Subtract: return sum;
+    case Multiply: return scaled<T, Multiply>;
+    case Minimum: return scaled<T, Minimum>;
+    case Maximum: return scaled<T, Maximum>;
+    case Prelu: return scaled<T, Prelu>;
+    default: return nullptr;
+  }
+}
+
+QuantizedKernels::Binary choose(op::BinaryKind kind, DataType operands) {
+  if (operands == DataType::Int8) return choose_for<int8_t>(kind, add<int8_t>);
+  if (operands == DataType::UInt8) return choose_for<uint8_t>(kind, add<uint8_t>);
+  return choose_for<int16_t>(kind, add_int16);
+}
+
+constexpr QuantizedKernels kQuantized{quantize, dequantize, rescale, blend, choose};
+
+DUNNOCK_END_KERNELS
+
+DUNNOCK_KERNELS(QuantizedKernels, kQuantized)

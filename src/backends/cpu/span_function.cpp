@@ -1,0 +1,138 @@
+#include "backends/cpu/span_function.hpp"
+
+#include "backends/cpu/families.hpp"
+#include "backends/cpu/kernels/binary.hpp"
+#include "backends/cpu/kernels/unary.hpp"
+#include "backends/cpu/operators.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// A table whose entry for a stored value is at that value's bits, read as unsigned.
+template <typename Index, typename Entry>
+std::vector<Entry> table_by_bits(const op::Unary& op, const TensorInfo& input,
+                                 const TensorInfo& output) {
+  const ops::Encoding encoding = ops::encoding_of(input);
+  const std::vector<int32_t> results = ops::unary_table(op, encoding, ops::encoding_of(output));
+  std::vector<Entry> table(results.size());
+  for (int64_t entry = 0; entry < std::ssize(results); ++entry) {
+    table[static_cast<Index>(encoding.range.low + entry)] = static_cast<Entry>(results[entry]);
+  }
+  return table;
+}
+
+template <typename Index, typename Entry>
+SpanFunction wide_look_up(const op::Unary& op, const TensorInfo& input, const TensorInfo& output) {
+  // Each session's kernel copies the function, but shares the table.
+  auto table = std::make_shared<std::vector<Entry>>(table_by_bits<Index, Entry>(op, input, output));
+  return [table](const void* from, const void*, void* to, int64_t count) {
+    const Entry* entries = table->data();
+    for (int64_t index = 0; index < count; ++index) {
+      static_cast<Entry*>(to)[index] = entries[static_cast<const Index*>(from)[index]];
+    }
+  };
+}
+
+SpanFunction quantized_unary(const op::Unary& op, const TensorInfo& input, const TensorInfo& output,
+                             Isa isa) {
+  if (!is_8_bit(input.type)) {
+    return is_8_bit(output.type) ? wide_look_up<uint16_t, uint8_t>(op, input, output)
+                                 : wide_look_up<uint16_t, uint16_t>(op, input, output);
+  }
+  if (!is_8_bit(output.type)) return wide_look_up<uint8_t, uint16_t>(op, input, output);
+  const auto& unary = kernels<UnaryKernels>(isa);
+  std::vector<uint8_t> table = table_by_bits<uint8_t, uint8_t>(op, input, output);
+  unary.arrange_table(table.data());
+  return
+      [&unary, table = std::move(table)](const void* from, const void*, void* to, int64_t count) {
+        unary.look_up(table.data(), static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
+                      count);
+      };
+}
+
+SpanFunction float_unary(const op::Unary& op, Isa isa) {
+  return [op, run = kernels<UnaryKernels>(isa).floats](const void* from, const void*, void* to,
+                                                       int64_t count) {
+    run(op, static_cast<const float*>(from), static_cast<float*>(to), count);
+  };
+}
+
+SpanFunction float_binary(op::BinaryKind kind, Isa isa) {
+  const BinaryKernels::Function run = kernels<BinaryKernels>(isa).choose(kind);
+  if (run == nullptr) return {};
+  return [run](const void* left, const void* right, void* to, int64_t count) {
+    run(static_cast<const float*>(left), static_cast<const float*>(right), static_cast<float*>(to),
+        count);
+  };
+}
+
+SpanFunction quantized_binary(op::BinaryKind kind, const TensorInfo& left, const TensorInfo& right,
+                              const TensorInfo& output, Isa isa) {
+  const QuantizedKernels::Binary run = kernels<QuantizedKernels>(isa).choose(kind, left.type);
+  if (run == nullptr || left.type != right.type) return {};
+  const ops::Encoding first = ops::encoding_of(left);
+  const ops::Encoding second = ops::encoding_of(right);
+  const ops::Encoding result = ops::encoding_of(output);
+  const StoredBinary rule{stored_of(left),
+                          stored_of(right),
+                          stored_of(output),
+                          ops::add_rule(kind, first, second, result),
+                          ops::multiply_scale(first, second, result),
+                          ops::scale_ratio(first, result),
+                          ops::scale_ratio(second, result)};
+  return [run, rule](const void* a, const void* b, void* to, int64_t count) {
+    run(rule, a, b, to, count);
+  };
+}
+
+SpanFunction quantize(op::Rounding rounding, const TensorInfo& input, const TensorInfo& output,
+                      Isa isa) {
+  const auto& quantized = kernels<QuantizedKernels>(isa);
+  const Stored result = stored_of(output);
+  if (!is_quantized(input)) {
+    return [&quantized, scale = output.quantization.scales[0], rounding, result](
+               const void* from, const void*, void* to, int64_t count) {
+      quantized.quantize(static_cast<const float*>(from), scale, rounding, result, to, count);
+    };
+  }
+  const float ratio = ops::scale_ratio(ops::encoding_of(input), ops::encoding_of(output));
+  return [&quantized, source = stored_of(input), ratio, rounding, result](
+             const void* from, const void*, void* to, int64_t count) {
+    quantized.rescale(source, from, ratio, rounding, result, to, count);
+  };
+}
+
+SpanFunction dequantize(const TensorInfo& input, Isa isa) {
+  return [run = kernels<QuantizedKernels>(isa).dequantize, source = stored_of(input),
+          scale = input.quantization.scales[0]](const void* from, const void*, void* to,
+                                                int64_t count) {
+    run(source, from, scale, static_cast<float*>(to), count);
+  };
+}
+
+}  // namespace
+
+SpanFunction span_function(const ir::Graph& graph, const ir::Node& node, Isa isa) {
+  const auto* unary = node.as<op::Unary>();
+  const auto* binary = node.as<op::Binary>();
+  const auto* quantizes = node.as<op::Quantize>();
+  if ((!unary && !binary && !quantizes && !node.as<op::Dequantize>()) ||
+      operator_refusal(graph, node)) {
+    return {};
+  }
+  const TensorInfo& input = graph[node.inputs[0]].info;
+  const TensorInfo& output = graph[node.outputs[0]].info;
+  if (quantizes) return quantize(quantizes->rounding, input, output, isa);
+  if (!unary && !binary) return dequantize(input, isa);
+  SpanFunction function;
+  if (is_quantized(input)) {
+    function = unary
+                   ? quantized_unary(*unary, input, output, isa)
+                   : quantized_binary(binary->kind, input, graph[node.inputs[1]].info, output, isa);
+  } else if (input.type == DataType::Float32) {
+    function = unary ? float_unary(*unary, isa) : float_binary(binary->kind, isa);
+  }
+  return function ? function : plain_span_function(graph, node);
+}
+
+}  // namespace dunnock::cpu
