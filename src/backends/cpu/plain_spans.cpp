@@ -7,7 +7,7 @@
 
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/integers.hpp"
-#include "backends/ref/integers.hpp"
+#include "ops/integers.hpp"
 #include "ops/real_functions.hpp"
 
 namespace dunnock::cpu {
@@ -124,7 +124,7 @@ SpanFunction binary(const ir::Graph& graph, const ir::Node& node, op::BinaryKind
   if (kind == Subtract) return integer_pairs(graph, node, std::minus<uint64_t>());
   if (kind == Multiply) return integer_pairs(graph, node, std::multiplies<uint64_t>());
   return integer_pairs(graph, node, [kind, type = left.type](int64_t a, int64_t b) {
-    return ref::integer_binary(kind, type, a, b);
+    return ops::integer_binary(kind, type, a, b);
   });
 }
 
