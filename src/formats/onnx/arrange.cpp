@@ -48,6 +48,13 @@ class DynamicProducts {
           last, last,
           {quantizer->input(0), last.input(1), last.input(3), last.input(5), last.input(6)});
     }
+    if (last.op == "com.microsoft.QAttention" && last.input(8).empty()) {
+      const Node* quantizer = quantizer_of(last.input(0), last.input(6));
+      if (quantizer == nullptr || quantizer->output(1) != last.input(3)) return std::nullopt;
+      return joined(last, last,
+                    {quantizer->input(0), last.input(1), last.input(4), last.input(7),
+                     last.input(2), last.input(5)});
+    }
     if (last.op != "Mul" || last.inputs.size() != 2 || !last.attributes.empty())
       return std::nullopt;
     for (const int side : {0, 1}) {
@@ -87,8 +94,9 @@ class DynamicProducts {
 
   static Node joined(const Node& product, const Node& last, std::vector<std::string_view> inputs) {
     Node node = product;
-    node.op =
-        product.op == "ConvInteger" ? kDynamicConvolution : "com.microsoft.DynamicQuantizeMatMul";
+    node.op = "com.microsoft.DynamicQuantizeMatMul";
+    if (product.op == "ConvInteger") node.op = kDynamicConvolution;
+    if (product.op == "com.microsoft.QAttention") node.op = kDynamicAttention;
     node.inputs = std::move(inputs);
     node.outputs = last.outputs;
     return node;

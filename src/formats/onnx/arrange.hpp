@@ -12,5 +12,7 @@ void arrange(proto::Graph& graph);
 /// What a ConvInteger and its dynamic quantisation are joined into. Its inputs are those of
 /// com.microsoft.DynamicQuantizeMatMul, and its attributes those of Conv.
 inline constexpr std::string_view kDynamicConvolution = "dunnock.DynamicQuantizeConv";
+/// The same for a QAttention, whose mask follows those inputs.
+inline constexpr std::string_view kDynamicAttention = "dunnock.DynamicQuantizeAttention";
 
 }  // namespace dunnock::onnx

@@ -8,8 +8,11 @@ namespace dunnock::onnx {
 
 using Family = std::span<const Lowering>;
 
+Family attention_family();
 Family control_family();
+Family einsum_family();
 Family elementwise_family();
+Family indexing_family();
 Family movement_family();
 Family normalization_family();
 Family pooling_family();
@@ -19,8 +22,9 @@ Family quantized_operator_family();
 Family recurrent_family();
 Family reduction_family();
 Family resampling_family();
+Family sequence_family();
+Family signal_family();
 Family source_family();
-Family indexing_family();
 
 // What one family lends to others.
 
@@ -32,8 +36,6 @@ Term ranked_weights(Layer& layer, Term weights);
 /// Conv, with the layer's attributes.
 Term convolve(Layer& layer, Term x, Term weights, Term bias,
               op::DynamicQuantization dynamic = op::DynamicQuantization::None);
-/// MatMul's right operand as FullyConnected's weights.
-Term columns_as_outputs(Term matrix);
 /// An activation that an attribute names.
 op::Unary named_activation(std::string_view name, float alpha, float beta);
 /// Pads with a row of `pads`, as before and after, for each of `axes`.

@@ -39,17 +39,9 @@ void unsqueeze(Layer& layer) {
 void transpose(Layer& layer) {
   const Integers order = layer.integers("perm");
   const Term permutation = order.empty() ? layer.none() : layer.list(order);
-  const Term weights = layer.quantized_input(0);
-  if (!weights || !weights.info().quantization.per_axis()) {
-    layer.output(layer.moved_input().apply(op::Transpose{}, {permutation}));
-    return;
-  }
-  const Term moved = weights.encoded({}).apply(op::Transpose{}, {permutation});
-  Quantization quantization = weights.info().quantization;
-  quantization.axis =
-      order.empty() ? weights.rank() - 1 - quantization.axis
-                    : static_cast<int>(std::ranges::find(order, quantization.axis) - order.begin());
-  layer.output(moved.encoded(quantization));
+  // Unlike the other moves, this one can follow a scale for each channel.
+  const Term x = layer.quantized_input(0) ? layer.quantized_input(0) : layer.moved_input();
+  layer.output(x.apply(op::Transpose{}, {permutation}));
 }
 
 void slice(Layer& layer) {

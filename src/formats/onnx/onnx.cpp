@@ -12,9 +12,10 @@ namespace {
 std::unordered_map<std::string_view, const Lowering*> all_lowerings() {
   std::unordered_map<std::string_view, const Lowering*> lowerings;
   for (const Family family :
-       {control_family(), elementwise_family(), indexing_family(), movement_family(),
-        normalization_family(), pooling_family(), product_family(), quantization_family(),
-        quantized_operator_family(), recurrent_family(), reduction_family(), resampling_family(),
+       {attention_family(), control_family(), einsum_family(), elementwise_family(),
+        indexing_family(), movement_family(), normalization_family(), pooling_family(),
+        product_family(), quantization_family(), quantized_operator_family(), recurrent_family(),
+        reduction_family(), resampling_family(), sequence_family(), signal_family(),
         source_family()}) {
     for (const Lowering& lowering : family) lowerings[lowering.op] = &lowering;
   }
@@ -92,7 +93,7 @@ ir::Module import_model(const FileBytes& file, const std::optional<std::filesyst
 std::vector<std::pair<std::string, std::string>> supported_operators() {
   std::vector<std::pair<std::string, std::string>> operators;
   for (const auto& [op, lowering] : all_lowerings()) {
-    if (op != kDynamicConvolution) operators.emplace_back(op, lowering->becomes);
+    if (!lowering->becomes.empty()) operators.emplace_back(op, lowering->becomes);
   }
   std::ranges::sort(operators);
   return operators;

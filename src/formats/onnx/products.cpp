@@ -51,8 +51,7 @@ void conv_transpose(Layer& layer) {
     op.window.pads_before.clear();
     op.window.pads_after.clear();
   }
-  const Term arranged =
-      outputs_first(weights, [&](Term stored) { return transposed_weights(stored, groups); });
+  const Term arranged = transposed_weights(weights, groups);
   const Term x = layer.input(0).with_rank(axes + 2).channels_last();
   layer.output(x.apply(op, {arranged, parameters.bias, sizes}, layer.result()).channels_first());
 }
@@ -70,7 +69,7 @@ void matmul(Layer& layer) {
   if (right && right.shape().rank() == 2 &&
       (right.constant() || right.info().quantization.per_axis()) && use_integer_product(layer, 1)) {
     layer.output(
-        layer.input(0).apply(op::FullyConnected{}, {columns_as_outputs(right)}, layer.result()));
+        layer.input(0).apply(op::FullyConnected{}, {right.transpose({1, 0})}, layer.result()));
     return;
   }
   layer.use_integers({0, 1});
@@ -93,7 +92,7 @@ void gemm(Layer& layer) {
   Term left = layer.input(0).with_rank(2);
   if (layer.runs_on_integers()) {
     if (product.transpose_left) left = left.transpose({1, 0});
-    const Term weights = product.transpose_right ? right : columns_as_outputs(right);
+    const Term weights = product.transpose_right ? right : right.transpose({1, 0});
     layer.output(left.apply(op::FullyConnected{}, {weights, bias}, layer.result()));
     return;
   }
@@ -234,15 +233,10 @@ Term convolve(Layer& layer, Term x, Term weights, Term bias, op::DynamicQuantiza
   weights = ranked_weights(layer, weights);
   const op::Convolution op{read_window(layer, weights.rank() - 2), layer.integer("group", 1),
                            dynamic};
-  const Term arranged = outputs_first(weights, &Term::channels_last);
   return x.with_rank(weights.rank())
       .channels_last()
-      .apply(op, {arranged, bias}, layer.result())
+      .apply(op, {weights.channels_last(), bias}, layer.result())
       .channels_first();
-}
-
-Term columns_as_outputs(Term matrix) {
-  return outputs_first(matrix, [](Term stored) { return stored.transpose({1, 0}); });
 }
 
 Family product_family() { return kLowerings; }

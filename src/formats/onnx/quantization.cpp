@@ -249,13 +249,6 @@ DynamicallyQuantized quantize_dynamically(Term x) {
   return {stored.cast(DataType::UInt8), scale, zero_point.cast(DataType::UInt8)};
 }
 
-Term outputs_first(Term weights, const std::function<Term(Term)>& rearrange) {
-  Quantization quantization = weights.info().quantization;
-  if (!quantization.per_axis()) return rearrange(weights);
-  quantization.axis = 0;
-  return rearrange(weights.encoded({})).encoded(quantization);
-}
-
 std::optional<Term> use_integer_product(Layer& layer, int output_axis) {
   const Term x = layer.quantized_input(0);
   const Term weights = layer.quantized_input(1);

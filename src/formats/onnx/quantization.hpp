@@ -2,8 +2,6 @@
 
 // Moves between ONNX's quantisation, which is in operators, and the graph's, which is in values.
 
-#include <functional>
-
 #include "formats/onnx/layer.hpp"
 
 namespace dunnock::onnx {
@@ -38,9 +36,6 @@ struct DynamicallyQuantized {
 };
 /// DynamicQuantizeLinear, in plain arithmetic.
 DynamicallyQuantized quantize_dynamically(Term x);
-
-/// Moves the elements of weights, such that their outputs, and any scale for each, end on axis 0.
-Term outputs_first(Term weights, const std::function<Term(Term)>& rearrange);
 
 /// Has a product of inputs 0 and 1 run on integers, if it can: that is, if its operands and result
 /// are quantised, the weights have scales on no axis but `output_axis`, and any bias, input 2, is a

@@ -142,7 +142,7 @@ void dynamic_matmul(Layer& layer) {
       layer.input(1).shape().rank() == 2 ? dynamic_weights(layer, 1) : std::nullopt;
   if (weights) {
     layer.output(layer.input(0).apply(op::FullyConnected{op::DynamicQuantization::TensorAsymmetric},
-                                      {columns_as_outputs(*weights), bias}));
+                                      {weights->transpose({1, 0}), bias}));
     return;
   }
   const DynamicallyQuantized x = quantize_dynamically(layer.input(0));

@@ -33,7 +33,7 @@ class Layer;
 struct Lowering {
   std::string_view op{};
   void (*lower)(Layer&) = nullptr;
-  /// The graph operators that it becomes, for the documentation.
+  /// The graph operators that it becomes, for the documentation. Empty for one that no file has.
   std::string_view becomes{};
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/elements.hpp"
 #include "core/errors.hpp"
+#include "formats/external.hpp"
 
 namespace dunnock::onnx {
 namespace {
@@ -94,13 +95,6 @@ std::optional<int64_t> external_number(const proto::Tensor& tensor, std::string_
     invalid("its external {} must be a count of bytes, but is \"{}\"", key, digits);
   }
   return number;
-}
-
-std::filesystem::path resolved(const std::filesystem::path& path) {
-  std::error_code error;
-  std::filesystem::path real = std::filesystem::canonical(path, error);
-  if (error) fail(ErrorKind::File, "can't read {}: {}", path.string(), error.message());
-  return real;
 }
 
 }  // namespace
@@ -211,20 +205,7 @@ Tensor TensorReader::read_stored(const proto::Tensor& tensor, DataType type,
 FileBytes TensorReader::read_external(const proto::Tensor& tensor, int64_t size) const {
   const auto location = tensor.external.find("location");
   if (location == tensor.external.end()) invalid("its data is external, but has no location");
-  if (!folder_) {
-    fail(ErrorKind::File, "its data is in \"{}\", so the model must be loaded from a path",
-         location->second);
-  }
-  const auto require_inside = [&](const std::filesystem::path& relative) {
-    if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") {
-      invalid("its data must be inside the model's folder, but is in \"{}\"", location->second);
-    }
-  };
-  const auto relative = std::filesystem::path(location->second).lexically_normal();
-  require_inside(relative);
-  const std::filesystem::path folder = resolved(folder_->empty() ? "." : *folder_);
-  const std::filesystem::path path = resolved(folder / relative);
-  require_inside(path.lexically_relative(folder));
+  const std::filesystem::path path = formats::external_path(folder_, location->second);
   const int64_t length = external_number(tensor, "length").value_or(size);
   if (length != size) invalid("it needs {} bytes, but its external length is {}", size, length);
   return FileBytes(path, external_number(tensor, "offset").value_or(0), size);

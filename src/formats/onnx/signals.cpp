@@ -1,0 +1,114 @@
+// Fourier transforms, and the windows and filter banks that go with them.
+
+#include <numbers>
+
+#include "formats/onnx/families.hpp"
+
+namespace dunnock::onnx {
+namespace {
+
+using op::BinaryKind;
+using op::CompareKind;
+using op::UnaryKind;
+
+Term single(Layer& layer, size_t index, DataType type = DataType::Int64) {
+  return layer.input(index).reshape({}).cast(type);
+}
+
+void dft(Layer& layer) {
+  op::Fourier op{layer.axis(layer.opset() < 20 ? 1 : -2), layer.flag("inverse"),
+                 layer.flag("onesided")};
+  if (op.inverse && op.one_sided) unsupported("a one-sided inverse isn't implemented");
+  const Term x = layer.input(0);
+  const Term length = layer.has_input(1) ? single(layer, 1) : layer.none();
+  if (!layer.has_input(2)) return layer.output(x.apply(op, {length}));
+  // The axis comes at run time, if it isn't a constant: swap it with the first, and back.
+  const int rank = layer.ranked_input(0).rank();
+  const Term given = single(layer, 2);
+  if (const auto axis = given.integers()) {
+    op.axis = ops::normalize_axis(axis->front(), rank);
+    return layer.output(x.apply(op, {length}));
+  }
+  const Term axes = layer.list(integers_from(0, rank));
+  const Term axis = axes.gather(given);
+  const Term order =
+      axes.compare(CompareKind::Equal, 0)
+          .select(axis, axes.compare(CompareKind::Equal, axis).select(axes.scalar(0), axes));
+  op.axis = 0;
+  layer.output(
+      x.apply(op::Transpose{}, {order}).apply(op, {length}).apply(op::Transpose{}, {order}));
+}
+
+void stft(Layer& layer) {
+  Term signal = layer.ranked_input(0);
+  if (signal.rank() == 2) signal = signal.unsqueeze({2});
+  const Term step = single(layer, 1);
+  const Term length = layer.has_input(3) ? single(layer, 3) : layer.input(2).dimension(0);
+  const Term count = (signal.dimension(1) - length).binary(BinaryKind::FloorDivide, step) + 1;
+  Term frames = signal.gather((count.iota() * step).unsqueeze({1}) + length.iota(), 1);
+  if (layer.has_input(2)) frames = frames * layer.input(2).unsqueeze({1});
+  layer.output(frames.apply(op::Fourier{.one_sided = layer.flag("onesided", true)}));
+}
+
+/// A sum of cosines with these weights, the first of which is for the constant.
+void cosine_window(Layer& layer, std::initializer_list<double> weights) {
+  const Term size = single(layer, 0, DataType::Float64);
+  const Term angle =
+      size.iota() * (2 * std::numbers::pi) / (size - (layer.flag("periodic", true) ? 0 : 1));
+  Term sum = size.scalar(0);
+  double harmonic = 0;
+  for (const double weight : weights)
+    sum = sum + (angle * harmonic++).unary(UnaryKind::Cos) * weight;
+  layer.output(sum.cast(layer.data_type("output_datatype", DataType::Float32)));
+}
+
+void mel_weight_matrix(Layer& layer) {
+  const auto real = [&](size_t index) { return single(layer, index, DataType::Float64); };
+  // The mel scale is a multiple of this, and only its spacing matters.
+  const auto pitch = [](Term hertz) { return (hertz / 700 + 1).unary(UnaryKind::Log); };
+  const Term points = real(0) + 2;
+  const Term pitches =
+      points.iota() * ((pitch(real(4)) - pitch(real(3))) / points) + pitch(real(3));
+  const Term hertz = (pitches.unary(UnaryKind::Exp) - 1) * 700;
+  const Term edges = (hertz * (real(1) + 1) / real(2)).unary(UnaryKind::Floor);
+  const Term left = edges.slice(0, 0, -2);
+  const Term centre = edges.slice(0, 1, -1);
+  const Term right = edges.slice(0, 2, kEnd);
+  const Term bin = ((real(1) / 2).unary(UnaryKind::Floor) + 1).iota().unsqueeze({1});
+  const auto slope = [](Term distance, Term width) {
+    return distance / width.binary(BinaryKind::Maximum, 1);
+  };
+  const Term fall =
+      bin.compare(CompareKind::Less, centre)
+          .select(slope(centre - bin, centre - left), slope(bin - centre, right - centre));
+  layer.output((fall.scalar(1) - fall)
+                   .binary(BinaryKind::Maximum, 0)
+                   .cast(layer.data_type("output_datatype", DataType::Float32)));
+}
+
+constexpr Lowering kLowerings[] = {
+    {"BlackmanWindow",
+     [](Layer& layer) {
+       cosine_window(layer, {0.42, -0.5, 0.08});
+     },
+     "Range, Unary"},
+    {"DFT", dft, "Fourier"},
+    {"HammingWindow",
+     [](Layer& layer) {
+       cosine_window(layer, {25.0 / 46, -21.0 / 46});
+     },
+     "Range, Unary"},
+    {"HannWindow",
+     [](Layer& layer) {
+       cosine_window(layer, {0.5, -0.5});
+     },
+     "Range, Unary"},
+    {"MelWeightMatrix", mel_weight_matrix, "Range, Unary, Binary"},
+    {"STFT", stft, "Gather, Fourier"},
+};
+
+}  // namespace
+
+Family signal_family() { return kLowerings; }
+
+}  // namespace dunnock::onnx
