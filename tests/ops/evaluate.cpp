@@ -6,6 +6,7 @@
 
 #include "backends/ref/ref.hpp"
 #include "core/elements.hpp"
+#include "core/types.hpp"
 
 namespace dunnock::ops_test {
 namespace {
@@ -18,6 +19,30 @@ ops::Operands operands_of(const std::vector<Input>& inputs) {
         {input.info ? &*input.info : nullptr, input.tensor ? &*input.tensor : nullptr});
   }
   return ops::Operands(std::move(operands));
+}
+
+/// Hides each thing in turn that may be unknown at load. Inference must still accept the node, and
+/// claim nothing that the outputs contradict.
+void check_partial_inference(const Operator& op, const std::vector<Input>& inputs,
+                             const TensorInfo* result, const std::vector<Output>& outputs) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!inputs[index].info) continue;
+    const Shape& whole = inputs[index].info->shape;
+    std::vector<Shape> shapes{whole, Shape::unranked(), Shape::dynamic(whole.rank())};
+    for (int axis = 0; axis < whole.rank(); ++axis) shapes.emplace_back(whole)[axis] = kDynamic;
+    for (const Shape& shape : shapes) {
+      std::vector<Input> partial = inputs;
+      partial[index].info->shape = shape;
+      partial[index].tensor.reset();
+      const std::vector<TensorInfo> inferred = ops::infer(op, operands_of(partial), result);
+      ASSERT_EQ(inferred.size(), outputs.size());
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        EXPECT_TRUE(compatible(inferred[i].shape, outputs[i].shape))
+            << to_string(inferred[i].shape) << ", with input " << index << " as "
+            << to_string(shape);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -61,6 +86,7 @@ std::vector<Output> run_all(const Operator& op, const std::vector<Input>& inputs
   for (const Tensor& output : ref::evaluate(op, operands_of(inputs), result ? &*result : nullptr)) {
     outputs.push_back({output.shape(), read_reals(output)});
   }
+  check_partial_inference(op, inputs, result ? &*result : nullptr, outputs);
   return outputs;
 }
 

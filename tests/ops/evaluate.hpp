@@ -46,6 +46,7 @@ std::ostream& operator<<(std::ostream& stream, const Output& output);
 
 using Result = std::optional<TensorInfo>;
 
+/// These also check the node's inference with parts of its inputs unknown.
 std::vector<Output> run_all(const Operator& op, const std::vector<Input>& inputs,
                             const Result& result = {});
 Output run(const Operator& op, const std::vector<Input>& inputs, const Result& result = {});
