@@ -118,7 +118,7 @@ Values quantize(const Layer& layer) {
   if (!is_quantized(layer.declared_output().info)) {
     invalid("the output of \"{}\" has no scale", layer.name);
   }
-  return pass_on(layer);
+  return {relabel(layer.emit, layer.input(0), layer.declared_input(0).info)};
 }
 
 Values dequantize(const Layer& layer) {

@@ -300,6 +300,8 @@ Values suppress(const Layer& layer) {
   inputs[0] = emit.unsqueeze(inputs[0], {0});
   inputs[1] = emit.unsqueeze(inputs[1], {0, 1});
   inputs[2] = most;
+  // Given a sigma, even 0, an overlap that equals the threshold suppresses.
+  if (!kSoft) inputs.push_back(emit.scalar(DataType::Float32, 0));
   const Values chosen = emit.add_all(op::NonMaxSuppression{}, inputs);
   const Value count = emit.dimension(chosen[1], 0);
   const Value places = emit.unsqueeze(count_to(emit, count), {1});

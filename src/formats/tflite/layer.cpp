@@ -92,6 +92,11 @@ Values finish(const Layer& layer, Values results) {
   return results;
 }
 
+TensorInfo without_idle_scale(TensorInfo info) {
+  if (size_of(info.type) > 2) info.quantization = {};
+  return info;
+}
+
 Value convert(ir::Emitter& emit, Value x, const TensorInfo& wanted) {
   const TensorInfo found = emit.info(x);
   if (same_encoding(found, wanted)) return x;
@@ -101,7 +106,7 @@ Value convert(ir::Emitter& emit, Value x, const TensorInfo& wanted) {
   }
   if (is_float(wanted.type)) x = real(emit, x);
   if (found.type != wanted.type) x = emit.cast(x, wanted.type);
-  return relabel(emit, x, wanted);
+  return relabel(emit, x, without_idle_scale(wanted));
 }
 
 Value relabel(ir::Emitter& emit, Value x, const TensorInfo& wanted) {

@@ -75,6 +75,9 @@ const Mapping* find_mapping(const NodeEntry& node);
 /// Gives each result its output's type and quantisation, and applies the fused activation.
 Values finish(const Layer& layer, Values results);
 
+/// Drops the quantisation of integers wider than 16 bits. A bias's scale follows from its operator,
+/// and indices sometimes carry one that means nothing.
+TensorInfo without_idle_scale(TensorInfo info);
 /// The same real values, as nearly as the wanted type and quantisation allow. Where only one side
 /// is quantised and the types agree, the stored integers are kept.
 Value convert(ir::Emitter& emit, Value x, const TensorInfo& wanted);

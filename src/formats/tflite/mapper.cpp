@@ -33,37 +33,50 @@ std::string reason_for(const NodeEntry& node) {
                                        : "this custom operator isn't implemented";
 }
 
-Port port_of(const SubgraphView& graph, int index, const std::vector<Alias>& aliases,
-             std::string unnamed) {
-  const TensorEntry& tensor = tensor_at(graph, index);
-  Port port{.name = tensor.name.empty() ? std::move(unnamed) : std::string(tensor.name),
-            .info = tensor.info};
-  const auto alias = std::ranges::find(aliases, index, &Alias::tensor);
-  if (alias != aliases.end()) port.alias = alias->name;
-  return port;
+/// `name`, with a number after it if it has been taken before.
+std::string unique_name(std::string name, std::map<std::string, int>& counts) {
+  while (const int count = counts[name]++) name += text("_{}", count);
+  return name;
+}
+
+/// A tensor that is listed twice has a port, a name and maybe an alias for each time.
+std::vector<Port> ports_of(const SubgraphView& graph, const std::vector<int>& tensors,
+                           const std::vector<Alias>& aliases, std::string_view unnamed) {
+  std::multimap<int, std::string_view> unused;
+  for (const Alias& alias : aliases) unused.emplace(alias.tensor, alias.name);
+  std::map<std::string, int> counts;
+  std::vector<Port> ports;
+  for (const int index : tensors) {
+    const TensorEntry& tensor = tensor_at(graph, index);
+    const std::string name(tensor.name.empty() ? unnamed : tensor.name);
+    ports.push_back({.name = unique_name(name, counts), .info = tensor.info});
+    if (const auto alias = unused.lower_bound(index);
+        alias != unused.end() && alias->first == index) {
+      ports.back().alias = unused.extract(alias).mapped();
+    }
+  }
+  return ports;
 }
 
 void map_entry(Mapper& mapper, ir::Module& module, const Signature& signature,
                const Options& options) {
   ir::Emitter& emit = mapper.emitter();
   const SubgraphView& graph = mapper.subgraph(signature.subgraph);
+  module.inputs = ports_of(graph, graph.inputs, signature.inputs, "input");
+  module.outputs = ports_of(graph, graph.outputs, signature.outputs, "output");
   Values arguments;
-  for (const int index : graph.inputs) {
-    const TensorEntry& tensor = tensor_at(graph, index);
-    Port port = port_of(graph, index, signature.inputs, text("input_{}", arguments.size()));
+  for (Port& port : module.inputs) {
+    const Shape& suggested = tensor_at(graph, graph.inputs[arguments.size()]).default_shape;
     port.info.shape = formats::chosen_shape(port, options);
-    if (!port.info.shape.is_static() && tensor.default_shape.is_static() &&
-        compatible(port.info.shape, tensor.default_shape)) {
-      port.default_shape = tensor.default_shape;
+    if (!port.info.shape.is_static() && suggested.is_static() &&
+        compatible(port.info.shape, suggested)) {
+      port.default_shape = suggested;
     }
     arguments.push_back(emit.input(port.name, port.info));
-    module.inputs.push_back(std::move(port));
   }
   module.graph.outputs = mapper.call(signature.subgraph, arguments);
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    Port port = port_of(graph, graph.outputs[i], signature.outputs, text("output_{}", i));
-    port.info = emit.info(module.graph.outputs[i]);
-    module.outputs.push_back(std::move(port));
+  for (size_t i = 0; i < module.outputs.size(); ++i) {
+    module.outputs[i].info = emit.info(module.graph.outputs[i]);
   }
 }
 
@@ -124,7 +137,8 @@ Values Mapper::call(int index, const Values& arguments) {
     known[at] = value;
   };
   for (size_t i = 0; i < arguments.size(); ++i) {
-    define(graph.inputs[i], relabel(emit_, arguments[i], tensor_at(graph, graph.inputs[i]).info));
+    const TensorInfo declared = without_idle_scale(tensor_at(graph, graph.inputs[i]).info);
+    define(graph.inputs[i], relabel(emit_, arguments[i], declared));
   }
   callers_.push_back(index);
   for (const NodeEntry& node : graph.nodes) {
@@ -155,9 +169,7 @@ Value Mapper::constant_of(const TensorEntry& tensor) {
   try {
     const Tensor data =
         tensor.load ? tensor.load() : Tensor(tensor.info.type, tensor.default_shape);
-    // A bias's scale follows from its operator, and indices sometimes carry one that means nothing.
-    const bool is_wide = size_of(data.type()) > 2;
-    const Value value = emit_.constant(data, is_wide ? Quantization{} : tensor.info.quantization);
+    const Value value = emit_.constant(data, without_idle_scale(tensor.info).quantization);
     emit_.graph()[value].name = tensor.name;
     return value;
   } catch (const Error& error) {
@@ -216,9 +228,8 @@ Values Mapper::refuse(const SubgraphView& graph, const Values& known, const Node
 
 int Mapper::add_variable(const std::string& name, const TensorInfo& info,
                          std::optional<Tensor> initial) {
-  std::string unique = name.empty() ? "variable" : name;
-  while (const int count = name_counts_[unique]++) unique += text("_{}", count);
-  module_.variables.push_back({std::move(unique), info, std::move(initial)});
+  module_.variables.push_back(
+      {unique_name(name.empty() ? "variable" : name, name_counts_), info, std::move(initial)});
   return static_cast<int>(module_.variables.size()) - 1;
 }
 
