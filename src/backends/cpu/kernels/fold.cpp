@@ -73,17 +73,18 @@ HWY_INLINE auto fold_taps(const From* from, int64_t taps, int64_t stride) {
   if (taps == 3) return Lanes::combine(pair(0), Lanes::load(from + 2 * stride));
   auto result = Lanes::start();
   int64_t tap = 0;
-#pragma GCC unroll 1
+  DUNNOCK_AS_WRITTEN
   for (; tap + 4 <= taps; tap += 4) {
     result = Lanes::combine(result, Lanes::combine(pair(tap), pair(tap + 2)));
   }
-#pragma GCC unroll 1
+  DUNNOCK_AS_WRITTEN
   for (; tap < taps; ++tap) result = Lanes::combine(result, Lanes::load(from + tap * stride));
   return result;
 }
 
 template <typename Lanes, typename From, typename To>
 HWY_INLINE void fold_columns(Fold fold, int64_t taps, const From* from, To* to) {
+  DUNNOCK_AS_WRITTEN
   for (int64_t group = 0; group < fold.groups; ++group) {
     const From* source = from + group * fold.group_stride;
     cover<Lanes::kCount>(fold.width, [&](int64_t index) DUNNOCK_INLINE {
@@ -98,6 +99,7 @@ HWY_INLINE void fold_rows(Fold fold, const From* from, To* to) {
   using Scalar = ScalarLanes<Kind, From, To>;
   const int64_t vectors = fold.taps / Lanes::kCount;
   const int64_t whole = vectors * Lanes::kCount;
+  DUNNOCK_AS_WRITTEN
   for (int64_t group = 0; group < fold.groups; ++group) {
     const From* row = from + group * fold.group_stride;
     To lanes[Lanes::kCount];

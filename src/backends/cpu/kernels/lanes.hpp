@@ -4,6 +4,18 @@
 
 #include "backends/cpu/kernels/simd.hpp"
 
+/// Marks a lambda, which GCC may otherwise call.
+#define DUNNOCK_INLINE __attribute__((always_inline))
+
+/// Keeps the next loop as it is written. Its trips are few, or each is work enough, so the
+/// compiler's own vectors and unrolling would only add code.
+#if defined(__clang__)
+#define DUNNOCK_AS_WRITTEN \
+  _Pragma("clang loop vectorize(disable) interleave(disable) unroll(disable)")
+#else
+#define DUNNOCK_AS_WRITTEN _Pragma("GCC unroll 1")
+#endif
+
 DUNNOCK_BEGIN_KERNELS
 
 constexpr bool kX86Vectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
@@ -136,8 +148,6 @@ struct PartVector {
   }
 };
 
-#define DUNNOCK_INLINE __attribute__((always_inline))
-
 /// Calls step(index, access) for each `Step` elements of a span. The last part goes through the
 /// same arithmetic as the rest, so that no result depends on where the span starts.
 template <int64_t Step = kLanes, typename Function>
@@ -150,6 +160,7 @@ HWY_INLINE void for_vectors(int64_t count, const Function& step) {
 /// Calls step(index) to cover `count` items, which are at least `Step`. The last step overlaps.
 template <int64_t Step, typename Function>
 HWY_INLINE void cover(int64_t count, const Function& step) {
+  DUNNOCK_AS_WRITTEN
   for (int64_t index = 0; index < count; index += Step) step(HWY_MIN(index, count - Step));
 }
 
