@@ -1,0 +1,125 @@
+"""Photos and label files, as people and their tools save them."""
+
+import numpy as np
+import pytest
+from cli_models import identity, save
+from PIL import Image, ImageOps
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 10, 3), np.uint8)
+ANY_SIZE = [1, "height", "width", 3]
+
+
+@pytest.fixture
+def prepare(dunnock, tmp_path):
+    """The tensor that the command makes of an image, and what it says of that."""
+
+    def call(image, shape=ANY_SIZE, dtype=np.uint8, flags=(), name="photo.png", **options):
+        image.save(tmp_path / name, **options)
+        path = save(tmp_path / "m.onnx", identity(shape, dtype))
+        result = dunnock("run", path, "-i", tmp_path / name, "-o", tmp_path / "y.npy", *flags)
+        return np.load(tmp_path / "y.npy"), result.stderr
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [(mode, "photo.png") for mode in ("RGB", "RGBA", "L", "LA", "P", "1")]
+    + [(mode, "photo.bmp") for mode in ("RGB", "RGBA", "L", "P", "1")],
+)
+def test_lossless_forms_give_their_own_pixels(prepare, mode, name):
+    image = Image.fromarray(PIXELS).convert(mode)
+    np.testing.assert_array_equal(prepare(image, name=name)[0][0], image.convert("RGB"))
+
+
+def test_sixteen_bits_become_eight(prepare):
+    grey = PIXELS[..., 0]
+    result, _ = prepare(Image.fromarray(grey.astype(np.uint16) * 257), [1, 6, 10, 1])
+    np.testing.assert_array_equal(result[0, ..., 0], grey)
+
+
+def test_transparent_parts_are_white(prepare):
+    image = Image.fromarray(np.uint8([[[9, 9, 9, 0], [0, 100, 255, 51], [1, 2, 3, 255]]]))
+    assert prepare(image)[0].tolist() == [[[[255, 255, 255], [204, 224, 255], [1, 2, 3]]]]
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [("RGB", {}), ("RGB", {"progressive": True}), ("L", {}), ("CMYK", {})]
+    + [("RGB", {"orientation": code}) for code in range(1, 9)],
+)
+def test_jpeg_forms_look_as_in_a_viewer(prepare, tmp_path, mode, options):
+    exif = Image.Exif()
+    if "orientation" in options:
+        exif[0x0112] = options["orientation"]
+    image = Image.fromarray(PIXELS).convert(mode)
+    result, _ = prepare(image, name="PHOTO.JPG", exif=exif, subsampling=0, **options)
+    expected = ImageOps.exif_transpose(Image.open(tmp_path / "PHOTO.JPG")).convert("RGB")
+    np.testing.assert_allclose(result[0].astype(int), expected, atol=3)
+
+
+@pytest.mark.parametrize("size", [(5, 3), (7, 4), (23, 17), (1, 1)])
+def test_resizing_is_bilinear(prepare, size):
+    # An even border, since libraries differ on what lies beyond the edge.
+    image = ImageOps.expand(Image.fromarray(PIXELS), 8, (128, 128, 128))
+    result, said = prepare(image, [1, size[1], size[0], 3])
+    expected = image.resize(size, Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(result[0].astype(int), expected, atol=3)
+    assert f"26x22 resized to {size[0]}x{size[1]}" in said
+
+
+IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+GREY = np.rint(PIXELS @ [0.299, 0.587, 0.114])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "flags", "expected", "words"),
+    [
+        ("f4", [], PIXELS[None] / 127.5 - 1, "channels last, (pixel - 127.5) / 127.5 (a guess"),
+        ("f4", [], IMAGENET.transpose(2, 0, 1)[None], "RGB, channels first"),
+        ("f4", [], GREY[None, None] / 255, "grey, channels first, (pixel - 0) / 255"),
+        ("i1", [], PIXELS[None] - 128.0, "(pixel - 128) / 1"),
+        ("i4", [], PIXELS, "(pixel - 0) / 1"),
+        ("u1", [], np.stack([PIXELS, PIXELS]), "kept at 10x6"),
+        ("f4", ["--scale", "255"], PIXELS[None] / 255, "from the flags"),
+        ("f4", ["--mean", "1,2,3", "--scale", "2"], (PIXELS - [1, 2, 3]) / 2, "1,2,3) / 2"),
+    ],
+)
+def test_layout_and_normalisation(prepare, dtype, flags, expected, words):
+    result, said = prepare(Image.fromarray(PIXELS), expected.shape, dtype, flags)
+    np.testing.assert_allclose(result, expected, atol=1e-5)
+    assert words in said
+
+
+def test_a_models_metadata_gives_its_normalisation_and_labels(dunnock, shared):
+    path = shared / "models/mobilenet_v1_025_224_fp32.tflite"
+    result = dunnock("run", path, "-i", shared / "samples/burger.jpg")
+    assert "from the model's metadata" in result.stderr
+    assert result.stdout.startswith("cheeseburger")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "café au lait\nsea lion\n2 cats\n",
+        "café au lait\nsea lion\n2 cats",
+        "\ufeffcafé au lait\r\nsea lion\r\n2 cats\r\n\r\n",
+        "café au lait\rsea lion\r2 cats\r",
+        " café au lait \nsea lion\t\n2 cats\n",
+        "0 café au lait\n1  sea lion\n\n2\t2 cats\n",
+        "0: café au lait\n1: sea lion\n2: 2 cats\n",
+        "1,café au lait\n2,sea lion\n3,2 cats\n",
+        "background\ncafé au lait\nsea lion\n2 cats\n",
+    ],
+)
+def test_label_files(dunnock, tmp_path, text):
+    result = dunnock(
+        *("run", save(tmp_path / "m.onnx", identity([1, 3]))),
+        *("-i", save(tmp_path / "x.npy", np.float32([[0.5, 0.125, 0.25]]))),
+        *("--labels", save(tmp_path / "labels.txt", text.encode())),
+    )
+    assert [" ".join(line.split()) for line in result.stdout.splitlines()] == [
+        "café au lait 0.5000 class 0",
+        "2 cats 0.2500 class 2",
+        "sea lion 0.1250 class 1",
+    ]
