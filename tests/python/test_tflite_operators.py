@@ -167,6 +167,17 @@ CASES = {
     ),
     "transpose_conv_same": transposed(SAME, [1, 5, 11, 3]),
     "transpose_conv_valid": transposed(VALID, [1, 8, 12, 3]),
+    "sum_of_a_scalar": op("SUM", [x(), ints([0])], options("Reducer")),
+    "softmax_without_options": op("SOFTMAX", [x(2, 5)]),
+    "mul_int16": op("MUL", [n([-7, 9], np.int16), n([300], np.int16)], options("Mul"), [np.int16]),
+    "concatenate_an_empty_part": op("CONCATENATION", [x(0, 2), x(3, 2)], options("Concatenation")),
+    "pad_int64": op("PAD", [x(2, 3), n([[1, 0], [0, 2]], I64)]),
+    "cumsum_int32": op("CUMSUM", [n([[1, 2, 3]]), n(-1)], options("Cumsum", reverse=True), [I32]),
+    "top_k_by_input": op("TOPK_V2", [x(2, 6), n(3)], None, [F32, I32]),
+    "resize_by_input": op("RESIZE_BILINEAR", [x(1, 2, 3, 2), n([5, 4])], options("ResizeBilinear")),
+    "nearest_plain": op(
+        "RESIZE_NEAREST_NEIGHBOR", [x(1, 7, 3, 2), ints([5, 10])], options("ResizeNearestNeighbor")
+    ),
     "fully_connected_flattens": op(
         "FULLY_CONNECTED", [x(2, 3, 4), w(5, 6), None], options("FullyConnected")
     ),

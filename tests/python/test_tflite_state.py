@@ -238,6 +238,17 @@ def test_recurrent_layer(run_both, name):
     assert_close(found, wanted, steps, error=3e-3 if "symmetric" in name else 2e-5)
 
 
+def test_a_variable_tensor_keeps_what_an_operator_writes(run_both):
+    total, output = state((3,)), result()
+    graph = Graph(
+        Node("ADD", [total, given(np.zeros(3, F32))], [output], options("Add")),
+        Node("NEG", [output], [total]),
+        outputs=[output],
+    )
+    found, _ = run_both(build(graph), [[np.array([1, 2, 3], F32)]] * 3)
+    assert found[0].tolist() == [[1, 2, 3], [0, 0, 0], [1, 2, 3]]
+
+
 def handle(name):
     tensor = result(I32, type=schema.TensorType.RESOURCE)
     return tensor, Node("VAR_HANDLE", [], [tensor], options("VarHandle", sharedName=name))

@@ -87,6 +87,19 @@ def quantized_cases(dtype):
     if dtype != I16:
         cases["prelu"] = op("PRELU", [x(*image), x(3, scale=0.004)])
         cases["less"] = Graph(Node("LESS", [x(30), x(30, scale=0.013)], [result(bool)]))
+    if dtype == I8:
+        pair = [x(2, 3, 9), x(9, 4)]
+        sums = result(I32, 0.02 * 0.02)
+        cases["matmul_to_int32"] = Graph(Node("BATCH_MATMUL", pair, [sums], options("BatchMatMul")))
+        cases["matmul_to_plain_int32"] = Graph(
+            Node("BATCH_MATMUL", pair, [result(I32)], options("BatchMatMul"))
+        )
+        cases["to_int16"] = Graph(Node("QUANTIZE", [x(30)], [result(I16, 1e-4)]))
+        cases["to_uint8"] = Graph(Node("QUANTIZE", [x(30)], [result(U8, 0.02, 119)]))
+    if dtype == I16:
+        cases["to_int32"] = Graph(Node("QUANTIZE", [x(30)], [result(I32, 1e-5)]))
+        cases["matmul"] = op("BATCH_MATMUL", [x(3, 9), x(9, 4)], 0.2, options("BatchMatMul"))
+        cases["from_int32"] = op("QUANTIZE", [given(numbers.integers(I32, 30, limit=9999), 1e-4)])
     if dtype == U8:
         parts = [x(2, 3), x(2, 2, scale=0.013)]
         cases["concatenation"] = op("CONCATENATION", parts, 0.03, options("Concatenation", axis=1))

@@ -7,8 +7,11 @@ namespace {
 
 template <ReduceKind kKind>
 Values reduce(const Layer& layer) {
-  return layer.add(op::Reduce{kKind, layer.attributes.keep_dimensions},
-                   {layer.input(0), as_list(layer.emit, layer.input(1))});
+  ir::Emitter& emit = layer.emit;
+  const Value x = layer.input(0);
+  // A scalar is its own reduction, whatever axes are named.
+  const Value axes = emit.shape(x) == Shape{} ? emit.integers({}) : as_list(emit, layer.input(1));
+  return layer.add(op::Reduce{kKind, layer.attributes.keep_dimensions}, {x, axes});
 }
 
 template <bool kLargest>

@@ -144,7 +144,13 @@ Values Mapper::call(int index, const Values& arguments) {
   for (const NodeEntry& node : graph.nodes) {
     const Values results = map_node(graph, known, node);
     for (size_t i = 0; i < results.size(); ++i) {
-      if (results[i] != Value::None) define(node.outputs[i], results[i]);
+      if (results[i] == Value::None) continue;
+      const TensorEntry& tensor = tensor_at(graph, node.outputs[i]);
+      if (tensor.is_variable && known[node.outputs[i]] == Value::None) {
+        write(state_of(tensor), results[i]);
+      } else {
+        define(node.outputs[i], results[i]);
+      }
     }
   }
   callers_.pop_back();

@@ -105,6 +105,12 @@ Values batch_matmul(const Layer& layer) {
   const op::MatMul& op = layer.attributes.matmul;
   Value left = layer.exactly(2)[0];
   Value right = weights_of(layer);
+  const TensorInfo& result = layer.declared_output().info;
+  if (result.type == DataType::Int32) {
+    // This form gives the sums of the stored integers, and takes no notice of zero points.
+    left = emit.cast(left, result.type);
+    return {relabel(emit, emit.add(op, {left, emit.cast(right, result.type)}), result)};
+  }
   const auto form = hybrid_form(emit, left, right, layer.attributes.asymmetric_inputs);
   if (form == op::DynamicQuantization::None) return layer.add(op, {left, right});
   const int rank = emit.rank(right);

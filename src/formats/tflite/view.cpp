@@ -1,6 +1,7 @@
 #include "formats/tflite/view.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/errors.hpp"
@@ -11,6 +12,9 @@ namespace dunnock::tflite {
 Quantization usable_quantization(DataType type, const Shape& shape, std::vector<float> scales,
                                  std::span<const int64_t> zero_points, int axis) {
   if (!is_integer(type) || scales.empty() || (scales.size() == 1 && scales[0] == 0)) return {};
+  // The scales of a bias aren't used, so nothing has checked them.
+  const auto is_scale = [](float scale) { return scale >= 0 && std::isfinite(scale); };
+  if (size_of(type) > 2 && !std::ranges::all_of(scales, is_scale)) return {};
   if (zero_points.size() > 1 && zero_points.size() != scales.size()) {
     invalid("there are {} scales but {} zero points", scales.size(), zero_points.size());
   }
