@@ -34,18 +34,31 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
                                 return fold_constants(rewriter, node, budget);
                               },
                               inline_bodies, remove_identities, merge_chains});
-  const auto sweep = [&](const Rule& rule) { Rewriter::sweep(graph, limits, rule, tidy); };
+  const auto sweep = [&](std::vector<Rule> rules) {
+    Rewriter::sweep(graph, limits, first_of(std::move(rules)), tidy);
+  };
 
   Rewriter::sweep(graph, limits, gather_before_widening, {});
-  sweep({});
+  sweep({widen_half_precision()});
+  sweep({fold_dimensions()});
+  sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
+  sweep({normalize_arithmetic, simplify_matrix_products});
+  // Recognising these first keeps transposes from being pushed in among their pieces.
+  sweep({recognize_activations, recognize_normalizations, normalize_arithmetic});
+  sweep({push_transposes(graph)});
+  sweep({view_idle_transposes, simplify_matrix_products, sink_views, fold_padding});
+  sweep({recognize_normalizations, fold_scales_and_offsets, recognize_dilation,
+         merge_common_subexpressions()});
 
+  bool has_bodies = false;
   for (Node& node : graph.nodes) {
     if (node.bodies.empty()) continue;
+    has_bodies = true;
     sink_constants(graph, node);
     for (ir::Graph& body : node.bodies) optimize_graph(body, limits, budget);
     drop_unread_arguments(node);
   }
-  sweep({});
+  if (has_bodies) sweep({});
   drop_unused_values(graph);
 }
 

@@ -36,14 +36,16 @@ Replacement recognize_normalizations(Rewriter& graph, const Node& node);
 
 /// Pushes transposes towards the outputs, where they meet others and cancel.
 Rule push_transposes(const ir::Graph& graph);
-/// Makes what transposes are left into views or DepthToSpace, where they amount to those.
-Replacement settle_transposes(Rewriter& graph, const Node& node);
+/// Takes a transposed tensor's shape from its source, so that this doesn't keep the transpose.
+Replacement look_past_transposes(Rewriter& graph, const Node& node);
+/// A transpose that moves only axes of size 1 is a view.
+Replacement view_idle_transposes(Rewriter& graph, const Node& node);
 
 /// A MatMul takes in its operands' transposes, and with constant weights is a FullyConnected.
 Replacement simplify_matrix_products(Rewriter& graph, const Node& node);
 /// Folds constant scales and offsets into the product or the normalisation before them.
 Replacement fold_scales_and_offsets(Rewriter& graph, const Node& node);
-/// Moves a view from between a product and an elementwise node, which can then fuse.
+/// Moves views past elementwise nodes, which can then be recognised or fused.
 Replacement sink_views(Rewriter& graph, const Node& node);
 /// Folds a Pad into the window that follows it.
 Replacement fold_padding(Rewriter& graph, const Node& node);

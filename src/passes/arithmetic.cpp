@@ -1,0 +1,92 @@
+#include <cmath>
+#include <limits>
+
+#include "passes/match.hpp"
+#include "passes/passes.hpp"
+
+namespace dunnock::passes {
+namespace {
+
+using op::BinaryKind;
+using op::UnaryKind;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+/// The scalar `other`, if it leaves the shape of `x` as it is.
+std::optional<double> scalar_beside(const Rewriter& graph, Value x, Value other) {
+  if (!broadcasts_into(graph.shape(other), graph.shape(x))) return std::nullopt;
+  return scalar_of(graph, other);
+}
+
+Value plain_power(Rewriter& graph, Value x, double exponent) {
+  if (exponent == 1) return x;
+  if (exponent == 2) return graph.unary(UnaryKind::Square, x);
+  if (exponent == 3)
+    return graph.binary(BinaryKind::Multiply, graph.unary(UnaryKind::Square, x), x);
+  if (exponent == 0.5) return graph.unary(UnaryKind::Sqrt, x);
+  if (exponent == -0.5) return graph.unary(UnaryKind::Rsqrt, x);
+  if (exponent == -1) return graph.unary(UnaryKind::Reciprocal, x);
+  return Value::None;
+}
+
+Value inverse_root(Rewriter& graph, Value root) {
+  const Value x = operand_of(graph, root, UnaryKind::Sqrt);
+  return x == Value::None || graph.uses(root) != 1 ? Value::None : graph.unary(UnaryKind::Rsqrt, x);
+}
+
+Value bound_as_clamp(Rewriter& graph, const Node& node) {
+  for (const auto& [x, other] : either_order(node)) {
+    const auto bound = scalar_beside(graph, x, other);
+    if (!bound || std::isnan(*bound)) continue;
+    return is(&node, BinaryKind::Maximum)
+               ? graph.unary(UnaryKind::Clamp, x, static_cast<float>(*bound), kInfinity)
+               : graph.unary(UnaryKind::Clamp, x, -kInfinity, static_cast<float>(*bound));
+  }
+  return Value::None;
+}
+
+/// A scalar factor joins another before it, or makes a Sum into a Mean.
+Value merge_factor(Rewriter& graph, const Affine& step) {
+  if (step.offset != 0 || graph.uses(step.x) != 1) return Value::None;
+  const Node* before = graph.producer(step.x);
+  if (const auto first = affine_step(graph, before); first && first->offset == 0) {
+    const double factor = first->scale * step.scale;
+    if (!std::isnormal(static_cast<float>(factor))) return Value::None;
+    return is_about(factor, 1) ? first->x : graph.binary(BinaryKind::Multiply, first->x, factor);
+  }
+  const auto* reduce = before == nullptr ? nullptr : before->as<op::Reduce>();
+  if (reduce == nullptr || reduce->kind != op::ReduceKind::Sum) return Value::None;
+  const auto axes = reduced_axes(graph, *before);
+  if (!axes) return Value::None;
+  double count = 1;
+  for (const int64_t axis : *axes) {
+    count *= std::fmax(0, graph.shape(before->inputs[0])[static_cast<int>(axis)]);
+  }
+  if (!is_about(count * step.scale, 1)) return Value::None;
+  return graph.reduce(op::ReduceKind::Mean, before->inputs[0], *axes, reduce->keep_dimensions);
+}
+
+}  // namespace
+
+Replacement normalize_arithmetic(Rewriter& graph, const Node& node) {
+  if (!is_elementwise(&node) || !is_float32(graph, node.inputs[0])) return {};
+  const Value left = node.inputs[0];
+  if (is(&node, UnaryKind::Reciprocal)) return inverse_root(graph, left);
+  if (node.as<op::Binary>() == nullptr) return {};
+  const Value right = node.inputs[1];
+  if (is(&node, BinaryKind::Power)) {
+    const auto exponent = scalar_beside(graph, left, right);
+    return exponent ? plain_power(graph, left, *exponent) : Value::None;
+  }
+  if (is(&node, BinaryKind::Maximum) || is(&node, BinaryKind::Minimum)) {
+    return bound_as_clamp(graph, node);
+  }
+  if (is(&node, BinaryKind::Multiply) && left == right) return graph.unary(UnaryKind::Square, left);
+  if (is(&node, BinaryKind::Divide) && scalar_beside(graph, right, left) == 1) {
+    return inverse_root(graph, right);
+  }
+  const auto step = affine_step(graph, &node);
+  return step ? merge_factor(graph, *step) : Value::None;
+}
+
+}  // namespace dunnock::passes

@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "ops/rearrangement.hpp"
+#include "passes/match.hpp"
+#include "passes/passes.hpp"
+
+namespace dunnock::passes {
+namespace {
+
+bool is_half(const Rewriter& graph, Value value) {
+  return value != Value::None &&
+         (graph.type(value) == DataType::Float16 || graph.type(value) == DataType::BFloat16);
+}
+
+/// These lose nothing in half precision, so they are widened only to stay between wide neighbours.
+bool does_no_arithmetic(const Node& node) {
+  return ops::is_rearrangement(node.op) || is_reshape(&node) || node.as<op::Gather>() != nullptr ||
+         node.as<op::Cast>() != nullptr || node.as<op::ShapeOf>() != nullptr;
+}
+
+class Widening {
+ public:
+  Replacement operator()(Rewriter& graph, const Node& node) {
+    const auto is_narrow = [&](Value value) { return is_half(graph, value); };
+    if (std::ranges::none_of(node.inputs, is_narrow)) return {};
+    if (ops::is_control(node.op) || node.as<op::Custom>() || node.as<op::Bitcast>()) return {};
+    const auto was_wide = [&](Value value) { return wide_source(graph, value) != Value::None; };
+    if (does_no_arithmetic(node) && std::ranges::none_of(node.inputs, was_wide)) return {};
+
+    std::vector<Value> inputs = node.inputs;
+    for (Value& input : inputs) {
+      if (!is_narrow(input)) continue;
+      input = was_wide(input) ? wide_source(graph, input) : graph.cast(input, DataType::Float32);
+    }
+    std::vector<Value> outputs = graph.add_like(node, node.op, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const DataType type = graph.type(node.outputs[i]);
+      if (graph.type(outputs[i]) == type) continue;
+      outputs[i] = graph.cast(outputs[i], type);
+      narrowed_.insert(outputs[i]);
+    }
+    return outputs;
+  }
+
+ private:
+  /// What this pass narrowed to make the value. The model's own casts keep their rounding.
+  [[nodiscard]] Value wide_source(const Rewriter& graph, Value value) const {
+    const Node* cast = narrowed_.contains(value) ? graph.producer(value) : nullptr;
+    return cast == nullptr ? Value::None : cast->inputs[0];
+  }
+
+  std::unordered_set<Value> narrowed_;
+};
+
+}  // namespace
+
+Rule widen_half_precision() { return Widening(); }
+
+}  // namespace dunnock::passes

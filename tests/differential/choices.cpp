@@ -1,0 +1,61 @@
+#include "differential/choices.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace dunnock::testing {
+
+DataType real_type(Sample& sample) {
+  using enum DataType;
+  return sample.pick({Float32, Float32, Int8, Int8, UInt8, Int16});
+}
+
+DataType byte_type(Sample& sample) { return sample.pick({DataType::Int8, DataType::UInt8}); }
+
+Shape stretchable(Sample& sample, const Shape& shape) {
+  if (sample.chance(0.4)) return shape;
+  Shape result;
+  const int first = sample.chance(0.5) ? 0 : sample.axis(shape.rank() + 1);
+  for (int axis = first; axis < shape.rank(); ++axis) {
+    result.push_back(sample.chance(0.4) ? 1 : shape[axis]);
+  }
+  return result;
+}
+
+op::Window window_for(Sample& sample, const std::vector<int64_t>& sizes, Shape& input) {
+  using enum op::Padding;
+  op::Window window{.padding = sample.pick({Explicit, Explicit, Same, Same, SameLower})};
+  const bool is_square = sample.chance(0.7);
+  for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+    const bool repeats = is_square && axis > 0;
+    window.strides.push_back(repeats ? window.strides[0] : sample.pick({1, 1, 1, 2, 2, 3}));
+    window.dilations.push_back(repeats ? window.dilations[0] : sample.pick({1, 1, 1, 1, 2, 3}));
+    if (window.padding != Explicit) continue;
+    const int64_t span = (sizes[axis] - 1) * window.dilations.back() + 1;
+    const int64_t most = sample.chance(0.1) ? span + 1 : span / 2;
+    const int64_t before = window.pads_before.emplace_back(sample.integer(0, most));
+    const int64_t after = window.pads_after.emplace_back(sample.integer(0, most));
+    input[axis + 1] = std::max(input[axis + 1], span - before - after);
+  }
+  return window;
+}
+
+Value add_activation(Sample& sample, Value x) {
+  using enum op::UnaryKind;
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  if (sample.chance(0.5)) {
+    return sample.unary(Clamp, x, sample.pick({0.0F, 0.0F, -1.0F}),
+                        sample.pick({kInfinity, 6.0F, 1.0F}));
+  }
+  const auto kind = sample.pick({Clamp, HardSwish, Silu, Sigmoid, Tanh, LeakyRelu, Gelu});
+  return sample.add(op::Unary{kind, 0.125F, 1.5F}, {x}, sample.result_like(x));
+}
+
+Value add_convolution(Sample& sample, Value x, int64_t outputs, int64_t size, int64_t stride,
+                      int64_t groups) {
+  const op::Window window{.strides = {stride, stride}, .padding = op::Padding::Same};
+  return sample.product(op::Convolution{window, groups}, x,
+                        {outputs, size, size, sample.shape_of(x)[-1] / groups});
+}
+
+}  // namespace dunnock::testing

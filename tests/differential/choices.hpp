@@ -1,0 +1,26 @@
+#pragma once
+
+// Random choices that several families of operators make.
+
+#include "support/differential.hpp"
+
+namespace dunnock::testing {
+
+/// Float32, or an integer type that Random::info quantises.
+DataType real_type(Sample& sample);
+DataType byte_type(Sample& sample);
+
+/// A shape that broadcasts to this one.
+Shape stretchable(Sample& sample, const Shape& shape);
+
+/// A window that suits these sizes. Each spatial dimension of `input` grows until the window fits.
+op::Window window_for(Sample& sample, const std::vector<int64_t>& sizes, Shape& input);
+
+/// Adds an activation of the kind that follows a convolution.
+Value add_activation(Sample& sample, Value x);
+
+/// Adds a Convolution of an image, with square weights and Same padding.
+Value add_convolution(Sample& sample, Value x, int64_t outputs, int64_t size, int64_t stride = 1,
+                      int64_t groups = 1);
+
+}  // namespace dunnock::testing
