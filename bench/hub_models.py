@@ -79,7 +79,7 @@ def quantize_resnet(path: Path) -> None:
 
     batches = (photos(1, seed) for seed in range(100, 108))
 
-    class Photos(CalibrationDataReader):  # type: ignore[misc]
+    class Photos(CalibrationDataReader):
         def get_next(self) -> Inputs | None:
             return next(batches, None)
 

@@ -92,9 +92,17 @@ DataType seen_type(Layer& layer, const Symbol& symbol) {
 }
 
 /// The bias in steps of the product's sum, if it is a constant that fits in them.
-std::optional<Term> integer_bias(Layer& layer, double input_scale, const Quantization& weights,
-                                 int64_t outputs) {
+std::optional<Term> integer_bias(Layer& layer, double input_scale, const TensorInfo& weights,
+                                 int64_t outputs, double output_scale) {
   if (!layer.has_input(2)) return layer.none();
+  if (outputs <= 0 || !weights.shape.is_static()) return std::nullopt;
+  // Quantisers saturate the bias of a dead channel. It must leave room for the products, or the sum
+  // would wrap, and it may be cut to do so where that is far too little to show in the output.
+  constexpr double kUnseenSteps = 1e-3;
+  const int64_t taps = weights.shape.element_count() / outputs;
+  const double most =
+      std::max(std::numeric_limits<int32_t>::max() - static_cast<double>(taps) * 255 * 255, 0x1p30);
+  const std::vector<float>& scales = weights.quantization.scales;
   const Symbol symbol = layer.symbol(2);
   const Term bias = layer.term(symbol.value);
   const std::optional<std::vector<double>> values = bias.reals();
@@ -106,12 +114,14 @@ std::optional<Term> integer_bias(Layer& layer, double input_scale, const Quantiz
   std::vector<int32_t> steps;
   for (size_t i = 0; i < values->size(); ++i) {
     const size_t pair = i % own.scales.size();
-    double ratio = own.scales[pair] / (input_scale * weights.scales[i % weights.scales.size()]);
+    const double sum_scale = input_scale * scales[i % scales.size()];
+    double ratio = own.scales[pair] / sum_scale;
     // A scale that is the product's, but for its rounding to float32, leaves the integers alone.
     if (std::abs(ratio - 1) < 1e-6) ratio = 1;
     const double step = std::nearbyint(((*values)[i] - own.zero_points[pair]) * ratio);
-    if (!(std::abs(step) <= std::numeric_limits<int32_t>::max())) return std::nullopt;
-    steps.push_back(static_cast<int32_t>(step));
+    const double kept = std::clamp(step, -most, most);
+    if (!(std::abs(step - kept) * sum_scale < kUnseenSteps * output_scale)) return std::nullopt;
+    steps.push_back(static_cast<int32_t>(kept));
   }
   return layer.constant(Tensor::of({outputs}, steps));
 }
@@ -255,8 +265,11 @@ std::optional<Term> use_integer_product(Layer& layer, int output_axis) {
   if (!x || !weights || weights.shape().rank() < 2) return std::nullopt;
   const Quantization quantization = weights.info().quantization;
   if (quantization.per_axis() && quantization.axis != output_axis) return std::nullopt;
+  const std::optional<TensorInfo> target = layer.destination();
+  if (!target) return std::nullopt;
   const std::optional<Term> bias =
-      integer_bias(layer, x.info().quantization.scales[0], quantization, weights.size(output_axis));
+      integer_bias(layer, x.info().quantization.scales[0], weights.info(),
+                   weights.size(output_axis), target->quantization.scales[0]);
   return bias && layer.use_integers({0}) ? bias : std::nullopt;
 }
 
