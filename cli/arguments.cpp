@@ -1,14 +1,10 @@
 #include "arguments.hpp"
 
-// In this order, and without CLI.hpp's unused parts.
-// clang-format off
-#include <CLI/App.hpp>
-#include <CLI/Formatter.hpp>
-#include <CLI/Config.hpp>
-// clang-format on
+#include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
+#include <sstream>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -185,7 +181,10 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
     program.parse(count, words);
     validate(arguments, program);
   } catch (const CLI::Success& request) {
-    return program.exit(request);
+    std::ostringstream answer;
+    program.exit(request, answer);
+    print(answer.str());
+    return 0;
   } catch (const CLI::ParseError& error) {
     note(fmt::format("dunnock: {}\nAdd --help to see the usage.", error.what()));
     return kWrongUsage;

@@ -39,7 +39,7 @@ std::string workload_table(std::vector<WorkloadTiming> workloads, bool in_order)
                     fmt::format("{:.1f}", workload.rate(workload.operations)),
                     fmt::format("{:.1f}", workload.rate(workload.bytes)), workload.backend,
                     workload.kernel, join(workload.inputs, " "), join(workload.outputs, " "),
-                    workload.name});
+                    shortened(workload.name)});
   }
   rows.push_back({"all", fmt::format("{:.4f}", total)});
   return table(">>>>><<<<<", rows);

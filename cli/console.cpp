@@ -11,6 +11,12 @@ namespace {
 /// A longer cell pushes the rest of its own row along, instead of widening every row.
 constexpr std::size_t kWidestColumn = 48;
 
+bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; }
+
+std::size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), starts_character);
+}
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -43,6 +49,13 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string shortened(std::string_view name) {
+  if (name.size() <= kWidestColumn) return std::string(name);
+  std::size_t size = kWidestColumn - 3;
+  while (size > 0 && !starts_character(name[size])) --size;
+  return std::string(name.substr(0, size)) + "...";
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string result;
   for (const std::string& part : parts) {
@@ -57,7 +70,7 @@ std::string table(std::string_view alignment, const std::vector<Row>& rows,
   std::vector<std::size_t> widths(alignment.size());
   for (const Row& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::clamp(row[column].size(), widths[column], kWidestColumn);
+      widths[column] = std::clamp(width_of(row[column]), widths[column], kWidestColumn);
     }
   }
   std::string result;
@@ -65,7 +78,7 @@ std::string table(std::string_view alignment, const std::vector<Row>& rows,
     std::string line(indent);
     for (std::size_t column = 0; column < row.size(); ++column) {
       const std::string cell = printable(row[column]);
-      const std::string padding(widths[column] - std::min(widths[column], cell.size()), ' ');
+      const std::string padding(widths[column] - std::min(widths[column], width_of(cell)), ' ');
       line += alignment[column] == '>' ? padding + cell : cell + padding;
       line += "  ";
     }

@@ -27,6 +27,9 @@ void note(std::string_view text);
 /// `text` with its control characters spelled out, so that a name can't steer a terminal.
 std::string printable(std::string_view text);
 
+/// The start of a layer's name, for a table. Converters write some that fill several lines.
+std::string shortened(std::string_view name);
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 using Row = std::vector<std::string>;

@@ -45,7 +45,7 @@ std::string node_table(const std::vector<NodeInfo>& nodes) {
     std::transform(node.outputs.begin(), node.outputs.end(), outputs.begin(),
                    [](const Port& port) { return to_string(port.info); });
     rows.push_back({std::string(std::size_t{2} * node.depth, ' ') + node.op, place_of(node),
-                    join(outputs, " "), node.name, node.reason});
+                    join(outputs, " "), shortened(node.name), node.reason});
   }
   return table("<<<<<", rows, "  ");
 }

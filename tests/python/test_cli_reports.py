@@ -114,3 +114,10 @@ def test_profile_describes_each_workload(dunnock, report):
     table = dunnock("profile", DIGITS, "--seconds", 0.02, "-b", "ref").stdout.splitlines()
     times = [float(line.split()[1]) for line in table[1 : 1 + len(workloads)]]
     assert times == sorted(times, reverse=True)
+
+
+def test_tables_cut_long_names_between_characters(dunnock, report, tmp_path):
+    nodes = [node("Neg", "x", "y", name="é" * 99)]
+    path = save(tmp_path / "m.onnx", model(nodes, [port("x", [2])], [port("y", [2])]))
+    assert f" {'é' * 22}...\n" in dunnock("inspect", path).stdout
+    assert report("inspect", path)["nodes"][0]["name"] == "é" * 99
