@@ -68,6 +68,8 @@ class Team {
     if (holds_pool_) pool_->taken_.store(false, std::memory_order_release);
   }
 
+  [[nodiscard]] int threads() const { return pool_ == nullptr ? 1 : pool_->threads(); }
+
   /// Calls function(task, thread) for each task from 0 to `tasks`, and waits for them all. `thread`
   /// is below the pool's count, and no two calls have the same one at once. It allocates nothing.
   /// A hand-off costs about half a microsecond, so make small work one task.

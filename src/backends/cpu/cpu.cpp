@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu.hpp"
 
 #include "backends/cpu/operators.hpp"
+#include "backends/cpu/products/products.hpp"
 #include "core/errors.hpp"
 
 namespace dunnock::cpu {
@@ -18,14 +19,17 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::optional<std::string> refusal(const ir::Graph& graph,
                                                    const ir::Node& node) const override {
     if (ops::is_view(node.op)) return std::nullopt;
-    return operator_refusal(graph, node);
+    return is_product(node) ? product_refusal(graph, node) : operator_refusal(graph, node);
   }
 
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
     std::vector<Workload> workloads;
+    OpenNodes open(partition);
     for (const int index : partition.nodes) {
-      if (ops::is_view(partition.graph.nodes[index].op)) continue;
-      workloads.push_back(prepare_operator(partition.graph, index, isa_));
+      const ir::Node& node = partition.graph.nodes[index];
+      if (ops::is_view(node.op) || !open.is_open(index)) continue;
+      workloads.push_back(is_product(node) ? prepare_product(partition, index, open, isa_)
+                                           : prepare_operator(partition.graph, index, isa_));
     }
     return workloads;
   }

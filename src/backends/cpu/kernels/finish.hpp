@@ -1,0 +1,142 @@
+#pragma once
+
+// The epilogue that all the product kernels share: from a tile of sums to Results.
+
+#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/results.hpp"
+
+DUNNOCK_BEGIN_KERNELS
+
+/// A NaN stays a NaN.
+HWY_INLINE Floats clamp_lanes(Floats value, Floats low, Floats high) {
+#if HWY_TARGET == HWY_NEON
+  return Floats(vminq_f32(vmaxq_f32(value.raw, low.raw), high.raw));
+#else
+  return at_most(at_least(value, low), high);
+#endif
+}
+
+/// Rounds values of under 2^22 to even, and adds `offset`.
+HWY_INLINE Ints round_lanes(Floats value, int32_t offset) {
+  constexpr int32_t kMagicBits = 0x4B400000;
+  return hn::Add(hn::BitCast(kInts, hn::Add(value, splat(kRoundingBias))),
+                 hn::Set(kInts, offset - kMagicBits));
+}
+
+/// Stores a whole vector, or if `Partial` its first `count` lanes.
+template <bool Partial, typename Tag>
+HWY_INLINE void store_lanes(hn::Vec<Tag> vector, Tag tag, void* to, int64_t index, int64_t count) {
+  auto* first = static_cast<hn::TFromD<Tag>*>(to) + index;
+  if constexpr (Partial) {
+    store_first(vector, tag, first, count);
+  } else {
+    hn::StoreU(vector, tag, first);
+  }
+}
+
+/// Stores lanes that are within the range of int16.
+template <bool Partial>
+HWY_INLINE void store_shorts(Ints lanes, void* to, int64_t index, int64_t count) {
+  constexpr hn::Rebind<int16_t, IntTag> kShorts;
+  store_lanes<Partial>(hn::DemoteTo(kShorts, lanes), kShorts, to, index, count);
+}
+
+/// Stores the low byte of each lane.
+template <bool Partial>
+HWY_INLINE void store_bytes(Ints lanes, void* to, int64_t index, int64_t count) {
+  constexpr hn::Rebind<uint8_t, IntTag> kBytes;
+  const auto words = hn::BitCast(hn::RebindToUnsigned<IntTag>(), lanes);
+  store_lanes<Partial>(hn::TruncateTo(kBytes, words), kBytes, to, index, count);
+}
+
+HWY_INLINE Floats as_floats(Floats sum) { return sum; }
+HWY_INLINE Floats as_floats(Ints sum) { return hn::ConvertTo(kFloats, sum); }
+
+/// Finishes `Rows` rows of `Vectors` vectors, from this row and column on. If `Partial`, there is
+/// one vector, of which `count` lanes are stored.
+template <Finish Kind, bool Partial, int Rows, int Vectors, typename Sum>
+HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, int64_t row,
+                          int64_t column, int64_t count) {
+  // Copies, since a store might otherwise be taken to change them.
+  void* const data = results.data;
+  const int64_t stride = results.stride;
+  const int32_t zero_point = results.zero_point;
+  const float* const residual = results.residual;
+  const float* const row_scales = results.row_scales;
+  const float* const scales = results.scales;
+  const float* const real_bias = results.real_bias;
+  const Floats low = hn::Set(kFloats, results.low);
+  const Floats high = hn::Set(kFloats, results.high);
+  constexpr bool kIsReal = Kind == Finish::Real || Kind == Finish::Rescaled;
+
+  DUNNOCK_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    DUNNOCK_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const int64_t first = column + v * kLanes;
+      const int64_t index = (row + r) * stride + first;
+      if constexpr (Kind == Finish::Raw) {
+        store_lanes<Partial>(hn::BitCast(kFloats, sums[r][v]), kFloats, data, index, count);
+        continue;
+      }
+      Floats value = as_floats(sums[r][v]);
+      if constexpr (Kind == Finish::Rescaled) {
+        const Floats scale =
+            hn::Mul(hn::Set(kFloats, row_scales[row + r]), hn::LoadU(kFloats, scales + first));
+        value = hn::Add(hn::Mul(value, scale), hn::LoadU(kFloats, real_bias + first));
+      } else if constexpr (!kIsReal) {
+        value = hn::Mul(value, hn::LoadU(kFloats, scales + first));
+      }
+      if (kIsReal && residual != nullptr) {
+        value = hn::Add(value, Partial ? load_first(kFloats, residual + index, count)
+                                       : hn::LoadU(kFloats, residual + index));
+      }
+      value = clamp_lanes(value, low, high);
+      if constexpr (Kind == Finish::ToShort) {
+        store_shorts<Partial>(round_lanes(value, zero_point), data, index, count);
+      } else if constexpr (Kind == Finish::ToByte) {
+        store_bytes<Partial>(round_lanes(value, zero_point), data, index, count);
+      } else {
+        if constexpr (Kind == Finish::ToFloat) value = hn::Round(value);
+        store_lanes<Partial>(value, kFloats, data, index, count);
+      }
+    }
+  }
+}
+
+/// `Whole` says whether the sums are of integers, which they may be even in float lanes.
+template <bool Whole, bool Partial = false, int Rows, int Vectors, typename Sum>
+HWY_INLINE void finish_tile(Sum (&sums)[Rows][Vectors], const Results& results, int64_t row,
+                            int64_t column, int64_t count = kLanes) {
+  if (results.finish == Finish::Raw) {
+    finish_as<Finish::Raw, Partial>(sums, results, row, column, count);
+  } else if constexpr (!Whole) {
+    finish_as<Finish::Real, Partial>(sums, results, row, column, count);
+  } else if (results.finish == Finish::ToByte) {
+    finish_as<Finish::ToByte, Partial>(sums, results, row, column, count);
+  } else if (results.finish == Finish::ToFloat) {
+    finish_as<Finish::ToFloat, Partial>(sums, results, row, column, count);
+  } else if (results.finish == Finish::ToShort) {
+    finish_as<Finish::ToShort, Partial>(sums, results, row, column, count);
+  } else {
+    finish_as<Finish::Rescaled, Partial>(sums, results, row, column, count);
+  }
+}
+
+/// The edge of a matrix: `rows` rows of `columns` sums, which lie `vectors` vectors apart.
+template <bool Whole, typename Sum>
+HWY_NOINLINE void finish_edge(const Sum* sums, int64_t vectors, int64_t rows, int64_t columns,
+                              const Results& results, int64_t row, int64_t column) {
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t done = 0; done < columns; done += kLanes) {
+      Sum one[1][1] = {{sums[r * vectors + done / kLanes]}};
+      if (columns - done >= kLanes) {
+        finish_tile<Whole>(one, results, row + r, column + done);
+      } else {
+        finish_tile<Whole, true>(one, results, row + r, column + done, columns - done);
+      }
+    }
+  }
+}
+
+DUNNOCK_END_KERNELS

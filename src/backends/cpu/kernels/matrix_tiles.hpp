@@ -1,0 +1,264 @@
+#pragma once
+
+// The one register tile behind every matrix product. An arithmetic `Math` says how a word of the
+// left meets a vector of the right:
+//   Sum, kWhole        the vector of sums, and whether they are integers
+//   multiply_add       sum + word * vector, with the word in every lane
+//   multiply_add<Lane> the same on NEON, with the word in one lane
+
+#include "backends/cpu/kernels/finish.hpp"
+#include "backends/cpu/kernels/matrix.hpp"
+
+DUNNOCK_BEGIN_KERNELS
+
+constexpr int64_t kVectorBytes = 4 * kLanes;
+constexpr bool kIsNeon = HWY_TARGET == HWY_NEON;
+
+/// The rows of the largest tile that is so many vectors wide.
+///   16 registers: 12 sums, the right's vectors, and one word of the left.
+///   AVX-512: up to 24 sums, and 8 rows so that their pointers stay in general registers.
+///   NEON: the sums, a vector of four words for each row, and the right's vectors, within 32.
+constexpr int tile_rows(int vectors) {
+  if (HWY_TARGET == HWY_AVX3) return vectors == 4 ? 6 : 8;
+  if (kIsNeon) return vectors <= 2 ? 8 : vectors == 3 ? 6 : 4;
+  return vectors == 1 ? 8 : vectors == 2 ? 6 : vectors == 3 ? 4 : 0;
+}
+
+/// Memory that a tile fetches as it works: its share of the next panel, which may be in DRAM.
+struct Lookahead {
+  const std::byte* next = nullptr;
+  int64_t step = 0;  ///< For every four words.
+};
+
+HWY_INLINE Ints load_words(const std::byte* from) {
+  return hn::LoadU(kInts, reinterpret_cast<const int32_t*>(from));
+}
+
+HWY_INLINE Ints broadcast_word(const std::byte* from) {
+  int32_t word = 0;
+  __builtin_memcpy(&word, from, sizeof word);
+  return hn::Set(kInts, word);
+}
+
+/// The right's vectors for one word of the left, from `Panels` neighbouring panels.
+template <int Vectors, int Panels>
+HWY_INLINE void load_right(Ints (&vectors)[Vectors * Panels], const std::byte* right,
+                           int64_t panel_bytes) {
+  DUNNOCK_UNROLL
+  for (int v = 0; v < Vectors * Panels; ++v) {
+    vectors[v] = load_words(right + v / Vectors * panel_bytes + v % Vectors * kVectorBytes);
+  }
+}
+
+template <typename Math, int Rows, int Vectors, int Panels>
+struct Tile {
+  static constexpr int kWidth = Vectors * Panels;
+  static constexpr int64_t kRightStep = Vectors * kVectorBytes;
+  using Sum = typename Math::Sum;
+  using Sums = Sum[Rows][kWidth];
+  using Left = const std::byte* [Rows];
+
+  static HWY_INLINE void add_word(Sums& sums, const Left& left, int64_t offset,
+                                  const std::byte* right, int64_t panel_bytes) {
+    Ints vectors[kWidth];
+    load_right<Vectors, Panels>(vectors, right, panel_bytes);
+    DUNNOCK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Ints word = broadcast_word(left[r] + offset);
+      DUNNOCK_UNROLL
+      for (int v = 0; v < kWidth; ++v)
+        sums[r][v] = Math::multiply_add(sums[r][v], word, vectors[v]);
+    }
+  }
+
+  template <int Lane>
+  static HWY_INLINE void add_lanes(Sums& sums, const Ints (&words)[Rows], const std::byte* right,
+                                   int64_t panel_bytes) {
+    Ints vectors[kWidth];
+    load_right<Vectors, Panels>(vectors, right + Lane * kRightStep, panel_bytes);
+    DUNNOCK_UNROLL
+    for (int v = 0; v < kWidth; ++v) {
+      DUNNOCK_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        sums[r][v] = Math::template multiply_add<Lane>(sums[r][v], words[r], vectors[v]);
+      }
+    }
+    if constexpr (Lane < 3) add_lanes<Lane + 1>(sums, words, right, panel_bytes);
+  }
+
+  static HWY_INLINE void add_four_words(Sums& sums, const Left& left, int64_t offset,
+                                        const std::byte* right, int64_t panel_bytes) {
+    if constexpr (kIsNeon) {
+      Ints words[Rows];
+      DUNNOCK_UNROLL
+      for (int r = 0; r < Rows; ++r) words[r] = load_words(left[r] + offset);
+      add_lanes<0>(sums, words, right, panel_bytes);
+    } else {
+      DUNNOCK_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        add_word(sums, left, offset + 4 * i, right + i * kRightStep, panel_bytes);
+      }
+    }
+  }
+
+  static HWY_INLINE void accumulate(Sums& sums, const Left& left, const Product& product,
+                                    const std::byte* right, Lookahead ahead) {
+    const int64_t bytes = 4 * product.words;
+    const int64_t panel_bytes = product.segments * product.words * kRightStep;
+    for (int64_t segment = 0; segment < product.segments; ++segment) {
+      int64_t offset = product.segment_offsets[segment];
+      const int64_t end = offset + bytes;
+      for (; offset + 16 <= end; offset += 16, right += 4 * kRightStep) {
+        __builtin_prefetch(ahead.next, 0, 2);
+        ahead.next += ahead.step;
+        add_four_words(sums, left, offset, right, panel_bytes);
+      }
+      DUNNOCK_AS_WRITTEN
+      for (; offset < end; offset += 4, right += kRightStep) {
+        add_word(sums, left, offset, right, panel_bytes);
+      }
+    }
+  }
+
+  static HWY_NOINLINE void run(const Product& product, int64_t row, int64_t column,
+                               const std::byte* right, Lookahead ahead) {
+    const Results& results = product.results;
+    Left left;
+    DUNNOCK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      left[r] = product.left + (product.row_offsets != nullptr ? product.row_offsets[row + r]
+                                                               : (row + r) * product.row_stride);
+    }
+    Sums sums;
+    DUNNOCK_UNROLL
+    for (int v = 0; v < kWidth; ++v) {
+      const auto* bias = static_cast<const std::byte*>(results.bias);
+      const Ints first =
+          bias == nullptr ? hn::Zero(kInts) : load_words(bias + 4 * column + v * kVectorBytes);
+      DUNNOCK_UNROLL
+      for (int r = 0; r < Rows; ++r) sums[r][v] = hn::BitCast(hn::DFromV<Sum>(), first);
+    }
+
+    if constexpr (requires { Math::kOwnLoop; }) {
+      Math::template accumulate<Rows, Vectors, Panels>(sums, left, product, right);
+    } else {
+      accumulate(sums, left, product, right, ahead);
+    }
+
+    if constexpr (requires { Math::kHasZeroPoints; }) {
+      if (results.row_terms != nullptr) subtract_terms(sums, results, row, column);
+    }
+    if (product.columns - column >= kWidth * kLanes) {
+      finish_tile<Math::kWhole>(sums, results, row, column);
+      return;
+    }
+    Sum spilled[Rows * kWidth];
+    DUNNOCK_UNROLL
+    for (int i = 0; i < Rows * kWidth; ++i) spilled[i] = sums[i / kWidth][i % kWidth];
+    finish_edge<Math::kWhole>(spilled, kWidth, Rows, product.columns - column, results, row,
+                              column);
+  }
+
+  static HWY_INLINE void subtract_terms(Sums& sums, const Results& results, int64_t row,
+                                        int64_t column) {
+    DUNNOCK_UNROLL
+    for (int i = 0; i < Rows * kWidth; ++i) {
+      const Ints terms = hn::LoadU(kInts, results.column_terms + column + i % kWidth * kLanes);
+      Sum& sum = sums[i / kWidth][i % kWidth];
+      sum = hn::Sub(sum, hn::Mul(terms, hn::Set(kInts, results.row_terms[row + i / kWidth])));
+    }
+  }
+};
+
+/// Runs the tallest tile that `rows` rows can fill, and returns its rows. Above 6, only 8 is made.
+template <typename Math, int Vectors, int Rows>
+HWY_INLINE int64_t run_tallest(const Product& product, int64_t rows, int64_t row, int64_t column,
+                               const std::byte* right, Lookahead ahead) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) {
+      constexpr int kNext = Rows > 6 ? 6 : Rows - 1;
+      return run_tallest<Math, Vectors, kNext>(product, rows, row, column, right, ahead);
+    }
+  }
+  Tile<Math, Rows, Vectors, 1>::run(product, row, column, right, ahead);
+  return Rows;
+}
+
+/// A product of so few rows has too few sums to hide the arithmetic's latency, unless a tile spans
+/// several panels. Returns the columns that it has done.
+template <typename Math, int Rows, int Vectors>
+HWY_INLINE int64_t multiply_wide(const Product& product, int64_t panel_bytes) {
+  constexpr int kPanels = (Rows == 1 ? 8 : 4) / Vectors;
+  int64_t column = 0;
+  if constexpr (kPanels > 1) {
+    constexpr int64_t kColumns = kPanels * Vectors * kLanes;
+    for (const std::byte* right = product.right; column + kColumns <= product.columns;
+         column += kColumns, right += kPanels * panel_bytes) {
+      Tile<Math, Rows, Vectors, kPanels>::run(product, 0, column, right, {right});
+    }
+  }
+  return column;
+}
+
+template <typename Math, int Vectors>
+HWY_NOINLINE void multiply_panels(const Product& product) {
+  constexpr int kRows = tile_rows(Vectors);
+  constexpr int64_t kColumns = Vectors * kLanes;
+  // Half of a 32 KiB first-level cache.
+  constexpr int64_t kCachedBytes = 16 << 10;
+  const int64_t rows = product.rows;
+  const int64_t panel_bytes = product.segments * product.words * Vectors * kVectorBytes;
+
+  int64_t first_column = 0;
+  if (rows == 1) first_column = multiply_wide<Math, 1, Vectors>(product, panel_bytes);
+  if (rows == 2) first_column = multiply_wide<Math, 2, Vectors>(product, panel_bytes);
+
+  // While all the panels stay in cache, a tile's rows meet them all, and results are written in
+  // order. Otherwise each panel meets all the rows.
+  const bool all_cached =
+      product.next == nullptr && panel_bytes * product.columns <= kCachedBytes * kColumns;
+  const int64_t tiles = (rows + kRows - 1) / kRows;
+  const int64_t step = all_cached ? 0 : (4 * Vectors * kVectorBytes + tiles - 1) / tiles;
+  const int64_t share = step * (product.segments * product.words / 4);
+  for (int64_t first_row = 0; first_row < rows;) {
+    const int64_t end_row =
+        all_cached && rows - first_row >= 3 * kRows ? first_row + 2 * kRows : rows;
+    const std::byte* right = product.right + first_column / kColumns * panel_bytes;
+    for (int64_t column = first_column; column < product.columns;
+         column += kColumns, right += panel_bytes) {
+      Lookahead ahead{all_cached ? right : right + panel_bytes, step};
+      if (product.next != nullptr && column + kColumns >= product.columns)
+        ahead.next = product.next;
+      for (int64_t row = first_row; row < end_row; ahead.next += share) {
+        // The last two tiles share their rows evenly, as a short tile is slow.
+        const int64_t left = end_row - row;
+        const int64_t wanted = left > kRows && left < 2 * kRows ? (left + 1) / 2 : left;
+        row += run_tallest<Math, Vectors, kRows>(product, wanted, row, column, right, ahead);
+      }
+    }
+    first_row = end_row;
+  }
+}
+
+template <typename Math, int Vectors = 1>
+void multiply(const Product& product) {
+  if (product.vectors == Vectors) return multiply_panels<Math, Vectors>(product);
+  if constexpr (Vectors < kMostVectors && tile_rows(Vectors + 1) > 0) {
+    multiply<Math, Vectors + 1>(product);
+  }
+}
+
+/// `products` is the multiply-adds that a lane does in a cycle.
+template <typename Math>
+constexpr MatrixKernel matrix_kernel(Form form, int group, int step, int products) {
+  return {multiply<Math>,
+          form,
+          form == Form::Byte && !kIsNeon,
+          group,
+          step,
+          kLanes,
+          {0, tile_rows(1), tile_rows(2), tile_rows(3), tile_rows(4)},
+          products * static_cast<int>(kLanes)};
+}
+
+DUNNOCK_END_KERNELS

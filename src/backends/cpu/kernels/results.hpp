@@ -1,0 +1,51 @@
+#pragma once
+
+// How the product kernels finish their sums, and where they put them. The epilogue is data.
+
+#include "core/arithmetic.hpp"
+
+namespace dunnock::cpu {
+
+/// How activations are held between kernels.
+enum class Form : uint8_t {
+  Float,  ///< Real values, or quantised ones less their zero point.
+  Short,  ///< int16
+  Byte,   ///< int8 or uint8
+};
+
+constexpr int64_t width_of(Form form) { return 4 >> static_cast<int>(form); }
+
+enum class Finish : uint8_t {
+  Raw,       ///< The 32-bit sum as it is.
+  Real,      ///< A float sum: clamp(sum + residual).
+  Rescaled,  ///< An integer sum: clamp(sum * (row scale * scale) + real bias + residual).
+  ToFloat,   ///< An integer sum: round(clamp(sum * scale)).
+  ToShort,   ///< The same plus the zero point, as 16 bits.
+  ToByte,    ///< The same plus the zero point, as 8 bits.
+};
+
+/// A matrix of results, with a row for each pixel and a column for each channel. The arrays of
+/// columns can be read for a whole vector past their last.
+struct Results {
+  Finish finish = Finish::Raw;
+  void* data = nullptr;
+  int64_t stride = 0;  ///< Elements from one row to the next.
+
+  /// What each column's sum starts from, in the sum's own type. It may be null.
+  const void* bias = nullptr;
+  const float* scales = nullptr;
+  float low = 0;
+  float high = 0;
+  int32_t zero_point = 0;
+  /// Laid out as `data` is. It may be null.
+  const float* residual = nullptr;
+
+  /// If not null, row_terms[row] * column_terms[column] is taken from an integer sum.
+  const int32_t* row_terms = nullptr;
+  const int32_t* column_terms = nullptr;
+  /// For Finish::Rescaled.
+  const float* row_scales = nullptr;
+  const float* real_bias = nullptr;
+};
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,110 @@
+#include "backends/cpu/kernels/staging.hpp"
+
+#include "backends/cpu/kernels/finish.hpp"
+
+DUNNOCK_BEGIN_KERNELS
+
+/// Converts whole vectors of `tag`, the last of which may overlap, or hands shorter runs to
+/// narrower vectors.
+template <typename T, size_t Lanes>
+HWY_INLINE void convert_with(const ByteRows rows) {
+  constexpr int64_t kCount = Lanes;
+  if (rows.count < kCount) {
+    if constexpr (Lanes > 8) return convert_with<T, Lanes / 2>(rows);
+    for (int64_t row = 0; row < rows.rows; ++row) {
+      T* to = static_cast<T*>(rows.to) + row * rows.to_stride;
+      const uint8_t* from = rows.from + row * rows.from_stride;
+      DUNNOCK_AS_WRITTEN
+      for (int64_t i = 0; i < rows.count; ++i) {
+        to[i] = static_cast<T>((from[i] ^ rows.flip) + rows.offset);
+      }
+    }
+    return;
+  }
+  const hn::FixedTag<T, Lanes> tag;
+  const hn::Rebind<uint8_t, decltype(tag)> bytes;
+  const auto flip = hn::Set(bytes, rows.flip);
+  const auto offset = hn::Set(tag, static_cast<T>(rows.offset));
+  const auto convert_one = [&](const uint8_t* from, T* to) DUNNOCK_INLINE {
+    const auto flipped = hn::Xor(hn::LoadU(bytes, from), flip);
+    if constexpr (sizeof(T) == 1) {
+      hn::StoreU(hn::Add(flipped, offset), tag, to);
+    } else if constexpr (sizeof(T) == 2) {
+      hn::StoreU(hn::Add(hn::PromoteTo(tag, flipped), offset), tag, to);
+    } else {
+      const auto words = hn::PromoteTo(hn::RebindToSigned<decltype(tag)>(), flipped);
+      hn::StoreU(hn::Add(hn::ConvertTo(tag, words), offset), tag, to);
+    }
+  };
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    T* to = static_cast<T*>(rows.to) + row * rows.to_stride;
+    const uint8_t* from = rows.from + row * rows.from_stride;
+    const int64_t last = rows.count - kCount;
+    for (int64_t i = 0; i < last; i += kCount) convert_one(from + i, to + i);
+    convert_one(from + last, to + last);
+  }
+}
+
+template <typename T>
+void convert(const ByteRows& given) {
+  ByteRows rows = given;
+  if (rows.from_stride == rows.count && rows.to_stride == rows.count) {
+    rows.count *= rows.rows;
+    rows.rows = 1;
+  }
+  convert_with<T, 4 * kLanes / sizeof(T)>(rows);
+}
+
+FloatRange range(const float* values, int64_t count) {
+  constexpr int kChains = 4;
+  Floats low[kChains];
+  Floats high[kChains];
+  for (int c = 0; c < kChains; ++c) low[c] = high[c] = hn::Zero(kFloats);
+  // Comparing this way round passes over NaN on every instruction set.
+  const auto take = [&](int chain, Floats value) DUNNOCK_INLINE {
+    low[chain] = hn::Min(value, low[chain]);
+    high[chain] = hn::Max(value, high[chain]);
+  };
+  int64_t i = 0;
+  for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
+    DUNNOCK_UNROLL
+    for (int c = 0; c < kChains; ++c) take(c, hn::LoadU(kFloats, values + i + c * kLanes));
+  }
+  for (; i < count; i += kLanes)
+    take(0, load_first(kFloats, values + i, HWY_MIN(count - i, kLanes)));
+  for (int c = 1; c < kChains; ++c) {
+    take(0, low[c]);
+    take(0, high[c]);
+  }
+  return {hn::GetLane(hn::MinOfLanes(kFloats, low[0])),
+          hn::GetLane(hn::MaxOfLanes(kFloats, high[0]))};
+}
+
+void quantize(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
+              int32_t offset, Form form, void* to) {
+  const Floats scale = hn::Set(kFloats, inverse_scale);
+  const Floats low = hn::Set(kFloats, static_cast<float>(-zero_point));
+  const Floats high = hn::Set(kFloats, static_cast<float>(255 - zero_point));
+  const auto rounded = [&](Floats value) DUNNOCK_INLINE {
+    const Floats scaled = hn::Mul(value, scale);
+    const Floats number = hn::IfThenElseZero(hn::Eq(scaled, scaled), scaled);
+    return round_lanes(clamp_lanes(number, low, high), zero_point + offset);
+  };
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const Ints lanes = rounded(hn::LoadU(kFloats, values + i));
+    form == Form::Short ? store_shorts<false>(lanes, to, i, 0)
+                        : store_bytes<false>(lanes, to, i, 0);
+  }
+  if (i == count) return;
+  const Ints lanes = rounded(load_first(kFloats, values + i, count - i));
+  form == Form::Short ? store_shorts<true>(lanes, to, i, count - i)
+                      : store_bytes<true>(lanes, to, i, count - i);
+}
+
+constexpr StagingKernels kKernels{
+    {convert<float>, convert<int16_t>, convert<uint8_t>}, range, quantize};
+
+DUNNOCK_END_KERNELS
+
+DUNNOCK_KERNELS(StagingKernels, kKernels)

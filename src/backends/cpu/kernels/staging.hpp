@@ -1,0 +1,36 @@
+#pragma once
+
+// Puts activations into the form that a product kernel reads.
+
+#include "backends/cpu/kernels/results.hpp"
+
+namespace dunnock::cpu {
+
+/// `rows` runs of `count` bytes, each taken as (byte ^ flip), from 0 to 255, plus `offset`.
+struct ByteRows {
+  const uint8_t* from = nullptr;
+  int64_t from_stride = 0;
+  void* to = nullptr;
+  int64_t to_stride = 0;  ///< In elements.
+  int64_t rows = 0;
+  int64_t count = 0;
+  uint8_t flip = 0;
+  int32_t offset = 0;
+};
+
+struct FloatRange {
+  float low = 0;
+  float high = 0;
+};
+
+struct StagingKernels {
+  /// By the Form that they write.
+  void (*convert[3])(const ByteRows& rows);
+  /// The least and the greatest of the values and 0.
+  FloatRange (*range)(const float* values, int64_t count);
+  /// clamp(round_to_even(value * inverse_scale) + zero_point, 0, 255) + offset, as shorts or bytes.
+  void (*quantize)(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
+                   int32_t offset, Form form, void* to);
+};
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,264 @@
+#include "backends/cpu/products/chain.hpp"
+
+#include "backends/cpu/kernels/depthwise.hpp"
+#include "backends/cpu/products/dense_bands.hpp"
+#include "backends/cpu/products/tiling.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+// Below this, a band of pixels is too few to fill the matrix tiles.
+constexpr int64_t kLeastBandPixels = 24;
+// Parts of the channels are whole cache lines of floats.
+constexpr int64_t kChannelUnit = 16;
+
+/// The register tiles need at least a vector of channels.
+Isa isa_for([[maybe_unused]] int64_t channels, Isa isa) {
+#if defined(__x86_64__)
+  if (channels < 16) return std::min(isa, Isa::Avx2);
+#endif
+  return isa;
+}
+
+int64_t input_rows_for(const ops::WindowAxis& height, int64_t rows) {
+  return std::min((rows - 1) * height.stride + (height.size - 1) * height.dilation + 1,
+                  height.input);
+}
+
+/// Whether a thread's share of the rows is worth the head's rows that it shares with its neighbour.
+bool rows_share_well(const Chain& chain, const ops::WindowGeometry& geometry, int threads) {
+  if (threads == 1 || geometry.batch % threads == 0) return true;
+  const ops::WindowAxis& height = geometry.height;
+  const int64_t shared = chain.head == nullptr ? 0 : input_rows_for(height, 1) - height.stride;
+  return geometry.batch * height.output >= 2 * threads && 6 * shared * threads <= height.input;
+}
+
+bool weights_stay_cached(const Chain& chain) {
+  const auto bytes = [](const DenseLayer* layer) {
+    return layer == nullptr ? 0 : layer->weights->panels.size();
+  };
+  return bytes(chain.head) + bytes(chain.tail) <= kBandBytes;
+}
+
+class ChainKernel {
+ public:
+  ChainKernel(const Chain& chain, const Specialization& shapes)
+      : chain_(chain),
+        geometry_(geometry_of(*chain.depthwise->node, shapes)),
+        finisher_(chain.tail != nullptr ? chain.depthwise->finisher(chain.tail->weights->operand)
+                                        : chain.depthwise->finisher()) {
+    const TensorInfo& input = shapes.info(chain.depthwise->input());
+    if (chain.head == nullptr && is_quantized(input)) convert_.emplace(input, Holding{}, isa());
+    const int64_t part_channels = share_out(shapes.threads());
+    choose_band(part_channels);
+
+    const int64_t band_pixels = band_rows_ * geometry_.width.output;
+    const int64_t ring_values = ring_rows_ * geometry_.width.input * part_channels;
+    ScratchLayout scratch;
+    if (chain.head != nullptr || convert_) ring_ = scratch.add(4 * ring_values);
+    int64_t steps_bytes = finisher_.scratch_bytes(band_pixels * part_channels);
+    if (chain.head != nullptr) {
+      head_.emplace(Dense{{*chain.head->weights, geometry_of(*chain.head->node, shapes), ring_rows_,
+                           &shapes.info(chain.head->input()), isa()},
+                          chain.head->finisher({})});
+      head_->scratch = scratch.add(head_->bands.scratch_bytes());
+      steps_bytes = std::max(steps_bytes, head_->finisher.scratch_bytes(ring_values));
+    }
+    if (chain.tail != nullptr) {
+      tail_.emplace(Dense{{*chain.tail->weights, geometry_of(*chain.tail->node, shapes), band_rows_,
+                           nullptr, isa()},
+                          chain.tail->finisher()});
+      tail_->scratch = scratch.add(tail_->bands.scratch_bytes());
+      band_ = scratch.add(band_pixels * part_channels * finisher_.element_size() + kAlignment);
+    }
+    steps_ = scratch.add(steps_bytes);
+    scratch_bytes_ = scratch.bytes();
+    convolve_ = kernels<DepthwiseKernels>(isa_for(part_channels, isa())).convolve;
+  }
+
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  void operator()(const Arguments& arguments) const {
+    tiling_->run(
+        arguments.team, arguments.scratch, scratch_bytes_,
+        [&](const Tiling::Tile& tile, std::byte* scratch) { run(arguments, tile, scratch); });
+  }
+
+ private:
+  struct Dense {
+    DenseBands bands;
+    Finisher finisher;
+    int64_t scratch = 0;
+  };
+
+  [[nodiscard]] Isa isa() const { return chain_.depthwise->isa; }
+
+  /// Cuts the work by rows, or else by channels, and returns the most channels in a part.
+  int64_t share_out(int most_threads) {
+    const auto& [batch, depth, height, width, channels, outputs, groups] = geometry_;
+    const auto dense_cycles = [&](const DenseLayer* layer, int64_t pixels) {
+      return layer == nullptr
+                 ? 0
+                 : static_cast<double>(pixels) * layer->weights->layout.cycles_per_row();
+    };
+    const int64_t pixels = batch * height.output * width.output;
+    const double cycles =
+        dense_cycles(chain_.head, batch * height.input * width.input) +
+        static_cast<double>(pixels * channels * (height.size * width.size + 6)) / 12 +
+        dense_cycles(chain_.tail, pixels);
+    const int threads = useful_threads(cycles, most_threads);
+
+    const bool by_rows = chain_.tail != nullptr || (weights_stay_cached(chain_) &&
+                                                    rows_share_well(chain_, geometry_, threads));
+    int64_t parts = 1;
+    const int64_t unit =
+        chain_.head != nullptr ? chain_.head->weights->layout.panel_columns() : kChannelUnit;
+    if (!by_rows) {
+      const int64_t image_bytes = 4 * height.input * width.input * channels;
+      const int64_t least =
+          std::min(divide_up(2 * image_bytes, kBandBytes), divide_up(channels, 64));
+      parts = shareable(least, 1, threads);
+    }
+    const Pieces columns(channels, parts, unit);
+    // A tall image is cut finer than the threads need, so that a fast core can take more of it.
+    const int64_t finer = threads > 1 && rows_share_well(chain_, geometry_, 4 * threads) ? 2 : 1;
+    const bool shared_by_channels = columns.pieces() >= threads;
+    const Pieces rows(height.output, shared_by_channels ? 1 : shareable(1, batch, threads) * finer);
+    tiling_.emplace(batch, rows, columns, cycles, most_threads);
+    band_rows_ = rows.largest();
+    return columns.largest();
+  }
+
+  /// Narrows a thread's rows to a band whose inputs and outputs fit in cache.
+  void choose_band(int64_t channels) {
+    const ops::WindowAxis& height = geometry_.height;
+    const ops::WindowAxis& width = geometry_.width;
+    const int64_t input_row = 4 * width.input * channels;
+    const int64_t output_row = finisher_.element_size() * width.output * channels;
+    const int64_t fitting = (kBandBytes - (input_rows_for(height, 1) - height.stride) * input_row) /
+                            std::max<int64_t>(height.stride * input_row + output_row, 1);
+    const int64_t least_pixels =
+        weights_stay_cached(chain_) ? kLeastBandPixels : 4 * kLeastBandPixels;
+    const int64_t rows = std::max(fitting, divide_up(least_pixels, width.output));
+    band_rows_ = divide_up(band_rows_, divide_up(band_rows_, rows));
+    ring_rows_ = std::max<int64_t>(input_rows_for(height, band_rows_), 1);
+  }
+
+  /// Puts the depthwise layer's input rows from `first` to `end` in their places in the ring.
+  void fill_ring(const Arguments& arguments, const Tiling::Tile& tile, int64_t first, int64_t end,
+                 std::byte* scratch) const {
+    const auto* input = arguments.input<std::byte>(0);
+    const int64_t width = geometry_.width.input;
+    while (first < end) {
+      const int64_t slot = first % ring_rows_;
+      const int64_t rows = std::min(end - first, ring_rows_ - slot);
+      std::byte* to = scratch + ring_ + 4 * slot * width * tile.columns;
+      if (head_) {
+        std::byte* own = scratch + head_->scratch;
+        const std::byte* left = head_->bands.stage(input, tile.image, first, rows, own);
+        const Region region{to,           nullptr,           tile.columns,
+                            rows * width, tile.first_column, tile.columns};
+        head_->finisher.produce(region, scratch + steps_, [&](const Results& results) {
+          head_->bands.multiply(left, region, results, own);
+        });
+      } else if (convert_) {
+        const int64_t channels = geometry_.input_channels;
+        const int64_t pixel = (tile.image * geometry_.height.input + first) * width;
+        (*convert_)(input + pixel * channels + tile.first_column, channels, to, tile.columns,
+                    rows * width, tile.columns);
+      }
+      first += rows;
+    }
+  }
+
+  void run(const Arguments& arguments, const Tiling::Tile& tile, std::byte* scratch) const {
+    const DepthwiseWeights& weights = *chain_.depthwise->weights;
+    const ops::WindowAxis& height = geometry_.height;
+    const ops::WindowAxis& width = geometry_.width;
+    const int64_t channels = geometry_.input_channels;
+    const bool in_ring = head_ || convert_;
+    DepthwiseRows work{.height = height,
+                       .width = width,
+                       .channels = tile.columns,
+                       .input = in_ring ? reinterpret_cast<const float*>(scratch + ring_)
+                                        : arguments.input<float>(0) +
+                                              tile.image * height.input * width.input * channels +
+                                              tile.first_column,
+                       .ring_rows = in_ring ? ring_rows_ : height.input,
+                       .pixel_stride = in_ring ? tile.columns : channels,
+                       .weights = weights.taps.as<float>() + tile.first_column,
+                       .tap_stride = weights.tap_stride,
+                       .large_bias = weights.large_bias.empty()
+                                         ? nullptr
+                                         : &weights.large_bias[tile.first_column]};
+
+    int64_t filled = 0;
+    const int64_t end_row = tile.first_row + tile.rows;
+    for (work.first_row = tile.first_row; work.first_row < end_row; work.first_row = work.end_row) {
+      work.end_row = std::min(work.first_row + band_rows_, end_row);
+      if (in_ring) {
+        const int64_t top = work.first_row * height.stride - height.pad_before;
+        const int64_t last_top = (work.end_row - 1) * height.stride - height.pad_before;
+        const int64_t end =
+            std::min(last_top + (height.size - 1) * height.dilation + 1, height.input);
+        fill_ring(arguments, tile, std::max(top, filled), end, scratch);
+        filled = std::max(filled, end);
+      }
+      const int64_t first_pixel = (tile.image * height.output + work.first_row) * width.output;
+      const int64_t pixels = (work.end_row - work.first_row) * width.output;
+      const Region region = tail_ ? Region{scratch + band_, nullptr, channels, pixels, 0, channels}
+                                  : finisher_.region(arguments, channels, first_pixel, pixels,
+                                                     tile.first_column, tile.columns);
+      finisher_.produce(region, scratch + steps_, [&](const Results& results) {
+        work.results = results;
+        convolve_(work);
+      });
+      if (!tail_) continue;
+      const int64_t outputs = chain_.tail->weights->outputs();
+      const Region last =
+          tail_->finisher.region(arguments, outputs, first_pixel, pixels, 0, outputs);
+      tail_->finisher.produce(last, nullptr, [&](const Results& results) {
+        tail_->bands.multiply(scratch + band_, last, results, scratch + tail_->scratch);
+      });
+    }
+  }
+
+  Chain chain_;
+  ops::WindowGeometry geometry_;
+  Finisher finisher_;
+  std::optional<Dense> head_;
+  std::optional<Dense> tail_;
+  /// Fills the ring from a quantised input, if there is no head.
+  std::optional<ByteConverter> convert_;
+  void (*convolve_)(const DepthwiseRows&) = nullptr;
+
+  std::optional<Tiling> tiling_;
+  int64_t band_rows_ = 0;
+  int64_t ring_rows_ = 0;
+  // Offsets into a thread's scratch memory.
+  int64_t ring_ = 0;
+  int64_t band_ = 0;
+  int64_t steps_ = 0;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+bool should_fuse_tail(const Chain& chain, const Specialization& shapes) {
+  const ops::WindowGeometry geometry = geometry_of(*chain.depthwise->node, shapes);
+  const int64_t pixels = geometry.height.output * geometry.width.output;
+  const bool amortised = chain.head == nullptr && pixels >= 4 * kLeastBandPixels * shapes.threads();
+  return (weights_stay_cached(chain) || amortised) &&
+         rows_share_well(chain, geometry, shapes.threads());
+}
+
+Kernel chain_kernel(const Chain& chain, const Specialization& shapes) {
+  const ChainKernel kernel(chain, shapes);
+  const std::string algorithm = std::string(chain.head != nullptr ? "dense_" : "") + "depthwise" +
+                                (chain.tail != nullptr ? "_dense" : "");
+  return {kernel_name(algorithm, shapes.info(chain.depthwise->input()), chain.depthwise->isa),
+          kernel, checked_multiply(shapes.threads(), kernel.scratch_bytes())};
+}
+
+}  // namespace dunnock::cpu

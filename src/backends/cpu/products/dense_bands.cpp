@@ -1,0 +1,178 @@
+#include "backends/cpu/products/dense_bands.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/types.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// The inputs, padding among them, that so many outputs read.
+int64_t span_of(const ops::WindowAxis& axis, int64_t outputs) {
+  return (outputs - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
+}
+
+bool reads_padding(const ops::WindowAxis& axis) {
+  return axis.pad_before != 0 || span_of(axis, axis.output) > axis.input;
+}
+
+bool is_identity(const ops::WindowAxis& axis) {
+  return axis.size == 1 && axis.pad_before == 0 && axis.input == axis.output &&
+         (axis.stride == 1 || axis.input == 1);
+}
+
+}  // namespace
+
+ops::WindowGeometry geometry_of(const ir::Node& node, const Specialization& shapes) {
+  const Shape& input = shapes.info(node.inputs[0]).shape;
+  const Shape& weights = shapes.info(node.inputs[1]).shape;
+  if (const auto* convolution = node.as<op::Convolution>()) {
+    return ops::geometry_of(*convolution, input, weights);
+  }
+  ops::WindowGeometry geometry;
+  geometry.height.input = geometry.height.output = product(input, 0, input.rank() - 1);
+  geometry.input_channels = weights[1];
+  geometry.output_channels = weights[0];
+  return geometry;
+}
+
+bool is_pointwise(const ops::WindowGeometry& geometry) {
+  return is_identity(geometry.depth) && is_identity(geometry.height) && is_identity(geometry.width);
+}
+
+DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& geometry,
+                       int64_t most_rows, const TensorInfo* input, Isa isa)
+    : weights_(weights), geometry_(geometry) {
+  const auto& [batch, depth, height, width, channels, outputs, groups] = geometry;
+  const PanelLayout& layout = weights.layout;
+  const int64_t element = width_of(weights.operand.form);
+  const bool is_bytes = input != nullptr && is_8_bit(input->type);
+  if (is_bytes && holding_of(*input) != weights.operand)
+    convert_.emplace(*input, weights.operand, isa);
+  in_place_ = !convert_ && !(input != nullptr && layout.is_padded()) && is_identity(depth) &&
+              !reads_padding(height) && !reads_padding(width);
+
+  input_pixel_ = is_bytes ? channels : channels * element;
+  pixel_ = channels * element;
+  row_ = checked_multiply(pixel_, in_place_ ? width.input : span_of(width, width.output));
+  plane_ = checked_multiply(row_, span_of(height, most_rows));
+
+  ScratchLayout scratch;
+  if (!in_place_) scratch.add(checked_add(checked_multiply(plane_, depth.size), kAlignment));
+  sums_offset_ = scratch.add(weights.ones.size() > 0 ? 4 * most_rows * width.output : 0);
+  scratch_bytes_ = scratch.bytes();
+
+  const int64_t row_step = height.stride * row_;
+  pixel_step_ = width.output == 1 ? row_step : width.stride * pixel_;
+  if (most_rows > 1 && width.output * pixel_step_ != row_step) {
+    pixel_offsets_.reserve(most_rows * width.output);
+    for (int64_t y = 0; y < most_rows; ++y) {
+      for (int64_t x = 0; x < width.output; ++x)
+        pixel_offsets_.push_back(y * row_step + x * pixel_step_);
+    }
+  }
+  const int64_t taps_in_segment = layout.length / (channels / groups);
+  for (int64_t segment = 0; segment < layout.segments; ++segment) {
+    const int64_t tap = segment * taps_in_segment;
+    segment_offsets_.push_back(tap / width.size / height.size * plane_ +
+                               tap / width.size % height.size * height.dilation * row_ +
+                               tap % width.size * width.dilation * pixel_);
+  }
+}
+
+const std::byte* DenseBands::stage(const std::byte* input, int64_t image, int64_t first_row,
+                                   int64_t rows, std::byte* scratch) const {
+  const ops::WindowAxis& depth = geometry_.depth;
+  const ops::WindowAxis& height = geometry_.height;
+  const int64_t input_plane = height.input * geometry_.width.input * input_pixel_;
+  const int64_t top = first_row * height.stride - height.pad_before;
+  if (in_place_) return input + image * input_plane + top * row_;
+
+  for (int64_t tap = 0; tap < depth.size; ++tap) {
+    const int64_t z = image % depth.output * depth.stride + tap * depth.dilation - depth.pad_before;
+    std::byte* to = scratch + tap * plane_;
+    if (z < 0 || z >= depth.input) {
+      std::memset(to, weights_.operand.zero, plane_);
+    } else {
+      stage_plane(input + (image / depth.output * depth.input + z) * input_plane, top,
+                  span_of(height, rows), to);
+    }
+  }
+  return scratch;
+}
+
+void DenseBands::stage_plane(const std::byte* plane, int64_t top, int64_t rows,
+                             std::byte* to) const {
+  const ops::WindowAxis& width = geometry_.width;
+  const int pad = weights_.operand.zero;
+  const int64_t columns = row_ / pixel_;
+  const int64_t first_row = std::clamp<int64_t>(-top, 0, rows);
+  const int64_t end_row = std::clamp(geometry_.height.input - top, first_row, rows);
+  const int64_t first_column = std::clamp<int64_t>(width.pad_before, 0, columns);
+  const int64_t end_column = std::clamp(width.input + width.pad_before, first_column, columns);
+  if (first_row == end_row || first_column == end_column) {
+    std::memset(to, pad, rows * row_);
+    return;
+  }
+
+  // The padding after one row and that before the next are one run.
+  const int64_t before = first_row * row_ + first_column * pixel_;
+  const int64_t inside = (end_column - first_column) * pixel_;
+  const int64_t count = end_row - first_row;
+  const int64_t after = before + (count - 1) * row_ + inside;
+  if (before > 0) std::memset(to, pad, before);
+  if (after < rows * row_) std::memset(to + after, pad, rows * row_ - after);
+  to += before;
+  if (inside < row_) {
+    for (int64_t y = 0; y + 1 < count; ++y) std::memset(to + y * row_ + inside, pad, row_ - inside);
+  }
+
+  const int64_t input_row = width.input * input_pixel_;
+  const std::byte* from =
+      plane + (top + first_row) * input_row + (first_column - width.pad_before) * input_pixel_;
+  if (convert_) {
+    const int64_t channels = geometry_.input_channels;
+    (*convert_)(from, input_row, to, columns * channels, count,
+                (end_column - first_column) * channels);
+  } else if (inside == row_ && input_row == row_) {
+    std::memcpy(to, from, count * row_);
+  } else {
+    for (int64_t y = 0; y < count; ++y) std::memcpy(to + y * row_, from + y * input_row, inside);
+  }
+}
+
+void DenseBands::multiply(const std::byte* left, const Region& region, Results results,
+                          std::byte* scratch) const {
+  const auto run = [&](const PanelLayout& layout, Product product, const std::byte* from,
+                       const Results& to) {
+    product.left = from;
+    product.rows = region.pixels;
+    product.row_offsets = pixel_offsets_.empty() ? nullptr : pixel_offsets_.data();
+    product.row_stride = pixel_step_;
+    product.segment_offsets = segment_offsets_.data();
+    product.segments = layout.segments;
+    product.results = to;
+    layout.kernel->multiply(product);
+  };
+  if (weights_.ones.size() > 0) {
+    auto* sums = reinterpret_cast<int32_t*>(scratch + sums_offset_);
+    run(weights_.ones_layout, weights_.ones_layout.product(weights_.ones.data(), 0, 1), left,
+        {.data = sums, .stride = 1});
+    results.row_terms = sums;
+  }
+  const PanelLayout& layout = weights_.layout;
+  if (weights_.groups == 1) {
+    run(layout, layout.product(weights_.panels.data(), region.first_column, region.columns), left,
+        results);
+    return;
+  }
+  const int64_t group_bytes = layout.bytes();
+  for (int64_t column = 0; column < region.columns; column += layout.columns) {
+    const int64_t group = (region.first_column + column) / layout.columns;
+    run(layout, layout.product(weights_.panels.data() + group * group_bytes, 0, layout.columns),
+        left + group * (pixel_ / weights_.groups), shifted(results, column));
+  }
+}
+
+}  // namespace dunnock::cpu

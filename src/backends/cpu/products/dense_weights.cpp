@@ -1,0 +1,104 @@
+#include "backends/cpu/products/dense_weights.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backends/cpu/parallel.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// What is taken from a weight to make it a signed byte.
+int32_t signed_offset(const Operands& operands) {
+  return operands.weights.type() == DataType::UInt8 ? 128 : 0;
+}
+
+bool is_symmetric(const Operands& operands) {
+  return std::ranges::all_of(operands.weight_quantization.zero_points,
+                             [&](int32_t zero) { return zero == signed_offset(operands); });
+}
+
+const MatrixKernel& choose_kernel(const Operands& operands, Isa isa) {
+  if (operands.is_float()) return kernels<FloatMatrixKernels>(isa).floats;
+  const IntegerMatrixKernels& integers = dot_kernels<IntegerMatrixKernels>(isa);
+  // Bytes keep their zero points, and a kernel can take one product of terms from its sums. A
+  // dynamic convolution would also need a padding byte for each image.
+  const bool suits_bytes =
+      operands.is_dynamic()
+          ? is_symmetric(operands) && operands.weights.shape().rank() == 2
+          : is_8_bit(operands.input.type) && (is_symmetric(operands) || operands.groups == 1);
+  return integers.bytes.multiply != nullptr && suits_bytes ? integers.bytes : integers.shorts;
+}
+
+/// With a and w as bytes, and za and zw their zero points as bytes,
+///   sum((a - za) * (w - zw)) = sum(a * w) - sum(a) * zw - za * sum(w - zw).
+void account_for_zero_points(const Operands& operands, DenseWeights& weights) {
+  const MatrixKernel& kernel = *weights.layout.kernel;
+  if (!operands.is_dynamic()) {
+    const bool is_unsigned = operands.input.type == DataType::UInt8;
+    weights.operand.zero = operands.input.quantization.zero_points[0] +
+                           128 * (int{kernel.unsigned_left} - int{is_unsigned});
+  }
+  const bool symmetric = is_symmetric(operands);
+  if (operands.is_dynamic() || !symmetric)
+    weights.columns.terms.resize(weights.columns.bias.size());
+  std::vector<int16_t> centred(operands.depth());
+  for (int64_t output = 0; output < operands.outputs(); ++output) {
+    operands.centred_weights(output, centred);
+    const uint32_t sum = std::accumulate(centred.begin(), centred.end(), uint32_t{0});
+    int32_t& bias = weights.columns.bias[output];
+    bias = static_cast<int32_t>(bias - sum * weights.operand.zero);
+    if (operands.is_dynamic()) {
+      weights.columns.terms[output] = static_cast<int32_t>(sum);
+    } else if (!symmetric) {
+      weights.columns.terms[output] = operands.weight_zero_point(output) - signed_offset(operands);
+    }
+  }
+  if (symmetric) return;
+  weights.ones_layout = {kernel, 1, weights.layout.segments, weights.layout.length};
+  weights.ones = Buffer(weights.ones_layout.bytes());
+  const int8_t one = 1;
+  weights.ones_layout.pack({&one, DataType::Int8, 0, 0}, 0, weights.ones.data());
+}
+
+}  // namespace
+
+std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, Team& team) {
+  const MatrixKernel& kernel = choose_kernel(operands, isa);
+  const Shape& shape = operands.weights.shape();
+  const int64_t depth = operands.depth();
+  // A row of the window is one segment wherever it is contiguous in the input.
+  const bool whole_rows = shape.rank() > 2 && operands.groups == 1 && operands.adjacent_taps;
+  const int64_t length = whole_rows ? shape[-2] * shape[-1] : shape[-1];
+
+  auto weights = std::make_shared<DenseWeights>();
+  weights->layout = {kernel, operands.outputs() / operands.groups, depth / length, length};
+  const PanelLayout& layout = weights->layout;
+  weights->groups = operands.groups;
+  weights->panels = Buffer(checked_multiply(operands.groups, layout.bytes()));
+  weights->columns = columns_of(operands);
+  weights->operand = {kernel.form};
+  if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
+
+  const int32_t byte_offset = signed_offset(operands);
+  const std::span<const int32_t> offsets =
+      kernel.form == Form::Byte ? std::span(&byte_offset, 1)
+                                : std::span(operands.weight_quantization.zero_points);
+  const auto group_bytes = layout.columns * depth * size_of(operands.weights.type());
+  const Split split(operands.groups * layout.panels(),
+                    static_cast<double>(layout.panel_bytes()) / 8, team.threads());
+  split.run(team, [&](int64_t first, int64_t end, int) {
+    for (int64_t index = first; index < end; ++index) {
+      const int64_t group = index / layout.panels();
+      layout.pack(
+          {operands.weights.bytes().data() + group * group_bytes, operands.weights.type(), depth, 1,
+           offsets.size() > 1 ? offsets.subspan(group * layout.columns, layout.columns) : offsets},
+          index % layout.panels(), weights->panels.data() + index * layout.panel_bytes());
+    }
+  });
+  if (kernel.form == Form::Byte) account_for_zero_points(operands, *weights);
+  return weights;
+}
+
+}  // namespace dunnock::cpu

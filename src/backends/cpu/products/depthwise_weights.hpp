@@ -1,0 +1,24 @@
+#pragma once
+
+#include "backends/cpu/products/layer.hpp"
+#include "core/memory.hpp"
+
+namespace dunnock::cpu {
+
+/// A depthwise convolution's weights, as floats with a row of channels for each tap.
+struct DepthwiseWeights {
+  Buffer taps;
+  int64_t tap_stride = 0;
+  Columns columns;
+  /// Empty unless some bias is too large for a float sum to stay exact.
+  std::vector<int32_t> large_bias;
+};
+
+using DepthwiseLayer = Layer<DepthwiseWeights>;
+
+/// Whether the depthwise kernel can take a convolution, which is otherwise dense, with groups.
+bool is_depthwise(const Operands& operands);
+
+std::shared_ptr<const DepthwiseWeights> pack_depthwise(const Operands& operands);
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,90 @@
+#include "backends/cpu/products/dynamic.hpp"
+
+#include <algorithm>
+
+#include "ops/requantize.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+constexpr double kCyclesPerValue = 0.4;
+
+}  // namespace
+
+struct DynamicQuantizer::Scale : ops::DynamicScale {
+  /// Takes a value from 0 to 255 to the operand's form.
+  int32_t offset = 0;
+};
+
+DynamicQuantizer::DynamicQuantizer(const DenseWeights& weights, int64_t rows, int64_t length,
+                                   int64_t pixels, int threads, ScratchLayout& scratch, Isa isa)
+    : weights_(weights),
+      kernels_(kernels<StagingKernels>(isa)),
+      rows_(rows),
+      length_(length),
+      pixels_(pixels),
+      threads_(threads),
+      values_(scratch.add(rows * length * width_of(weights.operand.form) + kAlignment)),
+      scales_(scratch.add(4 * rows * pixels)),
+      zeros_(scratch.add(4 * rows * pixels)),
+      ranges_(scratch.add(threads * int64_t{sizeof(FloatRange)})) {}
+
+DynamicQuantizer::Scale DynamicQuantizer::record(FloatRange range, int64_t first_row,
+                                                 int64_t end_row, std::byte* scratch) const {
+  Scale scale{ops::dynamic_scale(weights_.dynamic, range.low, range.high)};
+  scale.offset = weights_.operand.form == Form::Short    ? -scale.zero_point
+                 : weights_.layout.kernel->unsigned_left ? 0
+                                                         : -128;
+  const int64_t first = first_row * pixels_;
+  const int64_t count = (end_row - first_row) * pixels_;
+  std::fill_n(reinterpret_cast<float*>(scratch + scales_) + first, count, scale.scale);
+  std::fill_n(reinterpret_cast<int32_t*>(scratch + zeros_) + first, count,
+              scale.zero_point + scale.offset);
+  return scale;
+}
+
+void DynamicQuantizer::quantize(const float* input, int64_t first, int64_t end, const Scale& scale,
+                                std::byte* scratch) const {
+  const Form form = weights_.operand.form;
+  kernels_.quantize(input + first, end - first, scale.inverse_scale, scale.zero_point, scale.offset,
+                    form, scratch + values_ + first * width_of(form));
+}
+
+const std::byte* DynamicQuantizer::run(const float* input, std::byte* scratch, Team& team) const {
+  if (weights_.dynamic != op::DynamicQuantization::TensorAsymmetric) {
+    const Split split(rows_, kCyclesPerValue * static_cast<double>(length_), threads_);
+    split.run(team, [&](int64_t first, int64_t end, int) {
+      for (int64_t row = first; row < end; ++row) {
+        const FloatRange range = kernels_.range(input + row * length_, length_);
+        quantize(input, row * length_, (row + 1) * length_, record(range, row, row + 1, scratch),
+                 scratch);
+      }
+    });
+    return scratch + values_;
+  }
+
+  const std::span ranges(reinterpret_cast<FloatRange*>(scratch + ranges_), threads_);
+  const auto widen = [](FloatRange& range, FloatRange more) {
+    range = {std::min(range.low, more.low), std::max(range.high, more.high)};
+  };
+  std::ranges::fill(ranges, FloatRange{});
+  const Split split(rows_ * length_, kCyclesPerValue, threads_);
+  split.run(team, [&](int64_t first, int64_t end, int thread) {
+    widen(ranges[thread], kernels_.range(input + first, end - first));
+  });
+  for (const FloatRange range : ranges) widen(ranges[0], range);
+  const Scale scale = record(ranges[0], 0, rows_, scratch);
+  split.run(team,
+            [&](int64_t first, int64_t end, int) { quantize(input, first, end, scale, scratch); });
+  return scratch + values_;
+}
+
+void DynamicQuantizer::describe(const std::byte* scratch, int64_t first_pixel,
+                                Results& results) const {
+  results.row_scales = reinterpret_cast<const float*>(scratch + scales_) + first_pixel;
+  if (weights_.operand.form == Form::Byte) {
+    results.row_terms = reinterpret_cast<const int32_t*>(scratch + zeros_) + first_pixel;
+  }
+}
+
+}  // namespace dunnock::cpu

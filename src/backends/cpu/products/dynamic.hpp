@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/products/dense_weights.hpp"
+
+namespace dunnock::cpu {
+
+/// Quantises a float input as it runs, into the form that its product reads.
+class DynamicQuantizer {
+ public:
+  /// The input has `rows` rows of `length` values, each of which gives `pixels` output pixels.
+  DynamicQuantizer(const DenseWeights& weights, int64_t rows, int64_t length, int64_t pixels,
+                   int threads, ScratchLayout& scratch, Isa isa);
+
+  /// Returns the quantised input, which is in the scratch memory.
+  const std::byte* run(const float* input, std::byte* scratch, Team& team) const;
+
+  /// Adds the scales and zero points for results that start at this pixel.
+  void describe(const std::byte* scratch, int64_t first_pixel, Results& results) const;
+
+ private:
+  struct Scale;
+  void quantize(const float* input, int64_t first, int64_t end, const Scale& scale,
+                std::byte* scratch) const;
+  Scale record(FloatRange range, int64_t first_row, int64_t end_row, std::byte* scratch) const;
+
+  const DenseWeights& weights_;
+  const StagingKernels& kernels_;
+  int64_t rows_;
+  int64_t length_;
+  int64_t pixels_;
+  int threads_;
+  int64_t values_;
+  int64_t scales_;
+  int64_t zeros_;
+  int64_t ranges_;
+};
+
+}  // namespace dunnock::cpu

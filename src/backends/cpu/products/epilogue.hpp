@@ -1,0 +1,52 @@
+#pragma once
+
+// The elementwise nodes after a product, which are applied to its results while they are in
+// registers or in cache.
+
+#include <limits>
+#include <vector>
+
+#include "backends/backend.hpp"
+#include "backends/cpu/span_function.hpp"
+
+namespace dunnock::cpu {
+
+/// A partition's nodes that no workload has taken yet.
+class OpenNodes {
+ public:
+  explicit OpenNodes(const Partition& partition)
+      : partition_(partition), taken_(partition.nodes.size()) {}
+
+  /// The open node that makes the only use of a value, or ir::kNoNode.
+  [[nodiscard]] int sole_consumer(Value value) const;
+  [[nodiscard]] bool is_open(int node) const;
+  void take(int node);
+
+ private:
+  const Partition& partition_;
+  std::vector<bool> taken_;
+};
+
+/// In order: a float residual and a clamp, both in registers, and then the steps.
+struct Epilogue {
+  enum class Operand { None, Left, Right };
+  struct Step {
+    SpanFunction function;
+    Operand operand = Operand::None;
+  };
+
+  std::vector<int> nodes;
+  Value output = Value::None;
+  /// The other operand of the one Binary node that there may be. It must have the output's shape.
+  Value operand = Value::None;
+  bool adds_residual = false;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+  std::vector<Step> steps;
+};
+
+/// The longest epilogue of open nodes that follows `value`. It doesn't take them.
+Epilogue match_epilogue(const ir::Graph& graph, const OpenNodes& open, Value value,
+                        bool allow_operand, Isa isa);
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,121 @@
+#include "backends/cpu/products/finisher.hpp"
+
+#include <algorithm>
+
+#include "ops/requantize.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+// Steps take this many results at a time, so that all but the first find them in the nearest cache.
+constexpr int64_t kStepSpan = 4096;
+
+template <typename T>
+const T* data_or_null(const std::vector<T>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+int64_t element_size_of(Finish finish) {
+  return finish == Finish::ToByte ? 1 : finish == Finish::ToShort ? 2 : 4;
+}
+
+void shift_columns(Results& results, int64_t columns) {
+  const auto shift = [columns](auto*& array) {
+    if (array != nullptr) array += columns;
+  };
+  const auto* bias = static_cast<const int32_t*>(results.bias);
+  shift(bias);
+  results.bias = bias;
+  shift(results.scales);
+  shift(results.real_bias);
+  shift(results.column_terms);
+}
+
+}  // namespace
+
+Holding holding_of(const TensorInfo& info) {
+  if (!is_quantized(info)) return {};
+  return {is_8_bit(info.type) ? Form::Byte : Form::Short, info.quantization.zero_points[0]};
+}
+
+ByteConverter::ByteConverter(const TensorInfo& from, Holding to, Isa isa)
+    : convert_(kernels<StagingKernels>(isa).convert[static_cast<int>(to.form)]),
+      flip_(from.type == DataType::Int8 ? 128 : 0),
+      offset_(to.zero - from.quantization.zero_points[0] - flip_) {}
+
+Finisher::Finisher(const ir::Graph& graph, Value product, const Columns& columns,
+                   const Epilogue& epilogue, Holding holding, Isa isa)
+    : epilogue_(epilogue),
+      holding_(holding),
+      results_{.finish = columns.scales.empty() ? Finish::Real : Finish::Rescaled,
+               .bias = data_or_null(columns.bias),
+               .scales = data_or_null(columns.scales),
+               .low = epilogue.low,
+               .high = epilogue.high,
+               .column_terms = data_or_null(columns.terms),
+               .real_bias = data_or_null(columns.real_bias)} {
+  const TensorInfo& info = graph[product].info;
+  if (!is_quantized(info)) return;
+  const TensorInfo& last = graph[epilogue.output].info;
+  if (has_steps() && holding != holding_of(last)) by_way_of_bytes_.emplace(last, holding, isa);
+  const Holding first = has_steps() ? holding_of(info) : holding;
+  const IntegerRange range = ops::clamp_range(info, epilogue.low, epilogue.high);
+  results_.finish = first.form == Form::Byte    ? Finish::ToByte
+                    : first.form == Form::Short ? Finish::ToShort
+                                                : Finish::ToFloat;
+  results_.low = static_cast<float>(range.low - info.quantization.zero_points[0]);
+  results_.high = static_cast<float>(range.high - info.quantization.zero_points[0]);
+  results_.zero_point = first.zero;
+}
+
+Region Finisher::region(const Arguments& arguments, int64_t channels, int64_t first_pixel,
+                        int64_t pixels, int64_t first_column, int64_t columns) const {
+  const int64_t offset = (first_pixel * channels + first_column) * element_size();
+  return {arguments.output<std::byte>(0) + offset,
+          epilogue_.operand == Value::None ? nullptr : arguments.input<std::byte>(1) + offset,
+          channels,
+          pixels,
+          first_column,
+          columns};
+}
+
+Results Finisher::results_for(const Region& region, std::byte* scratch) const {
+  Results results = results_;
+  shift_columns(results, region.first_column);
+  results.data = by_way_of_bytes_ ? scratch : region.data;
+  results.stride = by_way_of_bytes_ ? region.columns : region.stride;
+  if (epilogue_.adds_residual) results.residual = reinterpret_cast<const float*>(region.operand);
+  return results;
+}
+
+void Finisher::apply_steps(const Region& region, const Results& results) const {
+  const int64_t size = element_size_of(results.finish);
+  const bool contiguous = results.stride == region.columns;
+  const int64_t length = contiguous ? region.pixels * region.columns : region.columns;
+  auto* data = static_cast<std::byte*>(results.data);
+  for (int64_t row = 0; row < (contiguous ? 1 : region.pixels); ++row) {
+    for (int64_t first = 0; first < length; first += kStepSpan) {
+      const int64_t count = std::min(kStepSpan, length - first);
+      const int64_t offset = (row * results.stride + first) * size;
+      std::byte* values = data + offset;
+      for (const Epilogue::Step& step : epilogue_.steps) {
+        step.function(step.operand == Epilogue::Operand::Left ? region.operand + offset : values,
+                      step.operand == Epilogue::Operand::Right ? region.operand + offset : values,
+                      values, count);
+      }
+    }
+  }
+  if (by_way_of_bytes_) {
+    (*by_way_of_bytes_)(data, region.columns, region.data, region.stride, region.pixels,
+                        region.columns);
+  }
+}
+
+Results shifted(Results results, int64_t columns) {
+  shift_columns(results, columns);
+  results.data = static_cast<std::byte*>(results.data) + columns * element_size_of(results.finish);
+  if (results.residual != nullptr) results.residual += columns;
+  return results;
+}
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,104 @@
+#pragma once
+
+// All that lies between a product's sums and its output: bias, scales and the epilogue.
+
+#include "backends/cpu/kernels/staging.hpp"
+#include "backends/cpu/products/epilogue.hpp"
+
+namespace dunnock::cpu {
+
+/// What a kernel reads for each of a layer's output channels.
+struct Columns {
+  /// Room for the widest tile to read past the last column.
+  static constexpr int64_t kSlack = 64;
+
+  /// Of floats or of integers, as the sums are. It is empty if the sums start from zero.
+  std::vector<int32_t> bias;
+  std::vector<float> scales;
+  std::vector<float> real_bias;
+  std::vector<int32_t> terms;
+};
+
+/// A form of activations. A quantised value is held as its distance from the zero point, plus
+/// `zero`.
+struct Holding {
+  Form form = Form::Float;
+  int32_t zero = 0;
+
+  bool operator==(const Holding& other) const = default;
+};
+
+/// How a tensor itself holds its values.
+Holding holding_of(const TensorInfo& info);
+
+/// Converts rows of an 8-bit tensor to another holding.
+class ByteConverter {
+ public:
+  ByteConverter(const TensorInfo& from, Holding to, Isa isa);
+
+  /// Strides are in elements.
+  void operator()(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+                  int64_t rows, int64_t count) const {
+    convert_({reinterpret_cast<const uint8_t*>(from), from_stride, to, to_stride, rows, count,
+              flip_, offset_});
+  }
+
+ private:
+  void (*convert_)(const ByteRows&);
+  uint8_t flip_;
+  int32_t offset_;
+};
+
+/// Some pixels and columns of a layer's results.
+struct Region {
+  /// The first of them, in the layer's own output or in the next layer's operand.
+  std::byte* data = nullptr;
+  /// The same place in the epilogue's operand, if it has one.
+  const std::byte* operand = nullptr;
+  int64_t stride = 0;  ///< Elements from one pixel to the next.
+  int64_t pixels = 0;
+  int64_t first_column = 0;
+  int64_t columns = 0;
+};
+
+class Finisher {
+ public:
+  /// `product` is the product node's own output. Results are left in `holding`.
+  Finisher(const ir::Graph& graph, Value product, const Columns& columns, const Epilogue& epilogue,
+           Holding holding, Isa isa);
+
+  [[nodiscard]] int64_t element_size() const { return width_of(holding_.form); }
+  [[nodiscard]] bool has_steps() const { return !epilogue_.steps.empty(); }
+  /// What `produce` needs for a region of so many results.
+  [[nodiscard]] int64_t scratch_bytes(int64_t results) const {
+    return by_way_of_bytes_ ? results : 0;
+  }
+
+  /// The region of whole tensors, given as a kernel's arguments, that starts at a pixel.
+  [[nodiscard]] Region region(const Arguments& arguments, int64_t channels, int64_t first_pixel,
+                              int64_t pixels, int64_t first_column, int64_t columns) const;
+
+  /// Fills a region: compute(results) makes its sums, and the rest follows.
+  template <typename Compute>
+  void produce(const Region& region, std::byte* scratch, const Compute& compute) const {
+    const Results results = results_for(region, scratch);
+    compute(results);
+    if (has_steps()) apply_steps(region, results);
+  }
+
+  [[nodiscard]] Results results_for(const Region& region, std::byte* scratch = nullptr) const;
+  /// The part of the epilogue that isn't done in registers.
+  void apply_steps(const Region& region, const Results& results) const;
+
+ private:
+  const Epilogue& epilogue_;
+  Holding holding_;
+  Results results_;
+  /// Steps work on stored bytes, which are then converted if another holding is wanted.
+  std::optional<ByteConverter> by_way_of_bytes_;
+};
+
+/// Moves the results on by some columns.
+Results shifted(Results results, int64_t columns);
+
+}  // namespace dunnock::cpu

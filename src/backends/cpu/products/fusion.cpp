@@ -1,0 +1,216 @@
+// Chooses each product's algorithm, and the nodes that go into one workload with it.
+
+#include <algorithm>
+#include <variant>
+
+#include "backends/cpu/operators.hpp"
+#include "backends/cpu/products/chain.hpp"
+#include "backends/cpu/products/dense.hpp"
+#include "backends/cpu/products/matmul.hpp"
+#include "backends/cpu/products/products.hpp"
+#include "backends/cpu/products/sequence.hpp"
+#include "backends/cpu/products/transposed.hpp"
+#include "backends/cpu/products/winograd_layer.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// A product with no weights to prepare.
+struct RuntimeOperand {};
+
+using LastLayer = std::variant<DenseLayer, DepthwiseLayer, WinogradLayer, Layer<RuntimeOperand>>;
+
+/// One product, or a chain around a depthwise one.
+struct Fusion {
+  std::optional<DenseLayer> head;
+  /// Set if a pointwise layer follows it. Otherwise a depthwise layer is the last.
+  std::optional<DepthwiseLayer> depthwise;
+  LastLayer last;
+  /// For a run in which the epilogue's operand turns out to broadcast: the last layer with its
+  /// epilogue cut short, and the rest of that on their own.
+  std::optional<LastLayer> cut_short;
+  std::vector<Workload> rest;
+  std::vector<Value> inputs;
+};
+
+const Epilogue& epilogue_of(const LastLayer& layer) {
+  return std::visit([](const auto& each) -> const Epilogue& { return each.epilogue; }, layer);
+}
+
+const ir::Node& node_of(const LastLayer& layer) {
+  return *std::visit([](const auto& each) { return each.node; }, layer);
+}
+
+Kernel own_kernel(const DenseLayer& layer, const Specialization& shapes) {
+  if (layer.node->as<op::TransposedConvolution>() != nullptr)
+    return transposed_kernel(layer, shapes);
+  return dense_kernel(layer, geometry_of(*layer.node, shapes), shapes.threads());
+}
+
+std::vector<Part> layer_parts(const Fusion& fusion, const LastLayer& last,
+                              const Specialization& shapes) {
+  const Value output = epilogue_of(last).output;
+  Chain chain{fusion.head ? &*fusion.head : nullptr, std::get_if<DepthwiseLayer>(&last)};
+  const auto* dense = std::get_if<DenseLayer>(&last);
+  Kernel kernel;
+  if (fusion.depthwise) {
+    chain.depthwise = &*fusion.depthwise;
+    chain.tail = dense;
+    if (!should_fuse_tail(chain, shapes)) {
+      chain.tail = nullptr;
+      return {{chain_kernel(chain, shapes), {fusion.inputs[0]}, dense->input()},
+              {own_kernel(*dense, shapes), {dense->input(), fusion.inputs[1]}, output}};
+    }
+  }
+  if (chain.depthwise != nullptr) {
+    kernel = chain_kernel(chain, shapes);
+  } else if (dense != nullptr) {
+    kernel = own_kernel(*dense, shapes);
+  } else if (const auto* winograd = std::get_if<WinogradLayer>(&last)) {
+    kernel = winograd_kernel(*winograd, shapes);
+  } else {
+    const auto& layer = std::get<Layer<RuntimeOperand>>(last);
+    kernel = matmul_kernel(*layer.graph, *layer.node, layer.epilogue, shapes, layer.isa);
+  }
+  std::vector<Part> parts;
+  parts.push_back({std::move(kernel), fusion.inputs, output});
+  return parts;
+}
+
+Kernel specialize(const Fusion& fusion, const Specialization& shapes) {
+  const bool broadcasts =
+      fusion.cut_short &&
+      shapes.info(fusion.inputs[1]).shape != shapes.info(node_of(fusion.last).outputs[0]).shape;
+  std::vector<Part> parts =
+      layer_parts(fusion, broadcasts ? *fusion.cut_short : fusion.last, shapes);
+  if (broadcasts) {
+    for (const Workload& workload : fusion.rest) {
+      parts.push_back({workload.specialize(shapes), workload.inputs, workload.outputs[0]});
+    }
+  }
+  return sequence_kernel(std::move(parts), fusion.inputs, shapes);
+}
+
+class FusionBuilder {
+ public:
+  FusionBuilder(const Partition& partition, OpenNodes& open, Isa isa)
+      : partition_(partition), graph_(partition.graph), open_(open), isa_(isa) {}
+
+  Workload build(int first) && {
+    auto fusion = std::make_shared<Fusion>();
+    int last = first;
+    if (const int next = chained(last);
+        next != ir::kNoNode && can_lead(last) && is_depthwise(next)) {
+      fusion->head = layer(last, pack_dense(operands(last), isa_, partition_.team), false);
+      last = next;
+    }
+    if (const int next = chained(last);
+        next != ir::kNoNode && is_depthwise(last) && can_follow(next)) {
+      fusion->depthwise = layer(last, pack_depthwise(operands(last)), false);
+      last = next;
+    }
+    const Epilogue short_epilogue = epilogue_after(last, false);
+    fusion->last = last_layer(last);
+    const Epilogue& epilogue = epilogue_of(fusion->last);
+    fusion->inputs = {graph_.nodes[first].inputs[0], epilogue.operand};
+    if (!has_weights(last)) fusion->inputs.push_back(graph_.nodes[last].inputs[1]);
+
+    const bool may_broadcast = epilogue.operand != Value::None &&
+                               !(graph_[epilogue.operand].info.shape.is_static() &&
+                                 graph_[graph_.nodes[last].outputs[0]].info.shape.is_static());
+    if (may_broadcast) {
+      std::visit([&](auto& each) { each.epilogue = short_epilogue; },
+                 fusion->cut_short.emplace(fusion->last));
+      for (const int node : std::span(epilogue.nodes).subspan(short_epilogue.nodes.size())) {
+        fusion->rest.push_back(prepare_operator(graph_, node, isa_));
+      }
+    }
+    return {std::move(nodes_),
+            fusion->inputs,
+            {epilogue.output},
+            [fusion](const Specialization& shapes) { return specialize(*fusion, shapes); }};
+  }
+
+ private:
+  [[nodiscard]] Operands operands(int node) const {
+    return operands_of(graph_, graph_.nodes[node]);
+  }
+
+  [[nodiscard]] bool has_weights(int index) const {
+    const ir::Node& node = graph_.nodes[index];
+    return node.as<op::MatMul>() == nullptr && graph_.constant(node.inputs[1]) != nullptr;
+  }
+
+  [[nodiscard]] Epilogue epilogue_after(int node, bool allow_operand) const {
+    return match_epilogue(graph_, open_, graph_.nodes[node].outputs[0], allow_operand, isa_);
+  }
+
+  /// The convolution that alone reads this one, after any unary nodes.
+  [[nodiscard]] int chained(int node) const {
+    if (graph_.nodes[node].as<op::Convolution>() == nullptr) return ir::kNoNode;
+    const int next = open_.sole_consumer(epilogue_after(node, false).output);
+    return next != ir::kNoNode && graph_.nodes[next].as<op::Convolution>() != nullptr ? next
+                                                                                      : ir::kNoNode;
+  }
+
+  [[nodiscard]] bool is_depthwise(int node) const {
+    return graph_.nodes[node].as<op::Convolution>() != nullptr && cpu::is_depthwise(operands(node));
+  }
+
+  [[nodiscard]] bool can_lead(int node) const {
+    const Operands found = operands(node);
+    return found.groups == 1 && !found.is_dynamic() &&
+           choose_winograd(graph_.nodes[node], found, isa_) == nullptr;
+  }
+
+  /// Whether it is pointwise, whatever its input's size.
+  [[nodiscard]] bool can_follow(int node) const {
+    const Operands found = operands(node);
+    const op::Window& window = graph_.nodes[node].as<op::Convolution>()->window;
+    const auto all_are = [](const std::vector<int64_t>& values, int64_t wanted) {
+      return std::ranges::count(values, wanted) == std::ssize(values);
+    };
+    return found.groups == 1 && !found.is_dynamic() && found.depth() == found.weights.shape()[-1] &&
+           all_are(window.strides, 1) && all_are(window.pads_before, 0) &&
+           all_are(window.pads_after, 0);
+  }
+
+  template <typename Weights>
+  Layer<Weights> layer(int node, std::shared_ptr<const Weights> weights, bool allow_operand) {
+    Layer<Weights> made{&graph_, &graph_.nodes[node], std::move(weights),
+                        epilogue_after(node, allow_operand), isa_};
+    open_.take(nodes_.emplace_back(node));
+    for (const int follower : made.epilogue.nodes) open_.take(nodes_.emplace_back(follower));
+    return made;
+  }
+
+  LastLayer last_layer(int index) {
+    if (!has_weights(index)) return layer<RuntimeOperand>(index, nullptr, true);
+    const ir::Node& node = graph_.nodes[index];
+    const Operands found = operands(index);
+    if (const auto* transposed = node.as<op::TransposedConvolution>()) {
+      return layer(index, pack_dense(plain_operands(*transposed, found), isa_, partition_.team),
+                   false);
+    }
+    if (cpu::is_depthwise(found)) return layer(index, pack_depthwise(found), true);
+    if (const WinogradKernel* winograd = choose_winograd(node, found, isa_)) {
+      return layer(index, pack_winograd(*winograd, found, isa_, partition_.team), true);
+    }
+    return layer(index, pack_dense(found, isa_, partition_.team), true);
+  }
+
+  const Partition& partition_;
+  const ir::Graph& graph_;
+  OpenNodes& open_;
+  Isa isa_;
+  std::vector<int> nodes_;
+};
+
+}  // namespace
+
+Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa) {
+  return FusionBuilder(partition, open, isa).build(node);
+}
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,74 @@
+#pragma once
+
+// A product with constant weights, as the graph gives it and once it is prepared.
+
+#include <memory>
+
+#include "backends/cpu/products/finisher.hpp"
+
+namespace dunnock::cpu {
+
+/// A convolution's operands. A fully connected layer is one with no spatial axes.
+struct Operands {
+  TensorInfo input;
+  TensorInfo output;
+  /// [outputs, window..., channels / groups]
+  Tensor weights;
+  Quantization weight_quantization;
+  std::optional<Tensor> bias;
+  int64_t groups = 1;
+  op::DynamicQuantization dynamic = op::DynamicQuantization::None;
+  /// Whether neighbouring taps along the innermost axis read neighbouring pixels.
+  bool adjacent_taps = true;
+
+  [[nodiscard]] bool is_float() const { return weight_quantization.empty(); }
+  [[nodiscard]] bool is_dynamic() const { return !is_float() && input.quantization.empty(); }
+  [[nodiscard]] int64_t outputs() const { return weights.shape()[0]; }
+  /// The weights of one output.
+  [[nodiscard]] int64_t depth() const;
+  [[nodiscard]] int32_t weight_zero_point(int64_t output) const;
+  /// One output's quantised weights, less their zero point.
+  void centred_weights(int64_t output, std::span<int16_t> to) const;
+};
+
+/// For a Convolution, TransposedConvolution or FullyConnected whose weights and bias are constant.
+Operands operands_of(const ir::Graph& graph, const ir::Node& node);
+
+/// The bias and scales that follow from the operators' own rules.
+Columns columns_of(const Operands& operands);
+
+/// A product node and its epilogue. `Weights` is shared with the same layer under another epilogue.
+template <typename Weights>
+struct Layer {
+  const ir::Graph* graph = nullptr;
+  const ir::Node* node = nullptr;
+  std::shared_ptr<const Weights> weights;
+  Epilogue epilogue;
+  Isa isa{};
+
+  [[nodiscard]] Value input() const { return node->inputs[0]; }
+  /// It refers to this layer.
+  [[nodiscard]] Finisher finisher(Holding holding) const {
+    return {*graph, node->outputs[0], weights->columns, epilogue, holding, isa};
+  }
+  /// For results that go to the layer's own output.
+  [[nodiscard]] Finisher finisher() const {
+    return finisher(holding_of((*graph)[epilogue.output].info));
+  }
+};
+
+/// Such as "dense_int8.avx2".
+std::string kernel_name(std::string_view algorithm, const TensorInfo& input, Isa isa);
+
+/// Lays out a kernel's scratch memory.
+class ScratchLayout {
+ public:
+  /// Returns the offset of so many more bytes.
+  int64_t add(int64_t bytes);
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+
+ private:
+  int64_t bytes_ = 0;
+};
+
+}  // namespace dunnock::cpu

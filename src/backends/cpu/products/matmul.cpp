@@ -1,0 +1,180 @@
+#include "backends/cpu/products/matmul.hpp"
+
+#include <cstring>
+
+#include "backends/cpu/products/panels.hpp"
+#include "backends/cpu/products/tiling.hpp"
+#include "core/memory.hpp"
+#include "ops/requantize.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// One operand, as a stack of matrices.
+struct Stack {
+  Shape batch;
+  /// The length of the axis that isn't summed over.
+  int64_t outer = 1;
+  int64_t depth = 1;
+  bool depth_is_last = true;
+};
+
+Stack stack_of(const Shape& shape, bool depth_is_last) {
+  if (shape.rank() == 1) return {{}, 1, shape[0], true};
+  return {Shape(std::span(shape.begin(), shape.end() - 2)), shape[depth_is_last ? -2 : -1],
+          shape[depth_is_last ? -1 : -2], depth_is_last};
+}
+
+/// Which of an operand's matrices goes into this one of the result.
+int64_t matrix_for(int64_t index, const Shape& batch, const Shape& operand) {
+  int64_t matrix = 0;
+  int64_t stride = 1;
+  for (int axis = -1; axis >= -operand.rank(); --axis) {
+    if (operand[axis] != 1) matrix += index % batch[axis] * stride;
+    index /= batch[axis];
+    stride *= operand[axis];
+  }
+  return matrix;
+}
+
+template <typename T>
+void gather_rows(const std::byte* from, int64_t stride, int64_t rows, int64_t depth,
+                 std::byte* to) {
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t row = 0; row < rows; ++row) {
+      reinterpret_cast<T*>(to)[row * depth + k] =
+          reinterpret_cast<const T*>(from)[k * stride + row];
+    }
+  }
+}
+
+class MatMulRunner {
+ public:
+  MatMulRunner(const ir::Graph& graph, const ir::Node& node, const Epilogue& epilogue,
+               const Specialization& shapes, Isa isa)
+      : left_info_(shapes.info(node.inputs[0])), right_info_(shapes.info(node.inputs[1])) {
+    const auto* matmul = node.as<op::MatMul>();
+    const op::MatMul flags = matmul != nullptr ? *matmul : op::MatMul{false, true};
+    left_ = stack_of(left_info_.shape, !flags.transpose_left);
+    right_ = stack_of(right_info_.shape, flags.transpose_right);
+    if (right_.batch.rank() == 0 && left_.depth_is_last) {
+      left_.outer *= left_.batch.element_count();
+      left_.batch = {};
+    }
+    batch_ = ops::broadcast(left_.batch, right_.batch);
+
+    if (is_quantized(left_info_)) {
+      columns_->scales =
+          ops::product_scales(left_info_.quantization, right_info_.quantization,
+                              shapes.info(node.outputs[0]).quantization, right_.outer);
+      columns_->scales.resize(right_.outer + Columns::kSlack);
+      convert_.emplace(left_info_, Holding{Form::Short}, isa);
+    }
+    finisher_.emplace(graph, node.outputs[0], *columns_, epilogue,
+                      holding_of(graph[epilogue.output].info), isa);
+    layout_ = {convert_ ? dot_kernels<IntegerMatrixKernels>(isa).shorts
+                        : kernels<FloatMatrixKernels>(isa).floats,
+               right_.outer, 1, right_.depth};
+
+    // A task packs its own columns of the right, and takes them through all the rows.
+    const int64_t matrices = batch_.element_count();
+    const double cycles =
+        static_cast<double>(matrices * (left_.outer + 4)) * layout_.cycles_per_row();
+    const int threads = useful_threads(cycles, shapes.threads());
+    const int64_t least_parts = std::max<int64_t>(divide_up(layout_.bytes(), kBandBytes), 1);
+    const bool by_rows = left_.outer > right_.outer;
+    const Pieces parts(right_.outer,
+                       by_rows ? least_parts : shareable(least_parts, matrices, threads),
+                       layout_.panel_columns());
+    const Pieces rows(left_.outer, by_rows ? shareable(1, matrices * parts.pieces(), threads) : 1,
+                      layout_.tile_rows());
+    tiling_.emplace(matrices, rows, parts, cycles, shapes.threads());
+    band_rows_ = round_up(std::max<int64_t>(kBandBytes / 4 / (left_.depth + parts.largest()), 24),
+                          layout_.tile_rows());
+
+    ScratchLayout scratch;
+    scratch.add(divide_up(parts.largest(), layout_.panel_columns()) * layout_.panel_bytes());
+    gathered_ = scratch.add(left_.depth_is_last ? 0 : 4 * band_rows_ * left_.depth);
+    widened_ = scratch.add(convert_ ? 2 * band_rows_ * left_.depth + kAlignment : 0);
+    scratch_bytes_ = scratch.bytes();
+  }
+
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  void operator()(const Arguments& arguments) const {
+    tiling_->run(
+        arguments.team, arguments.scratch, scratch_bytes_,
+        [&](const Tiling::Tile& tile, std::byte* scratch) { run(arguments, tile, scratch); });
+  }
+
+ private:
+  void run(const Arguments& arguments, const Tiling::Tile& tile, std::byte* scratch) const {
+    const int64_t size = convert_ ? 1 : 4;
+    const int64_t depth = left_.depth;
+    const auto matrix = [&](size_t input, const Stack& stack) {
+      return arguments.input<std::byte>(input) +
+             matrix_for(tile.image, batch_, stack.batch) * stack.outer * depth * size;
+    };
+    const RightMatrix right{matrix(2, right_), right_info_.type, right_.depth_is_last ? depth : 1,
+                            right_.depth_is_last ? 1 : right_.outer,
+                            right_info_.quantization.zero_points};
+    const int64_t width = layout_.panel_columns();
+    for (int64_t panel = 0; panel * width < tile.columns; ++panel) {
+      layout_.pack(right, tile.first_column / width + panel,
+                   scratch + panel * layout_.panel_bytes());
+    }
+
+    Product product = layout_.product(scratch, 0, tile.columns);
+    product.row_stride = depth * width_of(layout_.kernel->form);
+    const std::byte* left = matrix(0, left_);
+    const int64_t end_row = tile.first_row + tile.rows;
+    for (int64_t row = tile.first_row; row < end_row; row += band_rows_) {
+      product.rows = std::min(band_rows_, end_row - row);
+      product.left = left + row * depth * size;
+      if (!left_.depth_is_last) {
+        (convert_ ? gather_rows<uint8_t> : gather_rows<float>)(left + row * size, left_.outer,
+                                                               product.rows, depth,
+                                                               scratch + gathered_);
+        product.left = scratch + gathered_;
+      }
+      if (convert_) {
+        (*convert_)(product.left, depth, scratch + widened_, depth, product.rows, depth);
+        product.left = scratch + widened_;
+      }
+      const Region region =
+          finisher_->region(arguments, right_.outer, tile.image * left_.outer + row, product.rows,
+                            tile.first_column, tile.columns);
+      finisher_->produce(region, nullptr, [&](const Results& results) {
+        product.results = results;
+        layout_.kernel->multiply(product);
+      });
+    }
+  }
+
+  TensorInfo left_info_;
+  TensorInfo right_info_;
+  Stack left_;
+  Stack right_;
+  Shape batch_;
+  std::shared_ptr<Columns> columns_ = std::make_shared<Columns>();  ///< The finisher refers to it.
+  std::optional<Finisher> finisher_;
+  std::optional<ByteConverter> convert_;
+  PanelLayout layout_;
+  std::optional<Tiling> tiling_;
+  int64_t band_rows_ = 0;
+  // Offsets into a thread's scratch memory, which starts with the panels.
+  int64_t gathered_ = 0;
+  int64_t widened_ = 0;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+Kernel matmul_kernel(const ir::Graph& graph, const ir::Node& node, const Epilogue& epilogue,
+                     const Specialization& shapes, Isa isa) {
+  const MatMulRunner runner(graph, node, epilogue, shapes, isa);
+  return {kernel_name("matmul", shapes.info(node.inputs[0]), isa), runner,
+          checked_multiply(shapes.threads(), runner.scratch_bytes())};
+}
+
+}  // namespace dunnock::cpu

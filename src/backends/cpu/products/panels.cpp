@@ -1,0 +1,188 @@
+#include "backends/cpu/products/panels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+namespace dunnock::cpu {
+namespace {
+
+constexpr int64_t kFirstSegment = 0;
+
+/// One segment of one panel.
+template <typename From, typename To>
+struct Block {
+  const From* from;
+  int64_t column_stride;
+  int64_t depth_stride;
+  int64_t columns;
+  int64_t length;
+  To* to;
+  int64_t panel_columns;
+};
+
+using Quad = float __attribute__((vector_size(16)));
+
+void transpose_quads(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+  const auto load = [&](int row) {
+    Quad quad;
+    std::memcpy(&quad, from + row * from_stride, sizeof quad);
+    return quad;
+  };
+  const auto store = [&](int row, Quad quad) {
+    std::memcpy(to + row * to_stride, &quad, sizeof quad);
+  };
+  const Quad a = __builtin_shufflevector(load(0), load(1), 0, 4, 1, 5);
+  const Quad b = __builtin_shufflevector(load(2), load(3), 0, 4, 1, 5);
+  const Quad c = __builtin_shufflevector(load(0), load(1), 2, 6, 3, 7);
+  const Quad d = __builtin_shufflevector(load(2), load(3), 2, 6, 3, 7);
+  store(0, __builtin_shufflevector(a, b, 0, 1, 4, 5));
+  store(1, __builtin_shufflevector(a, b, 2, 3, 6, 7));
+  store(2, __builtin_shufflevector(c, d, 0, 1, 4, 5));
+  store(3, __builtin_shufflevector(c, d, 2, 3, 6, 7));
+}
+
+// The depth that is packed at a time, so that its part of the panel stays in the first-level cache.
+constexpr int64_t kChunk = 64;
+
+void pack_floats(const Block<float, float>& block) {
+  const int64_t whole_columns = block.columns / 4 * 4;
+  int64_t whole_depth = 0;
+  if (block.column_stride == 1) {
+    whole_depth = block.length;
+    for (int64_t k = 0; k < whole_depth; ++k) {
+      for (int64_t column = 0; column < whole_columns; column += 4) {
+        std::memcpy(block.to + k * block.panel_columns + column,
+                    block.from + k * block.depth_stride + column, sizeof(Quad));
+      }
+    }
+  } else if (block.depth_stride == 1) {
+    whole_depth = block.length / 4 * 4;
+    for (int64_t first = 0; first < whole_depth; first += kChunk) {
+      for (int64_t column = 0; column < whole_columns; column += 4) {
+        for (int64_t k = first; k < std::min(first + kChunk, whole_depth); k += 4) {
+          transpose_quads(block.from + column * block.column_stride + k, block.column_stride,
+                          block.to + k * block.panel_columns + column, block.panel_columns);
+        }
+      }
+    }
+  }
+  for (int64_t column = 0; column < block.columns; ++column) {
+    for (int64_t k = column < whole_columns ? whole_depth : 0; k < block.length; ++k) {
+      block.to[k * block.panel_columns + column] =
+          block.from[column * block.column_stride + k * block.depth_stride];
+    }
+  }
+}
+
+/// Each `Step` of depth has the panel's columns in order, in runs of `Run` columns that each hold
+/// `Group` elements, and then their next `Group`.
+template <typename From, typename To, int Group, int Step>
+void pack_integers(const Block<From, To>& block, std::span<const int32_t> offsets) {
+  constexpr int64_t kRun = Group == Step ? 1 : 4;
+  for (int64_t first = 0; first < block.length; first += kChunk) {
+    const int64_t count = std::min(kChunk, block.length - first);
+    for (int64_t column = 0; column < block.columns; ++column) {
+      const int32_t offset = offsets.empty() ? 0 : offsets[offsets.size() == 1 ? 0 : column];
+      const From* from = block.from + column * block.column_stride + first * block.depth_stride;
+      std::array<To, kChunk> values;
+      if (count == kChunk && block.depth_stride == 1) {
+        for (int64_t k = 0; k < kChunk; ++k) values[k] = static_cast<To>(from[k] - offset);
+      } else {
+        values = {};
+        for (int64_t k = 0; k < count; ++k) {
+          values[k] = static_cast<To>(from[k * block.depth_stride] - offset);
+        }
+      }
+      To* to = block.to + first * block.panel_columns + column / kRun * kRun * Step +
+               column % kRun * Group;
+      for (int64_t k = 0; k < count; k += Step, to += Step * block.panel_columns) {
+        for (int64_t part = 0; part < Step; part += Group) {
+          std::memcpy(to + part * kRun, &values[k + part], Group * sizeof(To));
+        }
+      }
+    }
+  }
+}
+
+template <typename From, typename To>
+void pack_as(const PanelLayout& layout, const RightMatrix& matrix, int64_t panel, std::byte* to) {
+  const int64_t width = layout.panel_columns();
+  const int64_t first = panel * width;
+  const int64_t columns = std::min(width, layout.columns - first);
+  if (columns < width) std::memset(to, 0, layout.panel_bytes());
+  const auto offsets = matrix.offsets.size() > 1 ? matrix.offsets.subspan(first) : matrix.offsets;
+  for (int64_t segment = 0; segment < layout.segments; ++segment) {
+    const Block<From, To> block{static_cast<const From*>(matrix.data) +
+                                    first * matrix.column_stride +
+                                    segment * layout.length * matrix.depth_stride,
+                                matrix.column_stride,
+                                matrix.depth_stride,
+                                columns,
+                                layout.length,
+                                reinterpret_cast<To*>(to + 4 * segment * layout.words * width),
+                                width};
+    if constexpr (sizeof(To) == 4) {
+      pack_floats(block);
+    } else if constexpr (sizeof(To) == 2) {
+      layout.kernel->group == 1 ? pack_integers<From, To, 1, 2>(block, offsets)
+                                : pack_integers<From, To, 2, 2>(block, offsets);
+    } else {
+      layout.kernel->group == 4 ? pack_integers<From, To, 4, 4>(block, offsets)
+                                : pack_integers<From, To, 8, 8>(block, offsets);
+    }
+  }
+}
+
+}  // namespace
+
+PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t segments,
+                         int64_t length)
+    : kernel(&kernel),
+      columns(columns),
+      segments(segments),
+      length(length),
+      words(round_up(length, kernel.step) * width_of(kernel.form) / 4) {
+  // The width that computes the fewest padded columns wins, and of equals the one with more sums.
+  // A tile of one vector loads a word for every multiply, and is a fifth slower for it.
+  double least = std::numeric_limits<double>::infinity();
+  for (int width = 1; width <= kMostVectors && kernel.rows[width] > 0; ++width) {
+    const auto padded = static_cast<double>(round_up(columns, int64_t{width} * kernel.lanes));
+    const double cost = padded * (width == 1 ? 1.2 : 1) * (1 - 0.001 * width * kernel.rows[width]);
+    if (cost >= least) continue;
+    least = cost;
+    vectors = width;
+  }
+}
+
+double PanelLayout::cycles_per_row() const {
+  constexpr double kCyclesPerResult = 0.25;
+  const double depth = static_cast<double>(segments) * static_cast<double>(length);
+  return static_cast<double>(panels() * panel_columns()) *
+         (depth / kernel->rate + kCyclesPerResult);
+}
+
+void PanelLayout::pack(const RightMatrix& matrix, int64_t panel, std::byte* to) const {
+  const bool shorts = kernel->form == Form::Short;
+  if (matrix.type == DataType::Float32) {
+    pack_as<float, float>(*this, matrix, panel, to);
+  } else if (matrix.type == DataType::Int16) {
+    pack_as<int16_t, int16_t>(*this, matrix, panel, to);
+  } else if (matrix.type == DataType::Int8) {
+    (shorts ? pack_as<int8_t, int16_t> : pack_as<int8_t, int8_t>)(*this, matrix, panel, to);
+  } else {
+    (shorts ? pack_as<uint8_t, int16_t> : pack_as<uint8_t, int8_t>)(*this, matrix, panel, to);
+  }
+}
+
+Product PanelLayout::product(const std::byte* packed, int64_t first, int64_t count) const {
+  return {.segment_offsets = &kFirstSegment,
+          .segments = 1,
+          .words = words,
+          .right = packed + 4 * segments * words * first,
+          .vectors = vectors,
+          .columns = count};
+}
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+// Convolution, TransposedConvolution, FullyConnected and MatMul on the CPU back end.
+
+#include "backends/cpu/products/epilogue.hpp"
+
+namespace dunnock::cpu {
+
+bool is_product(const ir::Node& node);
+
+/// As Backend::refusal.
+std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node);
+
+/// The workload that starts with this node. It takes the open nodes that it fuses.
+Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa);
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,210 @@
+#include "backends/cpu/products/transposed.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/products/dense.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+using Axes = std::array<ops::WindowAxis, 3>;
+
+/// The windows' sizes, strides and dilations, as depth, height and width.
+Axes axes_of(const op::TransposedConvolution& op, const Shape& weights) {
+  Axes axes;
+  const int count = weights.rank() - 2;
+  for (int i = 0; i < count; ++i) {
+    ops::WindowAxis& axis = axes[3 - count + i];
+    axis.size = weights[1 + i];
+    if (!op.window.strides.empty()) axis.stride = op.window.strides[i];
+    if (!op.window.dilations.empty()) axis.dilation = op.window.dilations[i];
+  }
+  return axes;
+}
+
+/// Tap k lands k * dilation after input i's first output, at phase p of step i + j, where
+/// k * dilation = j * stride + p. The plain window has a tap for each j, in reverse.
+int64_t plain_size(const ops::WindowAxis& axis) {
+  return (axis.size - 1) * axis.dilation / axis.stride + 1;
+}
+
+int64_t floor_divide(int64_t value, int64_t divisor) {
+  return value / divisor - (value % divisor < 0 ? 1 : 0);
+}
+
+/// The plain convolution has an output for each step that reaches the transposed one's output.
+ops::WindowAxis plain_axis(const ops::WindowAxis& axis) {
+  const int64_t first = floor_divide(axis.pad_before, axis.stride);
+  const int64_t last = floor_divide(axis.pad_before + axis.output - 1, axis.stride);
+  return {.input = axis.input,
+          .output = last - first + 1,
+          .size = plain_size(axis),
+          .pad_before = plain_size(axis) - 1 - first};
+}
+
+/// For each output along an axis, its byte offset in the plain convolution's results.
+std::vector<int64_t> sources(const ops::WindowAxis& axis, int64_t step_bytes, int64_t phase_bytes) {
+  const int64_t skipped =
+      axis.pad_before - floor_divide(axis.pad_before, axis.stride) * axis.stride;
+  std::vector<int64_t> offsets(axis.output);
+  for (int64_t i = 0; i < axis.output; ++i) {
+    offsets[i] =
+        (i + skipped) / axis.stride * step_bytes + (i + skipped) % axis.stride * phase_bytes;
+  }
+  return offsets;
+}
+
+template <typename T>
+std::vector<T> picked(const std::vector<T>& values, const std::vector<int64_t>& indices) {
+  if (values.size() <= 1) return values;
+  std::vector<T> result;
+  result.reserve(indices.size());
+  for (const int64_t index : indices) result.push_back(values[index]);
+  return result;
+}
+
+struct Shuffle {
+  std::vector<int64_t> planes;
+  std::vector<int64_t> rows;
+  std::vector<int64_t> columns;
+  int64_t image_bytes = 0;
+  int64_t groups = 1;
+  int64_t group_bytes = 0;
+  int64_t run_bytes = 0;
+
+  /// `Bytes` is run_bytes if that is known, or else 0.
+  template <int64_t Bytes>
+  void copy_row(const std::byte* from, std::byte* to) const {
+    const int64_t bytes = Bytes == 0 ? run_bytes : Bytes;
+    for (int64_t group = 0; group < groups; ++group, from += group_bytes, to += bytes) {
+      std::byte* pixel = to;
+      for (const int64_t column : columns) {
+        std::memcpy(pixel, from + column, bytes);
+        pixel += groups * bytes;
+      }
+    }
+  }
+
+  /// Rows count through the images, then the planes.
+  void copy(const std::byte* from, std::byte* to, int64_t row) const {
+    const int64_t plane = row / std::ssize(rows);
+    from += plane / std::ssize(planes) * image_bytes + planes[plane % planes.size()] +
+            rows[row % rows.size()];
+    to += row * std::ssize(columns) * groups * run_bytes;
+    if (run_bytes == 4) return copy_row<4>(from, to);
+    run_bytes == 1 ? copy_row<1>(from, to) : copy_row<0>(from, to);
+  }
+};
+
+}  // namespace
+
+double transposed_growth(const op::TransposedConvolution& op, const Shape& weights) {
+  double growth = 1;
+  for (const ops::WindowAxis& axis : axes_of(op, weights)) {
+    growth *= static_cast<double>(plain_size(axis)) * static_cast<double>(axis.stride) /
+              static_cast<double>(axis.size);
+  }
+  return growth;
+}
+
+Operands plain_operands(const op::TransposedConvolution& op, const Operands& operands) {
+  const Shape& shape = operands.weights.shape();
+  const Axes axes = axes_of(op, shape);
+  const int64_t phases = axes[0].stride * axes[1].stride * axes[2].stride;
+  const int64_t group_outputs = shape[0] / operands.groups;
+  // The plain outputs are ordered by group, phase, and then output.
+  std::vector<int64_t> originals(shape[0] * phases);
+  for (int64_t i = 0; i < std::ssize(originals); ++i) {
+    originals[i] = i / group_outputs / phases * group_outputs + i % group_outputs;
+  }
+
+  Operands plain = operands;
+  plain.weight_quantization = {picked(operands.weight_quantization.scales, originals),
+                               picked(operands.weight_quantization.zero_points, originals)};
+  plain.weights = zero_tensor({operands.weights.type(),
+                               {std::ssize(originals), plain_size(axes[0]), plain_size(axes[1]),
+                                plain_size(axes[2]), shape[-1]},
+                               plain.weight_quantization});
+  const int64_t taps = operands.depth() / shape[-1];
+  const int64_t plain_taps = plain.depth() / shape[-1];
+  const auto tap_bytes = shape[-1] * static_cast<int64_t>(size_of(operands.weights.type()));
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    int64_t phase = 0;
+    int64_t plain_tap = 0;
+    int64_t within = taps;
+    for (const ops::WindowAxis& axis : axes) {
+      within /= axis.size;
+      const int64_t reach = tap / within % axis.size * axis.dilation;
+      phase = phase * axis.stride + reach % axis.stride;
+      plain_tap = (plain_tap + 1) * plain_size(axis) - 1 - reach / axis.stride;
+    }
+    for (int64_t output = 0; output < shape[0]; ++output) {
+      const int64_t row =
+          (output / group_outputs * phases + phase) * group_outputs + output % group_outputs;
+      std::memcpy(&plain.weights.mutable_bytes()[(row * plain_taps + plain_tap) * tap_bytes],
+                  &operands.weights.bytes()[(output * taps + tap) * tap_bytes], tap_bytes);
+    }
+  }
+  if (operands.bias) {
+    const size_t size = size_of(operands.bias->type());
+    const Tensor bias = uninitialized_tensor(operands.bias->type(), {std::ssize(originals)});
+    for (size_t i = 0; i < originals.size(); ++i) {
+      std::memcpy(&bias.mutable_bytes()[i * size], &operands.bias->bytes()[originals[i] * size],
+                  size);
+    }
+    plain.bias = bias;
+  }
+  return plain;
+}
+
+Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) {
+  const ir::Node& node = *layer.node;
+  const TensorInfo& input = shapes.info(node.inputs[0]);
+  const TensorInfo& output = shapes.info(node.outputs[0]);
+  const ops::WindowGeometry geometry =
+      ops::geometry_of(*node.as<op::TransposedConvolution>(), input.shape,
+                       shapes.info(node.inputs[1]).shape, output.shape);
+  const ops::WindowGeometry plain{geometry.batch,
+                                  plain_axis(geometry.depth),
+                                  plain_axis(geometry.height),
+                                  plain_axis(geometry.width),
+                                  geometry.input_channels,
+                                  layer.weights->outputs(),
+                                  geometry.groups};
+  const Kernel dense = dense_kernel(layer, plain, shapes.threads());
+
+  const auto element = static_cast<int64_t>(size_of(output.type));
+  const int64_t run = geometry.output_channels / geometry.groups * element;
+  const int64_t pixel = plain.output_channels * element;
+  const int64_t row = plain.width.output * pixel;
+  const int64_t plane = plain.height.output * row;
+  const Shuffle shuffle{
+      sources(geometry.depth, plane, geometry.height.stride * geometry.width.stride * run),
+      sources(geometry.height, row, geometry.width.stride * run),
+      sources(geometry.width, pixel, run),
+      plain.depth.output * plane,
+      geometry.groups,
+      pixel / geometry.groups,
+      run};
+  const Split split(geometry.batch * geometry.depth.output * geometry.height.output,
+                    static_cast<double>(geometry.width.output * geometry.groups * (2 + run / 16)),
+                    shapes.threads());
+
+  ScratchLayout scratch;
+  scratch.add(dense.scratch_bytes);
+  const int64_t phases_offset = scratch.add(geometry.batch * shuffle.image_bytes);
+  const auto run_both = [=](const Arguments& arguments) {
+    std::byte* phases = arguments.scratch + phases_offset;
+    void* const dense_output = phases;
+    dense.run({arguments.inputs, &dense_output, arguments.scratch, arguments.team});
+    split.run(arguments.team, [&](int64_t first, int64_t end, int) {
+      for (int64_t y = first; y < end; ++y) shuffle.copy(phases, arguments.output<std::byte>(0), y);
+    });
+  };
+  return {kernel_name("transposed", input, layer.isa), run_both, scratch.bytes()};
+}
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,19 @@
+#pragma once
+
+// A transposed convolution of stride s is a plain one with s times the outputs along each axis, one
+// set for each phase of the stride, followed by a shuffle of those outputs into place.
+
+#include "backends/cpu/products/dense_weights.hpp"
+
+namespace dunnock::cpu {
+
+/// How many times larger the plain convolution's weights are.
+double transposed_growth(const op::TransposedConvolution& op, const Shape& weights);
+
+/// The operands of the plain convolution.
+Operands plain_operands(const op::TransposedConvolution& op, const Operands& operands);
+
+/// For a layer with those weights, whose epilogue has no operand.
+Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes);
+
+}  // namespace dunnock::cpu

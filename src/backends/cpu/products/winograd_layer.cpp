@@ -1,0 +1,201 @@
+#include "backends/cpu/products/winograd_layer.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/products/dense_bands.hpp"
+#include "backends/cpu/products/tiling.hpp"
+#include "core/errors.hpp"
+#include "core/types.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+constexpr int kMostPoints = 36;
+// Sums are made for about this many columns at a time, and transformed while they are in cache.
+constexpr int64_t kChunkColumns = 32;
+
+/// An odd number of cache lines, so that a tile's points fall in different sets of the cache.
+int64_t point_stride(int64_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
+
+/// A tile's "row" is its number among all the images' tiles, and a band of them is a block.
+class WinogradRunner {
+ public:
+  WinogradRunner(const WinogradLayer& layer, const Specialization& shapes)
+      : weights_(*layer.weights),
+        geometry_(geometry_of(*layer.node, shapes)),
+        finisher_(layer.finisher()),
+        size_(weights_.kernel->size),
+        side_(size_ + 2),
+        across_(divide_up(geometry_.width.output, size_)),
+        down_(divide_up(geometry_.height.output, size_)) {
+    const PanelLayout& layout = weights_.layout;
+    const TensorInfo& input = shapes.info(layer.input());
+    const int64_t channels = geometry_.input_channels;
+    pixel_bytes_ = channels * static_cast<int64_t>(size_of(input.type));
+    const int32_t zero_point = holding_of(input).zero;
+    padding_.assign(pixel_bytes_, static_cast<std::byte>(zero_point));
+    flip_ = input.type == DataType::Int8 ? 128 : 0;
+    offset_ = -zero_point - flip_;
+    chunk_ = std::min(round_up(kChunkColumns, layout.panel_columns()),
+                      layout.panels() * layout.panel_columns());
+
+    // Each block reads all the weights, so the larger those are, the more tiles it should have.
+    const int64_t points = side_ * side_;
+    const int64_t tiles = geometry_.batch * down_ * across_;
+    const int64_t least = weights_.panels.size() > 8 * kBandBytes ? 64
+                          : weights_.panels.size() > kBandBytes   ? 24
+                                                                  : 12;
+    const int64_t fitting = kBandBytes / (points * 4 * (layout.words + chunk_));
+    const int64_t blocks = divide_up(tiles, std::max(fitting, least));
+    const double cycles = static_cast<double>(tiles * points) * layout.cycles_per_row();
+    const int threads = useful_threads(cycles, shapes.threads());
+    const bool by_columns =
+        blocks < threads && weights_.panels.size() > kBandBytes && layout.panels() >= 4 * threads;
+    const Pieces bands(tiles, by_columns ? blocks : shareable(blocks, 1, threads),
+                       tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1);
+    tiling_.emplace(1, bands,
+                    Pieces(layout.columns, by_columns ? threads : 1, layout.panel_columns()),
+                    cycles, shapes.threads());
+
+    left_stride_ = point_stride(bands.largest() * 4 * layout.words);
+    sums_stride_ = point_stride(bands.largest() * 4 * chunk_);
+    scratch_bytes_ = points * (left_stride_ + sums_stride_) + kAlignment;
+  }
+
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  void operator()(const Arguments& arguments) const {
+    tiling_->run(
+        arguments.team, arguments.scratch, scratch_bytes_,
+        [&](const Tiling::Tile& block, std::byte* scratch) { run(arguments, block, scratch); });
+  }
+
+ private:
+  /// A tile's first output.
+  struct Corner {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+  };
+
+  [[nodiscard]] Corner corner_of(int64_t tile) const {
+    return {tile / across_ / down_, tile / across_ % down_ * size_, tile % across_ * size_};
+  }
+
+  void advance(Corner& corner) const {
+    if ((corner.x += size_) < geometry_.width.output) return;
+    corner.x = 0;
+    if ((corner.y += size_) < geometry_.height.output) return;
+    corner.y = 0;
+    ++corner.image;
+  }
+
+  void transform_inputs(const std::byte* input, const Tiling::Tile& block, std::byte* left) const {
+    const ops::WindowAxis& height = geometry_.height;
+    const ops::WindowAxis& width = geometry_.width;
+    std::array<const void*, kMostPoints> pixels{};
+    WinogradInput tile{pixels.data(), geometry_.input_channels,
+                       flip_,         offset_,
+                       nullptr,       left_stride_ / width_of(weights_.layout.kernel->form)};
+    Corner corner = corner_of(block.first_row);
+    for (int64_t index = 0; index < block.rows; ++index, advance(corner)) {
+      const int64_t top = corner.y - height.pad_before;
+      const int64_t first = corner.x - width.pad_before;
+      const void** pixel = pixels.data();
+      for (int64_t y = top; y < top + side_; ++y) {
+        // An unsigned comparison finds both edges.
+        const auto columns = static_cast<uint64_t>(y >= 0 && y < height.input ? width.input : 0);
+        int64_t offset = ((corner.image * height.input + y) * width.input + first) * pixel_bytes_;
+        for (int64_t x = first; x < first + side_; ++x, offset += pixel_bytes_) {
+          *pixel++ = static_cast<uint64_t>(x) < columns ? input + offset : padding_.data();
+        }
+      }
+      tile.points = left + index * 4 * weights_.layout.words;
+      weights_.kernel->transform_input(tile);
+    }
+  }
+
+  /// Calls function(index, tile) for each of a block's tiles, with its place in the output.
+  template <typename Function>
+  void for_each_output(const Tiling::Tile& block, const Function& function) const {
+    WinogradOutput tile{.point_stride = sums_stride_ / 4, .image_width = geometry_.width.output};
+    Corner corner = corner_of(block.first_row);
+    for (int64_t index = 0; index < block.rows; ++index, advance(corner)) {
+      tile.rows = std::min(size_, geometry_.height.output - corner.y);
+      tile.columns = std::min(size_, tile.image_width - corner.x);
+      tile.first_pixel =
+          (corner.image * geometry_.height.output + corner.y) * tile.image_width + corner.x;
+      function(index, tile);
+    }
+  }
+
+  void run(const Arguments& arguments, const Tiling::Tile& block, std::byte* scratch) const {
+    const PanelLayout& layout = weights_.layout;
+    const int64_t points = side_ * side_;
+    const int64_t point_bytes = layout.bytes();
+    std::byte* const sums = scratch + points * left_stride_;
+    transform_inputs(arguments.input<std::byte>(0), block, scratch);
+
+    const int64_t end_column = block.first_column + block.columns;
+    for (int64_t column = block.first_column; column < end_column; column += chunk_) {
+      const int64_t columns = std::min(chunk_, end_column - column);
+      // Whole panels are stored, which spares the kernel its edge.
+      Product product =
+          layout.product(weights_.panels.data(), column, round_up(columns, layout.panel_columns()));
+      product.rows = block.rows;
+      product.row_stride = 4 * layout.words;
+      product.results.stride = chunk_;
+      for (int64_t point = 0; point < points; ++point, product.right += point_bytes) {
+        product.left = scratch + point * left_stride_;
+        product.results.data = sums + point * sums_stride_;
+        product.next = product.right + point_bytes;
+        layout.kernel->multiply(product);
+      }
+      const Results results =
+          finisher_.results_for(finisher_.region(arguments, layout.columns, 0, 0, column, columns));
+      for_each_output(block, [&](int64_t index, WinogradOutput& tile) {
+        tile.points = sums + index * 4 * chunk_;
+        tile.channels = columns;
+        weights_.kernel->transform_output(tile, results);
+      });
+    }
+    if (!finisher_.has_steps()) return;
+    for_each_output(block, [&](int64_t, const WinogradOutput& tile) {
+      for (int64_t y = 0; y < tile.rows; ++y) {
+        const Region region =
+            finisher_.region(arguments, layout.columns, tile.first_pixel + y * tile.image_width,
+                             tile.columns, block.first_column, block.columns);
+        finisher_.apply_steps(region, finisher_.results_for(region));
+      }
+    });
+  }
+
+  const WinogradWeights& weights_;
+  ops::WindowGeometry geometry_;
+  Finisher finisher_;
+  int64_t size_;
+  int64_t side_;
+  int64_t across_;
+  int64_t down_;
+  int64_t pixel_bytes_ = 0;
+  std::vector<std::byte> padding_;  ///< A pixel of real zeros.
+  uint8_t flip_ = 0;
+  int32_t offset_ = 0;
+  int64_t chunk_ = 0;
+  std::optional<Tiling> tiling_;
+  int64_t left_stride_ = 0;
+  int64_t sums_stride_ = 0;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+Kernel winograd_kernel(const WinogradLayer& layer, const Specialization& shapes) {
+  const WinogradRunner runner(layer, shapes);
+  return {kernel_name(text("winograd_{}x3", layer.weights->kernel->size),
+                      shapes.info(layer.input()), layer.isa),
+          runner, checked_multiply(shapes.threads(), runner.scratch_bytes())};
+}
+
+}  // namespace dunnock::cpu

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "backends/cpu/kernels/winograd.hpp"
+#include "backends/cpu/products/layer.hpp"
+#include "backends/cpu/products/panels.hpp"
+#include "core/memory.hpp"
+
+namespace dunnock::cpu {
+
+/// A 3x3 convolution's weights, transformed: a matrix of panels for each point of the tile.
+struct WinogradWeights {
+  const WinogradKernel* kernel = nullptr;
+  PanelLayout layout;
+  Buffer panels;
+  Columns columns;
+};
+
+using WinogradLayer = Layer<WinogradWeights>;
+
+/// The form that pays for this node, by what the graph knows of its size, or null.
+const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands, Isa isa);
+
+std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kernel,
+                                                     const Operands& operands, Isa isa, Team& team);
+
+Kernel winograd_kernel(const WinogradLayer& layer, const Specialization& shapes);
+
+}  // namespace dunnock::cpu
