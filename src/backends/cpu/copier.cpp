@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kGrain = 64;
 /// A loop of this size divides evenly enough.
 constexpr int64_t kDivisible = 16;
+/// The longest side of a tile that is transposed in registers.
+constexpr int64_t kTile = 32;
 
 int64_t share_start(int64_t size, int64_t part, int64_t parts) {
   if (part == parts) return size;
@@ -40,8 +42,13 @@ Copier::Copier(const std::vector<ops::CopyAxis>& axes, int64_t element_size, Isa
 
   const auto block = loops_.end() - kBlockLoops;
   function_ = kernels<CopyKernels>(isa).choose({block[0], block[1], block[2], unit_});
-  const auto divided = std::ranges::max_element(
-      loops_, {}, [](const CopyLoop& loop) { return std::min(loop.size, kDivisible); });
+  // The outermost loop that divides well. A transpose's shares must each hold a whole tile.
+  const bool transposes = unit_ == element_size && block[1].from_stride == unit_;
+  const auto divided = std::ranges::max_element(loops_, {}, [&](const CopyLoop& loop) {
+    const int64_t least_share = transposes && &loop >= &block[1] ? kTile : 1;
+    return loop.size <= kMostInterleaved ? 0
+                                         : std::min(divide_up(loop.size, least_share), kDivisible);
+  });
   divided_ = divided - loops_.begin();
 }
 

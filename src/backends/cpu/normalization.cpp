@@ -50,9 +50,8 @@ Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op) {
     const float* bias = steps[1].fused ? arguments.input<float>(2) : nullptr;
     auto* output = arguments.output<float>(0);
     split.run(arguments.team, [&](int64_t first, int64_t end, int) {
-      for (int64_t start = first * length; start < end * length; start += length) {
-        normalize(op, arguments.input<float>(0) + start, scale, bias, output + start, length);
-      }
+      normalize(op, arguments.input<float>(0) + first * length, scale, bias,
+                output + first * length, end - first, length);
     });
     for (size_t index = 0; index < steps.size(); ++index) {
       if (const std::optional<Broadcaster>& later = steps[index].later) {

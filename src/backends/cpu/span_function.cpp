@@ -1,5 +1,7 @@
 #include "backends/cpu/span_function.hpp"
 
+#include <algorithm>
+
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/kernels/binary.hpp"
 #include "backends/cpu/kernels/unary.hpp"
@@ -8,23 +10,24 @@
 namespace dunnock::cpu {
 namespace {
 
+/// The result for each stored value of an input, from its type's lowest up.
+using Results = std::vector<int32_t>;
+
 /// A table whose entry for a stored value is at that value's bits, read as unsigned.
 template <typename Index, typename Entry>
-std::vector<Entry> table_by_bits(const op::Unary& op, const TensorInfo& input,
-                                 const TensorInfo& output) {
-  const ops::Encoding encoding = ops::encoding_of(input);
-  const std::vector<int32_t> results = ops::unary_table(op, encoding, ops::encoding_of(output));
+std::vector<Entry> table_by_bits(const Results& results, DataType input) {
+  const int64_t lowest = range_of(input).low;
   std::vector<Entry> table(results.size());
   for (int64_t entry = 0; entry < std::ssize(results); ++entry) {
-    table[static_cast<Index>(encoding.range.low + entry)] = static_cast<Entry>(results[entry]);
+    table[static_cast<Index>(lowest + entry)] = static_cast<Entry>(results[entry]);
   }
   return table;
 }
 
 template <typename Index, typename Entry>
-SpanFunction wide_look_up(const op::Unary& op, const TensorInfo& input, const TensorInfo& output) {
+SpanFunction wide_look_up(const Results& results, DataType input) {
   // Each session's kernel copies the function, but shares the table.
-  auto table = std::make_shared<std::vector<Entry>>(table_by_bits<Index, Entry>(op, input, output));
+  auto table = std::make_shared<std::vector<Entry>>(table_by_bits<Index, Entry>(results, input));
   return [table](const void* from, const void*, void* to, int64_t count) {
     const Entry* entries = table->data();
     for (int64_t index = 0; index < count; ++index) {
@@ -33,21 +36,44 @@ SpanFunction wide_look_up(const op::Unary& op, const TensorInfo& input, const Te
   };
 }
 
-SpanFunction quantized_unary(const op::Unary& op, const TensorInfo& input, const TensorInfo& output,
-                             Isa isa) {
-  if (!is_8_bit(input.type)) {
-    return is_8_bit(output.type) ? wide_look_up<uint16_t, uint8_t>(op, input, output)
-                                 : wide_look_up<uint16_t, uint16_t>(op, input, output);
+/// A ReLU, or a change of type or zero point, is flat, then rises by ones, and is flat again.
+std::optional<ByteRamp> as_ramp(const Results& results, DataType input) {
+  const auto rise = std::ranges::adjacent_find(results, std::not_equal_to());
+  const int low = rise == results.end() ? 0 : static_cast<int>(rise - results.begin());
+  const int high = low + results.back() - results.front();
+  if (high < low || high > 255) return {};
+  for (int entry = 0; entry < 256; ++entry) {
+    if (results[entry] != std::clamp(entry, low, high) - low + results.front()) return {};
   }
-  if (!is_8_bit(output.type)) return wide_look_up<uint8_t, uint16_t>(op, input, output);
+  const auto byte = [](int64_t value) { return static_cast<uint8_t>(value); };
+  return ByteRamp{byte(range_of(input).low), byte(low), byte(high), byte(results.front() - low)};
+}
+
+SpanFunction look_up(const Results& results, DataType input, DataType output, Isa isa) {
+  if (!is_8_bit(input)) {
+    return is_8_bit(output) ? wide_look_up<uint16_t, uint8_t>(results, input)
+                            : wide_look_up<uint16_t, uint16_t>(results, input);
+  }
+  if (!is_8_bit(output)) return wide_look_up<uint8_t, uint16_t>(results, input);
   const auto& unary = kernels<UnaryKernels>(isa);
-  std::vector<uint8_t> table = table_by_bits<uint8_t, uint8_t>(op, input, output);
+  if (const std::optional<ByteRamp> ramp = as_ramp(results, input)) {
+    return [&unary, ramp = *ramp](const void* from, const void*, void* to, int64_t count) {
+      unary.ramp(ramp, static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), count);
+    };
+  }
+  std::vector<uint8_t> table = table_by_bits<uint8_t, uint8_t>(results, input);
   unary.arrange_table(table.data());
   return
       [&unary, table = std::move(table)](const void* from, const void*, void* to, int64_t count) {
         unary.look_up(table.data(), static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
                       count);
       };
+}
+
+SpanFunction quantized_unary(const op::Unary& op, const TensorInfo& input, const TensorInfo& output,
+                             Isa isa) {
+  return look_up(ops::unary_table(op, ops::encoding_of(input), ops::encoding_of(output)),
+                 input.type, output.type, isa);
 }
 
 SpanFunction float_unary(const op::Unary& op, Isa isa) {
@@ -95,7 +121,19 @@ SpanFunction quantize(op::Rounding rounding, const TensorInfo& input, const Tens
       quantized.quantize(static_cast<const float*>(from), scale, rounding, result, to, count);
     };
   }
-  const float ratio = ops::scale_ratio(ops::encoding_of(input), ops::encoding_of(output));
+  const ops::Encoding before = ops::encoding_of(input);
+  const ops::Encoding after = ops::encoding_of(output);
+  const float ratio = ops::scale_ratio(before, after);
+  if (is_8_bit(input.type) && is_8_bit(output.type)) {
+    Results results;
+    for (int64_t stored = before.range.low; stored <= before.range.high; ++stored) {
+      results.push_back(ops::rescale(stored, before, after, rounding));
+    }
+    // Arithmetic is quicker than a table, except for a ramp or for the dearer rounding.
+    if (rounding == op::Rounding::TiesAway || as_ramp(results, input.type)) {
+      return look_up(results, input.type, output.type, isa);
+    }
+  }
   return [&quantized, source = stored_of(input), ratio, rounding, result](
              const void* from, const void*, void* to, int64_t count) {
     quantized.rescale(source, from, ratio, rounding, result, to, count);

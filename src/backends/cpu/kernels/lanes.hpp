@@ -20,7 +20,7 @@ DUNNOCK_BEGIN_KERNELS
 
 constexpr bool kX86Vectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 constexpr float kInfinity = __builtin_inff();
-constexpr float kSqrtHalf = 0.707106781F;
+constexpr float kLogOfTwo = 0.693147182F;
 
 /// Adding this to a float below 2^22 rounds it, ties to even, into the low bits of the sum.
 constexpr float kRoundingBias = 0x1.8p23F;
@@ -76,18 +76,20 @@ constexpr float kExpLowest = -88.0F;
 constexpr float kExpHighest = 88.7F;
 
 /// For x between those, or NaN. The result is scaled by 2 ^ Shift, which moves that range too.
-template <int Shift = 0>
+/// `Negated` gives exp(-x) at no extra cost.
+template <int Shift = 0, bool Negated = false>
 HWY_INLINE Exponential exponential(Floats x) {
   // With the exponent's own bias added too, the low bits need only be shifted into place.
   const Floats bias = splat(kRoundingBias + 127 + Shift);
-  const Floats biased = hn::MulAdd(x, splat(1.44269504F), bias);
+  const Floats biased = hn::MulAdd(x, splat(Negated ? -1.44269504F : 1.44269504F), bias);
   const Floats whole = biased - bias;
   Floats rest;
   if constexpr (HWY_NATIVE_FMA) {
-    rest = hn::NegMulAdd(whole, splat(0.693147182F), x);
+    rest = Negated ? hn::NegMulSub(whole, splat(kLogOfTwo), x)
+                   : hn::NegMulAdd(whole, splat(kLogOfTwo), x);
   } else {
     // Without a fused multiply, ln(2) comes in two parts, the first short enough to be exact.
-    rest = x - whole * splat(0x1.62e4p-1F) - whole * splat(1.42860677e-6F);
+    rest = (Negated ? hn::Neg(x) : x) - whole * splat(0x1.62e4p-1F) - whole * splat(1.42860677e-6F);
   }
   // A minimax fit of (exp(rest) - 1) / rest, within 4.5e-7.
   const Floats slope =
@@ -108,10 +110,11 @@ HWY_INLINE Floats log_one_plus(Floats x) {
 }
 
 HWY_INLINE Floats log(Floats x) {
+  constexpr float kSqrtHalf = 0.707106781F;
   const Ints bits = hn::BitCast(kInts, hn::Abs(x));
   const Ints exponent = hn::ShiftRight<23>(bits - hn::BitCast(kInts, splat(kSqrtHalf)));
   const Floats fraction = hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(exponent));
-  Floats result = hn::MulAdd(hn::ConvertTo(kFloats, exponent), splat(0.693147182F),
+  Floats result = hn::MulAdd(hn::ConvertTo(kFloats, exponent), splat(kLogOfTwo),
                              log_one_plus(fraction - splat(1)));
   result = hn::IfThenElse(x < splat(kInfinity), result, x);
   result = hn::IfThenElse(x < splat(0), hn::NaN(kFloats), result);

@@ -200,15 +200,17 @@ void scaled(const StoredBinary& rule, const void* left, const void* right, void*
   const Floats left_ratio = splat(rule.left_ratio);
   const Floats right_ratio = splat(rule.right_ratio);
   emit(rule.output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
-    const Floats a = to_floats(load_ints(access, static_cast<const T*>(left) + index) - left_zero);
-    const Floats b =
-        to_floats(load_ints(access, static_cast<const T*>(right) + index) - right_zero);
-    if constexpr (Kind == Multiply) return round(a * b * product_scale);
-    if constexpr (Kind == Minimum) return round(hn::Min(a * left_ratio, b * right_ratio));
-    if constexpr (Kind == Maximum) return round(hn::Max(a * left_ratio, b * right_ratio));
-    if constexpr (Kind == Prelu) {
-      return round(hn::IfThenElse(a < splat(0), a * b * product_scale, a * left_ratio));
-    }
+    const Ints a = load_ints(access, static_cast<const T*>(left) + index) - left_zero;
+    const Ints b = load_ints(access, static_cast<const T*>(right) + index) - right_zero;
+    // A product of 16-bit differences may overflow, but as floats it is rounded once all the same.
+    const Floats product =
+        (sizeof(T) == 1 ? to_floats(a * b) : to_floats(a) * to_floats(b)) * product_scale;
+    const Floats first = to_floats(a) * left_ratio;
+    if constexpr (Kind == Multiply) return round(product);
+    if constexpr (Kind == Minimum) return round(hn::Min(first, to_floats(b) * right_ratio));
+    if constexpr (Kind == Maximum) return round(hn::Max(first, to_floats(b) * right_ratio));
+    if constexpr (Kind == Prelu)
+      return round(hn::IfThenElse(to_floats(a) < splat(0), product, first));
   });
 }
 

@@ -29,87 +29,147 @@ HWY_INLINE Floats sum_of(int64_t length, const Term& term) {
   return hn::SumOfLanes(kFloats, accumulate(length, 0, term, add));
 }
 
-/// A softmax's exponent is |beta| * (x' - the largest x'), where x' is x with beta's sign.
-struct Exponents {
+/// What one pass over a row leaves for the next.
+struct RowState {
+  Floats offset;
+  Floats factor;
+};
+
+/// Calls passes(pass) for a few rows at a time, where pass(step) calls step(from, to, state) for
+/// each of them. So the long wait for one row's maximum or sum is spent on its neighbours.
+template <typename Passes>
+HWY_INLINE void in_passes(const float* from, float* to, int64_t rows, int64_t length,
+                          const Passes& passes) {
+  constexpr int64_t kTogether = 4;
+  for (int64_t first = 0; first < rows; first += kTogether) {
+    const int64_t end = HWY_MIN(first + kTogether, rows);
+    RowState states[kTogether];
+    passes([&](const auto& step) DUNNOCK_INLINE {
+      DUNNOCK_AS_WRITTEN
+      for (int64_t row = first; row < end; ++row) {
+        step(from + row * length, to + row * length, states[row - first]);
+      }
+    });
+  }
+}
+
+/// A softmax's exponent is |beta| * (x' - the largest x'), where x' is x with beta's sign. A plain
+/// softmax has a beta of 1 and no logarithm.
+template <bool Plain>
+struct SoftmaxSteps {
   Floats sign;
   Floats size;
+  bool logarithm;
 
-  HWY_INLINE explicit Exponents(float beta)
-      : sign(splat(beta) & hn::SignBit(kFloats)), size(hn::Abs(splat(beta))) {}
-  [[nodiscard]] HWY_INLINE Floats of(Floats x, Floats largest) const {
-    return ((x ^ sign) - largest) * size;
+  HWY_INLINE explicit SoftmaxSteps(const op::Softmax& op)
+      : sign(splat(op.beta) & hn::SignBit(kFloats)),
+        size(hn::Abs(splat(op.beta))),
+        logarithm(!Plain && op.logarithm) {}
+
+  template <typename Access>
+  HWY_INLINE Floats read(Access access, const float* from) const {
+    return Plain ? access.load(kFloats, from) : access.load(kFloats, from) ^ sign;
+  }
+  /// Gives the power, and stores what `finish` needs.
+  template <typename Access>
+  HWY_INLINE Floats raise(Access access, const float* from, Floats largest, float* to) const {
+    const Floats difference = read(access, from) - largest;
+    const Floats exponent = Plain ? difference : difference * size;
+    const Floats power = exp_of_negative(exponent);
+    access.store(logarithm ? exponent : power, kFloats, to);
+    return power;
+  }
+  [[nodiscard]] HWY_INLINE Floats normalizer(Floats sum) const {
+    return logarithm ? log(sum) : splat(1) / sum;
+  }
+  template <typename Access>
+  HWY_INLINE void finish(Access access, Floats normalizer, float* to) const {
+    const Floats stored = access.load(kFloats, to);
+    access.store(logarithm ? stored - normalizer : stored * normalizer, kFloats, to);
   }
 };
 
+template <bool Plain>
+void softmax_of_rows(const op::Softmax& op, const float* from, float* to, int64_t rows,
+                     int64_t length) {
+  const SoftmaxSteps<Plain> steps(op);
+  in_passes(from, to, rows, length, [&](const auto& pass) DUNNOCK_INLINE {
+    pass([&](const float* x, float*, RowState& row) DUNNOCK_INLINE {
+      const auto read = [&](int64_t index, auto access)
+                            DUNNOCK_INLINE { return steps.read(access, x + index); };
+      const auto larger = [](Floats a, Floats b) DUNNOCK_INLINE { return hn::Max(a, b); };
+      row.offset = hn::MaxOfLanes(kFloats, accumulate(length, -kInfinity, read, larger));
+    });
+    pass([&](const float* x, float* y, RowState& row) DUNNOCK_INLINE {
+      const Floats largest = row.offset;
+      row.factor = steps.normalizer(sum_of(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
+        return steps.raise(access, x + index, largest, y + index);
+      }));
+    });
+    pass([&](const float*, float* y, RowState row) DUNNOCK_INLINE {
+      for_vectors(length, [&](int64_t index, auto access)
+                              DUNNOCK_INLINE { steps.finish(access, row.factor, y + index); });
+    });
+  });
+}
+
+template <bool Plain>
+void softmax_of_columns(const op::Softmax& op, const float* from, float* to, int64_t columns,
+                        int64_t length, int64_t stride) {
+  const SoftmaxSteps<Plain> steps(op);
+  for_vectors(columns, [&](int64_t column, auto access) DUNNOCK_INLINE {
+    const auto pass = [&](const auto& step) DUNNOCK_INLINE {
+      DUNNOCK_AS_WRITTEN
+      for (int64_t row = 0; row < length; ++row) step(row * stride + column);
+    };
+    Floats largest = splat(-kInfinity);
+    pass([&](int64_t at)
+             DUNNOCK_INLINE { largest = hn::Max(largest, steps.read(access, from + at)); });
+    Floats sum = splat(0);
+    pass([&](int64_t at)
+             DUNNOCK_INLINE { sum = sum + steps.raise(access, from + at, largest, to + at); });
+    const Floats normalizer = steps.normalizer(sum);
+    pass([&](int64_t at) DUNNOCK_INLINE { steps.finish(access, normalizer, to + at); });
+  });
+}
+
+bool is_plain(const op::Softmax& op) { return op.beta == 1 && !op.logarithm; }
+
 void softmax_rows(const op::Softmax& op, const float* from, float* to, int64_t rows,
                   int64_t length) {
-  const Exponents exponents(op.beta);
-  const bool logarithm = op.logarithm;
-  for (int64_t row = 0; row < rows; ++row, from += length, to += length) {
-    const auto signed_x = [&](int64_t index, auto access) DUNNOCK_INLINE {
-      return access.load(kFloats, from + index) ^ exponents.sign;
-    };
-    const auto larger = [](Floats left, Floats right)
-                            DUNNOCK_INLINE { return hn::Max(left, right); };
-    const Floats largest =
-        hn::MaxOfLanes(kFloats, accumulate(length, -kInfinity, signed_x, larger));
-    const Floats sum = sum_of(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
-      const Floats exponent = exponents.of(access.load(kFloats, from + index), largest);
-      const Floats power = exp_of_negative(exponent);
-      access.store(logarithm ? exponent : power, kFloats, to + index);
-      return power;
-    });
-    const Floats factor = logarithm ? splat(1) : splat(1) / sum;
-    const Floats offset = logarithm ? hn::Neg(log(sum)) : splat(0);
-    for_vectors(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
-      access.store(hn::MulAdd(access.load(kFloats, to + index), factor, offset), kFloats,
-                   to + index);
-    });
-  }
+  (is_plain(op) ? softmax_of_rows<true> : softmax_of_rows<false>)(op, from, to, rows, length);
 }
 
 void softmax_columns(const op::Softmax& op, const float* from, float* to, int64_t columns,
                      int64_t length, int64_t stride) {
-  const Exponents exponents(op.beta);
-  const bool logarithm = op.logarithm;
-  for_vectors(columns, [&](int64_t column, auto access) DUNNOCK_INLINE {
-    const int64_t end = column + length * stride;
-    Floats largest = splat(-kInfinity);
-    for (int64_t index = column; index < end; index += stride) {
-      largest = hn::Max(largest, access.load(kFloats, from + index) ^ exponents.sign);
-    }
-    Floats sum = splat(0);
-    for (int64_t index = column; index < end; index += stride) {
-      const Floats exponent = exponents.of(access.load(kFloats, from + index), largest);
-      const Floats power = exp_of_negative(exponent);
-      access.store(logarithm ? exponent : power, kFloats, to + index);
-      sum = sum + power;
-    }
-    const Floats factor = logarithm ? splat(1) : splat(1) / sum;
-    const Floats offset = logarithm ? hn::Neg(log(sum)) : splat(0);
-    for (int64_t index = column; index < end; index += stride) {
-      access.store(hn::MulAdd(access.load(kFloats, to + index), factor, offset), kFloats,
-                   to + index);
-    }
-  });
+  (is_plain(op) ? softmax_of_columns<true> : softmax_of_columns<false>)(op, from, to, columns,
+                                                                        length, stride);
 }
 
 void normalize(const op::LayerNormalization& op, const float* from, const float* scale,
-               const float* bias, float* to, int64_t length) {
+               const float* bias, float* to, int64_t rows, int64_t length) {
   const Floats count = splat(static_cast<float>(length));
-  const auto x = [&](int64_t index, auto access)
-                     DUNNOCK_INLINE { return access.load(kFloats, from + index); };
-  const Floats mean = op.subtract_mean ? sum_of(length, x) / count : splat(0);
-  const Floats squares = sum_of(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
-    const Floats deviation = x(index, access) - mean;
-    return deviation * deviation;
-  });
-  const Floats factor = splat(1) / hn::Sqrt(squares / count + splat(op.epsilon));
-  for_vectors(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
-    Floats result = (x(index, access) - mean) * factor;
-    if (scale != nullptr) result = result * access.load(kFloats, scale + index);
-    if (bias != nullptr) result = result + access.load(kFloats, bias + index);
-    access.store(result, kFloats, to + index);
+  in_passes(from, to, rows, length, [&](const auto& pass) DUNNOCK_INLINE {
+    pass([&](const float* x, float*, RowState& row) DUNNOCK_INLINE {
+      const auto read = [&](int64_t index, auto access)
+                            DUNNOCK_INLINE { return access.load(kFloats, x + index); };
+      row.offset = op.subtract_mean ? sum_of(length, read) / count : splat(0);
+    });
+    pass([&](const float* x, float*, RowState& row) DUNNOCK_INLINE {
+      const Floats squares = sum_of(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
+        const Floats deviation = access.load(kFloats, x + index) - row.offset;
+        return deviation * deviation;
+      });
+      row.factor = splat(1) / hn::Sqrt(squares / count + splat(op.epsilon));
+    });
+    pass([&](const float* x, float* y, RowState row) DUNNOCK_INLINE {
+      for_vectors(length, [&](int64_t index, auto access) DUNNOCK_INLINE {
+        Floats result = (access.load(kFloats, x + index) - row.offset) * row.factor;
+        if (scale != nullptr) result = result * access.load(kFloats, scale + index);
+        if (bias != nullptr) result = result + access.load(kFloats, bias + index);
+        access.store(result, kFloats, y + index);
+      });
+    });
   });
 }
 

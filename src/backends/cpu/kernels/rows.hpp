@@ -16,7 +16,7 @@ struct RowKernels {
                           int64_t length, int64_t stride);
   /// `scale` and `bias` are a row each, or null.
   void (*normalize)(const op::LayerNormalization& op, const float* from, const float* scale,
-                    const float* bias, float* to, int64_t length);
+                    const float* bias, float* to, int64_t rows, int64_t length);
   /// Pixel p is the sum over two taps t of weights[2p + t] times source pixel indices[2p + t].
   void (*interpolate)(const float* from, const int64_t* indices, const float* weights, float* to,
                       int64_t pixels, int64_t channels);

@@ -15,7 +15,7 @@ HWY_INLINE Floats exp(Floats x) {
 
 /// numerator * sigmoid(x)
 HWY_INLINE Floats times_sigmoid(Floats numerator, Floats x) {
-  const Exponential parts = exponential(clamp(hn::Neg(x), kExpLowest, kExpHighest));
+  const Exponential parts = exponential<0, true>(clamp(x, -kExpHighest, -kExpLowest));
   return numerator / hn::MulAdd(parts.power, parts.fraction(), splat(1));
 }
 
@@ -25,24 +25,23 @@ HWY_INLINE Floats tanh(Floats x) {
   return hn::CopySign(grown / (grown + splat(2)), x);
 }
 
-/// erfc is nothing from here on, and the fit below still leaves exp an argument within its range.
-constexpr float kErfcHighest = 7;
-
-/// For x from 0 to kErfcHighest. A minimax fit of log(erfc(x)) / x, which gives erf within 1e-7.
-HWY_INLINE Exponential erfc(Floats x) {
-  return exponential(x * polynomial(x, -2.7723814e-05F, 0.000292449506F, -0.00102478584F,
-                                    -0.000481067566F, 0.0194849628F, -0.102858153F, -0.636612327F,
-                                    -1.12837927F));
-}
-
 HWY_INLINE Floats erf(Floats x) {
-  return hn::CopySign(erfc(at_most(hn::Abs(x), splat(kErfcHighest))).minus_one(), x);
+  const Floats size = at_most(hn::Abs(x), splat(4.5F));
+  // A minimax fit of log(erfc(size)) / size, which gives erf within 1e-7 of its own size.
+  const Floats slope =
+      polynomial(size, -2.7723814e-05F, 0.000292449506F, -0.00102478584F, -0.000481067566F,
+                 0.0194849628F, -0.102858153F, -0.636612327F, -1.12837927F);
+  return hn::CopySign(exponential(size * slope).minus_one(), x);
 }
 
-/// max(x, 0) - |x| * erfc(|x| / sqrt(2)) / 2, which loses nothing to cancellation on either side.
+/// max(x, 0) - |x| * the normal distribution's tail past |x|, in which nothing cancels.
 HWY_INLINE Floats gelu(Floats x) {
-  const Floats size = at_most(hn::Abs(x) * splat(kSqrtHalf), splat(kErfcHighest));
-  return hn::NegMulAdd(size * splat(kSqrtHalf), erfc(size).value(), at_least(x, splat(0)));
+  const Floats size = at_most(hn::Abs(x), splat(12.5F));
+  // A minimax fit of log(2 * tail) / size, which gives GELU within 1.3e-7.
+  const Floats slope = polynomial(size, 1.84201711e-05F, -0.000492843056F, 0.00546595297F,
+                                  -0.0368097547F, -0.31815581F, -0.797900908F);
+  const Exponential tail = exponential<-1>(size * slope);
+  return hn::NegMulAdd(size * tail.power, tail.fraction(), at_least(x, splat(0)));
 }
 
 template <op::UnaryKind Kind>
@@ -196,7 +195,15 @@ void look_up(const uint8_t* HWY_RESTRICT table, const uint8_t* from, uint8_t* to
   }
 }
 
-constexpr UnaryKernels kUnary{floats, look_up, arrange_table};
+void ramp(ByteRamp ramp, const uint8_t* from, uint8_t* to, int64_t count) {
+  for_vectors<kLanes * 4>(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Bytes x = access.load(kBytes, from + index) ^ hn::Set(kBytes, ramp.flip);
+    const Bytes clamped = hn::Clamp(x, hn::Set(kBytes, ramp.low), hn::Set(kBytes, ramp.high));
+    access.store(clamped + hn::Set(kBytes, ramp.offset), kBytes, to + index);
+  });
+}
+
+constexpr UnaryKernels kUnary{floats, look_up, arrange_table, ramp};
 
 DUNNOCK_END_KERNELS
 
