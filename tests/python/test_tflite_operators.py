@@ -120,7 +120,40 @@ def transposed(padding, shape):
 
 
 SEGMENTS = [[2, 0, -1], [2, 4, 0]]
+UNARY = (
+    "ABS NEG SIGN FLOOR CEIL ROUND SQUARE EXP SIN COS TANH HARD_SWISH RELU6 ELU GELU LOG_SOFTMAX"
+)
+BLOCKS = [ints([2, 1]), ints([[1, 0], [0, 1]])]
 CASES = {
+    **{name: op(name, [x(2, 9, high=7)]) for name in UNARY.split()},
+    **{name: op(name, [x(9, low=0.1)]) for name in ("SQRT", "RSQRT", "LOG")},
+    **{name: op(name, [x(2, 9), x(9)]) for name in ("MINIMUM", "MAXIMUM", "SQUARED_DIFFERENCE")},
+    **{name: op(name, [n([1, 2, 3]), n([2])], None, [bool]) for name in ("GREATER", "LESS_EQUAL")},
+    **{
+        name: op(name, [flags(9), flags(9)], None, [bool]) for name in ("LOGICAL_AND", "LOGICAL_OR")
+    },
+    **{
+        name: op(name, [x(3, 4), ints(0)], options("Reducer"))
+        for name in ("REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
+    },
+    "reduce_any": op("REDUCE_ANY", [flags(9, 2), ints(1)], options("Reducer"), [bool]),
+    "gelu_tanh": op("GELU", [x(9)], options("Gelu", approximate=True)),
+    "select_broadcasts": op("SELECT_V2", [flags(3), x(2, 1), x()]),
+    "local_response": op(
+        "LOCAL_RESPONSE_NORMALIZATION",
+        [x(1, 2, 2, 6)],
+        options("LocalResponseNormalization", radius=2, bias=2, alpha=0.3, beta=0.5),
+    ),
+    "broadcast_to": op("BROADCAST_TO", [x(3, 1), ints([2, 3, 2])]),
+    "unpack": op("UNPACK", [x(3, 2)], options("Unpack", num=2, axis=-1), [F32] * 2),
+    "pad_value": op("PADV2", [x(2, 3), BLOCKS[1], x()]),
+    "mirror_reflect": op("MIRROR_PAD", [x(2, 3), BLOCKS[1]], options("MirrorPad")),
+    "mirror_symmetric": op("MIRROR_PAD", [x(2, 3), BLOCKS[1]], options("MirrorPad", mode=1)),
+    "space_to_batch": op("SPACE_TO_BATCH_ND", [x(1, 3, 2, 2), *BLOCKS]),
+    "batch_to_space": op("BATCH_TO_SPACE_ND", [x(2, 3, 2, 2), *BLOCKS]),
+    "space_to_depth": op("SPACE_TO_DEPTH", [x(1, 4, 2, 2)], options("SpaceToDepth", blockSize=2)),
+    "depth_to_space": op("DEPTH_TO_SPACE", [x(1, 1, 2, 8)], options("DepthToSpace", blockSize=2)),
+    "gather_nd": op("GATHER_ND", [x(3, 2, 2), n([[2, 0], [0, 1]])]),
     "relu_n1_to_1": op("RELU_N1_TO_1", [x(9)]),
     "relu_0_to_1": op("RELU_0_TO_1", [x(9)]),
     "prelu": op("PRELU", [x(1, 2, 3, 4), w(1, 1, 4)]),

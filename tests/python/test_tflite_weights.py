@@ -181,6 +181,20 @@ HYBRID = {
         [reals(2, 3, 32), narrow(32, 8)],
         options("BatchMatMul", asymmetricQuantizeInputs=True),
     ),
+    "matmul_batches": hybrid(
+        "BATCH_MATMUL", [reals(2, 3, 32), narrow(2, 32, 8)], options("BatchMatMul")
+    ),
+    "matmul_adjoints": hybrid(
+        "BATCH_MATMUL",
+        [reals(2, 32, 3), narrow(8, 32)],
+        options("BatchMatMul", adjX=True, adjY=True, asymmetricQuantizeInputs=True),
+    ),
+    "transpose_conv": hybrid(
+        "TRANSPOSE_CONV",
+        [ints([2, 4, 10, 2]), narrow(2, 3, 3, 4, axis=0), reals(2, 4, 5, 4)],
+        options("TransposeConv", **STRIDES),
+        2,
+    ),
     "lookup": lookup(narrow(5, 4)),
     "lookup_per_row": lookup(narrow(5, 4, axis=0)),
     "lookup_int4": lookup(nibbles(5, 4, axis=0)),

@@ -125,11 +125,8 @@ def _operator_table(node: Node, graph: Graph, model: Any) -> Any:
         elif node.options:
             table.builtinOptions2Type = getattr(schema.BuiltinOptions2, kind)
             table.builtinOptions2 = node.options
-    model.operatorCodes.append(
-        schema.OperatorCodeT(
-            deprecatedBuiltinCode=min(code, 127), builtinCode=code, customCode=custom
-        )
-    )
+    version = 2 if node.name == "BROADCAST_TO" else 1  # Its first was withdrawn.
+    model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), custom, version, code))
     return table
 
 

@@ -171,7 +171,22 @@ Value Mapper::value_of(const SubgraphView& graph, const Values& known, int index
   return found != constants_.end() ? found->second : constants_[&tensor] = constant_of(tensor);
 }
 
+/// Sparse tensors and variables take no room in the file, so its size doesn't bound theirs.
+void Mapper::count_bytes(const TensorEntry& tensor) {
+  const TensorInfo info{tensor.info.type, tensor.default_shape};
+  if (!info.shape.is_static()) {
+    invalid("tensor \"{}\" needs a fixed shape, but is {}", tensor.name, to_string(info));
+  }
+  const Limits& limits = emit_.limits();
+  bytes_ = checked_add(bytes_, byte_count(info));
+  if (byte_count(info) > limits.tensor_bytes || bytes_ > limits.working_bytes) {
+    fail(ErrorKind::Limit, "tensor \"{}\", {}, is over the limit of {} bytes for one or {} for all",
+         tensor.name, to_string(info), limits.tensor_bytes, limits.working_bytes);
+  }
+}
+
 Value Mapper::constant_of(const TensorEntry& tensor) {
+  count_bytes(tensor);
   try {
     const Tensor data =
         tensor.load ? tensor.load() : Tensor(tensor.info.type, tensor.default_shape);
@@ -255,11 +270,7 @@ void Mapper::write(int variable, Value value) {
 int Mapper::state_of(const TensorEntry& tensor) {
   if (const auto found = states_.find(&tensor); found != states_.end()) return found->second;
   const TensorInfo info{tensor.info.type, tensor.default_shape, tensor.info.quantization};
-  if (!info.shape.is_static()) invalid("a variable can't have the shape {}", to_string(info.shape));
-  if (byte_count(info) > emit_.limits().tensor_bytes) {
-    fail(ErrorKind::Limit, "variable {} is over the limit of {} bytes", to_string(info),
-         emit_.limits().tensor_bytes);
-  }
+  count_bytes(tensor);
   return states_[&tensor] = add_variable(std::string(tensor.name), info, zero_tensor(info));
 }
 

@@ -62,6 +62,7 @@ class Mapper {
   };
 
   Value value_of(const SubgraphView& graph, const Values& known, int index);
+  void count_bytes(const TensorEntry& tensor);
   Value constant_of(const TensorEntry& tensor);
   Values map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node);
   Values refuse(const SubgraphView& graph, const Values& known, const NodeEntry& node,
@@ -79,6 +80,7 @@ class Mapper {
   std::map<std::string, int> name_counts_;
   std::map<int, int> once_flags_;
   int64_t work_ = 0;
+  int64_t bytes_ = 0;
   bool stale_ = false;
 };
 

@@ -1,7 +1,8 @@
 // Convolutions, pools and matrix products.
 
 #include <algorithm>
-#include <array>
+#include <limits>
+#include <numeric>
 
 #include "formats/tflite/layer.hpp"
 
@@ -51,12 +52,35 @@ Values convolution_3d(const Layer& layer) {
   return convolve(layer, layer.emit.transpose(weights_of(layer), {4, 0, 1, 2, 3}), 1, true);
 }
 
+/// x as a hybrid kernel sees it, for products that have no DynamicQuantization: rounded to 8 bits,
+/// with a scale for each row along `axes`.
+Value rounded_to_bytes(ir::Emitter& emit, Value x, const std::vector<int64_t>& axes,
+                       bool asymmetric) {
+  const auto limit = [&](ReduceKind kind, BinaryKind bound) {
+    return emit.binary(bound, emit.reduce(kind, x, axes, true), 0.0);
+  };
+  const Value above = limit(ReduceKind::Max, BinaryKind::Maximum);
+  const Value below = emit.unary(UnaryKind::Negate, limit(ReduceKind::Min, BinaryKind::Minimum));
+  const Value range = emit.binary(asymmetric ? BinaryKind::Add : BinaryKind::Maximum, above, below);
+  const double steps = asymmetric ? 255 : 127;
+  const Value scale =
+      emit.binary(BinaryKind::Maximum, emit.binary(BinaryKind::Divide, range, steps),
+                  std::numeric_limits<float>::min());
+  const Value stored = emit.unary(UnaryKind::Round, emit.binary(BinaryKind::Divide, x, scale));
+  return emit.binary(BinaryKind::Multiply, stored, scale);
+}
+
 /// The inputs are the output's shape, the weights, x and the bias.
 Values convolve_transposed(const Layer& layer, const std::vector<int64_t>& weights_order) {
   ir::Emitter& emit = layer.emit;
-  const Value x = layer.input(2);
-  Value weights = emit.transpose(layer.input(1), weights_order);
-  if (is_float(emit.type(x))) weights = emit.cast(real(emit, weights), emit.type(x));
+  Value x = layer.input(2);
+  Value weights = emit.transpose(weights_for(emit, x, layer.input(1)), weights_order);
+  if (hybrid_form(emit, x, weights, true) != op::DynamicQuantization::None) {
+    std::vector<int64_t> image(weights_order.size() - 1);
+    std::iota(image.begin(), image.end(), 1);
+    x = rounded_to_bytes(emit, x, image, true);
+    weights = real(emit, weights);
+  }
   const Value sizes = emit.slice(layer.input(0), 0, 1, -1);
   return layer.add(op::TransposedConvolution{layer.attributes.window},
                    {x, weights, bias_for(layer, x, 3), sizes});
@@ -117,6 +141,8 @@ Values batch_matmul(const Layer& layer) {
   const Shape shape = emit.shape(right);
   if (rank < 2 || rank > emit.rank(left) || !shape.is_static() ||
       product(shape, 0, rank - 2) != 1 || op.transpose_left) {
+    left = rounded_to_bytes(emit, left, {op.transpose_left ? -2 : -1},
+                            layer.attributes.asymmetric_inputs);
     return layer.add(op, {left, real(emit, right)});
   }
   if (rank > 2) right = emit.reshape(right, {shape[-2], shape[-1]});

@@ -154,7 +154,6 @@ Tensor load_blockwise(const Source& source, const schema::Subgraph& subgraph,
   };
   const Tensor stored = load_stored(source, tensor);
   const Shape& shape = stored.shape();
-  check_size(source, DataType::Float32, shape);
   const Shape block = block_of(*tensor.quantization(), shape);
   Shape grid = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) grid[axis] = divide_up(shape[axis], block[axis]);

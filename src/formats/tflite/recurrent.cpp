@@ -191,7 +191,7 @@ Values basic_lstm(const Layer& layer) {
   const Value cell =
       emit.binary(BinaryKind::Add, fresh, gated(gates[2], real(emit, layer.input(4))));
   const Value hidden = gated(gates[3], emit.unary(UnaryKind::Tanh, cell));
-  const Values results = finish(layer, {hidden, cell, joined, sums});
+  Values results = finish(layer, {hidden, cell, joined, sums});
   store_state(layer, 1, results[0]);
   store_state(layer, 4, results[1]);
   return results;
