@@ -1,0 +1,125 @@
+"""Races Dunnock against LiteRT, ONNX Runtime and OpenVINO, each in its own process, in turns."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+import report
+from cases import SUITE, Case, case_for, corpus_cases, dunnock, input_flags, read_outputs
+from peers import PEERS
+from report import OURS, Entry, Result
+
+HERE = Path(__file__).resolve().parent
+
+
+def measure_peak() -> float:
+    """One core's float32 GFLOP/s."""
+    with tempfile.TemporaryDirectory() as scratch:
+        program = Path(scratch, "peak")
+        flags = ["-O2", "-march=native", "-ffp-contract=fast"]
+        subprocess.run(["clang++", *flags, HERE / "peak.cpp", "-o", program], check=True)
+        return float(subprocess.check_output([program]))
+
+
+def peers_for(case: Case, wanted: list[str]) -> list[str]:
+    peers = ["LiteRT" if case.model.suffix == ".tflite" else "ONNX Runtime", "OpenVINO"]
+    if case.quantized and "ONNX Runtime" in peers:
+        peers.append("ONNX Runtime (exact)")
+    return [peer for peer in peers if any(peer.startswith(name) for name in wanted)]
+
+
+def take_turn(engine: str, flags: list[object], seconds: float, output: Path) -> dict | None:
+    """One engine's figures from a new process, or None if a peer can't run the model."""
+    if engine == OURS:
+        dunnock("run", *flags, "-o", output)
+        return json.loads(dunnock("bench", *flags, "--seconds", seconds, "--json"))
+    command = [
+        sys.executable,
+        HERE / "peers.py",
+        engine,
+        *flags,
+        "--seconds",
+        seconds,
+        "-o",
+        output,
+    ]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        reason = (done.stderr.strip().splitlines() or ["it crashed"])[-1]
+        print(f"  {engine} can't run it: {reason[:200]}", file=sys.stderr)
+        return None
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def race(case: Case, threads: int, args: argparse.Namespace) -> Result:
+    rounds: dict[str, list[dict]] = {name: [] for name in [OURS, *peers_for(case, args.peers)]}
+    right = dict.fromkeys(rounds, True)
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "out.npz")
+        flags: list[object] = [case.model, "-t", threads, *input_flags(case.inputs, Path(scratch))]
+        profile = json.loads(dunnock("profile", *flags, "--seconds", 0.01, "--json"))
+        for _ in range(args.rounds):
+            for engine in list(rounds):
+                if figures := take_turn(engine, flags, args.seconds, output):
+                    rounds[engine].append(figures)
+                    right[engine] &= case.is_right(read_outputs(output))
+                else:
+                    del rounds[engine]
+    entries = [
+        Entry(
+            engine,
+            right[engine],
+            median(turn["median_ms"] for turn in turns),
+            median(turn["load_ms"] + turn["first_run_ms"] for turn in turns),
+            median(turn["peak_memory_bytes"] - turn["idle_memory_bytes"] for turn in turns) / 2**20,
+        )
+        for engine, turns in rounds.items()
+    ]
+    operations = sum(workload["operations"] for workload in profile["workloads"])
+    return Result(case.model.name, threads, operations, entries)
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "models", nargs="*", help="files, or names in the corpus (default: the suite)"
+    )
+    parser.add_argument("--group", help="race this group of the corpus, such as cnn")
+    parser.add_argument("-i", "--input", type=Path, action="append", default=[], help="a .npy file")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each engine in each round")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart of the leads here")
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = arguments()
+    names = args.models or SUITE
+    if args.group:
+        names = [name for name, case in corpus_cases().items() if case["group"] == args.group]
+    peak = measure_peak()
+    results = []
+    for name in names:
+        case = case_for(name, args.input)
+        for threads in args.threads:
+            results.append(race(case, threads, args))
+            print(f"{threads} {report.row(results[-1], peak)}", file=sys.stderr)
+
+    peers = {"LiteRT": "ai-edge-litert", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
+    print(", ".join(f"{name} {version(package)}" for name, package in peers.items()), end=". ")
+    print(f"One core's float32 peak is {peak:.0f} GFLOP/s.\n")
+    print(report.tables(results, peak), end="")
+    if args.chart:
+        args.chart.write_text(report.chart(results))
+    return int(not all(result.ours.right for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
