@@ -75,6 +75,18 @@ TEST(OperatorPaths, Transposes) {
   }
 }
 
+TEST(OperatorPaths, EveryOtherElement) {
+  for (const DataType type : {Int8, Float32}) {
+    for (const int64_t width : {5, 17, 65, 131}) {
+      check([&](Sample& sample) {
+        const Value x = guarded_input(sample, {type, {3, width}});
+        return sample.add(op::Slice{}, {x, sample.integers({0}), sample.integers({width}),
+                                        sample.integers({1}), sample.integers({2})});
+      });
+    }
+  }
+}
+
 TEST(OperatorPaths, RowsOfEveryLength) {
   for (const int64_t bytes : {1, 2, 3, 4, 7, 8, 13, 16, 31, 32, 33, 64, 65, 511, 512, 9000}) {
     for (const int64_t rows : {int64_t{3}, 40000 / bytes}) {
@@ -146,6 +158,14 @@ TEST(OperatorPaths, LongReductions) {
     check_one(op::ArgReduce{1}, type, {2, 700, 17});
   }
   check_one(op::Reduce{ReduceKind::Min}, Bool, {0, 3}, {0});
+}
+
+TEST(OperatorPaths, QuantizedProducts) {
+  for (const DataType type : {Int8, UInt8, Int16}) {
+    check_one(op::Reduce{ReduceKind::Product}, type, {2, 5, 2, 7}, {0, 2});
+    check_one(op::Reduce{ReduceKind::Product}, type, {9, 3}, {1});
+    check_one(op::Reduce{ReduceKind::Product}, type, {4, 0}, {1});
+  }
 }
 
 TEST(OperatorPaths, LargePools) {

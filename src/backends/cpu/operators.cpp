@@ -13,7 +13,7 @@ using Refusal = std::optional<std::string>;
 
 template <typename... Ops>
 bool is_any(const ir::Node& node) {
-  return (std::holds_alternative<Ops>(node.op) || ...);
+  return ((node.as<Ops>() != nullptr) || ...);
 }
 
 /// Whether there are kernels that do arithmetic on a tensor.
@@ -77,9 +77,6 @@ Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node) {
     }
   }
   if (const auto* reduce = node.as<op::Reduce>()) {
-    if (reduce->kind == op::ReduceKind::Product && quantized) {
-      return "it has no product of quantised values";
-    }
     const bool picks = reduce->kind == op::ReduceKind::Max || reduce->kind == op::ReduceKind::Min;
     if (!picks && !quantized && size_of(input.type) < 4) {
       return text("it has no sums or products of plain {}", to_string(input.type));

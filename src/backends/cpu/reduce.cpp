@@ -1,6 +1,10 @@
+#include <utility>
+
 #include "backends/cpu/folder.hpp"
+#include "backends/cpu/integers.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "ops/reduction.hpp"
+#include "ops/strides.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -88,6 +92,39 @@ std::vector<Pass> plan_passes(const Job& job, Shape shape, uint32_t axes, const 
   return passes;
 }
 
+/// Its rule multiplies doubles in the input's order, so it has neither passes nor threads.
+Kernel quantized_product(const Job& job, uint32_t axes) {
+  const TensorInfo& input = job.input();
+  const TensorInfo& output = job.output();
+  Shape kept = input.shape;
+  for (int axis = 0; axis < kept.rank(); ++axis) {
+    if ((axes >> axis & 1) != 0) kept[axis] = 1;
+  }
+  const int64_t outputs = output.shape.element_count();
+  const auto run = [=, strides = ops::broadcast_strides(kept, kept.rank()),
+                    inputs = input.shape.element_count(), from = ops::encoding_of(input),
+                    to = ops::encoding_of(output)](const Arguments& arguments) {
+    auto* products = reinterpret_cast<double*>(arguments.scratch);
+    std::fill_n(products, outputs, 1.0);
+    std::array<int64_t, kMaxRank> position{};
+    for (int64_t index = 0, target = 0; index < inputs; ++index) {
+      int64_t stored = 0;
+      load_integers(input.type, arguments.inputs[0], index, 1, &stored);
+      products[target] *= ops::to_real(stored, from);
+      for (int axis = kept.rank() - 1; axis >= 0; --axis) {
+        target += strides[axis];
+        if (++position[axis] < input.shape[axis]) break;
+        target -= strides[axis] * std::exchange(position[axis], 0);
+      }
+    }
+    for (int64_t index = 0; index < outputs; ++index) {
+      const int64_t stored = ops::from_real(products[index], to);
+      store_integers(&stored, 1, output.type, arguments.outputs[0], index);
+    }
+  };
+  return {job.name("product"), run, checked_multiply(outputs, sizeof(double))};
+}
+
 /// Finds where each of some extremes is, along `length` elements that are `view.inner` apart.
 template <typename T>
 void locate(const void* input, const void* extremes, int64_t* to, AxisView view, bool last,
@@ -134,6 +171,9 @@ Kernel reduction_kernel(const Job& job, std::string_view name, op::ReduceKind ki
 
 Kernel reduce_kernel(const Job& job, const op::Reduce& op) {
   const uint32_t axes = ops::reduced_axes(op, job.known.operands(job.node));
+  if (op.kind == op::ReduceKind::Product && is_quantized(job.input())) {
+    return quantized_product(job, axes);
+  }
   return reduction_kernel(job, "reduce", op.kind, job.input().shape, axes,
                           op::Rounding::TiesToEven);
 }

@@ -230,6 +230,26 @@ void interleave(const CopyBlock& block, const byte* from, byte* to) {
   });
 }
 
+/// Each row takes every other element of the source.
+template <typename T>
+void decimate(const CopyBlock& block, const byte* from, byte* to) {
+  const ShuffleTag<T> tag;
+  constexpr int64_t kStep = hn::MaxLanes(tag);
+  constexpr int64_t kSize = sizeof(T);
+  // The last element goes alone, as the one after it may be past the tensor's end.
+  const int64_t last = block.columns.size - 1;
+  if (last < kStep) return move<kSize, Fit::Exact>(block, from, to);
+  walk_rows(block, from, to, [&](const byte* source, byte* target) DUNNOCK_INLINE {
+    cover<kStep>(last, [&](int64_t index) DUNNOCK_INLINE {
+      const byte* pairs = source + 2 * index * kSize;
+      store_bytes(
+          hn::ConcatEven(tag, load_bytes(tag, pairs + kStep * kSize), load_bytes(tag, pairs)), tag,
+          target + index * kSize);
+    });
+    __builtin_memcpy(target + last * kSize, source + 2 * last * kSize, kSize);
+  });
+}
+
 template <typename Tag, bool Separate>
 CopyFunction choose_interleave(int64_t ways) {
   if (ways == 2) return interleave<Tag, 2, Separate>;
@@ -257,6 +277,10 @@ CopyFunction choose(const CopyBlock& block) {
   if (block.columns.to_stride == unit && block.rows.from_stride == unit) {
     if (unit == 1) return choose_transpose<uint8_t>(block.rows, block.columns);
     if (unit == 4) return choose_transpose<uint32_t>(block.rows, block.columns);
+  }
+  if (block.columns.to_stride == unit && block.columns.from_stride == 2 * unit) {
+    if (unit == 1) return decimate<uint8_t>;
+    if (unit == 4) return decimate<uint32_t>;
   }
   return movers(unit).strided;
 }

@@ -43,7 +43,7 @@ HWY_INLINE void in_passes(const float* from, float* to, int64_t rows, int64_t le
   constexpr int64_t kTogether = 4;
   for (int64_t first = 0; first < rows; first += kTogether) {
     const int64_t end = HWY_MIN(first + kTogether, rows);
-    RowState states[kTogether];
+    RowState states[kTogether] = {};
     passes([&](const auto& step) DUNNOCK_INLINE {
       DUNNOCK_AS_WRITTEN
       for (int64_t row = first; row < end; ++row) {
