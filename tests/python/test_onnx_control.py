@@ -52,6 +52,25 @@ def test_loop_with_a_growing_value_and_an_early_end(run_model, trips):
     assert_match(run_model(model.SerializeToString(), inputs), right)
 
 
+@pytest.mark.parametrize("joining", ["axis=1", "axis=-1, new_axis=1"])
+def test_a_sequence_that_grows_in_a_loop(run_model, joining):
+    nodes = f"""
+        none = SequenceEmpty()
+        rows = SplitToSequence(x)
+        n = SequenceLength(rows)
+        all, z = Loop(n, go, none, x) <body = body (int64 i, bool c, seq(float) some, float[?, 4] sum)
+                => (bool d, seq(float) more, float[?, 4] next) {{
+            d = Identity(c)
+            row = SequenceAt(rows, i)
+            next = Add(sum, row)
+            more = SequenceInsert(some, next) }}>
+        y = ConcatFromSequence<{joining}>(all)
+    """
+    model = build(nodes, X, {"go": True}, outputs="y, z")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    assert_as_oracle(run_model, model, X)
+
+
 def test_scan_with_axes_and_directions(run_model):
     nodes = """
         y, z = Scan(s, x, x) <num_scan_inputs=2, scan_input_axes=[1, -1],

@@ -103,11 +103,20 @@ def test_one_message_lists_all_that_is_unsupported(dunnock, tmp_path):
         e = If(t) <then_branch = g () => (u) { u = local.Third(x) },
                    else_branch = h () => (v) { v = Neg(x) }>
         f = Abs(x, x)
-        y = Sum(c, d, e, f)
+        g = If(a) <then_branch = g () => (u) { u = local.Fourth(x) },
+                   else_branch = h () => (v) { v = Neg(x) }>
+        y = Sum(c, d, e, f, g)
     """
     path = save(build(nodes, {**X, "t": np.array(True)}), tmp_path)
     message = dunnock("bench", path, status=1).stderr
-    for part in ("local.First", "local.Second", "local.Third", '"novel"', "input 1"):
+    for part in (
+        "local.First",
+        "local.Second",
+        "local.Third",
+        "local.Fourth",
+        '"novel"',
+        "input 1",
+    ):
         assert part in message
     assert "Gather" not in message
     assert "Sum" not in message

@@ -184,6 +184,61 @@ def test_matmul_n_bits(run_model, zero_points):
     assert_as_oracle(run_model, build(nodes, inputs, constants), inputs)
 
 
+@pytest.mark.parametrize("kind", [0, 1])
+def test_matmul_bnb4(run_model, kind):
+    nodes = f"y = com.microsoft.MatMulBnb4<K=21, N=5, block_size=16, quant_type={kind}>(x, w, s)"
+    inputs = {"x": floats(3, 21)}
+    model = build(nodes, inputs, {"w": integers(np.uint8, 53), "s": floats(7)})
+    assert_as_oracle(run_model, model, inputs)
+
+
+@pytest.mark.parametrize("kind", [ml_dtypes.int4, ml_dtypes.uint4, np.uint8])
+@pytest.mark.parametrize("zero_points", ["", ", z"])
+def test_gather_block_quantized(run_model, kind, zero_points):
+    per_byte = 2 if kind is np.uint8 else 1
+    constants = {
+        "w": integers(np.uint8, 6, 32 // per_byte).astype(kind),
+        "s": floats(6, 2),
+        "z": integers(np.uint8, 6, 2 // per_byte).astype(kind),
+    }
+    nodes = f"y = com.microsoft.GatherBlockQuantized<block_size=16>(w, x, s{zero_points})"
+    inputs = {"x": np.int64([[5, 0, 2]])}
+    assert_as_oracle(run_model, build(nodes, inputs, constants), inputs)
+
+
+@pytest.mark.parametrize("kind", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"])
+@pytest.mark.parametrize("saturate", [0, 1])
+def test_8_bit_float_activations(run_model, kind, saturate):
+    dtype = getattr(ml_dtypes, f"float8_{kind}")
+    levels = np.arange(127, dtype=np.uint8).view(dtype).astype(np.float32)
+    levels = levels[np.isfinite(levels)]
+    ties = (levels[1:] + levels[:-1]) / 2
+    x = np.concatenate([levels, ties, -ties, ties * 1.01, np.float32([1e6, -1e6, np.nan])])
+    nodes = f"q = QuantizeLinear<saturate={saturate}>(x, s, z) y = DequantizeLinear(q, s, z)"
+    model = build(nodes, {"x": x}, {"s": np.float32(0.5), "z": np.zeros((), dtype)})
+    most = float(ml_dtypes.finfo(dtype).max) if saturate else np.inf
+    right = np.clip(x * 2, -most, most).astype(dtype).astype(np.float32) / 2
+    np.testing.assert_array_equal(run_model(model.SerializeToString(), [x])[0], right)
+
+
+@pytest.mark.parametrize("kind", [onnx.TensorProto.INT4, onnx.TensorProto.UINT4])
+def test_a_cast_to_4_bits_wraps(run_model, kind):
+    x = np.arange(-20, 20, dtype=np.int32)
+    model = build(f"n = Cast<to={kind}>(x) y = Cast<to=6>(n)", {"x": x})
+    right = x.astype(onnx.helper.tensor_dtype_to_np_dtype(kind)).astype(np.int32)
+    assert_match(run_model(model.SerializeToString(), [x]), [right])
+
+
+def test_dynamic_convolution_with_its_bias_in_the_sums(run_model, dunnock, tmp_path):
+    nodes = """q, s, z = DynamicQuantizeLinear(x) m = Mul(s, sb) i = ConvInteger(q, filters, z, zb)
+               d = Div(shift, m) f = Floor(d) b = Cast<to=6>(f) a = Add(i, b)
+               c = Cast<to=1>(a) y = Mul(c, m)"""
+    inputs = {"x": floats(2, 3, 6, 6)}
+    model = build(nodes, inputs, {**CONSTANTS, "shift": floats(5, 1, 1)})
+    assert_as_oracle(run_model, model, inputs)
+    assert ("Convolution", "float32") in nodes_of(dunnock, save(model, tmp_path))
+
+
 SCALED = "c = Cast<to=1>(i) m = Mul(s, {}) y = Mul(c, m)"
 
 

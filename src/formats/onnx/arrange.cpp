@@ -62,15 +62,18 @@ class DynamicProducts {
       const Node* scales = producer(last.inputs[1 - side], "Mul");
       if (cast == nullptr || scales == nullptr) continue;
       const Node* product = producer(cast->input(0), "MatMulInteger");
-      if (product == nullptr) product = producer(cast->input(0), "ConvInteger");
+      // Older quantisers add a convolution's bias to the integer sums.
+      const Node* biased = producer(cast->input(0), "Add");
+      if (product == nullptr) product = producer((biased ? biased : cast)->input(0), "ConvInteger");
       if (product == nullptr) continue;
       const Node* quantizer = quantizer_of(product->input(0), product->input(2));
       if (quantizer == nullptr) continue;
       for (const int scale : {0, 1}) {
         if (scales->input(scale) != quantizer->output(1)) continue;
-        return joined(
-            *product, last,
-            {quantizer->input(0), product->input(1), scales->input(1 - scale), product->input(3)});
+        std::vector inputs{quantizer->input(0), product->input(1), scales->input(1 - scale),
+                           product->input(3)};
+        if (biased != nullptr) inputs.insert(inputs.end(), {biased->input(1), scales->output(0)});
+        return joined(*product, last, std::move(inputs));
       }
     }
     return std::nullopt;

@@ -9,8 +9,8 @@ namespace dunnock::onnx {
 /// run, with Constants first. Throws on a cycle, or a name that is defined twice.
 void arrange(proto::Graph& graph);
 
-/// What a ConvInteger and its dynamic quantisation are joined into. Its inputs are those of
-/// com.microsoft.DynamicQuantizeMatMul, and its attributes those of Conv.
+/// What a ConvInteger and its dynamic quantisation are joined into. It has Conv's attributes, and
+/// takes (x, weights, their scale, their zero point?, an integer bias?, the scale of that bias?).
 inline constexpr std::string_view kDynamicConvolution = "dunnock.DynamicQuantizeConv";
 /// The same for a QAttention, whose mask follows those inputs.
 inline constexpr std::string_view kDynamicAttention = "dunnock.DynamicQuantizeAttention";

@@ -12,10 +12,6 @@ namespace {
 using op::CompareKind;
 using op::UnaryKind;
 
-int read_heads(Layer& layer, std::string_view name) {
-  return layer.bounded(name, std::nullopt, 1, std::numeric_limits<int>::max());
-}
-
 /// From [batch, sequence, heads * size] to [batch, heads, sequence, size].
 Term split_heads(Term x, int64_t heads) {
   x = x.with_rank(3);
@@ -76,7 +72,7 @@ void attention(Layer& layer) {
   const bool flat = layer.ranked_input(0).rank() == 3;
   const auto by_head = [&](size_t index, std::string_view heads) {
     layer.accept(heads);
-    return flat ? split_heads(layer.input(index), read_heads(layer, heads))
+    return flat ? split_heads(layer.input(index), layer.positive(heads))
                 : layer.input(index).with_rank(4);
   };
   const Term queries = by_head(0, "q_num_heads");
@@ -106,7 +102,7 @@ void rotary_embedding(Layer& layer) {
   const Term given = layer.ranked_input(0);
   layer.accept("num_heads");
   const bool flat = given.rank() == 3;
-  const Term x = flat ? split_heads(given, read_heads(layer, "num_heads")) : given.with_rank(4);
+  const Term x = flat ? split_heads(given, layer.positive("num_heads")) : given.with_rank(4);
   const auto table = [&](size_t index) {
     const Term rows = layer.input(index);
     return (layer.has_input(3) ? rows.gather(layer.input(3)) : rows).unsqueeze({1});
@@ -162,7 +158,7 @@ void self_attention(Layer& layer, Term projected, Term mask, Term bias) {
     inputs.push_back(layer.list(layer.integers("qkv_hidden_sizes")));
   std::vector<Term> operands;
   for (const Value part : layer.emitter().add_all(op::Split{2, 3}, inputs)) {
-    operands.push_back(split_heads(layer.term(part), read_heads(layer, "num_heads")));
+    operands.push_back(split_heads(layer.term(part), layer.positive("num_heads")));
   }
   layer.output(attend(layer, operands, mask, bias));
 }
@@ -209,7 +205,7 @@ void multi_head_attention(Layer& layer) {
       const int64_t end = checked_add(start, x.fixed_size(2));
       x = x + layer.input(3).slice(0, std::exchange(start, end), end);
     }
-    operands.push_back(split_heads(x, read_heads(layer, "num_heads")));
+    operands.push_back(split_heads(x, layer.positive("num_heads")));
   }
   layer.output(attend(layer, operands, layer.optional_input(4), layer.optional_input(5)));
 }

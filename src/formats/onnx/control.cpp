@@ -7,6 +7,19 @@
 namespace dunnock::onnx {
 namespace {
 
+/// Lowers a subgraph whose inputs and outputs are all tensors.
+std::vector<Value> lower_on_tensors(Layer& layer, const proto::Graph& body,
+                                    const std::vector<Value>& inputs) {
+  std::vector<Symbol> symbols;
+  symbols.reserve(inputs.size());
+  for (const Value input : inputs) symbols.push_back({input});
+  std::vector<Value> outputs;
+  for (const Symbol& output : layer.scope().lower_body(body, symbols)) {
+    outputs.push_back(layer.scope().plain(output));
+  }
+  return outputs;
+}
+
 /// Values like these, whose making fails the run.
 std::vector<Value> never_made(Term condition, const std::vector<Value>& like) {
   const Term outside = condition.reshape({}).cast(DataType::Int64) + 1;
@@ -30,7 +43,7 @@ void if_else(Layer& layer) {
   const proto::Graph& if_false = layer.graph("else_branch");
   std::vector<Value> made;
   const auto lower = [&](const proto::Graph& branch) {
-    return made = layer.scope().lower_body(branch, {});
+    return made = lower_on_tensors(layer, branch, {});
   };
   std::string failure;
   const auto try_to_lower = [&](const proto::Graph& branch) {
@@ -74,32 +87,72 @@ std::vector<Value> inputs_from(Layer& layer, size_t first, size_t last) {
   return values;
 }
 
-/// Parts a body's outputs, from `first` on, into those that are carried and those collected.
-TripResult part_outputs(const std::vector<Value>& outputs, size_t first, size_t carried) {
-  if (outputs.size() < first + carried) {
-    invalid("its body must give at least {} outputs, but gives {}", first + carried,
-            outputs.size());
+void require_outputs(const proto::Graph& body, size_t count) {
+  if (body.outputs.size() < count) {
+    invalid("its body must give at least {} outputs, but gives {}", count, body.outputs.size());
   }
-  const auto middle = outputs.begin() + static_cast<int64_t>(first + carried);
-  return {{outputs.begin() + static_cast<int64_t>(first), middle}, {middle, outputs.end()}};
+}
+
+/// Whether a Loop's input is an empty sequence, to which each trip appends an item and does no
+/// more.
+bool only_grows(const Symbol& sequence, const proto::Graph& body, size_t input) {
+  const auto readers = body.readers.find(body.inputs[input].name);
+  if (sequence.items != std::vector<Value>() || sequence.stacked != Value::None ||
+      readers == body.readers.end() || readers->second.size() != 1) {
+    return false;
+  }
+  const proto::Node* append = readers->second[0];
+  const std::string_view grown = body.outputs[input - 1].name;
+  return append != nullptr && append->op == "SequenceInsert" && append->input(2).empty() &&
+         append->output(0) == grown && body.readers.at(grown).size() == 1;
+}
+
+Symbol last_item(const Symbol& sequence) {
+  if (!sequence.items || sequence.items->empty()) invalid("its body must give a sequence");
+  return {sequence.items->back()};
 }
 
 void loop(Layer& layer) {
   const proto::Graph& body = layer.graph("body");
-  if (body.inputs.size() < 2) invalid("its body must take a trip number and a condition");
-  const LoopInputs inputs{layer.optional_input(0), layer.optional_input(1),
-                          inputs_from(layer, 2, layer.input_count())};
-  layer.outputs(layer.emitter().add_loop(inputs, [&](const Trip& trip) {
-    std::vector<Value> arguments{trip.index, layer.scalar(DataType::Bool, 1)};
-    for (const int i : {0, 1}) {
-      if (body.inputs[i].shape.rank() == 1) arguments[i] = layer.term(arguments[i]).reshape({1});
+  const size_t count = std::max<size_t>(layer.input_count(), 2);
+  if (body.inputs.size() < count) invalid("its body must take {} inputs", count);
+  require_outputs(body, count - 1);
+  LoopInputs inputs{layer.optional_input(0), layer.optional_input(1)};
+  // Which outputs the graph's loop carries. It collects the rest, and so a sequence that only
+  // grows.
+  std::vector<bool> is_carried(body.outputs.size() - 1);
+  for (size_t i = 2; i < count; ++i) {
+    is_carried[i - 2] = !only_grows(layer.symbol(i), body, i);
+    if (is_carried[i - 2]) inputs.carried.push_back(layer.input(i));
+  }
+  const std::vector<Value> outputs = layer.emitter().add_loop(inputs, [&](const Trip& trip) {
+    std::vector<Symbol> arguments;
+    for (const Term value : {layer.term(trip.index), layer.scalar(DataType::Bool, 1)}) {
+      arguments.push_back(
+          {body.inputs[arguments.size()].shape.rank() == 1 ? value.reshape({1}) : value});
     }
-    arguments.insert(arguments.end(), trip.carried.begin(), trip.carried.end());
-    const std::vector<Value> outputs = layer.scope().lower_body(body, arguments);
-    TripResult result = part_outputs(outputs, 1, trip.carried.size());
-    if (inputs.condition != Value::None) result.go_on = outputs[0];
+    auto carried = trip.carried.begin();
+    for (size_t i = 2; i < count; ++i) {
+      arguments.push_back(is_carried[i - 2] ? Symbol{*carried++} : layer.symbol(i));
+    }
+    const std::vector<Symbol> made = layer.scope().lower_body(body, arguments);
+    TripResult result;
+    if (inputs.condition != Value::None) result.go_on = layer.scope().plain(made[0]);
+    for (size_t i = 0; i < is_carried.size(); ++i) {
+      const bool grows = i + 2 < count && !is_carried[i];
+      const Symbol item = grows ? last_item(made[1 + i]) : made[1 + i];
+      (is_carried[i] ? result.carried : result.collected).push_back(layer.scope().plain(item));
+    }
     return result;
-  }));
+  });
+  size_t next_carried = 0;
+  size_t next_collected = inputs.carried.size();
+  for (size_t i = 0; i < is_carried.size(); ++i) {
+    const Value value = outputs[is_carried[i] ? next_carried++ : next_collected++];
+    const bool grows = i + 2 < count && !is_carried[i];
+    layer.output_symbol(
+        grows ? Symbol{.items = std::vector<Value>(), .stacked = value} : Symbol{value}, i);
+  }
 }
 
 /// Entry `index` of a list attribute that is all zeros if it is left out.
@@ -119,6 +172,7 @@ std::vector<Value> scan_sequences(Layer& layer, const std::vector<Value>& inputs
   const proto::Graph& body = layer.graph("body");
   const int count = static_cast<int>(inputs.size());
   const int states = count - layer.bounded("num_scan_inputs", std::nullopt, 1, count);
+  require_outputs(body, states);
   LoopInputs loop{.carried = {inputs.begin(), inputs.begin() + states}};
   const char* directions = layer.opset() < 9 ? "directions" : "scan_input_directions";
   for (int i = 0; states + i < count; ++i) {
@@ -129,7 +183,8 @@ std::vector<Value> scan_sequences(Layer& layer, const std::vector<Value>& inputs
   std::vector<Value> outputs = layer.emitter().add_loop(loop, [&](const Trip& trip) {
     std::vector<Value> arguments = trip.carried;
     arguments.insert(arguments.end(), trip.slices.begin(), trip.slices.end());
-    return part_outputs(layer.scope().lower_body(body, arguments), 0, states);
+    const std::vector<Value> made = lower_on_tensors(layer, body, arguments);
+    return TripResult{{made.begin(), made.begin() + states}, {made.begin() + states, made.end()}};
   });
   for (size_t i = 0; states + i < outputs.size(); ++i) {
     Term y = layer.term(outputs[states + i]);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/onnx/families.hpp"
+#include "formats/onnx/narrowing.hpp"
 #include "formats/onnx/quantization.hpp"
 
 namespace dunnock::onnx {
@@ -216,22 +217,20 @@ void where(Layer& layer) {
   layer.output(layer.input(0).select(branch(1), branch(2)));
 }
 
-void cast_to(Layer& layer, DataType type) {
+void cast_to(Layer& layer, proto::ElementType narrow, DataType type) {
   // These apply only to 8-bit floats.
   layer.accept("saturate");
   layer.accept("round_mode");
-  layer.output(layer.input(0).cast(type));
+  const Term x = layer.input(0);
+  layer.output_symbol(is_widened(narrow) ? narrowed(layer, x, narrow) : Symbol{x.cast(type)});
 }
 
 void cast(Layer& layer) {
-  if (layer.integer("to") == 0) invalid("it casts to no type");
-  cast_to(layer, layer.data_type("to", DataType::Float32));
+  const auto type = static_cast<proto::ElementType>(layer.positive("to"));
+  cast_to(layer, type, holding_type(type));
 }
 
-void cast_like(Layer& layer) {
-  const proto::ElementType narrow = layer.symbol(1).narrow_type;
-  cast_to(layer, is_widened(narrow) ? exact_type(narrow) : layer.input(1).type());
-}
+void cast_like(Layer& layer) { cast_to(layer, layer.symbol(1).narrow_type, layer.input(1).type()); }
 
 void dropout(Layer& layer) {
   for (const char* name : {"ratio", "seed", "is_test"}) layer.accept(name);

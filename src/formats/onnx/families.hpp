@@ -15,6 +15,7 @@ Family elementwise_family();
 Family indexing_family();
 Family movement_family();
 Family normalization_family();
+Family packed_weight_family();
 Family pooling_family();
 Family product_family();
 Family quantization_family();

@@ -130,6 +130,10 @@ int Layer::bounded(std::string_view name, std::optional<int64_t> fallback, int l
   return static_cast<int>(value);
 }
 
+int Layer::positive(std::string_view name, std::optional<int64_t> fallback) {
+  return bounded(name, fallback, 1, std::numeric_limits<int>::max());
+}
+
 int Layer::axis(std::optional<int64_t> fallback, std::string_view name) {
   return bounded(name, fallback, -kMaxRank, kMaxRank);
 }

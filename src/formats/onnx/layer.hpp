@@ -69,6 +69,7 @@ class Layer {
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
   /// An integer from `low` to `high`.
   int bounded(std::string_view name, std::optional<int64_t> fallback, int low, int high);
+  int positive(std::string_view name, std::optional<int64_t> fallback = std::nullopt);
   int axis(std::optional<int64_t> fallback, std::string_view name = "axis");
   bool flag(std::string_view name, bool fallback = false);
   float real(std::string_view name, float fallback);

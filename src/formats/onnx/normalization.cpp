@@ -46,8 +46,7 @@ void instance_normalization(Layer& layer) {
 
 void group_normalization(Layer& layer) {
   const Term x = layer.ranked_input(0);
-  const int64_t groups =
-      layer.bounded("num_groups", std::nullopt, 1, std::numeric_limits<int>::max());
+  const int64_t groups = layer.positive("num_groups");
   const Term y = x.reshape({0, groups, -1})
                      .cast(stash_type(layer, x))
                      .apply(op::LayerNormalization{2, read_epsilon(layer)})
@@ -113,7 +112,7 @@ void lp_normalization(Layer& layer) {
 }
 
 void local_response_normalization(Layer& layer) {
-  const int size = layer.bounded("size", std::nullopt, 1, std::numeric_limits<int>::max());
+  const int size = layer.positive("size");
   const op::LocalResponseNormalization op{(size - 1) / 2, size / 2, layer.real("bias", 1),
                                           layer.real("alpha", 1e-4F) / static_cast<float>(size),
                                           layer.real("beta", 0.75F)};

@@ -125,7 +125,7 @@ void deform_conv(Layer& layer) {
   const Term weights = ranked_weights(layer, layer.input(1)).with_rank(4);
   const Term offsets = layer.input(2).with_rank(4);
   const op::Window window = read_window(layer, 2);
-  const int64_t groups = layer.bounded("offset_group", 1, 1, std::numeric_limits<int>::max());
+  const int64_t groups = layer.positive("offset_group", 1);
   const Term batch = x.dimension(0);
   const Term images = batch * static_cast<double>(groups);
   const Term taps = weights.count(2);

@@ -6,6 +6,7 @@
 #include "backends/ref/ref.hpp"
 #include "core/elements.hpp"
 #include "formats/onnx/families.hpp"
+#include "formats/onnx/narrowing.hpp"
 
 namespace dunnock::onnx {
 namespace {
@@ -139,6 +140,12 @@ void quantize_linear(Layer& layer) {
   if (encoding.zero_point) {
     type = encoding.zero_point.type();
     declared = layer.symbol(2).narrow_type;
+  }
+  if (is_widened(declared) && is_float(type)) {
+    const Term x = layer.input(0).cast(encoding.scale.type());
+    Term y = (x / spread(encoding.scale, encoding, x)).cast(type);
+    if (encoding.zero_point) y = y + spread(encoding.zero_point, encoding, y);
+    return layer.output_symbol(narrowed(layer, y, declared));
   }
   std::optional<IntegerRange> range;
   if (is_widened(declared)) range = integer_range(declared);

@@ -155,54 +155,20 @@ void dynamic_matmul(Layer& layer) {
                                                         {bias}});
 }
 
-void dynamic_conv(Layer& layer) {
+Term dynamic_convolution(Layer& layer) {
   if (const auto weights = layer.input(2).number() ? dynamic_weights(layer, 0) : std::nullopt) {
-    layer.output(convolve(layer, layer.input(0), *weights, layer.none(),
-                          op::DynamicQuantization::TensorAsymmetric));
-    return;
+    return convolve(layer, layer.input(0), *weights, layer.none(),
+                    op::DynamicQuantization::TensorAsymmetric);
   }
   const DynamicallyQuantized x = quantize_dynamically(layer.input(0));
   const Symbol sums = layer.delegate(
       "ConvInteger", {{x.stored}, layer.symbol(1), {x.zero_point}, {layer.optional_input(3)}});
-  layer.output(layer.term(sums.value).cast(DataType::Float32) * (x.scale * layer.input(2)));
+  return layer.term(sums.value).cast(DataType::Float32) * (x.scale * layer.input(2));
 }
 
-/// Unsigned fields of `bits`, packed into each row of bytes, as a matrix of `rows`.
-Term unpacked(Layer& layer, Term packed, int bits, int64_t rows) {
-  const std::optional<Tensor> bytes = packed.constant();
-  if (!bytes || packed.type() != DataType::UInt8) unsupported("packed weights must be constants");
-  const proto::ElementType type = bits == 8   ? proto::ElementType::UInt8
-                                  : bits == 4 ? proto::ElementType::UInt4
-                                              : proto::ElementType::UInt2;
-  const Shape fields{std::ssize(bytes->bytes()) * (8 / bits)};
-  return layer.constant(widen(bytes->bytes(), type, fields)).reshape({rows, -1});
-}
-
-void matmul_n_bits(Layer& layer) {
-  constexpr int kMost = std::numeric_limits<int>::max();
-  const int inputs = layer.bounded("K", std::nullopt, 1, kMost);
-  const int outputs = layer.bounded("N", std::nullopt, 1, kMost);
-  const int block = layer.bounded("block_size", std::nullopt, 1, kMost);
-  const int bits = layer.bounded("bits", 4, 1, 8);
-  if (bits == 1 || 8 % bits != 0) unsupported("{}-bit weights aren't implemented", bits);
-  if (layer.has_input(4)) unsupported("g_idx isn't implemented");
-  layer.accept("accuracy_level");  // The least precision that the product may have.
-  const int64_t blocks = divide_up(inputs, block);
-  const Term scales = layer.input(2).reshape({outputs, blocks, 1});
-  Term zero_points = scales.scalar(1 << (bits - 1));
-  if (layer.has_input(3)) {
-    zero_points = layer.input(3);
-    if (zero_points.type() == DataType::UInt8) {
-      zero_points = unpacked(layer, zero_points, bits, outputs).slice(1, 0, blocks);
-    }
-    zero_points = zero_points.cast(scales.type()).reshape({outputs, blocks, 1});
-  }
-  const Term stored =
-      unpacked(layer, layer.input(1), bits, outputs).reshape({outputs, blocks, block});
-  const Term weights = ((stored.cast(scales.type()) - zero_points) * scales)
-                           .reshape({outputs, -1})
-                           .slice(1, 0, inputs);
-  layer.output(layer.input(0).apply(op::FullyConnected{}, {weights, layer.optional_input(5)}));
+void dynamic_conv(Layer& layer) {
+  const Term y = dynamic_convolution(layer);
+  layer.output(layer.has_input(4) ? y + layer.input(4).cast(y.type()) * layer.input(5) : y);
 }
 
 constexpr Lowering kLowerings[] = {
@@ -213,7 +179,6 @@ constexpr Lowering kLowerings[] = {
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, "dynamic FullyConnected"},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float,
      "dynamic FullyConnected, or MatMul"},
-    {"com.microsoft.MatMulNBits", matmul_n_bits, "FullyConnected, with float weights"},
     {"com.microsoft.QGemm", gemm, "quantised FullyConnected"},
     {"com.microsoft.QLinearAdd", binary, "quantised Add"},
     {"com.microsoft.QLinearAveragePool", pool, "quantised Pool"},

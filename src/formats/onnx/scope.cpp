@@ -101,15 +101,15 @@ std::vector<Symbol> Scope::lower() {
   return outputs;
 }
 
-std::vector<Value> Scope::lower_body(const proto::Graph& body,
-                                     const std::vector<Value>& inputs) const {
+std::vector<Symbol> Scope::lower_body(const proto::Graph& body,
+                                      const std::vector<Symbol>& inputs) const {
   Scope inner(*this, body);
   if (inputs.size() > body.inputs.size()) {
     invalid("its subgraph takes {} inputs, but is given {}", body.inputs.size(), inputs.size());
   }
-  for (size_t i = 0; i < inputs.size(); ++i) inner.define(body.inputs[i].name, {inputs[i]});
+  for (size_t i = 0; i < inputs.size(); ++i) inner.define(body.inputs[i].name, inputs[i]);
   const size_t first = emitter().graph().nodes.size();
-  const std::vector<Symbol> symbols = inner.lower();
+  std::vector<Symbol> symbols = inner.lower();
   if (any_unknown(symbols)) {
     std::string reasons;
     for (const ir::Node& node : std::span(emitter().graph().nodes).subspan(first)) {
@@ -119,10 +119,10 @@ std::vector<Value> Scope::lower_body(const proto::Graph& body,
     }
     throw Error(ErrorKind::Unsupported, reasons);
   }
-  std::vector<Value> outputs;
-  outputs.reserve(symbols.size());
-  for (const Symbol& symbol : symbols) outputs.push_back(inner.plain(symbol));
-  return outputs;
+  for (Symbol& symbol : symbols) {
+    if (!symbol.items) symbol = {inner.plain(symbol)};
+  }
+  return symbols;
 }
 
 void Scope::lower_node(const proto::Node& node) {
@@ -145,7 +145,7 @@ void Scope::lower_node(const proto::Node& node) {
     } else if (lowering == importer_.lowerings.end()) {
       outputs = refuse(node, inputs, "this ONNX operator isn't implemented");
     } else if (any_unknown(inputs)) {
-      outputs = refuse(node, inputs, "");
+      outputs = refuse(node, inputs, missing_within(node));
     } else {
       outputs = apply(*lowering->second, node, inputs);
     }
@@ -202,6 +202,21 @@ std::vector<Symbol> Scope::apply(const Lowering& lowering, const proto::Node& no
   Layer on_floats(*this, node, inputs, false);
   lowering.lower(on_floats);
   return on_floats.finish();
+}
+
+std::string Scope::missing_within(const proto::Node& node) const {
+  std::string missing;
+  for (const proto::Attribute& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    for (const proto::Node& inner : attribute.graph->nodes) {
+      const bool known = importer_.lowerings.contains(inner.op) ||
+                         importer_.functions.contains({inner.op, inner.overload});
+      const std::string why =
+          known ? missing_within(inner) : text("in its subgraph, {} isn't implemented", inner.op);
+      missing += missing.empty() || why.empty() ? why : "; " + why;
+    }
+  }
+  return missing;
 }
 
 std::vector<Symbol> Scope::refuse(const proto::Node& node, const std::vector<Symbol>& inputs,

@@ -25,6 +25,8 @@ struct Symbol {
   bool is_unknown = false;
   /// A sequence has these in place of a value.
   std::optional<std::vector<Value>> items{};
+  /// If a sequence's length is known only at run time, it has no items, and they are stacked here.
+  Value stacked = Value::None;
 };
 
 class Layer;
@@ -75,9 +77,9 @@ class Scope {
 
   /// Lowers the graph, whose inputs have been defined, and gives its outputs.
   std::vector<Symbol> lower();
-  /// Lowers a subgraph on these inputs. Throws ErrorKind::Unsupported, naming each, if it has nodes
-  /// that are refused.
-  std::vector<Value> lower_body(const proto::Graph& body, const std::vector<Value>& inputs) const;
+  /// Lowers a subgraph, and gives its outputs with no quantisation. Throws ErrorKind::Unsupported,
+  /// naming each, if it has nodes that are refused.
+  std::vector<Symbol> lower_body(const proto::Graph& body, const std::vector<Symbol>& inputs) const;
 
  private:
   void lower_node(const proto::Node& node);
@@ -85,6 +87,8 @@ class Scope {
                            const std::vector<Symbol>& inputs);
   std::vector<Symbol> apply(const Lowering& lowering, const proto::Node& node,
                             const std::vector<Symbol>& inputs);
+  /// What can be said against a node's subgraphs without lowering them.
+  [[nodiscard]] std::string missing_within(const proto::Node& node) const;
   std::vector<Symbol> refuse(const proto::Node& node, const std::vector<Symbol>& inputs,
                              std::string why);
   [[nodiscard]] const Symbol& at(std::string_view name) const;

@@ -1,5 +1,5 @@
-// Sequences and optionals. They exist only during the import, so a sequence's length and the
-// positions in it must be known by then.
+// Sequences and optionals, which exist only during the import. A sequence is a list of values, or,
+// if its length is known only at run time, one tensor of its items, which must then be alike.
 
 #include "formats/onnx/families.hpp"
 
@@ -9,8 +9,12 @@ namespace {
 std::vector<Value> items_of(Layer& layer) {
   std::optional<std::vector<Value>> items = layer.symbol(0).items;
   if (!items) invalid("its first input must be a sequence");
+  if (layer.symbol(0).stacked != Value::None)
+    unsupported("the sequence's length must be known at load");
   return *std::move(items);
 }
+
+Term stacked_items(Layer& layer) { return layer.term(layer.symbol(0).stacked); }
 
 void output_items(Layer& layer, std::vector<Value> items) {
   layer.output_symbol({.items = std::move(items)});
@@ -36,6 +40,8 @@ void construct(Layer& layer) {
 }
 
 void at(Layer& layer) {
+  if (const Term all = stacked_items(layer))
+    return layer.output(all.gather(layer.input(1).reshape({})));
   const std::vector<Value> items = items_of(layer);
   layer.output(items[read_position(layer, 1, std::ssize(items), std::ssize(items) - 1)]);
 }
@@ -54,14 +60,23 @@ void erase(Layer& layer) {
 }
 
 void length(Layer& layer) {
+  if (const Term all = stacked_items(layer)) return layer.output(all.dimension(0).reshape({}));
   layer.output(layer.scalar(DataType::Int64, static_cast<double>(items_of(layer).size())));
 }
 
 void concat(Layer& layer) {
+  const int axis = layer.axis(std::nullopt);
+  const bool stacks = layer.flag("new_axis");
+  if (const Term all = stacked_items(layer)) {
+    if (stacks) return layer.output(all.move_axis(0, axis));
+    const int first = ops::normalize_axis(axis, all.rank() - 1);
+    const Term x = all.move_axis(0, first);
+    return layer.output(x.reshape_to(
+        concatenate({x.dimensions(0, first), x.count(first, first + 2), x.dimensions(first + 2)})));
+  }
   std::vector<Term> parts;
   for (const Value item : items_of(layer)) parts.push_back(layer.term(item));
-  const int axis = layer.axis(std::nullopt);
-  layer.output(layer.flag("new_axis") ? stack(parts, axis) : concatenate(parts, axis));
+  layer.output(stacks ? stack(parts, axis) : concatenate(parts, axis));
 }
 
 void split(Layer& layer) {
@@ -76,6 +91,11 @@ void split(Layer& layer) {
   const std::optional<Integers> step = sizes ? sizes.with_rank(0).integers() : Integers{1};
   if (!step) unsupported("the size of the parts must be a constant");
   if (step->front() < 1) invalid("the parts can't have a size of {}", step->front());
+  if (x.size(axis) == kDynamic && step->front() == 1) {
+    const Term all = x.move_axis(axis, 0);
+    const Term parts = keeps_axis ? all.unsqueeze({ops::normalize_axis(axis, x.rank()) + 1}) : all;
+    return layer.output_symbol({.items = std::vector<Value>(), .stacked = parts});
+  }
   std::vector<Value> items;
   for (int64_t start = 0; start < x.fixed_size(axis); start = checked_add(start, step->front())) {
     items.push_back(keeps_axis ? x.slice(axis, start, checked_add(start, step->front()))

@@ -117,10 +117,6 @@ DataType exact_type(ElementType type) {
 bool is_widened(ElementType type) { return element_of(type).bits != 0; }
 
 IntegerRange integer_range(ElementType type) {
-  if (!is_integer(holding_type(type))) {
-    unsupported("quantising to {} isn't implemented", element_of(type).name);
-  }
-  if (!is_widened(type)) return range_of(holding_type(type));
   const int64_t count = int64_t{1} << element_of(type).bits;
   const int64_t low = is_unsigned(holding_type(type)) ? 0 : -count / 2;
   return {low, low + count - 1};

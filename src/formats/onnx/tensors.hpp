@@ -19,7 +19,7 @@ bool has_holding_type(proto::ElementType type);
 /// As holding_type, but refuses a type that would be widened.
 DataType exact_type(proto::ElementType type);
 bool is_widened(proto::ElementType type);
-/// The values of an integer type, be it widened or not.
+/// The values of an integer type that is held widened.
 IntegerRange integer_range(proto::ElementType type);
 
 class TensorReader {
