@@ -52,10 +52,15 @@ Json object(const NodeInfo& node) {
 }
 
 Json object(const Timing& timing) {
-  return {{"load_ms", timing.load_ms}, {"first_run_ms", timing.first_run_ms},
-          {"min_ms", timing.min_ms},   {"median_ms", timing.median_ms},
-          {"p99_ms", timing.p99_ms},   {"peak_memory_bytes", timing.peak_memory_bytes},
-          {"runs", timing.runs},       {"threads", timing.threads}};
+  return {{"load_ms", timing.load_ms},
+          {"first_run_ms", timing.first_run_ms},
+          {"min_ms", timing.min_ms},
+          {"median_ms", timing.median_ms},
+          {"p99_ms", timing.p99_ms},
+          {"peak_memory_bytes", timing.peak_memory_bytes},
+          {"runs", timing.runs},
+          {"threads", timing.threads},
+          {"idle_memory_bytes", timing.idle_memory_bytes}};
 }
 
 Json object(const WorkloadTiming& workload) {

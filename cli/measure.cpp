@@ -52,18 +52,18 @@ void repeat_for(double seconds, const Step& step) {
   } while (milliseconds(Clock::now() - start) < 1000 * seconds);
 }
 
-/// getrusage would also count the parent's memory at the fork.
-std::int64_t peak_memory_bytes() {
-  constexpr std::string_view kField = "VmHWM:";
+/// One of the kernel's figures for this process. getrusage would count the parent's memory too.
+std::int64_t memory_bytes(std::string_view field) {
   const std::string status = read_file("/proc/self/status");
-  const std::size_t field = status.find(kField);
-  return field == std::string::npos ? 0 : 1024 * std::stoll(status.substr(field + kField.size()));
+  const std::size_t start = status.find(field);
+  return start == std::string::npos ? 0 : 1024 * std::stoll(status.substr(start + field.size()));
 }
 
 /// A loaded model that has run once, and can run again on the same inputs.
 class Runner {
  public:
-  explicit Runner(const Arguments& arguments) : Runner(arguments, Clock::now()) {}
+  explicit Runner(const Arguments& arguments)
+      : Runner{arguments, memory_bytes("VmRSS:"), Clock::now()} {}
 
   /// Fills the first run's outputs, as an application would, unless their sizes vary.
   void run() {
@@ -94,14 +94,16 @@ class Runner {
             .median_ms = samples.quantile(0.5),
             .p99_ms = samples.quantile(0.99),
             .runs = samples.count(),
-            .peak_memory_bytes = peak_memory_bytes()};
+            .idle_memory_bytes = idle_memory_bytes_,
+            .peak_memory_bytes = memory_bytes("VmHWM:")};
   }
 
   Session& session() { return session_; }
 
  private:
-  Runner(const Arguments& arguments, Clock::time_point start)
-      : model_(Model::load(arguments.model, load_options(arguments))),
+  Runner(const Arguments& arguments, std::int64_t idle_memory_bytes, Clock::time_point start)
+      : idle_memory_bytes_(idle_memory_bytes),
+        model_(Model::load(arguments.model, load_options(arguments))),
         session_(model_.session()),
         load_ms_(milliseconds(Clock::now() - start)),
         inputs_(read_inputs(model_.inputs(), arguments, Missing::MakeUp)) {
@@ -111,6 +113,7 @@ class Runner {
     for (const NamedTensor& output : outputs_) bindings_.emplace_back(output.tensor);
   }
 
+  std::int64_t idle_memory_bytes_;
   Model model_;
   Session session_;
   double load_ms_;

@@ -18,6 +18,8 @@ struct Timing {
   double median_ms = 0;
   double p99_ms = 0;
   std::int64_t runs = 0;
+  /// What the process had resident just before the load.
+  std::int64_t idle_memory_bytes = 0;
   /// The most that the whole process has had resident.
   std::int64_t peak_memory_bytes = 0;
 };

@@ -65,6 +65,7 @@ def test_bench_reports_its_figures(dunnock, report):
     found = report("bench", DIGITS, "--seconds", 0.02, "-t", 3)
     assert 0 < found["min_ms"] <= found["median_ms"] <= found["p99_ms"]
     assert min(found["load_ms"], found["first_run_ms"], found["runs"]) > 0
+    assert 0 < found["idle_memory_bytes"] < found["peak_memory_bytes"]
     assert found["threads"] == 3
     assert "median" in dunnock("bench", DIGITS, "-i", DEMO / "seven.png", "--seconds", 0).stdout
 
