@@ -23,6 +23,9 @@ constexpr int kSpinsPerCheck = 64;
 // After this many spins, a waiting caller lets a worker that shares its core finish.
 constexpr int kSpinsBeforeYield = 4096;
 
+// Longer than the usual gap between two jobs of a run.
+constexpr std::chrono::microseconds kSpinBeforeYield{20};
+
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -147,7 +150,11 @@ void ThreadPool::serve(int thread) {
     } else {
       const int alarm = alarm_.load();
       if (stopping_.load()) return;
-      if (Clock::now() < deadline) continue;
+      if (const Clock::time_point now = Clock::now(); now < deadline) {
+        // The caller, or another program, may be waiting for this very core.
+        if (deadline - now < spin_ - kSpinBeforeYield) std::this_thread::yield();
+        continue;
+      }
       sleepers_.fetch_add(1);
       syscall(SYS_futex, &alarm_, FUTEX_WAIT_PRIVATE, alarm, nullptr, nullptr, 0);
       deadline = Clock::now() + spin_;

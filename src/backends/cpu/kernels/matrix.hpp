@@ -6,6 +6,20 @@
 
 namespace dunnock::cpu {
 
+/// Words of the left that a panel meets a second time, with the weights that were taken out of it
+/// so that no pair of products could saturate. See MatrixKernel::adds_pairs.
+struct Surplus {
+  struct Word {
+    int32_t segment = 0;
+    int32_t offset = 0;  ///< In bytes.
+  };
+  /// Panel p has the words from starts[p] up to starts[p + 1]. It is null if there are none at all.
+  const int32_t* starts = nullptr;
+  const Word* words = nullptr;
+  /// A panel's width of vectors for each word.
+  const std::byte* right = nullptr;
+};
+
 /// results = left x right. A row of the left is read in place, in segments: one for each run of a
 /// convolution's taps that is contiguous in memory. Offsets and strides are in bytes.
 struct Product {
@@ -26,6 +40,8 @@ struct Product {
   /// The panels that the next product will read, if they aren't those after these.
   const std::byte* next = nullptr;
 
+  Surplus surplus{};
+
   Results results{};
 };
 
@@ -36,6 +52,9 @@ struct MatrixKernel {
   /// Of both operands. The right's shorts and bytes are signed, as are the left's shorts.
   Form form = Form::Float;
   bool unsigned_left = false;
+  /// Whether it adds neighbouring byte products in 16 bits. That is exact only if no such pair of
+  /// the right sums to more than 128 either way, as 255 * 128 < 2^15.
+  bool adds_pairs = false;
   /// In a panel, this many of a column's elements lie together.
   int group = 1;
   /// A segment's elements are padded to a multiple of this, with zeros on the right.
@@ -55,7 +74,7 @@ struct FloatMatrixKernels {
 struct IntegerMatrixKernels {
   /// Exact products of operands that have been widened, and have lost their zero points.
   MatrixKernel shorts;
-  /// Byte dot products. `multiply` is null if the instruction set has none that are exact.
+  /// Byte dot products. `multiply` is null if the instruction set has none.
   MatrixKernel bytes;
 };
 

@@ -5,6 +5,7 @@
 //   Sum, kWhole        the vector of sums, and whether they are integers
 //   multiply_add       sum + word * vector, with the word in every lane
 //   multiply_add<Lane> the same on NEON, with the word in one lane
+//   multiply_add_two   optionally, two of those at once, which may use the word up
 
 #include "backends/cpu/kernels/finish.hpp"
 #include "backends/cpu/kernels/matrix.hpp"
@@ -15,13 +16,14 @@ constexpr int64_t kVectorBytes = 4 * kLanes;
 constexpr bool kIsNeon = HWY_TARGET == HWY_NEON;
 
 /// The rows of the largest tile that is so many vectors wide.
-///   16 registers: 12 sums, the right's vectors, and one word of the left.
+///   16 registers: 12 sums, the right's vectors, a word of the left, and an integer product.
 ///   AVX-512: up to 24 sums, and 8 rows so that their pointers stay in general registers.
 ///   NEON: the sums, a vector of four words for each row, and the right's vectors, within 32.
+template <typename Math>
 constexpr int tile_rows(int vectors) {
   if (HWY_TARGET == HWY_AVX3) return vectors == 4 ? 6 : 8;
   if (kIsNeon) return vectors <= 2 ? 8 : vectors == 3 ? 6 : 4;
-  return vectors == 1 ? 8 : vectors == 2 ? 6 : vectors == 3 ? 4 : 0;
+  return vectors == 1 ? 8 : vectors == 2 ? 6 : vectors == 3 ? (Math::kWhole ? 3 : 4) : 0;
 }
 
 /// Memory that a tile fetches as it works: its share of the next panel, which may be in DRAM.
@@ -58,17 +60,28 @@ struct Tile {
   using Sums = Sum[Rows][kWidth];
   using Left = const std::byte* [Rows];
 
+  /// Adds one word of each row, times `vectors`, to that row's sums from `first` on.
+  template <int Count>
+  static HWY_INLINE void add_vectors(Sums& sums, int first, const Left& left, int64_t offset,
+                                     const Ints (&vectors)[Count]) {
+    DUNNOCK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Ints word = broadcast_word(left[r] + offset);
+      constexpr bool kTwo = Count >= 2 && requires { Math::kHasTwo; };
+      DUNNOCK_UNROLL
+      for (int v = 0; v < Count - 2 * kTwo; ++v) {
+        sums[r][first + v] = Math::multiply_add(sums[r][first + v], word, vectors[v]);
+      }
+      if constexpr (kTwo)
+        Math::multiply_add_two(&sums[r][first + Count - 2], word, &vectors[Count - 2]);
+    }
+  }
+
   static HWY_INLINE void add_word(Sums& sums, const Left& left, int64_t offset,
                                   const std::byte* right, int64_t panel_bytes) {
     Ints vectors[kWidth];
     load_right<Vectors, Panels>(vectors, right, panel_bytes);
-    DUNNOCK_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const Ints word = broadcast_word(left[r] + offset);
-      DUNNOCK_UNROLL
-      for (int v = 0; v < kWidth; ++v)
-        sums[r][v] = Math::multiply_add(sums[r][v], word, vectors[v]);
-    }
+    add_vectors(sums, 0, left, offset, vectors);
   }
 
   template <int Lane>
@@ -111,10 +124,12 @@ struct Tile {
       for (; offset + 16 <= end; offset += 16, right += 4 * kRightStep) {
         __builtin_prefetch(ahead.next, 0, 2);
         ahead.next += ahead.step;
+        asm("" : "+r"(offset));  // Or the compiler makes a second pointer for each row.
         add_four_words(sums, left, offset, right, panel_bytes);
       }
       DUNNOCK_AS_WRITTEN
       for (; offset < end; offset += 4, right += kRightStep) {
+        asm("" : "+r"(offset));
         add_word(sums, left, offset, right, panel_bytes);
       }
     }
@@ -128,6 +143,7 @@ struct Tile {
     for (int r = 0; r < Rows; ++r) {
       left[r] = product.left + (product.row_offsets != nullptr ? product.row_offsets[row + r]
                                                                : (row + r) * product.row_stride);
+      asm("" : "+r"(left[r]));
     }
     Sums sums;
     DUNNOCK_UNROLL
@@ -145,6 +161,9 @@ struct Tile {
       accumulate(sums, left, product, right, ahead);
     }
 
+    if constexpr (requires { Math::kAddsPairs; }) {
+      if (product.surplus.starts != nullptr) add_surplus(sums, left, product, column);
+    }
     if constexpr (requires { Math::kHasZeroPoints; }) {
       if (results.row_terms != nullptr) subtract_terms(sums, results, row, column);
     }
@@ -157,6 +176,23 @@ struct Tile {
     for (int i = 0; i < Rows * kWidth; ++i) spilled[i] = sums[i / kWidth][i % kWidth];
     finish_edge<Math::kWhole>(spilled, kWidth, Rows, product.columns - column, results, row,
                               column);
+  }
+
+  static HWY_INLINE void add_surplus(Sums& sums, const Left& left, const Product& product,
+                                     int64_t column) {
+    const Surplus& surplus = product.surplus;
+    const int32_t* starts = surplus.starts + column / (Vectors * kLanes);
+    DUNNOCK_UNROLL
+    for (int p = 0; p < Panels; ++p) {
+      DUNNOCK_AS_WRITTEN
+      for (int64_t i = starts[p]; i < starts[p + 1]; ++i) {
+        const int64_t offset =
+            product.segment_offsets[surplus.words[i].segment] + surplus.words[i].offset;
+        Ints vectors[Vectors];
+        load_right<Vectors, 1>(vectors, surplus.right + i * kRightStep, 0);
+        add_vectors(sums, p * Vectors, left, offset, vectors);
+      }
+    }
   }
 
   static HWY_INLINE void subtract_terms(Sums& sums, const Results& results, int64_t row,
@@ -188,7 +224,8 @@ HWY_INLINE int64_t run_tallest(const Product& product, int64_t rows, int64_t row
 /// several panels. Returns the columns that it has done.
 template <typename Math, int Rows, int Vectors>
 HWY_INLINE int64_t multiply_wide(const Product& product, int64_t panel_bytes) {
-  constexpr int kPanels = (Rows == 1 ? 8 : 4) / Vectors;
+  // Integer sums wait only for an add, so fewer of them are enough.
+  constexpr int kPanels = (Rows == 1 && !Math::kWhole ? 8 : 4) / Vectors;
   int64_t column = 0;
   if constexpr (kPanels > 1) {
     constexpr int64_t kColumns = kPanels * Vectors * kLanes;
@@ -202,7 +239,7 @@ HWY_INLINE int64_t multiply_wide(const Product& product, int64_t panel_bytes) {
 
 template <typename Math, int Vectors>
 HWY_NOINLINE void multiply_panels(const Product& product) {
-  constexpr int kRows = tile_rows(Vectors);
+  constexpr int kRows = tile_rows<Math>(Vectors);
   constexpr int64_t kColumns = Vectors * kLanes;
   // Half of a 32 KiB first-level cache.
   constexpr int64_t kCachedBytes = 16 << 10;
@@ -243,7 +280,7 @@ HWY_NOINLINE void multiply_panels(const Product& product) {
 template <typename Math, int Vectors = 1>
 void multiply(const Product& product) {
   if (product.vectors == Vectors) return multiply_panels<Math, Vectors>(product);
-  if constexpr (Vectors < kMostVectors && tile_rows(Vectors + 1) > 0) {
+  if constexpr (Vectors < kMostVectors && tile_rows<Math>(Vectors + 1) > 0) {
     multiply<Math, Vectors + 1>(product);
   }
 }
@@ -251,14 +288,13 @@ void multiply(const Product& product) {
 /// `products` is the multiply-adds that a lane does in a cycle.
 template <typename Math>
 constexpr MatrixKernel matrix_kernel(Form form, int group, int step, int products) {
-  return {multiply<Math>,
-          form,
-          form == Form::Byte && !kIsNeon,
-          group,
-          step,
-          kLanes,
-          {0, tile_rows(1), tile_rows(2), tile_rows(3), tile_rows(4)},
-          products * static_cast<int>(kLanes)};
+  return {multiply<Math>, form, form == Form::Byte && !kIsNeon, requires {Math::kAddsPairs;
+}
+, group, step, kLanes,
+    {0, tile_rows<Math>(1), tile_rows<Math>(2), tile_rows<Math>(3), tile_rows<Math>(4)},
+    products* static_cast<int>(kLanes)
+}
+;
 }
 
 DUNNOCK_END_KERNELS

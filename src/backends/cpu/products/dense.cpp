@@ -89,6 +89,8 @@ Kernel dense_kernel(const DenseLayer& layer, ops::WindowGeometry geometry, int t
                          layer.isa);
   const int64_t own_scratch = scratch.add(checked_multiply(threads, bands.scratch_bytes()));
 
+  const std::string algorithm = std::string(quantizer ? "dense_dynamic" : "dense") +
+                                (weights.operand.form == Form::Byte ? "_dot" : "");
   const auto run = [=](const Arguments& arguments) {
     const std::byte* from =
         quantizer ? quantizer->run(arguments.input<float>(0), arguments.scratch, arguments.team)
@@ -106,8 +108,7 @@ Kernel dense_kernel(const DenseLayer& layer, ops::WindowGeometry geometry, int t
     };
     tiling.run(arguments.team, arguments.scratch + own_scratch, bands.scratch_bytes(), compute);
   };
-  return {kernel_name(quantizer ? "dense_dynamic" : "dense", input, layer.isa), run,
-          scratch.bytes()};
+  return {kernel_name(algorithm, input, layer.isa), run, scratch.bytes()};
 }
 
 }  // namespace dunnock::cpu

@@ -163,8 +163,9 @@ void DenseBands::multiply(const std::byte* left, const Region& region, Results r
   }
   const PanelLayout& layout = weights_.layout;
   if (weights_.groups == 1) {
-    run(layout, layout.product(weights_.panels.data(), region.first_column, region.columns), left,
-        results);
+    Product product = layout.product(weights_.panels.data(), region.first_column, region.columns);
+    product.surplus = weights_.surplus.from(region.first_column / layout.panel_columns());
+    run(layout, product, left, results);
     return;
   }
   const int64_t group_bytes = layout.bytes();

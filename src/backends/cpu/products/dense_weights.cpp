@@ -19,6 +19,21 @@ bool is_symmetric(const Operands& operands) {
                              [&](int32_t zero) { return zero == signed_offset(operands); });
 }
 
+/// Adding pairs of bytes is a third faster than widening them, less the further steps, and less a
+/// vector of columns for the pixels' sums if the weights have a zero point. A single pixel takes as
+/// long as its weights take to read, and bytes halve that.
+bool pairs_pay(const Operands& operands, const MatrixKernel& kernel) {
+  if (operands.groups != 1) return false;
+  const Shape& output = operands.output.shape;
+  const bool one_pixel =
+      output.rank() > 1 &&
+      std::all_of(output.begin() + 1, output.end() - 1, [](int64_t size) { return size == 1; }) &&
+      output[0] <= 1;
+  const double sums =
+      is_symmetric(operands) ? 0 : 1.5 * kernel.lanes / static_cast<double>(operands.outputs());
+  return sums + expected_surplus(operands, kernel) < (one_pixel ? 0.6 : 0.2);
+}
+
 const MatrixKernel& choose_kernel(const Operands& operands, Isa isa) {
   if (operands.is_float()) return kernels<FloatMatrixKernels>(isa).floats;
   const IntegerMatrixKernels& integers = dot_kernels<IntegerMatrixKernels>(isa);
@@ -28,7 +43,10 @@ const MatrixKernel& choose_kernel(const Operands& operands, Isa isa) {
       operands.is_dynamic()
           ? is_symmetric(operands) && operands.weights.shape().rank() == 2
           : is_8_bit(operands.input.type) && (is_symmetric(operands) || operands.groups == 1);
-  return integers.bytes.multiply != nullptr && suits_bytes ? integers.bytes : integers.shorts;
+  const MatrixKernel& bytes = integers.bytes;
+  const bool pays =
+      bytes.multiply != nullptr && suits_bytes && (!bytes.adds_pairs || pairs_pay(operands, bytes));
+  return pays ? bytes : integers.shorts;
 }
 
 /// With a and w as bytes, and za and zw their zero points as bytes,
@@ -97,6 +115,7 @@ std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa
           index % layout.panels(), weights->panels.data() + index * layout.panel_bytes());
     }
   });
+  if (kernel.adds_pairs) weights->surplus = {layout, weights->panels.data()};
   if (kernel.form == Form::Byte) account_for_zero_points(operands, *weights);
   return weights;
 }

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/products/layer.hpp"
 #include "backends/cpu/products/panels.hpp"
+#include "backends/cpu/products/surplus.hpp"
 #include "core/memory.hpp"
 
 namespace dunnock::cpu {
@@ -12,6 +13,7 @@ struct DenseWeights {
   PanelLayout layout;
   int64_t groups = 1;
   Buffer panels;
+  SurplusWeights surplus;
   Columns columns;
   /// How the kernel wants its input.
   Holding operand;

@@ -38,10 +38,10 @@ std::optional<std::string> runtime_operand_refusal(const ir::Graph& graph, const
   const TensorInfo& right = graph[node.inputs[1]].info;
   if (left.type == DataType::Float32 && right.type == DataType::Float32) return std::nullopt;
   if (is_quantized_as(left, false) && is_quantized_as(right, false) &&
-      !right.quantization.per_axis() && is_quantized_as(graph[node.outputs[0]].info, true)) {
+      is_quantized_as(graph[node.outputs[0]].info, true)) {
     return std::nullopt;
   }
-  return text("it multiplies float32, or 8-bit tensors with one scale each, but not {} by {}",
+  return text("it multiplies float32, or quantised 8-bit tensors, but not {} by {}",
               to_string(left.type), to_string(right.type));
 }
 

@@ -102,8 +102,9 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
     const bool large = pixels >= (shape[0] * shape[3] <= kCachedPairs ? kFewPixels : kManyPixels);
     return large ? &forms.floats_4 : &forms.floats_2;
   }
-  // Byte dot products are faster than the shorts that the transform needs.
-  const bool pays = dot_kernels<IntegerMatrixKernels>(isa).bytes.multiply == nullptr;
+  // True byte dot products are faster than the shorts that the transform needs.
+  const MatrixKernel& bytes = dot_kernels<IntegerMatrixKernels>(isa).bytes;
+  const bool pays = bytes.multiply == nullptr || bytes.adds_pairs;
   return pays && is_8_bit(operands.input.type) && shape[3] <= kMostIntegerChannels
              ? &forms.integers_2
              : nullptr;

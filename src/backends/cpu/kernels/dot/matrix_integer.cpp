@@ -29,26 +29,72 @@ constexpr MatrixKernel kShorts = matrix_kernel<ShortMath>(Form::Short, 1, 2, 2);
 
 #else
 
+#if defined(__AVX512VNNI__)
+
 struct ShortMath : IntegerMath {
   static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
-#if defined(__AVX512VNNI__)
     return Ints{_mm512_dpwssd_epi32(sum.raw, word.raw, vector.raw)};
+  }
+};
+
 #elif HWY_TARGET == HWY_EMU128
+
+struct ShortMath : IntegerMath {
+  static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
     const __m128i pairs =
         _mm_madd_epi16(__builtin_bit_cast(__m128i, word), __builtin_bit_cast(__m128i, vector));
     return hn::Add(sum, __builtin_bit_cast(Ints, pairs));
-#else
-#if HWY_TARGET == HWY_AVX3
-    sum = hn::Add(sum, Ints{_mm512_madd_epi16(word.raw, vector.raw)});
-#else
-    sum = hn::Add(sum, Ints{_mm256_madd_epi16(word.raw, vector.raw)});
-#endif
-    // Integer sums may be reordered, and a compiler that does so runs out of registers.
-    asm("" : "+v"(sum.raw));
-    return sum;
-#endif
   }
 };
+
+#else
+
+/// AVX2, and AVX-512 without VNNI. The steps are assembly because integer sums may be reordered,
+/// and a compiler that does so runs out of registers.
+template <bool Bytes>
+struct PairMath : IntegerMath {
+  static constexpr bool kHasTwo = true;
+
+  static HWY_INLINE Ints multiply(Ints word, Ints vector) {
+    Ints product;
+    if constexpr (Bytes) {
+      asm volatile("vpmaddubsw %2, %1, %0" : "=v"(product.raw) : "v"(word.raw), "v"(vector.raw));
+    } else {
+      asm volatile("vpmaddwd %2, %1, %0" : "=v"(product.raw) : "v"(word.raw), "v"(vector.raw));
+    }
+    return product;
+  }
+
+  static HWY_INLINE Ints add(Ints sum, Ints product) {
+    if constexpr (Bytes) {
+      // There is no register left for these ones.
+      struct alignas(kVectorBytes) Ones {
+        int64_t quads[8];
+      };
+      constexpr int64_t kQuad = 0x0001'0001'0001'0001;
+      static constexpr Ones kOnes{{kQuad, kQuad, kQuad, kQuad, kQuad, kQuad, kQuad, kQuad}};
+      asm volatile("vpmaddwd %1, %0, %0" : "+v"(product.raw) : "m"(kOnes));
+    }
+    asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(product.raw));
+    return sum;
+  }
+
+  static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
+    return add(sum, multiply(word, vector));
+  }
+
+  /// Zen's schedulers keep the multipliers busier when the multiplies come two at a time.
+  static HWY_INLINE void multiply_add_two(Ints* sums, Ints word, const Ints* vectors) {
+    const Ints first = multiply(word, vectors[0]);
+    const Ints second = multiply(word, vectors[1]);
+    sums[0] = add(sums[0], first);
+    sums[1] = add(sums[1], second);
+  }
+};
+using ShortMath = PairMath<false>;
+
+#endif
+
 constexpr MatrixKernel kShorts = matrix_kernel<ShortMath>(Form::Short, 2, 2, 3);
 
 #endif
@@ -135,6 +181,14 @@ struct ByteMath : IntegerMath {
   }
 };
 constexpr MatrixKernel kBytes = matrix_kernel<ByteMath>(Form::Byte, 4, 4, 8);
+
+#elif HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+
+struct ByteMath : PairMath<true> {
+  static constexpr bool kHasZeroPoints = true;
+  static constexpr bool kAddsPairs = true;
+};
+constexpr MatrixKernel kBytes = matrix_kernel<ByteMath>(Form::Byte, 4, 4, 4);
 
 #else
 

@@ -1,0 +1,62 @@
+#include "backends/cpu/products/surplus.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace dunnock::cpu {
+namespace {
+
+bool could_saturate(int8_t first, int8_t second) {
+  return static_cast<uint16_t>(first + second + 128) > 256;
+}
+
+bool has_surplus(const int8_t* weights, int64_t count) {
+  uint8_t found = 0;
+  // A fixed length, which a compiler makes into a few vector instructions.
+  constexpr int64_t kRun = 32;
+  for (const int8_t* run = weights; run < weights + count; run += kRun) {
+    for (int64_t i = 0; i < kRun; i += 2) found |= could_saturate(run[i], run[i + 1]) ? 1 : 0;
+  }
+  return found != 0;
+}
+
+}  // namespace
+
+double expected_surplus(const Operands& operands, const MatrixKernel& kernel) {
+  constexpr int64_t kSamples = 4096;
+  const std::span<const std::byte> bytes = operands.weights.bytes();
+  const int flip = operands.weights.type() == DataType::UInt8 ? 128 : 0;
+  const auto weight = [&](int64_t index) {
+    return static_cast<int8_t>(std::to_integer<int>(bytes[index]) ^ flip);
+  };
+  const int64_t pairs = std::ssize(bytes) / 2;
+  const int64_t step = pairs / kSamples | 1;
+  int64_t found = 0;
+  for (int64_t pair = 0; pair < pairs; pair += step) {
+    found += could_saturate(weight(2 * pair), weight(2 * pair + 1)) ? 1 : 0;
+  }
+  const auto sampled = static_cast<double>(std::max<int64_t>(divide_up(pairs, step), 1));
+  // A word has two pairs for each column, and the usual panel has two vectors of columns.
+  return 1 - std::pow(1 - static_cast<double>(found) / sampled, 4 * kernel.lanes);
+}
+
+SurplusWeights::SurplusWeights(const PanelLayout& layout, std::byte* panels) : starts_{0} {
+  const int64_t count = 4 * layout.panel_columns();
+  auto* weights = reinterpret_cast<int8_t*>(panels);
+  for (int64_t panel = 0; panel < layout.panels(); ++panel) {
+    for (int32_t segment = 0; segment < layout.segments; ++segment) {
+      for (int32_t word = 0; word < layout.words; ++word, weights += count) {
+        if (!has_surplus(weights, count)) continue;
+        words_.push_back({segment, 4 * word});
+        right_.resize(right_.size() + count);
+        int8_t* taken = &right_[right_.size() - count];
+        for (int64_t i = 0; i < count; i += 2) {
+          if (could_saturate(weights[i], weights[i + 1])) std::swap(weights[i + 1], taken[i + 1]);
+        }
+      }
+    }
+    starts_.push_back(static_cast<int32_t>(words_.size()));
+  }
+}
+
+}  // namespace dunnock::cpu
