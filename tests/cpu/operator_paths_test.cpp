@@ -217,6 +217,8 @@ TEST(OperatorPaths, NanAndInfinityGoWhereTheDefinitionsSay) {
     sample.output(sample.add(op::ArgReduce{axis, largest, false, sample.chance(0.5)}, {x}));
     sample.output(sample.add(op::Pool{op::PoolKind::Max, {3, 2}}, {x}));
     sample.output(sample.add(op::Softmax{axis}, {x}));
+    const op::Resize halve{{1}, op::Interpolation::Linear};
+    sample.output(sample.add(halve, {x, sample.integers({3})}));
     const Value y = with_specials(sample, shape);
     sample.output(sample.binary(largest ? BinaryKind::Maximum : BinaryKind::Minimum, x, y));
     sample.output(sample.add(op::Compare{sample.up_to(op::CompareKind::GreaterEqual)}, {x, y}));

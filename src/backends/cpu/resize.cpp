@@ -34,9 +34,9 @@ struct Plane {
   }
 };
 
-/// For an axis of size 1.
+/// For an axis of size 1. A weight of zero would turn an infinity into NaN.
 ops::ResizeAxis identity_axis(bool linear) {
-  if (linear) return {0, 2, {0, 0}, {1, 0}};
+  if (linear) return {0, 2, {0, 0}, {0.5, 0.5}};
   return {0, 1, {0}, {1}};
 }
 

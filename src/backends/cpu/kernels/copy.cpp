@@ -88,7 +88,7 @@ void fill(const CopyBlock& block, const byte* from, byte* to) {
     T value;
     __builtin_memcpy(&value, source, sizeof value);
     const auto vector = hn::Set(tag, value);
-    if (bytes < kVector) {
+    if (static_cast<size_t>(bytes) < kVector) {
       store_first(vector, tag, reinterpret_cast<T*>(target), bytes / sizeof(T));
     } else {
       cover<kVector>(bytes, [&](int64_t offset) DUNNOCK_INLINE {
