@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/errors.hpp"
+#include "core/halves.hpp"
 
 namespace dunnock {
 namespace {
@@ -129,9 +130,15 @@ void validate_quantization(const TensorInfo& info) {
 float from_float16(uint16_t bits) {
   const uint32_t sign = (bits & 0x8000U) << 16;
   const uint32_t rest = bits & 0x7FFFU;
-  if (rest >= 0x7C00) return std::bit_cast<float>(sign | 0x7F800000U | rest << 13);
-  if (rest >= 0x0400) return std::bit_cast<float>(sign | ((rest << 13) + (112U << 23)));
-  return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(static_cast<float>(rest) * 0x1p-24F));
+  // There are no branches, so that a loop over this is vectorised.
+  const uint32_t normal = (rest << 13) + (rest >= 0x7C00 ? 224U << 23 : 112U << 23);
+  const float subnormal = static_cast<float>(static_cast<int32_t>(rest)) * 0x1p-24F;
+  return std::bit_cast<float>(sign |
+                              (rest >= 0x0400 ? normal : std::bit_cast<uint32_t>(subnormal)));
+}
+
+void widen_float16(std::span<const uint16_t> bits, float* values) {
+  for (size_t i = 0; i < bits.size(); ++i) values[i] = from_float16(bits[i]);
 }
 
 uint16_t to_float16(double value) { return narrow(value, 10); }

@@ -8,7 +8,7 @@ namespace {
 
 template <typename... Ops>
 bool is_one_of(const Operator& op) {
-  return (std::holds_alternative<Ops>(op) || ...);
+  return ((std::get_if<Ops>(&op) != nullptr) || ...);
 }
 
 double size_from(const Shape& shape, int first) {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <limits>
-#include <numeric>
 
 #include "core/types.hpp"
 #include "passes/match.hpp"
@@ -9,36 +7,6 @@
 
 namespace dunnock::passes {
 namespace {
-
-constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
-
-/// What a slice takes of one axis.
-struct Span {
-  int64_t start = 0;
-  int64_t end = kEnd;
-  int64_t step = 1;
-
-  bool operator==(const Span& other) const = default;
-};
-
-/// A Span for each axis of a Slice's input.
-std::optional<std::vector<Span>> spans_of(const Rewriter& graph, const Node& node) {
-  const Shape shape = graph.shape(node.inputs[0]);
-  const auto starts = graph.graph().integers(node.inputs[1]);
-  const auto ends = graph.graph().integers(node.inputs[2]);
-  if (!starts || !ends || !shape.has_rank()) return std::nullopt;
-  std::optional axes = std::vector<int64_t>(starts->size());
-  std::iota(axes->begin(), axes->end(), 0);
-  std::optional steps = std::vector<int64_t>(starts->size(), 1);
-  if (node.input(3) != Value::None) axes = axes_of(graph, node.inputs[3], node.inputs[0]);
-  if (node.input(4) != Value::None) steps = graph.graph().integers(node.inputs[4]);
-  if (!axes || !steps || std::ssize(*axes) > shape.rank()) return std::nullopt;
-  const size_t count = starts->size();
-  if (ends->size() != count || axes->size() != count || steps->size() != count) return std::nullopt;
-  std::vector<Span> spans(shape.rank());
-  for (size_t i = 0; i < count; ++i) spans[(*axes)[i]] = {(*starts)[i], (*ends)[i], (*steps)[i]};
-  return spans;
-}
 
 Value add_slice(Rewriter& graph, Value x, const std::vector<Span>& spans) {
   std::vector<int64_t> starts;

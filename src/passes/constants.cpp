@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "backends/cpu/copier.hpp"
 #include "backends/ref/ref.hpp"
+#include "core/memory.hpp"
 #include "core/types.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
@@ -19,6 +21,17 @@ bool keeps_bytes(const Rewriter& graph, const Node& node) {
   const auto permutation = permutation_of(graph.graph(), &node);
   return is_reshape(&node) ||
          (permutation && moves_nothing(graph.shape(node.inputs[0]), *permutation));
+}
+
+/// Most weights of an ONNX model are transposed, which the reference kernel is too slow for.
+Tensor transposed(const Node& node, const ops::Operands& inputs, const TensorInfo& output) {
+  Tensor result = uninitialized_tensor(output.type, output.shape);
+  for (const ops::StridedCopy& copy : ops::copies_of(node.op, inputs, {&output, 1})) {
+    const cpu::Copier copier(copy.axes, static_cast<int64_t>(size_of(output.type)),
+                             cpu::default_isa());
+    copier.run(inputs[0].values->bytes().data(), result.mutable_bytes().data());
+  }
+  return result;
 }
 
 /// The bytes that folding would make, or nothing if the node is better left to the run.
@@ -66,6 +79,9 @@ Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget) {
   const auto cost = cost_of(node, inputs, outputs, graph.limits());
   if (!cost || *cost > budget) return {};
   budget -= *cost;
+  if (node.as<op::Transpose>() != nullptr && *cost > 0) {
+    return graph.constant(transposed(node, inputs, outputs[0]), outputs[0].quantization);
+  }
   const std::vector<Tensor> tensors = ref::evaluate(node.op, inputs, &result);
   std::vector<Value> values(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {

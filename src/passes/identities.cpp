@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "core/types.hpp"
+#include "ops/requantize.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
 #include "passes/permutation.hpp"
@@ -11,7 +12,15 @@ namespace {
 
 bool all_equal(const Rewriter& graph, Value list, int64_t wanted) {
   const auto values = graph.graph().integers(list);
-  return values && std::ranges::count(*values, wanted) == std::ssize(*values);
+  return values && all_are(*values, wanted);
+}
+
+/// A quantised ReLU is often implied by its tensor's range.
+bool allows_everything(const op::Unary& clamp, const TensorInfo& info) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  if (!is_quantized(info)) return clamp.alpha == -kInfinity && clamp.beta == kInfinity;
+  const IntegerRange allowed = ops::clamp_range(info, clamp.alpha, clamp.beta);
+  return allowed.low == range_of(info.type).low && allowed.high == range_of(info.type).high;
 }
 
 /// For a node whose one output has its first input's type and quantisation.
@@ -23,8 +32,7 @@ bool copies_first_input(const Rewriter& graph, const Node& node) {
     return std::ranges::is_sorted(*permutation);
   }
   if (is(&node, op::UnaryKind::Clamp)) {
-    constexpr float kInfinity = std::numeric_limits<float>::infinity();
-    return node.as<op::Unary>()->alpha == -kInfinity && node.as<op::Unary>()->beta == kInfinity;
+    return allows_everything(*node.as<op::Unary>(), graph.graph()[node.inputs[0]].info);
   }
   if (node.as<op::Pad>() != nullptr) return all_equal(graph, node.inputs[1], 0);
   if (node.as<op::Tile>() != nullptr) return all_equal(graph, node.inputs[1], 1);
@@ -32,6 +40,9 @@ bool copies_first_input(const Rewriter& graph, const Node& node) {
   if (node.as<op::Slice>() != nullptr) {
     return same_shape && shape.is_static() &&
            (node.input(4) == Value::None || all_equal(graph, node.inputs[4], 1));
+  }
+  if (node.as<op::Reduce>() != nullptr) {
+    return same_shape && shape.is_static() && is_float(graph.type(node.inputs[0]));
   }
   if (node.as<op::Concatenate>() != nullptr) return node.inputs.size() == 1;
   return node.as<op::Split>() != nullptr || node.as<op::Cast>() != nullptr ||

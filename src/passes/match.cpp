@@ -12,7 +12,7 @@ namespace {
 
 template <typename... Ops>
 bool is_any_of(const Node* node) {
-  return node != nullptr && (std::holds_alternative<Ops>(node->op) || ...);
+  return node != nullptr && ((node->as<Ops>() != nullptr) || ...);
 }
 
 }  // namespace
@@ -64,6 +64,10 @@ std::optional<double> scalar_of(const Rewriter& graph, Value value) {
   return read_reals(*tensor).front();
 }
 
+bool all_are(const std::vector<int64_t>& values, int64_t wanted) {
+  return std::ranges::count(values, wanted) == std::ssize(values);
+}
+
 bool is_about(double found, double wanted) {
   return std::abs(found - wanted) <= 2e-6 * std::abs(wanted);
 }
@@ -102,6 +106,24 @@ std::optional<std::vector<int64_t>> reduced_axes(const Rewriter& graph, const No
   if (axes->empty() && reduce.as<op::Reduce>()->empty_axes_mean_all) return all;
   std::erase_if(all, [&](int64_t axis) { return std::ranges::count(*axes, axis) == 0; });
   return all;
+}
+
+std::optional<std::vector<Span>> spans_of(const Rewriter& graph, const Node& node) {
+  const Shape shape = graph.shape(node.inputs[0]);
+  const auto starts = graph.graph().integers(node.inputs[1]);
+  const auto ends = graph.graph().integers(node.inputs[2]);
+  if (!starts || !ends || !shape.has_rank()) return std::nullopt;
+  std::optional axes = std::vector<int64_t>(starts->size());
+  std::iota(axes->begin(), axes->end(), 0);
+  std::optional steps = std::vector<int64_t>(starts->size(), 1);
+  if (node.input(3) != Value::None) axes = axes_of(graph, node.inputs[3], node.inputs[0]);
+  if (node.input(4) != Value::None) steps = graph.graph().integers(node.inputs[4]);
+  if (!axes || !steps || std::ssize(*axes) > shape.rank()) return std::nullopt;
+  const size_t count = starts->size();
+  if (ends->size() != count || axes->size() != count || steps->size() != count) return std::nullopt;
+  std::vector<Span> spans(shape.rank());
+  for (size_t i = 0; i < count; ++i) spans[(*axes)[i]] = {(*starts)[i], (*ends)[i], (*steps)[i]};
+  return spans;
 }
 
 std::optional<Affine> affine_step(const Rewriter& graph, const Node* node) {

@@ -3,6 +3,7 @@
 // Questions that rules ask of the graph. None of these changes it.
 
 #include <array>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -46,6 +47,8 @@ bool has_per_axis_operand(const Rewriter& graph, const Node& node);
 /// The stored value of a constant that has one element.
 std::optional<double> scalar_of(const Rewriter& graph, Value value);
 
+bool all_are(const std::vector<int64_t>& values, int64_t wanted);
+
 /// Whether a constant that an exporter wrote stands for `wanted`.
 bool is_about(double found, double wanted);
 
@@ -62,6 +65,20 @@ std::optional<std::vector<int64_t>> axes_of(const Rewriter& graph, Value axes, V
 
 /// The axes that a Reduce reduces, ascending, if they are known.
 std::optional<std::vector<int64_t>> reduced_axes(const Rewriter& graph, const Node& reduce);
+
+inline constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
+
+/// What a slice takes of one axis.
+struct Span {
+  int64_t start = 0;
+  int64_t end = kEnd;
+  int64_t step = 1;
+
+  bool operator==(const Span& other) const = default;
+};
+
+/// A Span for each axis of a Slice's input, if they are known.
+std::optional<std::vector<Span>> spans_of(const Rewriter& graph, const Node& node);
 
 /// scale * x + offset
 struct Affine {

@@ -42,12 +42,13 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
   sweep({widen_half_precision()});
   sweep({fold_dimensions()});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
-  sweep({normalize_arithmetic, simplify_matrix_products});
+  sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
   // Recognising these first keeps transposes from being pushed in among their pieces.
   sweep({recognize_activations, recognize_normalizations, normalize_arithmetic});
   sweep({push_transposes(graph)});
-  sweep({view_idle_transposes, simplify_matrix_products, sink_views, fold_padding});
-  sweep({recognize_normalizations, fold_scales_and_offsets, recognize_dilation,
+  sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
+         fold_padding});
+  sweep({recognize_normalizations, fold_scales_and_offsets, fold_blocks, trim_idle_taps,
          merge_common_subexpressions()});
 
   bool has_bodies = false;

@@ -49,6 +49,10 @@ Replacement fold_scales_and_offsets(Rewriter& graph, const Node& node);
 Replacement sink_views(Rewriter& graph, const Node& node);
 /// Folds a Pad into the window that follows it.
 Replacement fold_padding(Rewriter& graph, const Node& node);
+/// Folds a space-to-depth of strided slices into the convolution that follows it.
+Replacement fold_blocks(Rewriter& graph, const Node& node);
+/// Cuts from a convolution's weights the taps that only ever meet padding.
+Replacement trim_idle_taps(Rewriter& graph, const Node& node);
 /// SpaceToBatch, Convolution and BatchToSpace are one dilated Convolution.
 Replacement recognize_dilation(Rewriter& graph, const Node& node);
 

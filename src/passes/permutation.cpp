@@ -1,6 +1,7 @@
 #include "passes/permutation.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <numeric>
 
 namespace dunnock::passes {
@@ -9,13 +10,20 @@ std::optional<Permutation> permutation_of(const ir::Graph& graph, const ir::Node
   if (node == nullptr || node->as<op::Transpose>() == nullptr) return std::nullopt;
   const Shape& shape = graph[node->inputs[0]].info.shape;
   if (!shape.has_rank()) return std::nullopt;
-  Permutation reversed(shape.rank());
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  if (node->input(1) == Value::None) return reversed;
+  if (node->input(1) == Value::None) {
+    Permutation reversed(shape.rank());
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    return reversed;
+  }
+  // Rewrites may have shown a list or a rank that the node's definition hasn't checked.
   auto permutation = graph.integers(node->inputs[1]);
-  if (!permutation) return std::nullopt;
-  for (int64_t& axis : *permutation) axis += axis < 0 ? shape.rank() : 0;
-  if (!std::ranges::is_permutation(*permutation, reversed)) return std::nullopt;
+  if (!permutation || std::ssize(*permutation) != shape.rank()) return std::nullopt;
+  std::bitset<kMaxRank> seen;
+  for (int64_t& axis : *permutation) {
+    axis += axis < 0 ? shape.rank() : 0;
+    if (axis < 0 || axis >= shape.rank() || seen[axis]) return std::nullopt;
+    seen[axis] = true;
+  }
   return permutation;
 }
 

@@ -56,6 +56,17 @@ Value before_view(Rewriter& graph, const Node& view, Value operand) {
   return graph.reshape(operand, dimensions_of(from));
 }
 
+/// Whether the node has to go on reading the view, as its other readers do. Otherwise a transpose
+/// would get two readers, or a normalisation's mean square would be of another tensor.
+bool must_stay_together(const Rewriter& graph, const Node& node, const Node& view) {
+  if (made_by<op::Transpose>(graph, view.inputs[0]) != nullptr) return true;
+  const bool squares = is(&node, op::UnaryKind::Square) || is(&node, op::BinaryKind::Power) ||
+                       node.input(0) == node.input(1);
+  const Shape source = graph.shape(view.inputs[0]);
+  const bool is_statistic = source.rank() > 0 && source[-1] == 1;
+  return squares && !is_statistic;
+}
+
 }  // namespace
 
 Replacement sink_views(Rewriter& graph, const Node& node) {
@@ -64,6 +75,8 @@ Replacement sink_views(Rewriter& graph, const Node& node) {
   for (const Value input : node.inputs) {
     const Node* view = graph.producer(input);
     if (!is_reshape(view) || has_per_axis_operand(graph, *view)) continue;
+    const bool is_shared = std::ranges::count(node.inputs, input) != graph.uses(input);
+    if (is_shared && must_stay_together(graph, node, *view)) continue;
     std::vector<Value> inputs = node.inputs;
     for (Value& operand : inputs) operand = before_view(graph, *view, operand);
     if (std::ranges::count(inputs, Value::None) != 0) continue;

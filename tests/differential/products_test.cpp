@@ -21,6 +21,8 @@ class Products : public ::testing::TestWithParam<Numbers> {
   static Value input(Sample& sample, const Shape& shape) {
     constexpr std::array kTypes{Float32, Int8, UInt8, Int16, Float32};
     sample.hides_shapes = sample.chance(0.1);
+    // No back end need take int16 sums that may pass 32 bits, as those of over 512 terms may.
+    sample.may_fall_back = GetParam() == Numbers::Int16 && shape[-1] > 512;
     return sample.input(sample.info(kTypes[static_cast<size_t>(GetParam())], shape));
   }
 
@@ -172,6 +174,7 @@ TEST_P(Products, MatMul) {
       return shape;
     };
     const Value left = input(sample, operand_shape(product.transpose_left, true));
+    sample.may_fall_back = GetParam() == Numbers::Int16;
     const Shape shape = operand_shape(product.transpose_right, false);
     const int columns = std::max(shape.rank() - (product.transpose_right ? 2 : 1), 0);
     TensorInfo right = sample.weights_info(left, shape, columns, depth, false);

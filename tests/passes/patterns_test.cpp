@@ -99,6 +99,13 @@ TEST(Normalizations, RootMeanSquare) {
   });
 }
 
+TEST(Normalizations, AreFoundAfterAReshape) {
+  expect_passes("LayerNormalization", [](Sample& sample) {
+    const Term x = rows(sample).reshape({-1, 5, 2, 4});
+    return x / ((x * x).reduce(Mean, {-1}) + 0.1F).apply(Sqrt);
+  });
+}
+
 TEST(Normalizations, OtherAxesAreLeftAlone) {
   expect_passes("Square ReduceMean Rsqrt Multiply", [](Sample& sample) {
     const Term x = rows(sample);
@@ -220,12 +227,71 @@ TEST(Windows, PadFoldsIntoAPoolOnlyWhereThatIsRight) {
   });
 }
 
+/// The four phases of an image, in any order, along its channels.
+Value phases(Sample& sample, Value x, bool channels_first, int64_t end) {
+  const Value axes =
+      sample.integers(channels_first ? std::vector<int64_t>{2, 3} : std::vector<int64_t>{1, 2});
+  std::vector<Value> parts;
+  for (const int64_t place : sample.permutation(4)) {
+    parts.push_back(
+        sample.add(op::Slice{}, {x, sample.integers({place / 2, place % 2}),
+                                 sample.integers({end, end}), axes, sample.integers({2, 2})}));
+  }
+  const Value whole = sample.add(op::Concatenate{channels_first ? 1 : -1}, parts);
+  return channels_first ? sample.transpose(whole, {0, 2, 3, 1}) : whole;
+}
+
+TEST(Windows, SpaceToDepthFoldsIntoConvolution) {
+  const auto convolve = [](Sample& sample, Value x) {
+    const op::Window window{.strides = {1, sample.integer(1, 2)},
+                            .padding = sample.up_to(op::Padding::Same)};
+    return sample.product(op::Convolution{window}, x, {5, 3, 2, 12});
+  };
+  expect_passes("Convolution", [&](Sample& s) {
+    return convolve(s, phases(s, floats(s, {2, 8, 6, 3}), false, 99));
+  });
+  expect_passes("Transpose Convolution", [&](Sample& s) {
+    return convolve(s, phases(s, floats(s, {1, 3, 8, 6}), true, 8));
+  });
+  expect_passes("Slice Slice Slice Slice Concatenate Convolution", [&](Sample& s) {
+    return convolve(s, phases(s, floats(s, {1, 8, 8, 3}), false, 6));
+  });
+}
+
+TEST(Windows, TapsThatMeetOnlyPaddingAreCut) {
+  compare_optimized(150, "Convolution", [](Sample& sample) {
+    const op::Window window{{sample.integer(1, 3)},
+                            {sample.integer(1, 3)},
+                            op::Padding::Explicit,
+                            {sample.integer(4, 9)},
+                            {sample.integer(5, 9)}};
+    const Value x = sample.input(sample.info(sample.pick({DataType::Float32, DataType::UInt8}),
+                                             {1, sample.integer(1, 4), 2}));
+    const op::Convolution convolution{
+        sample.chance(0.6) ? op::Window{window.strides, window.dilations, op::Padding::Same}
+                           : window};
+    sample.output(sample.product(convolution, x, {3, sample.integer(1, 4), 2}));
+  });
+  Sample sample(1);
+  sample.output(sample.product(op::Convolution{{.padding = op::Padding::Same}},
+                               floats(sample, {1, 1, 2, 4}), {6, 3, 5, 4}));
+  EXPECT_EQ(sample.builder.build().place()[0].inputs[1].info.shape, (Shape{6, 1, 3, 4}));
+}
+
 TEST(Windows, SpaceToBatchBecomesDilation) {
   expect_passes("Convolution Clamp", [](Sample& sample) {
     const Value block = sample.integers({2, 3});
     Value x = sample.add(op::SpaceToBatch{}, {image(sample), block, sample.pairs({2, 3, 3, 3})});
-    x = sample.unary(Clamp, sample.product(op::Convolution{}, x, {4, 3, 3, 3}), 0, 6);
+    x = sample.unary(Clamp, sample.product(op::Convolution{}, x, {4, 3, 3, 3}), -0.5, 0.5);
     return sample.add(op::BatchToSpace{}, {x, block, sample.pairs({0, 1, 0, 0})});
+  });
+  expect_passes("Subtract Concatenate Pad Convolution", [](Sample& sample) {
+    const Value block = sample.integers({2});
+    const Value pads = sample.input_of(Tensor::of<int64_t>({1, 2}, {1, 2}));
+    Value x = sample.add(op::SpaceToBatch{}, {floats(sample, {2, 9, 3}), block, pads});
+    x = sample.product(op::Convolution{}, x, {2, 3, 3});
+    return sample.add(op::BatchToSpace{},
+                      {x, block, sample.pairs({sample.integer(0, 3), sample.integer(0, 3)})});
   });
   expect_passes("Convolution", [](Sample& sample) {
     const Value block = sample.integers({4});

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/internals.hpp"
 #include "passes/optimize.hpp"
 #include "passes/pieces.hpp"
@@ -25,6 +27,25 @@ TEST(Constants, AreFoldedAndThenDropped) {
   Sample sample(1);
   sample.output(build(sample));
   EXPECT_EQ(optimized(sample).values.size(), 3);
+}
+
+TEST(Constants, EveryFloat16WidensExactly) {
+  std::vector<uint16_t> bits(1 << 16);
+  std::vector<float> expected;
+  for (int i = 0; i < std::ssize(bits); ++i) {
+    bits[i] = static_cast<uint16_t>(i);
+    const int exponent = i >> 10 & 31;
+    const auto fraction = static_cast<float>(i & 1023);
+    float size =
+        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+    if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+    expected.push_back(i >> 15 == 0 ? size : -size);
+  }
+  Sample sample(1);
+  const Value half = sample.builder.constant({Float16, {1 << 16}, std::as_bytes(std::span(bits))});
+  sample.output(sample.add(op::Cast{Float32}, {half}));
+  const ir::Graph graph = optimized(sample);
+  EXPECT_TRUE(close(*graph.constant(graph.outputs[0]), Tensor::of({1 << 16}, expected), 0));
 }
 
 TEST(Constants, DoNotGrowWithoutBound) {
@@ -113,6 +134,15 @@ TEST(Identities, QuantizeUndoesDequantizeOnlyWithItsOwnScale) {
   };
   expect_passes("Abs", [&](Sample& sample) { return round_trip(sample, 1); });
   expect_passes("Abs Dequantize Quantize", [&](Sample& sample) { return round_trip(sample, 2); });
+}
+
+TEST(Identities, AClampThatTheTypeImpliesIsRemoved) {
+  const auto rectified = [](Sample& sample, float scale) {
+    const Value x = sample.input({Int8, {500}, {{scale}, {-128}}});
+    return sample.unary(Clamp, sample.unary(Sqrt, x), 0, 6);
+  };
+  expect_passes("Sqrt", [&](Sample& sample) { return rectified(sample, 6.0F / 255); });
+  expect_passes("Sqrt Clamp", [&](Sample& sample) { return rectified(sample, 6.0F / 254); });
 }
 
 TEST(Chains, SlicesMerge) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/ref/kernels.hpp"
+#include "core/halves.hpp"
 
 namespace dunnock::ref {
 namespace {
@@ -26,8 +27,9 @@ void compute(const op::Cast& op, const Call& call) {
   const bool is_half = x.type() == DataType::Float16;
   if (op.type == DataType::Float32 && (is_half || x.type() == DataType::BFloat16)) {
     const auto* bits = reinterpret_cast<const uint16_t*>(x.bytes().data());
-    std::transform(bits, bits + call.count(), call.outputs[0].mutable_values<float>().begin(),
-                   is_half ? from_float16 : from_bfloat16);
+    float* values = call.outputs[0].mutable_values<float>().data();
+    if (is_half) return widen_float16({bits, bits + call.count()}, values);
+    std::transform(bits, bits + call.count(), values, from_bfloat16);
   } else if (is_float(x.type()) || (x.type() == DataType::UInt64 && is_float(op.type))) {
     write_reals(read_reals(x), call.outputs[0]);
   } else {
