@@ -156,6 +156,28 @@ def test_a_saturated_bias_never_wraps(run_model, dunnock, tmp_path, scale, kind)
     assert ("Convolution", kind) in nodes_of(dunnock, save(model, tmp_path))
 
 
+@pytest.mark.parametrize("product", ["Conv(p, w, c)", "Gemm(f, w, c)"])
+def test_a_huge_bias_needs_room_only_for_its_own_weights(run_model, dunnock, tmp_path, product):
+    """A quantiser widens a dead channel's scale until its bias just fits, leaving tiny weights."""
+    axis = int(product.startswith("Gemm"))
+    weights = integers(np.uint8, *((108, 5) if axis else (5, 3, 6, 6)))
+    np.moveaxis(weights, axis, 0)[3] = 129
+    scales = np.float32([1e-3, 1e-3, 1e-3, 1e-7, 1e-3])
+    constants = {
+        **ENCODINGS,
+        "weights": weights,
+        "sc": scales,
+        "sbias": ENCODINGS["sa"] * scales,
+        "bias": np.int32([1, 2, 3, 2**31 - 20000, 4]),
+    }
+    nodes = f"""p = DequantizeLinear(a, sa, za) f = Flatten(p) {by_channel("weights", axis)}
+                c = DequantizeLinear<axis=0>(bias, sbias) r = {product}
+                y = QuantizeLinear(r, so, zo)"""
+    model = build(nodes, IMAGES, constants)
+    assert_as_oracle(run_model, model, IMAGES, steps=1)
+    assert {kind for _, kind in nodes_of(dunnock, save(model, tmp_path))} == {"uint8"}
+
+
 def test_a_zero_scale_falls_back_on_arithmetic(run_model):
     nodes = f"p = DequantizeLinear(a, sa, za) {by_channel('filters', 0)} y = Conv(p, w)"
     constants = {**CONSTANTS, "sc": np.float32([0, 1, 2, 3, 4])}

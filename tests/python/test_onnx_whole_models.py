@@ -3,7 +3,7 @@
 import hub_models
 import numpy as np
 import pytest
-from onnx_models import distance, oracle
+from onnx_models import distance, nodes_of, oracle
 
 
 @pytest.mark.full
@@ -13,13 +13,14 @@ from onnx_models import distance, oracle
     + [("resnet50", (batch,)) for batch in (1, 2, 5)],
     ids=str,
 )
-def test_hub_model(run_model, family, sizes):
+def test_hub_model(run_model, dunnock, family, sizes):
     if family == "resnet50" and not (hub_models.CACHE / "resnet50_fp32.onnx").exists():
         pytest.importorskip("timm", reason="exporting ResNet-50 needs PyTorch and timm")
     inputs = (hub_models.sentences if family == "minilm" else hub_models.photos)(*sizes)
     real, quantized = (hub_models.model(f"{family}_{kind}") for kind in ("fp32", "int8"))
     right = oracle(real).run(None, inputs)[0]
     assert distance(run_model(real, inputs)[0], right) <= 2e-4
+    assert ("Convolution", "float32") not in nodes_of(dunnock, quantized)
     peer = oracle(quantized, optimize=True).run(None, inputs)[0]
     assert distance(run_model(quantized, inputs)[0], right) <= 1.2 * distance(peer, right)
 

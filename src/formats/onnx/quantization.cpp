@@ -92,18 +92,47 @@ DataType seen_type(Layer& layer, const Symbol& symbol) {
   return symbol.is_dequantized ? DataType::Float32 : layer.term(symbol.value).type();
 }
 
-/// The bias in steps of the product's sum, if it is a constant that fits in them.
-std::optional<Term> integer_bias(Layer& layer, double input_scale, const TensorInfo& weights,
-                                 int64_t outputs, double output_scale) {
+constexpr double kMostSum = std::numeric_limits<int32_t>::max();
+
+/// The bias nearest to `bias` with which no input makes one output's sum wrap.
+double without_wrapping(double bias, const TensorInfo& x, Term weights, int axis, int64_t output) {
+  const TensorInfo info = weights.info();
+  const int64_t outputs = info.shape[axis];
+  const int64_t taps = info.shape.element_count() / outputs;
+  // A sum of so many taps that it could wrap by itself still gets half the range for its bias.
+  const auto within = [bias](double room) {
+    const double most = std::max(kMostSum - room, kMostSum / 2);
+    return std::trunc(std::clamp(bias, -most, most));
+  };
+  const double for_any_weights = within(static_cast<double>(taps) * 255 * 255);
+  const std::optional<Tensor> stored = weights.constant();
+  if (for_any_weights == bias || !stored) return for_any_weights;
+  const IntegerRange range = range_of(x.type);
+  const int64_t low = range.low - x.quantization.zero_points[0];
+  const int64_t high = range.high - x.quantization.zero_points[0];
+  const std::vector<int32_t>& zero_points = info.quantization.zero_points;
+  const int64_t run = product(info.shape, axis + 1, info.shape.rank());
+  int64_t room = 0;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const std::byte byte = stored->bytes()[(tap / run * outputs + output) * run + tap % run];
+    const int weight = is_unsigned(info.type) ? static_cast<int>(byte) : static_cast<int8_t>(byte);
+    const int64_t outward =
+        (weight - zero_points[output % zero_points.size()]) * (bias < 0 ? -1 : 1);
+    room += std::max(outward * low, outward * high);
+  }
+  return within(static_cast<double>(room));
+}
+
+/// The bias in steps of the product's sum, if it is a constant that fits in them. Quantisers give a
+/// dead channel a bias at the very end of int32, which is cut where that can't show in the output.
+std::optional<Term> integer_bias(Layer& layer, const TensorInfo& x, Term weights, int axis,
+                                 double output_scale) {
+  constexpr double kUnseenSteps = 0.01;
   if (!layer.has_input(2)) return layer.none();
-  if (outputs <= 0 || !weights.shape.is_static()) return std::nullopt;
-  // Quantisers saturate the bias of a dead channel. It must leave room for the products, or the sum
-  // would wrap, and it may be cut to do so where that is far too little to show in the output.
-  constexpr double kUnseenSteps = 1e-3;
-  const int64_t taps = weights.shape.element_count() / outputs;
-  const double most =
-      std::max(std::numeric_limits<int32_t>::max() - static_cast<double>(taps) * 255 * 255, 0x1p30);
-  const std::vector<float>& scales = weights.quantization.scales;
+  const int64_t outputs = weights.size(axis);
+  if (outputs <= 0 || !weights.shape().is_static()) return std::nullopt;
+  const double input_scale = x.quantization.scales[0];
+  const std::vector<float> scales = weights.info().quantization.scales;
   const Symbol symbol = layer.symbol(2);
   const Term bias = layer.term(symbol.value);
   const std::optional<std::vector<double>> values = bias.reals();
@@ -120,7 +149,7 @@ std::optional<Term> integer_bias(Layer& layer, double input_scale, const TensorI
     // A scale that is the product's, but for its rounding to float32, leaves the integers alone.
     if (std::abs(ratio - 1) < 1e-6) ratio = 1;
     const double step = std::nearbyint(((*values)[i] - own.zero_points[pair]) * ratio);
-    const double kept = std::clamp(step, -most, most);
+    const double kept = without_wrapping(step, x, weights, axis, static_cast<int64_t>(i));
     if (!(std::abs(step - kept) * sum_scale < kUnseenSteps * output_scale)) return std::nullopt;
     steps.push_back(static_cast<int32_t>(kept));
   }
@@ -275,8 +304,7 @@ std::optional<Term> use_integer_product(Layer& layer, int output_axis) {
   const std::optional<TensorInfo> target = layer.destination();
   if (!target) return std::nullopt;
   const std::optional<Term> bias =
-      integer_bias(layer, x.info().quantization.scales[0], weights.info(),
-                   weights.size(output_axis), target->quantization.scales[0]);
+      integer_bias(layer, x.info(), weights, output_axis, target->quantization.scales[0]);
   return bias && layer.use_integers({0}) ? bias : std::nullopt;
 }
 
