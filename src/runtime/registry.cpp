@@ -24,7 +24,8 @@ constexpr std::array<Entry, 3> kEntries{{
      [](const Options&) -> std::unique_ptr<Backend> {
        fail(ErrorKind::Backend, "this release has no OpenCL plug-in");
      }},
-    {"cpu", "CpuAcc", [](const Options&) { return cpu::make_backend(cpu::default_isa()); }},
+    {"cpu", "CpuAcc",
+     [](const Options& options) { return cpu::make_backend(cpu::default_isa(), options.fp16); }},
     {"ref", "CpuRef", [](const Options&) { return ref::make_backend(); }},
 }};
 

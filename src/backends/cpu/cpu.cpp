@@ -9,7 +9,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(Isa isa) : isa_(isa) {}
+  CpuBackend(Isa isa, bool fp16) : isa_(isa), half_(fp16 && has_half_arithmetic(isa)) {}
 
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] std::string description() const override {
@@ -28,7 +28,7 @@ class CpuBackend final : public Backend {
     for (const int index : partition.nodes) {
       const ir::Node& node = partition.graph.nodes[index];
       if (ops::is_view(node.op) || !open.is_open(index)) continue;
-      workloads.push_back(is_product(node) ? prepare_product(partition, index, open, isa_)
+      workloads.push_back(is_product(node) ? prepare_product(partition, index, open, isa_, half_)
                                            : prepare_operator(partition.graph, index, isa_));
     }
     return workloads;
@@ -36,10 +36,13 @@ class CpuBackend final : public Backend {
 
  private:
   Isa isa_;
+  bool half_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(Isa isa) { return std::make_unique<CpuBackend>(isa); }
+std::unique_ptr<Backend> make_backend(Isa isa, bool fp16) {
+  return std::make_unique<CpuBackend>(isa, fp16);
+}
 
 }  // namespace dunnock::cpu

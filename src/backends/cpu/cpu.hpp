@@ -9,6 +9,7 @@
 
 namespace dunnock::cpu {
 
-std::unique_ptr<Backend> make_backend(Isa isa);
+/// `fp16` allows half-precision arithmetic where the processor has it.
+std::unique_ptr<Backend> make_backend(Isa isa, bool fp16);
 
 }  // namespace dunnock::cpu

@@ -49,6 +49,14 @@ std::vector<Isa> supported_isas() {
   return isas;
 }
 
+bool has_half_arithmetic([[maybe_unused]] Isa isa) {
+#if defined(__aarch64__)
+  return isa >= Isa::NeonDot && (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
+#else
+  return false;
+#endif
+}
+
 Isa default_isa() {
   const char* cap = std::getenv("DUNNOCK_ISA");
   if (cap == nullptr || *cap == '\0') return best_isa();

@@ -28,6 +28,9 @@ std::vector<Isa> supported_isas();
 /// The best of those, up to the one that DUNNOCK_ISA names.
 Isa default_isa();
 
+/// Whether products can use half-precision arithmetic on this processor, under this cap.
+bool has_half_arithmetic(Isa isa);
+
 /// A family's table of kernels, as compiled for one instruction set. Each file under kernels/
 /// defines one with DUNNOCK_KERNELS.
 template <typename Table, Isa isa>

@@ -65,10 +65,18 @@ struct MatrixKernel {
   int rows[kMostVectors + 1] = {};
   /// Roughly, the multiply-adds in a cycle.
   int rate = 1;
+  /// Set if the shorts are float16, which this makes from floats.
+  void (*narrow)(const float* from, void* to, int64_t count) = nullptr;
 };
 
 struct FloatMatrixKernels {
   MatrixKernel floats;
+};
+
+struct HalfMatrixKernels {
+  /// Float results from float16 operands. It is empty if the instruction set has no such
+  /// arithmetic.
+  MatrixKernel halves;
 };
 
 struct IntegerMatrixKernels {

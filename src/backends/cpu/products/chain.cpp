@@ -219,7 +219,10 @@ class ChainKernel {
       const Region last =
           tail_->finisher.region(arguments, outputs, first_pixel, pixels, 0, outputs);
       tail_->finisher.produce(last, nullptr, [&](const Results& results) {
-        tail_->bands.multiply(scratch + band_, last, results, scratch + tail_->scratch);
+        std::byte* own = scratch + tail_->scratch;
+        const int64_t rows = work.end_row - work.first_row;
+        tail_->bands.multiply(tail_->bands.stage(scratch + band_, 0, 0, rows, own), last, results,
+                              own);
       });
     }
   }

@@ -90,7 +90,8 @@ Kernel dense_kernel(const DenseLayer& layer, ops::WindowGeometry geometry, int t
   const int64_t own_scratch = scratch.add(checked_multiply(threads, bands.scratch_bytes()));
 
   const std::string algorithm = std::string(quantizer ? "dense_dynamic" : "dense") +
-                                (weights.operand.form == Form::Byte ? "_dot" : "");
+                                (weights.operand.form == Form::Byte ? "_dot" : "") +
+                                (weights.layout.kernel->narrow != nullptr ? "_half" : "");
   const auto run = [=](const Arguments& arguments) {
     const std::byte* from =
         quantizer ? quantizer->run(arguments.input<float>(0), arguments.scratch, arguments.team)

@@ -50,11 +50,12 @@ DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& g
   const bool is_bytes = input != nullptr && is_8_bit(input->type);
   if (is_bytes && holding_of(*input) != weights.operand)
     convert_.emplace(*input, weights.operand, isa);
-  in_place_ = !convert_ && !(input != nullptr && layout.is_padded()) && is_identity(depth) &&
+  in_place_ = !convert_ && layout.kernel->narrow == nullptr &&
+              !(input != nullptr && layout.is_padded()) && is_identity(depth) &&
               !reads_padding(height) && !reads_padding(width);
 
   input_pixel_ = is_bytes ? channels : channels * element;
-  pixel_ = channels * element;
+  pixel_ = channels * width_of(layout.kernel->form);
   row_ = checked_multiply(pixel_, in_place_ ? width.input : span_of(width, width.output));
   plane_ = checked_multiply(row_, span_of(height, most_rows));
 
@@ -135,6 +136,10 @@ void DenseBands::stage_plane(const std::byte* plane, int64_t top, int64_t rows,
     const int64_t channels = geometry_.input_channels;
     (*convert_)(from, input_row, to, columns * channels, count,
                 (end_column - first_column) * channels);
+  } else if (const auto narrow = weights_.layout.kernel->narrow) {
+    for (int64_t y = 0; y < count; ++y) {
+      narrow(reinterpret_cast<const float*>(from + y * input_row), to + y * row_, inside / 2);
+    }
   } else if (inside == row_ && input_row == row_) {
     std::memcpy(to, from, count * row_);
   } else {

@@ -82,13 +82,24 @@ void account_for_zero_points(const Operands& operands, DenseWeights& weights) {
 
 }  // namespace
 
-std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, Team& team) {
-  const MatrixKernel& kernel = choose_kernel(operands, isa);
+std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
+                                               Team& team) {
   const Shape& shape = operands.weights.shape();
   const int64_t depth = operands.depth();
   // A row of the window is one segment wherever it is contiguous in the input.
   const bool whole_rows = shape.rank() > 2 && operands.groups == 1 && operands.adjacent_taps;
   const int64_t length = whole_rows ? shape[-2] * shape[-1] : shape[-1];
+
+  // A kernel reads whole pairs of halves, and one past a segment might be a NaN.
+  const MatrixKernel& kernel = half && operands.is_float() && length % 2 == 0
+                                   ? dot_kernels<HalfMatrixKernels>(isa).halves
+                                   : choose_kernel(operands, isa);
+  Tensor source = operands.weights;
+  if (kernel.narrow != nullptr) {
+    source = uninitialized_tensor(DataType::Int16, shape);
+    kernel.narrow(operands.weights.values<float>().data(), source.mutable_bytes().data(),
+                  shape.element_count());
+  }
 
   auto weights = std::make_shared<DenseWeights>();
   weights->layout = {kernel, operands.outputs() / operands.groups, depth / length, length};
@@ -96,21 +107,21 @@ std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa
   weights->groups = operands.groups;
   weights->panels = Buffer(checked_multiply(operands.groups, layout.bytes()));
   weights->columns = columns_of(operands);
-  weights->operand = {kernel.form};
+  weights->operand = {operands.is_float() ? Form::Float : kernel.form};
   if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
 
   const int32_t byte_offset = signed_offset(operands);
   const std::span<const int32_t> offsets =
       kernel.form == Form::Byte ? std::span(&byte_offset, 1)
                                 : std::span(operands.weight_quantization.zero_points);
-  const auto group_bytes = layout.columns * depth * size_of(operands.weights.type());
+  const auto group_bytes = layout.columns * depth * size_of(source.type());
   const Split split(operands.groups * layout.panels(),
                     static_cast<double>(layout.panel_bytes()) / 8, team.threads());
   split.run(team, [&](int64_t first, int64_t end, int) {
     for (int64_t index = first; index < end; ++index) {
       const int64_t group = index / layout.panels();
       layout.pack(
-          {operands.weights.bytes().data() + group * group_bytes, operands.weights.type(), depth, 1,
+          {source.bytes().data() + group * group_bytes, source.type(), depth, 1,
            offsets.size() > 1 ? offsets.subspan(group * layout.columns, layout.columns) : offsets},
           index % layout.panels(), weights->panels.data() + index * layout.panel_bytes());
     }

@@ -15,7 +15,7 @@ struct DenseWeights {
   Buffer panels;
   SurplusWeights surplus;
   Columns columns;
-  /// How the kernel wants its input.
+  /// How the layer wants its input. A half-precision kernel's is narrowed as it is staged.
   Holding operand;
   op::DynamicQuantization dynamic = op::DynamicQuantization::None;
 
@@ -29,6 +29,8 @@ struct DenseWeights {
 
 using DenseLayer = Layer<DenseWeights>;
 
-std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, Team& team);
+/// `half` allows half-precision arithmetic, which the processor must have.
+std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
+                                               Team& team);
 
 }  // namespace dunnock::cpu

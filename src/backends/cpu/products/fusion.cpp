@@ -94,15 +94,15 @@ Kernel specialize(const Fusion& fusion, const Specialization& shapes) {
 
 class FusionBuilder {
  public:
-  FusionBuilder(const Partition& partition, OpenNodes& open, Isa isa)
-      : partition_(partition), graph_(partition.graph), open_(open), isa_(isa) {}
+  FusionBuilder(const Partition& partition, OpenNodes& open, Isa isa, bool half)
+      : partition_(partition), graph_(partition.graph), open_(open), isa_(isa), half_(half) {}
 
   Workload build(int first) && {
     auto fusion = std::make_shared<Fusion>();
     int last = first;
     if (const int next = chained(last);
         next != ir::kNoNode && can_lead(last) && is_depthwise(next)) {
-      fusion->head = layer(last, pack_dense(operands(last), isa_, partition_.team), false);
+      fusion->head = layer(last, dense(operands(last)), false);
       last = next;
     }
     if (const int next = chained(last);
@@ -135,6 +135,10 @@ class FusionBuilder {
  private:
   [[nodiscard]] Operands operands(int node) const {
     return operands_of(graph_, graph_.nodes[node]);
+  }
+
+  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(const Operands& found) const {
+    return pack_dense(found, isa_, half_, partition_.team);
   }
 
   [[nodiscard]] bool has_weights(int index) const {
@@ -190,27 +194,28 @@ class FusionBuilder {
     const ir::Node& node = graph_.nodes[index];
     const Operands found = operands(index);
     if (const auto* transposed = node.as<op::TransposedConvolution>()) {
-      return layer(index, pack_dense(plain_operands(*transposed, found), isa_, partition_.team),
-                   false);
+      return layer(index, dense(plain_operands(*transposed, found)), false);
     }
     if (cpu::is_depthwise(found)) return layer(index, pack_depthwise(found), true);
     if (const WinogradKernel* winograd = choose_winograd(node, found, isa_)) {
       return layer(index, pack_winograd(*winograd, found, isa_, partition_.team), true);
     }
-    return layer(index, pack_dense(found, isa_, partition_.team), true);
+    return layer(index, dense(found), true);
   }
 
   const Partition& partition_;
   const ir::Graph& graph_;
   OpenNodes& open_;
   Isa isa_;
+  bool half_;
   std::vector<int> nodes_;
 };
 
 }  // namespace
 
-Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa) {
-  return FusionBuilder(partition, open, isa).build(node);
+Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa,
+                         bool half) {
+  return FusionBuilder(partition, open, isa, half).build(node);
 }
 
 }  // namespace dunnock::cpu

@@ -11,7 +11,8 @@ bool is_product(const ir::Node& node);
 /// As Backend::refusal.
 std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node);
 
-/// The workload that starts with this node. It takes the open nodes that it fuses.
-Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa);
+/// The workload that starts with this node. It takes the open nodes that it fuses. `half` allows
+/// half-precision arithmetic, which the processor must have.
+Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa, bool half);
 
 }  // namespace dunnock::cpu
