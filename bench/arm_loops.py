@@ -20,7 +20,7 @@ KERNELS = [
     ("8-bit, i8mm", "NeonI8mm", "dot/matrix_integer", "ByteMath", "smmla", 32),
     ("float16", "NeonDot", "dot/matrix_half", "HalfMath", "fmla", 8),
 ]
-TILES = [(8, 2), (6, 3), (4, 4)]
+TILES = [(8, 2), (6, 3)]
 
 
 def instructions(listing: str, function: str) -> list[tuple[int, str]]:

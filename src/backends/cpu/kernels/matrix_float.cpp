@@ -12,8 +12,9 @@ struct FloatMath {
 #if HWY_TARGET == HWY_NEON
   template <int Lane>
   static HWY_INLINE Floats multiply_add(Floats sum, Ints words, Ints vector) {
-    return Floats(vfmaq_laneq_f32(sum.raw, vreinterpretq_f32_s32(vector.raw),
-                                  vreinterpretq_f32_s32(words.raw), Lane));
+    // Given the intrinsic, GCC copies each lane to a register of its own, and the tile spills.
+    asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum.raw) : "w"(vector.raw), "w"(words.raw), "i"(Lane));
+    return sum;
   }
 #endif
 };

@@ -22,7 +22,7 @@ constexpr bool kIsNeon = HWY_TARGET == HWY_NEON;
 template <typename Math>
 constexpr int tile_rows(int vectors) {
   if (HWY_TARGET == HWY_AVX3) return vectors == 4 ? 6 : 8;
-  if (kIsNeon) return vectors <= 2 ? 8 : vectors == 3 ? 6 : 4;
+  if (kIsNeon) return vectors <= 2 ? 8 : vectors == 3 ? 6 : 0;
   return vectors == 1 ? 8 : vectors == 2 ? 6 : vectors == 3 ? (Math::kWhole ? 3 : 4) : 0;
 }
 
