@@ -13,7 +13,8 @@ bool is_symmetric_constant(const Emitter& emit, Value weights) {
   const TensorInfo info = emit.info(weights);
   const Quantization& quantization = info.quantization;
   return emit.graph().constant(weights) != nullptr && info.type == DataType::Int8 &&
-         is_quantized(info) && (!quantization.per_axis() || quantization.axis == 0) &&
+         info.shape.element_count() > 0 && is_quantized(info) &&
+         (!quantization.per_axis() || quantization.axis == 0) &&
          std::ranges::all_of(quantization.zero_points, [](int32_t zero) { return zero == 0; });
 }
 

@@ -1,22 +1,10 @@
 #include "passes/optimize.hpp"
 
-#include <algorithm>
-
+#include "dunnock/error.hpp"
 #include "passes/passes.hpp"
 
 namespace dunnock::passes {
 namespace {
-
-/// Earlier rewrites may have shown more of a node's inputs than its importer knew.
-void infer_again(ir::Graph& graph, const Node& node) {
-  if (node.as<op::Custom>() != nullptr || node.as<op::ReadVariable>() != nullptr) return;
-  const auto is_static = [&](Value output) { return graph[output].info.shape.is_static(); };
-  if (std::ranges::all_of(node.outputs, is_static)) return;
-  const auto outputs = ir::infer_outputs(graph, node, &graph[node.outputs[0]].info);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    refine(graph[node.outputs[i]].info.shape, outputs[i].shape);
-  }
-}
 
 /// The first of the rules that has a replacement.
 Rule first_of(std::vector<Rule> rules) {
@@ -28,19 +16,36 @@ Rule first_of(std::vector<Rule> rules) {
   };
 }
 
+void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget);
+
+void optimize_bodies(const ir::Graph& graph, Node& node, const Limits& limits, int64_t& budget) {
+  Node optimized = node;
+  try {
+    sink_constants(graph, optimized);
+    for (ir::Graph& body : optimized.bodies) {
+      ir::verify(body);
+      optimize_graph(body, limits, budget);
+    }
+  } catch (const Error&) {
+    return;  // The faulty body may never run. If it does, the run says what is wrong with it.
+  }
+  drop_unread_arguments(optimized);
+  node = std::move(optimized);
+}
+
 void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
-  const Rule tidy = first_of({[&](Rewriter& rewriter, const Node& node) {
-                                infer_again(rewriter.graph(), node);
-                                return fold_constants(rewriter, node, budget);
-                              },
-                              inline_bodies, remove_identities, merge_chains});
+  const Rule fold = [&](Rewriter& rewriter, const Node& node) {
+    return fold_constants(rewriter, node, budget);
+  };
+  const Rule tidy = first_of({fold, inline_bodies, remove_identities, merge_chains});
   const auto sweep = [&](std::vector<Rule> rules) {
     Rewriter::sweep(graph, limits, first_of(std::move(rules)), tidy);
   };
 
+  // A sweep's rules aren't offered what they emit, so one that prepares for another comes earlier.
   Rewriter::sweep(graph, limits, gather_before_widening, {});
-  sweep({widen_half_precision()});
   sweep({fold_dimensions()});
+  sweep({widen_half_precision()});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
   sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
   // Recognising these first keeps transposes from being pushed in among their pieces.
@@ -55,9 +60,7 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
   for (Node& node : graph.nodes) {
     if (node.bodies.empty()) continue;
     has_bodies = true;
-    sink_constants(graph, node);
-    for (ir::Graph& body : node.bodies) optimize_graph(body, limits, budget);
-    drop_unread_arguments(node);
+    optimize_bodies(graph, node, limits, budget);
   }
   if (has_bodies) sweep({});
   drop_unused_values(graph);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/types.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
 #include "passes/windows.hpp"
@@ -33,7 +34,7 @@ std::optional<std::vector<int64_t>> spatial_pads(const Rewriter& graph, const No
   return std::vector(pairs->begin() + 2, pairs->end() - 2);
 }
 
-/// What a Pad fills with: the real value, or if it is quantised, something of that sign.
+/// What a Pad fills with: the real value, or if it is quantised, its steps from the zero point.
 std::optional<double> fill_of(const Rewriter& graph, const Node& pad) {
   if (pad.input(2) == Value::None) return 0;
   const auto stored = scalar_of(graph, pad.inputs[2]);
@@ -71,7 +72,11 @@ bool maximum_ignores(const Rewriter& graph, const op::Pool& pool, const Node& pa
   const bool is_rectified =
       is(before, op::UnaryKind::Clamp) &&
       std::min(before->as<op::Unary>()->alpha, before->as<op::Unary>()->beta) >= 0;
-  return *fill == -std::numeric_limits<double>::infinity() || (is_rectified && *fill <= 0);
+  const TensorInfo& info = graph.graph()[pad.inputs[0]].info;
+  const double least = is_quantized(info) ? static_cast<double>(range_of(info.type).low) -
+                                                info.quantization.zero_points[0]
+                                          : -std::numeric_limits<double>::infinity();
+  return *fill <= least || (is_rectified && *fill <= 0);
 }
 
 Replacement pad_pool(Rewriter& graph, const Node& node, const Node& pad,

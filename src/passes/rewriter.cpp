@@ -19,13 +19,16 @@ Limits without_node_limit(Limits limits) {
   return limits;
 }
 
-}  // namespace
-
-void refine(Shape& shape, const Shape& other) {
-  if (!other.has_rank() || !compatible(shape, other)) return;
+/// Makes `shape` say all that `other` does, and gives whether that is news.
+bool refine(Shape& shape, const Shape& other) {
+  if (!other.has_rank() || !compatible(shape, other)) return false;
+  const Shape before = shape;
   if (!shape.has_rank()) shape = other;
   for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::max(shape[axis], other[axis]);
+  return shape != before;
 }
+
+}  // namespace
 
 Rewriter::Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy)
     : Emitter(graph, ref::evaluate, without_node_limit(limits)),
@@ -37,7 +40,7 @@ void Rewriter::sweep(ir::Graph& graph, const Limits& limits, const Rule& rule, c
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   for (const Node& node : nodes) self.count_uses(node.inputs);
   self.count_uses(graph.outputs);
-  for (Node& node : nodes) self.visit(std::move(node), rule);
+  for (Node& node : nodes) self.visit(std::move(node), rule, false);
   self.resolve(graph.outputs);
   nodes.clear();
   for (size_t index = 0; index < self.kept_.size(); ++index) {
@@ -68,11 +71,28 @@ Value Rewriter::add_on(const Node& node, Value x) {
   return add_like(node, node.op, inputs).front();
 }
 
-void Rewriter::visit(Node node, const Rule& rule) {
+void Rewriter::infer_again(const Node& node) {
+  if (node.as<op::Custom>() || node.as<op::ReadVariable>() || node.outputs.empty()) return;
+  const auto outputs = ir::infer_outputs(graph(), node, &graph()[node.outputs[0]].info);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value output = node.outputs[i];
+    records_[ir::index_of(output)].is_news |= refine(graph()[output].info.shape, outputs[i].shape);
+  }
+}
+
+void Rewriter::visit(Node node, const Rule& rule, bool is_new) {
   resolve(node.inputs);
   if (is_dead(node)) {
     release(node.inputs);
     return;
+  }
+  const auto is_news = [&](Value input) {
+    return input != Value::None && records_[ir::index_of(input)].is_news;
+  };
+  const auto is_open = [&](Value output) { return !graph()[output].info.shape.is_static(); };
+  if (is_new || std::ranges::any_of(node.inputs, is_news) ||
+      std::ranges::any_of(node.outputs, is_open)) {
+    infer_again(node);
   }
   if (apply(rule, node) || apply(tidy_, node)) return;
   for (const Value output : node.outputs) {
@@ -90,7 +110,7 @@ bool Rewriter::apply(const Rule& rule, const Node& node) {
   try {
     replacement = rule(*this, node);
   } catch (const Error&) {
-    // The node may lie in a branch that never runs. If not, the run says what is wrong with it.
+    // The node may be a fold that fails, in a branch that never runs. If not, the run says why.
     replacement = {};
   }
   std::vector<Node> emitted = std::exchange(graph().nodes, {});
@@ -104,13 +124,14 @@ bool Rewriter::apply(const Rule& rule, const Node& node) {
     records_[ir::index_of(from)].replacement = to;
     records_[ir::index_of(to)].uses += std::exchange(records_[ir::index_of(from)].uses, 0);
     if (ir::index_of(to) >= first_new) refine(graph()[to].info.shape, graph()[from].info.shape);
+    records_[ir::index_of(to)].is_news |= tensor(to) != nullptr || shape(to) != shape(from);
     if (graph()[to].name.empty()) graph()[to].name = std::move(graph()[from].name);
   }
   const std::vector<int> dropped = release(node.inputs);
   const std::string name = emitted.empty() ? "" : merged_name(dropped, node);
   for (Node& added : emitted) {
     if (added.name.empty()) added.name = name;
-    visit(std::move(added), {});
+    visit(std::move(added), {}, true);
   }
   return true;
 }
@@ -130,7 +151,9 @@ void Rewriter::resolve(std::vector<Value>& values) const {
 }
 
 bool Rewriter::is_dead(const Node& node) const {
-  return std::ranges::all_of(node.outputs, [&](Value output) { return uses(output) == 0; }) &&
+  // A node without outputs can be there only for its effect.
+  const auto is_unused = [&](Value output) { return uses(output) == 0; };
+  return !node.outputs.empty() && std::ranges::all_of(node.outputs, is_unused) &&
          !ir::touches_state(node);
 }
 

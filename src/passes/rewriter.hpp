@@ -39,7 +39,8 @@ using Rule = std::function<Replacement(Rewriter&, const Node&)>;
 class Rewriter : public ir::Emitter {
  public:
   /// One sweep, in linear time. `tidy` is offered the nodes that `rule` keeps or emits, and those
-  /// that it emits itself, so it must always make progress.
+  /// that it emits itself, so it must always make progress. Rules see only valid nodes: this throws
+  /// if what they have shown of a node's inputs makes it invalid.
   static void sweep(ir::Graph& graph, const Limits& limits, const Rule& rule, const Rule& tidy);
 
   /// Null for an input, a constant, a dropped value, and one that the present rule has made.
@@ -60,11 +61,14 @@ class Rewriter : public ir::Emitter {
     int producer = ir::kNoNode;
     int64_t uses = 0;
     Value replacement = Value::None;
+    /// Whether more is known of it than its readers were checked against.
+    bool is_news = false;
   };
 
   Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy);
 
-  void visit(Node node, const Rule& rule);
+  void visit(Node node, const Rule& rule, bool is_new);
+  void infer_again(const Node& node);
   bool apply(const Rule& rule, const Node& node);
   void count_uses(const std::vector<Value>& values);
   void resolve(std::vector<Value>& values) const;
@@ -78,8 +82,5 @@ class Rewriter : public ir::Emitter {
   std::deque<Node> kept_;
   std::vector<bool> dropped_;
 };
-
-/// Makes `shape` say all that `other` does, if one tensor could have both.
-void refine(Shape& shape, const Shape& other);
 
 }  // namespace dunnock::passes

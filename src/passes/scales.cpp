@@ -61,7 +61,8 @@ const Node* foldable_layer(const Rewriter& graph, Value value) {
     return normalization->axis == -1 || normalization->axis == shape.rank() - 1 ? node : nullptr;
   }
   // Constant weights bound the channels, and so the memory that folding takes.
-  return has_weights(node) && graph.tensor(node->inputs[1]) != nullptr ? node : nullptr;
+  const Tensor* weights = has_weights(node) ? graph.tensor(node->inputs[1]) : nullptr;
+  return weights != nullptr && !weights->bytes().empty() ? node : nullptr;
 }
 
 Value fold(Rewriter& graph, const Node& layer, BinaryKind kind, std::vector<float> constants) {

@@ -207,9 +207,18 @@ TEST(Windows, PadFoldsIntoConvolution) {
 
 TEST(Windows, PadFoldsIntoAPoolOnlyWhereThatIsRight) {
   const op::Pool maximum{op::PoolKind::Max, {3, 3}};
-  expect_passes("Pad MaxPool", [&](Sample& s) { return s.add(maximum, {padded(s, image(s))}); });
+  const auto bytes = [](Sample& sample, int32_t zero_point) {
+    return sample.input({DataType::Int8, {2, 7, 6, 3}, {{0.1F}, {zero_point}}});
+  };
+  expect_passes("Pad MaxPool", [&](Sample& s) {
+    return s.add(maximum, {padded(s, floats(s, {1, 4, 4, 3}))});
+  });
+  expect_passes("Pad MaxPool",
+                [&](Sample& s) { return s.add(maximum, {padded(s, bytes(s, -127))}); });
+  expect_passes("MaxPool", [&](Sample& s) { return s.add(maximum, {padded(s, bytes(s, -128))}); });
   expect_passes("Clamp MaxPool", [&](Sample& sample) {
-    return sample.add(maximum, {padded(sample, sample.unary(Clamp, image(sample), 0, 6))});
+    const Value x = sample.chance(0.5) ? bytes(sample, 5) : floats(sample, {1, 4, 4, 3});
+    return sample.add(maximum, {padded(sample, sample.unary(Clamp, x, 0, 6))});
   });
   expect_passes("MaxPool", [&](Sample& sample) {
     const Value lowest = sample.scalar(-std::numeric_limits<float>::infinity());

@@ -213,6 +213,32 @@ TEST(Bodies, ConstantsAreFoldedWithinThem) {
   expect_passes("Loop Multiply Add", [](Sample& sample) { return running_sums(sample, 4); });
 }
 
+/// A convolution whose input turns out to have the wrong rank, once a shape is folded.
+Value misshapen_convolution(Sample& sample, Value x) {
+  const Value shape = sample.unary(Abs, sample.integers({1, 1, 1, 1, 1, 1, 1, 2}));
+  const Value length = sample.unary(Abs, sample.integers({8}));
+  const Value target = sample.add(op::Slice{}, {shape, sample.integers({0}), length});
+  const op::Convolution convolution{{.padding = op::Padding::Same}};
+  return sample.product(convolution, sample.add(op::Reshape{}, {x, target}), {2, 3, 3, 2});
+}
+
+TEST(Faults, ThatFoldingShowsAreErrorsAtLoad) {
+  Sample sample(1);
+  sample.output(misshapen_convolution(sample, floats(sample, {2})));
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "must have rank 4",
+                      error_of([&] { optimized(sample); }));
+}
+
+TEST(Faults, InABodyLeaveItAsItWas) {
+  expect_passes("If Abs Abs Slice Convolution", [](Sample& sample) {
+    const Value x = floats(sample, {2});
+    return sample.builder.add_if(
+        sample.input_of(Tensor(Bool, {})),
+        [&] { return std::vector{misshapen_convolution(sample, x)}; },
+        [&] { return std::vector{x}; })[0];
+  });
+}
+
 TEST(State, ReadsAndWritesKeepTheirOrder) {
   expect_passes("ReadVariable WriteVariable ReadVariable Subtract", [](Sample& sample) {
     const int variable = sample.builder.variable("state", sample.tensor(Float32, {2}));
