@@ -140,15 +140,19 @@ Outputs outputs_of(const op::LocalResponseNormalization& op, const Call& call) {
 Outputs outputs_of(const op::Fourier& op, const Call& call) {
   require_float(call[0], "the input");
   require_least_rank(call[0], 2, "the input");
-  const std::optional<int64_t> given =
-      call.inputs[1] ? read_integer(call.inputs[1], "the length") : std::nullopt;
-  if (given) require_range(*given, 1, kMostSize, "the length");
+  int64_t length = kDynamic;
+  if (call.inputs[1]) {
+    if (const std::optional<int64_t> given = read_integer(call.inputs[1], "the length")) {
+      require_range(*given, 1, kMostSize, "the length");
+      length = *given;
+    }
+  }
   Shape shape = call[0].shape;
   if (!shape.has_rank()) return {moved(call[0], shape)};
   const int axis = normalize_axis(op.axis, shape.rank());
   if (axis == shape.rank() - 1) invalid("the last axis holds parts, and can't be transformed");
   if (shape[-1] != kDynamic) require_range(shape[-1], 1, 2, "the last dimension");
-  const int64_t length = call.inputs[1] ? given.value_or(kDynamic) : shape[axis];
+  if (!call.inputs[1]) length = shape[axis];
   shape[axis] = op.one_sided && length > 0 ? length / 2 + 1 : length;
   shape[-1] = 2;
   return {moved(call[0], shape)};

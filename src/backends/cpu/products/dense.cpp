@@ -42,7 +42,11 @@ Cuts cut(const DenseWeights& weights, const ops::WindowGeometry& geometry, bool 
                              std::min(geometry.width.stride, geometry.width.size);
   const int64_t pixel_bytes = left_bytes + (has_steps ? 4 : 1) * weights.outputs();
   const int64_t band_pixels = std::max(kBandBytes / pixel_bytes, kLeastBandPixels);
-  const int64_t least_bands = divide_up(rows, divide_up(band_pixels, width));
+  // Neighbouring bands both stage the rows that they share, which a wide dilation makes many.
+  const int64_t shared_rows =
+      (geometry.height.size - 1) * geometry.height.dilation / geometry.height.stride;
+  const int64_t least_bands =
+      divide_up(rows, std::max(divide_up(band_pixels, width), shared_rows / 2));
   const int64_t row_unit = width == 1 ? layout.tile_rows() : 1;
   const int64_t column_unit = weights.groups == 1 ? layout.panel_columns() : layout.columns;
 
