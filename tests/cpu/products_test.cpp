@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/isa.hpp"
+#include "backends/cpu/kernels/matrix.hpp"
 #include "dunnock/builder.hpp"
 #include "support/tensors.hpp"
 
@@ -39,6 +40,11 @@ Network product(const Operator& op, const Tensor& input, const Tensor& weights, 
   return builder.build();
 }
 
+bool has_byte_products() {
+  return cpu::dot_kernels<cpu::IntegerMatrixKernels>(cpu::supported_isas().back()).bytes.multiply !=
+         nullptr;
+}
+
 TEST(Products, PairsOfByteProductsNeverSaturate) {
   constexpr std::int64_t kOutputs = 80;
   constexpr std::int64_t kDepth = 512;
@@ -61,8 +67,7 @@ TEST(Products, PairsOfByteProductsNeverSaturate) {
         expect_everywhere(product(op::FullyConnected{}, input, weights,
                                   Tensor::of({kOutputs}, bias), {DataType::Int8, {}, kUnit}),
                           input, filled<std::int8_t>({rows, kOutputs}, 0));
-    EXPECT_EQ(kernels.find("dense_dot") != std::string::npos, cpu::supported_isas().size() > 1)
-        << kernels;
+    EXPECT_EQ(kernels.find("dense_dot") != std::string::npos, has_byte_products()) << kernels;
   }
 }
 

@@ -15,12 +15,13 @@ namespace dunnock::cpu {
 namespace {
 
 #if defined(__x86_64__)
-constexpr std::array<std::string_view, 4> kNames{"portable", "avx2", "avx512", "avx512vnni"};
+constexpr std::array<std::string_view, 5> kNames{"portable", "sse4", "avx2", "avx512",
+                                                 "avx512vnni"};
 
 Isa best_isa() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
       !__builtin_cpu_supports("bmi2")) {
-    return Isa::Portable;
+    return __builtin_cpu_supports("sse4.2") ? Isa::Sse4 : Isa::Portable;
   }
   if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
       !__builtin_cpu_supports("avx512vl")) {

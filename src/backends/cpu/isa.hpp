@@ -9,6 +9,7 @@ namespace dunnock::cpu {
 enum class Isa {
 #if defined(__x86_64__)
   Portable,
+  Sse4,
   Avx2,
   Avx512,
   Avx512Vnni,
@@ -42,6 +43,7 @@ const Table& kernels([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (isa >= Isa::Avx512) return compiled_kernels<Table, Isa::Avx512>();
   if (isa == Isa::Avx2) return compiled_kernels<Table, Isa::Avx2>();
+  if (isa == Isa::Sse4) return compiled_kernels<Table, Isa::Sse4>();
   return compiled_kernels<Table, Isa::Portable>();
 #else
   return compiled_kernels<Table, Isa::Neon>();

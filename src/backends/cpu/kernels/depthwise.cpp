@@ -32,6 +32,9 @@ HWY_INLINE void finish_sums(Floats (&sums)[Pixels][1], const int32_t* large_bias
   if (results.finish == Finish::Real) {
     return finish_as<Finish::Real, Partial>(sums, results, pixel, channel, count);
   }
+  if (results.finish == Finish::Rescaled) {
+    return finish_as<Finish::Rescaled, Partial>(sums, results, pixel, channel, count);
+  }
   if (large_bias != nullptr) {
     const Ints bias = hn::LoadU(kInts, large_bias + channel);
     DUNNOCK_UNROLL
@@ -203,7 +206,7 @@ void convolve_row(const DepthwiseRows& work, LineFunction function, int64_t y) {
     }
   }
   const Finish finish = work.results.finish;
-  const int64_t element = finish == Finish::Real ? 4 : finish == Finish::ToShort ? 2 : 1;
+  const int64_t element = finish == Finish::ToByte ? 1 : finish == Finish::ToShort ? 2 : 4;
   line.column_step = width.dilation;
   line.results = work.results;
   line.results.stride *= width.dilation;

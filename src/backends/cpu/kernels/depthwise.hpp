@@ -25,7 +25,7 @@ struct DepthwiseRows {
   /// An integer bias that is too large to start a float sum, and is added afterwards. May be null.
   const int32_t* large_bias = nullptr;
 
-  /// From the first pixel of `first_row`. The bias is of floats.
+  /// From the first pixel of `first_row`. The bias is of floats, and any row scales are all alike.
   Results results{};
 };
 

@@ -18,7 +18,8 @@
 
 DUNNOCK_BEGIN_KERNELS
 
-constexpr bool kX86Vectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+constexpr bool kX86Vectors =
+    HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 constexpr float kInfinity = __builtin_inff();
 constexpr float kLogOfTwo = 0.693147182F;
 

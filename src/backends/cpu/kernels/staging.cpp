@@ -80,6 +80,13 @@ FloatRange range(const float* values, int64_t count) {
           hn::GetLane(hn::MaxOfLanes(kFloats, high[0]))};
 }
 
+template <bool Partial>
+HWY_INLINE void store_as(Form form, Ints lanes, void* to, int64_t index, int64_t count) {
+  if (form == Form::Short) return store_shorts<Partial>(lanes, to, index, count);
+  if (form == Form::Byte) return store_bytes<Partial>(lanes, to, index, count);
+  store_lanes<Partial>(as_floats(lanes), kFloats, to, index, count);
+}
+
 void quantize(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
               int32_t offset, Form form, void* to) {
   const Floats scale = hn::Set(kFloats, inverse_scale);
@@ -92,14 +99,10 @@ void quantize(const float* values, int64_t count, float inverse_scale, int32_t z
   };
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    const Ints lanes = rounded(hn::LoadU(kFloats, values + i));
-    form == Form::Short ? store_shorts<false>(lanes, to, i, 0)
-                        : store_bytes<false>(lanes, to, i, 0);
+    store_as<false>(form, rounded(hn::LoadU(kFloats, values + i)), to, i, kLanes);
   }
-  if (i == count) return;
-  const Ints lanes = rounded(load_first(kFloats, values + i, count - i));
-  form == Form::Short ? store_shorts<true>(lanes, to, i, count - i)
-                      : store_bytes<true>(lanes, to, i, count - i);
+  if (i < count)
+    store_as<true>(form, rounded(load_first(kFloats, values + i, count - i)), to, i, count - i);
 }
 
 constexpr StagingKernels kKernels{

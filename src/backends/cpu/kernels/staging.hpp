@@ -28,7 +28,7 @@ struct StagingKernels {
   void (*convert[3])(const ByteRows& rows);
   /// The least and the greatest of the values and 0.
   FloatRange (*range)(const float* values, int64_t count);
-  /// clamp(round_to_even(value * inverse_scale) + zero_point, 0, 255) + offset, as shorts or bytes.
+  /// clamp(round_to_even(value * inverse_scale) + zero_point, 0, 255) + offset, in any form.
   void (*quantize)(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
                    int32_t offset, Form form, void* to);
 };

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/depthwise.hpp"
 #include "backends/cpu/products/dense_bands.hpp"
+#include "backends/cpu/products/dynamic.hpp"
 #include "backends/cpu/products/tiling.hpp"
 #include "core/types.hpp"
 
@@ -73,15 +74,29 @@ class ChainKernel {
       band_ = scratch.add(band_pixels * part_channels * finisher_.element_size() + kAlignment);
     }
     steps_ = scratch.add(steps_bytes);
-    scratch_bytes_ = scratch.bytes();
+    thread_bytes_ = scratch.bytes();
+
+    all_scratch_.add(checked_multiply(shapes.threads(), thread_bytes_));
+    if (const auto kind = chain.depthwise->weights->dynamic;
+        kind != op::DynamicQuantization::None) {
+      const auto& [batch, depth, height, width, channels, outputs, groups] = geometry_;
+      quantizer_.emplace(DynamicQuantizer::Rule{kind, Form::Float}, batch,
+                         height.input * width.input * channels, height.output * width.output,
+                         shapes.threads(), all_scratch_, isa());
+    }
     convolve_ = kernels<DepthwiseKernels>(isa_for(part_channels, isa())).convolve;
   }
 
-  [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
+  [[nodiscard]] int64_t scratch_bytes() const { return all_scratch_.bytes(); }
 
-  void operator()(const Arguments& arguments) const {
+  void operator()(const Arguments& given) const {
+    const void* const inputs[] = {
+        quantizer_ ? quantizer_->run(given.input<float>(0), given.scratch, given.team)
+                   : given.inputs[0],
+        given.inputs[1]};
+    const Arguments arguments{inputs, given.outputs, given.scratch, given.team};
     tiling_->run(
-        arguments.team, arguments.scratch, scratch_bytes_,
+        arguments.team, arguments.scratch, thread_bytes_,
         [&](const Tiling::Tile& tile, std::byte* scratch) { run(arguments, tile, scratch); });
   }
 
@@ -212,6 +227,7 @@ class ChainKernel {
                                                      tile.first_column, tile.columns);
       finisher_.produce(region, scratch + steps_, [&](const Results& results) {
         work.results = results;
+        if (quantizer_) quantizer_->describe(arguments.scratch, first_pixel, work.results);
         convolve_(work);
       });
       if (!tail_) continue;
@@ -234,6 +250,7 @@ class ChainKernel {
   std::optional<Dense> tail_;
   /// Fills the ring from a quantised input, if there is no head.
   std::optional<ByteConverter> convert_;
+  std::optional<DynamicQuantizer> quantizer_;
   void (*convolve_)(const DepthwiseRows&) = nullptr;
 
   std::optional<Tiling> tiling_;
@@ -243,7 +260,9 @@ class ChainKernel {
   int64_t ring_ = 0;
   int64_t band_ = 0;
   int64_t steps_ = 0;
-  int64_t scratch_bytes_ = 0;
+  int64_t thread_bytes_ = 0;
+  /// The threads' own memory, and then the quantiser's.
+  ScratchLayout all_scratch_;
 };
 
 }  // namespace
@@ -261,7 +280,7 @@ Kernel chain_kernel(const Chain& chain, const Specialization& shapes) {
   const std::string algorithm = std::string(chain.head != nullptr ? "dense_" : "") + "depthwise" +
                                 (chain.tail != nullptr ? "_dense" : "");
   return {kernel_name(algorithm, shapes.info(chain.depthwise->input()), chain.depthwise->isa),
-          kernel, checked_multiply(shapes.threads(), kernel.scratch_bytes())};
+          kernel, kernel.scratch_bytes()};
 }
 
 }  // namespace dunnock::cpu

@@ -76,8 +76,10 @@ Kernel dense_kernel(const DenseLayer& layer, ops::WindowGeometry geometry, int t
     const int64_t rows = layer.node->as<op::FullyConnected>() != nullptr ? pixels : geometry.batch;
     const int64_t inputs =
         geometry.batch * geometry.depth.input * geometry.height.input * geometry.width.input;
-    quantizer.emplace(weights, rows, inputs / rows * geometry.input_channels, pixels / rows,
-                      threads, scratch, layer.isa);
+    const DynamicQuantizer::Rule rule{weights.dynamic, weights.operand.form,
+                                      weights.layout.kernel->unsigned_left};
+    quantizer.emplace(rule, rows, inputs / rows * geometry.input_channels, pixels / rows, threads,
+                      scratch, layer.isa);
   }
   stand_upright(geometry);
 

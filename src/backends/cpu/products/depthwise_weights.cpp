@@ -17,7 +17,8 @@ constexpr int64_t kLargestProduct = 255 * 255;
 
 bool is_depthwise(const Operands& operands) {
   const Shape& shape = operands.weights.shape();
-  const bool exact = is_8_bit(operands.input.type) && is_8_bit(operands.output.type) &&
+  const bool exact = (operands.is_dynamic() ||
+                      (is_8_bit(operands.input.type) && is_8_bit(operands.output.type))) &&
                      operands.depth() <= kExactSum / kLargestProduct;
   return (shape.rank() == 3 || shape.rank() == 4) && shape[-1] == 1 && operands.groups > 1 &&
          operands.groups == operands.outputs() && (operands.is_float() || exact);
@@ -43,6 +44,7 @@ std::shared_ptr<const DepthwiseWeights> pack_depthwise(const Operands& operands)
       scatter(channel, from + channel * taps);
     return weights;
   }
+  if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
   std::vector<int16_t> centred(taps);
   for (int64_t channel = 0; channel < channels; ++channel) {
     operands.centred_weights(channel, centred);

@@ -12,6 +12,7 @@ struct DepthwiseWeights {
   Columns columns;
   /// Empty unless some bias is too large for a float sum to stay exact.
   std::vector<int32_t> large_bias;
+  op::DynamicQuantization dynamic = op::DynamicQuantization::None;
 };
 
 using DepthwiseLayer = Layer<DepthwiseWeights>;

@@ -100,8 +100,8 @@ class FusionBuilder {
   Workload build(int first) && {
     auto fusion = std::make_shared<Fusion>();
     int last = first;
-    if (const int next = chained(last);
-        next != ir::kNoNode && can_lead(last) && is_depthwise(next)) {
+    if (const int next = chained(last); next != ir::kNoNode && can_lead(last) &&
+                                        is_depthwise(next) && !operands(next).is_dynamic()) {
       fusion->head = layer(last, dense(operands(last)), false);
       last = next;
     }

@@ -37,13 +37,17 @@ struct ShortMath : IntegerMath {
   }
 };
 
-#elif HWY_TARGET == HWY_EMU128
+#elif HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SSE4
 
 struct ShortMath : IntegerMath {
   static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
     const __m128i pairs =
         _mm_madd_epi16(__builtin_bit_cast(__m128i, word), __builtin_bit_cast(__m128i, vector));
-    return hn::Add(sum, __builtin_bit_cast(Ints, pairs));
+    sum = hn::Add(sum, __builtin_bit_cast(Ints, pairs));
+#if HWY_TARGET == HWY_SSE4
+    asm volatile("" : "+x"(sum.raw));  // Keeps the order of the sums, as below.
+#endif
+    return sum;
   }
 };
 
