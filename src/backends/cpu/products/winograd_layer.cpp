@@ -18,6 +18,12 @@ constexpr int64_t kChunkColumns = 32;
 /// An odd number of cache lines, so that a tile's points fall in different sets of the cache.
 int64_t point_stride(int64_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
 
+/// Each block reads all the weights, so the further away those are, the more tiles it should have.
+int64_t least_tiles(int64_t weight_bytes) {
+  if (weight_bytes <= kBandBytes) return 12;
+  return weight_bytes <= 8 * kBandBytes ? 24 : 64;
+}
+
 /// A tile's "row" is its number among all the images' tiles, and a band of them is a block.
 class WinogradRunner {
  public:
@@ -40,12 +46,9 @@ class WinogradRunner {
     chunk_ = std::min(round_up(kChunkColumns, layout.panel_columns()),
                       layout.panels() * layout.panel_columns());
 
-    // Each block reads all the weights, so the larger those are, the more tiles it should have.
     const int64_t points = side_ * side_;
     const int64_t tiles = geometry_.batch * down_ * across_;
-    const int64_t least = weights_.panels.size() > 8 * kBandBytes ? 64
-                          : weights_.panels.size() > kBandBytes   ? 24
-                                                                  : 12;
+    const int64_t least = least_tiles(weights_.panels.size());
     const int64_t fitting = kBandBytes / (points * 4 * (layout.words + chunk_));
     const int64_t blocks = divide_up(tiles, std::max(fitting, least));
     const double cycles = static_cast<double>(tiles * points) * layout.cycles_per_row();
@@ -160,14 +163,23 @@ class WinogradRunner {
         weights_.kernel->transform_output(tile, results);
       });
     }
-    if (!finisher_.has_steps()) return;
-    for_each_output(block, [&](int64_t, const WinogradOutput& tile) {
+    if (finisher_.has_steps()) apply_steps(arguments, block);
+  }
+
+  /// Takes each run of tiles that lie side by side as one, since a step is slow on a short span.
+  void apply_steps(const Arguments& arguments, const Tiling::Tile& block) const {
+    int64_t width = 0;
+    for_each_output(block, [&](int64_t index, const WinogradOutput& tile) {
+      width += tile.columns;
+      const int64_t end = tile.first_pixel + tile.columns;
+      if (index + 1 < block.rows && end % tile.image_width != 0) return;
       for (int64_t y = 0; y < tile.rows; ++y) {
         const Region region =
-            finisher_.region(arguments, layout.columns, tile.first_pixel + y * tile.image_width,
-                             tile.columns, block.first_column, block.columns);
+            finisher_.region(arguments, weights_.layout.columns, end - width + y * tile.image_width,
+                             width, block.first_column, block.columns);
         finisher_.apply_steps(region, finisher_.results_for(region));
       }
+      width = 0;
     });
   }
 

@@ -73,6 +73,8 @@ void pack_panel(const Operands& operands, Transform<T> transform, int64_t panel,
 const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands, Isa isa) {
   // Four times a sum of 8-bit products must fit in 32 bits.
   constexpr int64_t kMostIntegerChannels = INT32_MAX / (4 * 9 * 255 * 255);
+  // With fewer pairs of channels, the transforms cost what the smaller tile saves.
+  constexpr int64_t kLeastIntegerPairs = 16 * 32;
   constexpr int64_t kLeastOutputs = 8;
   constexpr int64_t kLeastPixels = 6 * 6;
   // The larger tile makes the weights 4 times as large, not 1.8. That pays while they stay in
@@ -105,7 +107,8 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
   // True byte dot products are faster than the shorts that the transform needs.
   const MatrixKernel& bytes = dot_kernels<IntegerMatrixKernels>(isa).bytes;
   const bool pays = bytes.multiply == nullptr || bytes.adds_pairs;
-  return pays && is_8_bit(operands.input.type) && shape[3] <= kMostIntegerChannels
+  return pays && is_8_bit(operands.input.type) && shape[3] <= kMostIntegerChannels &&
+                 shape[0] * shape[3] >= kLeastIntegerPairs
              ? &forms.integers_2
              : nullptr;
 }
