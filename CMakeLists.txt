@@ -3,6 +3,7 @@ project(dunnock VERSION 0.1.0 DESCRIPTION "A neural-network inference engine for
         LANGUAGES CXX)
 
 option(DUNNOCK_BUILD_CLI "Build the dunnock command" ON)
+option(DUNNOCK_BUILD_OPENCL "Build the OpenCL plug-in" ON)
 option(DUNNOCK_BUILD_TESTS "Build the tests" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

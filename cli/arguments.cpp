@@ -92,6 +92,10 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--signature", options.signature, "The TFLite signature to load")
       ->type_name("NAME");
   command.add_flag("--fp16", options.fp16, "Allow half-precision arithmetic");
+  command
+      .add_option("--device", options.device, "The OpenCL device, by number or part of its name")
+      ->type_name("NAME");
+  command.add_flag("--tune", options.tune, "Search for the device's fastest tiles, and keep them");
 }
 
 void add_input_options(CLI::App& command, Arguments& arguments) {
@@ -195,6 +199,10 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
 Options load_options(const Arguments& arguments) {
   Options options = arguments.options;
   options.context = Context(arguments.context);
+  options.tuning_progress = [](int done, int total) {
+    fmt::print(stderr, "\rTuning [{:#<{}}{:<{}}] {} of {}{}", "", 2 * done, "", 2 * (total - done),
+               done, total, done == total ? "\n" : "");
+  };
   return options;
 }
 

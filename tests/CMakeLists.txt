@@ -25,12 +25,24 @@ endif()
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
+if(NOT DUNNOCK_BUILD_OPENCL)
+  list(REMOVE_ITEM folders opencl)
+endif()
 foreach(folder ${folders})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
   add_test(NAME test_${folder} COMMAND test_${folder})
 endforeach()
+
+if(DUNNOCK_BUILD_OPENCL)
+  add_dependencies(test_opencl dunnock_opencl)
+  # One case of each test. Those left out have nothing for OpenCL to do.
+  add_test(NAME differential_opencl
+           COMMAND test_differential --gtest_filter=-*Int16*:*Dynamic*:*ThroughThePasses)
+  set_tests_properties(differential_opencl PROPERTIES
+                       ENVIRONMENT "DUNNOCK_TEST_OPENCL=1;DUNNOCK_TEST_SCALE=0")
+endif()
 
 # Each tools/NAME.cpp is a program, bin/NAME.
 file(GLOB tools CONFIGURE_DEPENDS tools/*.cpp)

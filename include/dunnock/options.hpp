@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -39,6 +40,16 @@ struct Options {
   /// Without this, the graph runs as it was imported.
   bool optimize = true;
   Limits limits{};
+  /// The OpenCL device: its number in the list of back ends, or a part of its name. The default is
+  /// the first GPU, or else the first device.
+  std::string device{};
+  /// Searches for each layer's fastest tiles on the device, unless the cache already has them.
+  bool tune = false;
+  /// Is told how many of a search's trials are done, on the thread that loads or runs the model.
+  std::function<void(int done, int total)> tuning_progress{};
+  /// Where device programs and tuning results are kept; if it is empty, they aren't. The default is
+  /// $DUNNOCK_CACHE, or else dunnock/ in the user's cache folder.
+  std::optional<std::string> cache_folder{};
 };
 
 }  // namespace dunnock

@@ -4,6 +4,7 @@
 // Workloads once for a model, a Workload is specialised into a Kernel once for a session's set of
 // shapes, and a Kernel runs.
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -16,6 +17,20 @@
 
 namespace dunnock {
 
+/// A piece of a workload's run that a device has timed, which profiles show as a workload.
+struct TimedPart {
+  /// Below the workload's `parts`, and the same in every run.
+  int number = 0;
+  /// Indices into the graph's nodes. A transfer has none, and is named after its kernel.
+  std::span<const int> nodes{};
+  std::string_view kernel{};
+  /// From the start of the workload's run.
+  std::chrono::nanoseconds start{};
+  std::chrono::nanoseconds duration{};
+  int64_t operations = 0;
+  int64_t bytes = 0;
+};
+
 /// The memory and threads of one run of a kernel. Tensors are dense and in host memory, aligned
 /// only to their element size, and have no slack after their end. No output overlaps anything.
 struct Arguments {
@@ -25,6 +40,8 @@ struct Arguments {
   /// The kernel's `scratch_bytes`, aligned to kAlignment, holding anything.
   std::byte* scratch = nullptr;
   Team& team;
+  /// Null unless the run is observed. A workload that has `parts` adds them here.
+  std::vector<TimedPart>* parts = nullptr;
 
   template <typename T>
   [[nodiscard]] const T* input(size_t index) const {
@@ -75,6 +92,8 @@ struct Workload {
   std::vector<Value> outputs{};
   /// Called from any thread, and never when all the outputs are empty.
   std::function<Kernel(const Specialization&)> specialize{};
+  /// The most TimedParts that a run reports, in place of the whole.
+  int parts = 0;
 };
 
 /// A run of nodes that one back end has accepted, with no other work between them.
@@ -103,8 +122,12 @@ class Backend {
   [[nodiscard]] virtual std::optional<std::string> refusal(const ir::Graph& graph,
                                                            const ir::Node& node) const = 0;
 
+  /// Between two partitions of other back ends, fewer operations than this aren't worth the
+  /// transfers, and go to a later back end if one takes them.
+  [[nodiscard]] virtual int64_t least_island_operations() const { return 0; }
+
   /// Workloads that cover each of the partition's nodes once. Views (ops::is_view) may be left
-  /// out, and then cost nothing.
+  /// out, and then cost nothing. After an ErrorKind::Backend, the model does without this back end.
   [[nodiscard]] virtual std::vector<Workload> prepare(const Partition& partition) const = 0;
 };
 

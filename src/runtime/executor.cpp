@@ -104,12 +104,23 @@ void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinatio
     void* const* inputs = &plan.pointers[step.first_pointer];
     void* const* outputs = inputs + workload.inputs.size();
     const Clock::time_point start = observed ? Clock::now() : Clock::time_point{};
+    std::vector<TimedPart> parts;
     try {
-      step.kernel.run({inputs, outputs, writable(outputs[workload.outputs.size()]), run.team});
+      step.kernel.run({inputs, outputs, writable(outputs[workload.outputs.size()]), run.team,
+                       observed ? &parts : nullptr});
     } catch (const Error& error) {
       rethrow_from_run(graph_.nodes[workload.nodes.front()], error);
     }
-    if (observed) report(plan, step, {.start = start, .duration = Clock::now() - start}, run);
+    if (observed && workload.parts == 0) {
+      report(plan, step, {.start = start, .duration = Clock::now() - start}, run);
+    }
+    for (const TimedPart& part : parts) {
+      const Identity& whole = step.node->identity;
+      const std::string name =
+          part.nodes.empty() ? std::string(part.kernel) : joined_names(graph_, part.nodes);
+      run.observer({whole.id + part.number, name, whole.backend, part.kernel, start + part.start,
+                    part.duration, part.operations, part.bytes});
+    }
   }
 
   size_t pointer = plan.pointers.size() - segment.outputs.size();

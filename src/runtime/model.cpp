@@ -58,12 +58,28 @@ std::shared_ptr<CompiledModel> optimize_and_place(ir::Module module, const Optio
   return model;
 }
 
+/// Places the nodes again without the back end that failed, and warns; or throws, if they can't be.
+void drop_backend(CompiledModel& model, const runtime::BackendFailure& failure) {
+  const std::string message = text("{} failed: {}", failure.backend->name(), failure.what());
+  std::erase_if(model.backends, [&](const auto& held) { return held.get() == failure.backend; });
+  if (model.backends.empty()) fail(ErrorKind::Backend, "{}", message);
+  Internals::state(model.context).log(LogLevel::Warning, message);
+  model.placements = runtime::place(model.module.graph, model.backends);
+  runtime::require_support(model.module.graph, model.placements);
+}
+
 std::shared_ptr<const CompiledModel> compile(ir::Module module, const Options& options) {
   std::shared_ptr<CompiledModel> model = optimize_and_place(std::move(module), options);
   runtime::require_support(model->module.graph, model->placements);
   Team team(Internals::state(model->context).pool);
-  model->program = runtime::prepare_program(model->module.graph, model->placements, team);
-  return model;
+  while (true) {
+    try {
+      model->program = runtime::prepare_program(model->module.graph, model->placements, team);
+      return model;
+    } catch (const runtime::BackendFailure& failure) {
+      drop_backend(*model, failure);
+    }
+  }
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ Role role_of(const ir::Graph& graph, const ir::Node& node, const std::vector<boo
   return ops::is_sized_by_data(node.op) ? Role::Barrier : Role::Work;
 }
 
-void choose_backend(const ir::Graph& graph, const ir::Node& node, const Backends& backends,
-                    Placement& placement) {
+void choose_backend(const ir::Graph& graph, const ir::Node& node,
+                    std::span<const std::unique_ptr<Backend>> backends, Placement& placement) {
   for (const auto& backend : backends) {
     const std::optional<std::string> refusal = backend->refusal(graph, node);
     if (!refusal) {
@@ -31,6 +31,59 @@ void choose_backend(const ir::Graph& graph, const ir::Node& node, const Backends
     placement.reason += text("{}: {}", backend->name(), *refusal);
   }
   placement.refused = true;
+}
+
+/// Whether these nodes are known to do fewer than `least` operations.
+bool is_tiny(const ir::Graph& graph, std::span<const size_t> nodes, int64_t least) {
+  for (const size_t index : nodes) {
+    const ir::Node& node = graph.nodes[index];
+    if (ops::is_view(node.op)) continue;
+    const ops::Operands inputs = graph.operands(node);
+    std::vector<TensorInfo> outputs(node.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = graph[node.outputs[i]].info;
+    const bool is_known =
+        std::ranges::all_of(inputs,
+                            [](auto input) { return !input || input->shape.is_static(); }) &&
+        std::ranges::all_of(outputs, [](const auto& output) { return output.shape.is_static(); });
+    if (!is_known || (least -= ops::operation_count(node.op, inputs, outputs)) <= 0) return false;
+  }
+  return true;
+}
+
+/// Gives a run of one back end's nodes to later ones, if it is tiny and they take all of it.
+void move_island(const ir::Graph& graph, std::span<const size_t> nodes, const Backends& backends,
+                 std::vector<Placement>& placements) {
+  const Backend* owner = placements[nodes.front()].backend;
+  if (owner == nullptr || owner->least_island_operations() == 0 ||
+      !is_tiny(graph, nodes, owner->least_island_operations())) {
+    return;
+  }
+  const auto later = std::ranges::find(backends, owner, &std::unique_ptr<Backend>::get) + 1;
+  std::vector<Placement> moved;
+  for (const size_t index : nodes) {
+    Placement& placement = moved.emplace_back(placements[index]);
+    placement.reason += text("{}{}: it is too little work to be worth the transfers",
+                             placement.reason.empty() ? "" : "; ", owner->name());
+    choose_backend(graph, graph.nodes[index], {later, backends.end()}, placement);
+    if (placement.refused) return;
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) placements[nodes[i]] = std::move(moved[i]);
+}
+
+/// An island is a run of one back end's nodes, with other work before and after it.
+void move_islands(const ir::Graph& graph, const Backends& backends,
+                  std::vector<Placement>& placements) {
+  std::vector<std::vector<size_t>> runs;
+  for (size_t index = 0; index < placements.size(); ++index) {
+    if (placements[index].role == Role::Folded) continue;
+    if (runs.empty() || placements[runs.back().back()].backend != placements[index].backend) {
+      runs.emplace_back();
+    }
+    runs.back().push_back(index);
+  }
+  for (size_t run = 1; run + 1 < runs.size(); ++run) {
+    move_island(graph, runs[run], backends, placements);
+  }
 }
 
 /// Calls visit(graph, node, placement, depth) for each node, and then for those of its bodies.
@@ -74,6 +127,7 @@ std::vector<Placement> place(const ir::Graph& graph, const Backends& backends) {
       choose_backend(graph, node, backends, placement);
     }
   }
+  move_islands(graph, backends, placements);
   return placements;
 }
 

@@ -76,16 +76,13 @@ std::vector<Segment> cut_segments(const ir::Graph& graph,
   return segments;
 }
 
-std::string joined_names(const ir::Graph& graph, const std::vector<int>& nodes) {
-  std::string joined;
-  std::string_view last;
-  for (const int index : nodes) {
-    const std::string& name = graph.nodes[index].name;
-    if (name.empty() || name == last) continue;
-    joined += (joined.empty() ? "" : " + ") + name;
-    last = name;
+std::vector<Workload> workloads_of(const Backend& backend, const Partition& partition) {
+  try {
+    return backend.prepare(partition);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Backend) throw BackendFailure(backend, error);
+    throw;
   }
-  return joined.empty() ? ops::name_of(graph.nodes[nodes.front()].op) : joined;
 }
 
 void prepare_segment(const Segment& segment, const std::vector<Placement>& placements,
@@ -94,7 +91,7 @@ void prepare_segment(const Segment& segment, const std::vector<Placement>& place
   const auto flush = [&] {
     if (partition.empty()) return;
     const Backend& backend = *placements[partition.front()].backend;
-    for (Workload& workload : backend.prepare({*program.graph, links, partition, team})) {
+    for (Workload& workload : workloads_of(backend, {*program.graph, links, partition, team})) {
       for (const int index : workload.nodes) program.nodes[index].covered = true;
       const int last = workload.nodes.back();
       program.nodes[last].workload = std::move(workload);
@@ -124,7 +121,10 @@ void free_packed_constants(const Program& program, ir::Graph& graph) {
   };
   std::ranges::for_each(graph.outputs, need);
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const ir::Node& node = graph.nodes[index];
+    ir::Node& node = graph.nodes[index];
+    for (size_t body = 0; body < program.nodes[index].bodies.size(); ++body) {
+      free_packed_constants(program.nodes[index].bodies[body], node.bodies[body]);
+    }
     std::ranges::for_each(program.nodes[index].workload.inputs, need);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!program.nodes[index].covered || ops::sizes_output(node.op, i)) need(node.inputs[i]);
@@ -160,25 +160,39 @@ Program prepare(ir::Graph& graph, const std::vector<Placement>& placements, Team
     NodeProgram& node = program.nodes[index];
     node.role = placement.role;
     if (!node.workload.nodes.empty()) {
-      node.identity = {next_id++, joined_names(graph, node.workload.nodes),
+      node.identity = {next_id, joined_names(graph, node.workload.nodes),
                        placement.backend->name()};
+      next_id += std::max(node.workload.parts, 1);
     } else if (node.role == Role::Barrier && placement.backend != nullptr) {
-      node.identity = {next_id++, joined_names(graph, {index}), placement.backend->name()};
+      node.identity = {next_id++, joined_names(graph, {&index, 1}), placement.backend->name()};
     }
     for (size_t body = 0; body < placement.bodies.size(); ++body) {
       node.bodies.push_back(
           prepare(graph.nodes[index].bodies[body], placement.bodies[body], team, next_id));
     }
   }
-  free_packed_constants(program, graph);
   return program;
 }
 
 }  // namespace
 
+std::string joined_names(const ir::Graph& graph, std::span<const int> nodes) {
+  std::string joined;
+  std::string_view last;
+  for (const int index : nodes) {
+    const std::string& name = graph.nodes[index].name;
+    if (name.empty() || name == last) continue;
+    joined += (joined.empty() ? "" : " + ") + name;
+    last = name;
+  }
+  return joined.empty() ? ops::name_of(graph.nodes[nodes.front()].op) : joined;
+}
+
 Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team) {
   int next_id = 0;
-  return prepare(graph, placements, team, next_id);
+  Program program = prepare(graph, placements, team, next_id);
+  free_packed_constants(program, graph);
+  return program;
 }
 
 }  // namespace dunnock::runtime

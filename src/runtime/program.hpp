@@ -2,6 +2,7 @@
 
 // A graph, cut into segments and prepared by its back ends. All of a model's sessions share it.
 
+#include "dunnock/error.hpp"
 #include "runtime/placement.hpp"
 
 namespace dunnock::runtime {
@@ -45,6 +46,15 @@ struct Program {
   const ir::Graph* graph = nullptr;
   std::vector<NodeProgram> nodes;
   std::vector<Segment> segments;
+};
+
+/// The layers' names, as a profile shows them.
+std::string joined_names(const ir::Graph& graph, std::span<const int> nodes);
+
+/// What prepare_program throws when a back end fails. The graph is then as it was.
+struct BackendFailure : Error {
+  BackendFailure(const Backend& failed, const Error& error) : Error(error), backend(&failed) {}
+  const Backend* backend;
 };
 
 /// Prepares a graph that has no refused node, and frees the constants that no run will read. The

@@ -1,7 +1,11 @@
 #include "runtime/registry.hpp"
 
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/ref/ref.hpp"
@@ -12,6 +16,31 @@
 namespace dunnock {
 namespace {
 
+/// dunnock/ beside the shared library, or ../lib/dunnock/ from a program that holds the static one.
+std::filesystem::path plugin_folder() {
+  Dl_info own{};
+  Dl_info program{};
+  dladdr(reinterpret_cast<void*>(&plugin_folder), &own);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program);
+  const bool in_program = own.dli_fbase == program.dli_fbase;
+  std::error_code error;
+  const std::filesystem::path folder =
+      std::filesystem::canonical(in_program ? "/proc/self/exe" : own.dli_fname, error)
+          .parent_path();
+  if (error) fail(ErrorKind::Backend, "the plug-ins' folder can't be found: {}", error.message());
+  return (in_program ? folder.parent_path() / "lib" : folder) / "dunnock";
+}
+
+std::unique_ptr<Backend> open_plugin(std::string_view name, const Options& options) {
+  const std::filesystem::path path = plugin_folder() / text("{}-{}.so", name, version());
+  // It is never closed, since drivers leave threads running.
+  void* plugin = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = plugin == nullptr ? nullptr : dlsym(plugin, "dunnock_open_backend");
+  if (entry == nullptr) fail(ErrorKind::Backend, "its plug-in can't be loaded: {}", dlerror());
+  return std::unique_ptr<Backend>(reinterpret_cast<Backend* (*)(const Options&)>(entry)(options));
+}
+
 struct Entry {
   std::string_view name;
   std::string_view armnn_name;
@@ -20,10 +49,7 @@ struct Entry {
 };
 
 constexpr std::array<Entry, 3> kEntries{{
-    {"opencl", "GpuAcc",
-     [](const Options&) -> std::unique_ptr<Backend> {
-       fail(ErrorKind::Backend, "this release has no OpenCL plug-in");
-     }},
+    {"opencl", "GpuAcc", [](const Options& options) { return open_plugin("opencl", options); }},
     {"cpu", "CpuAcc",
      [](const Options& options) { return cpu::make_backend(cpu::default_isa(), options.fp16); }},
     {"ref", "CpuRef", [](const Options&) { return ref::make_backend(); }},

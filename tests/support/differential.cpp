@@ -17,10 +17,14 @@ struct Target {
   std::string backend{};
   std::string isa{};
   std::vector<int> threads{};
+  /// Whether it may leave any case to `ref`.
+  bool is_partial = false;
 };
 
 /// A new back end needs only a line here.
 std::vector<Target> all_targets() {
+  // Each case costs OpenCL a compilation, so it is run apart, on fewer of them.
+  if (std::getenv("DUNNOCK_TEST_OPENCL") != nullptr) return {{"opencl", "", {1}, true}};
   std::vector<Target> targets;
   for (const cpu::Isa isa : cpu::supported_isas()) {
     targets.push_back({"cpu", std::string(to_string(isa)), {1, 2}});
@@ -119,14 +123,19 @@ void for_each_case(int cases, const Generator& generate, const Check& check) {
   }
 }
 
+/// A back end that is missing or has failed would otherwise pass, by leaving all to `ref`.
+void fail_on_warning(LogLevel level, std::string_view message) {
+  if (level == LogLevel::Warning) fail(ErrorKind::Backend, "{}", message);
+}
+
 std::string check_target(const Target& target, const Sample& sample, const Network& network,
                          const Results& expected) {
   const IsaScope scope(target.isa);
-  Options options{.backends = {target.backend}, .optimize = sample.optimize};
-  if (sample.may_fall_back) options.backends.emplace_back("ref");
+  Options options{.backends = {target.backend}, .optimize = sample.optimize, .cache_folder = ""};
+  if (sample.may_fall_back || target.is_partial) options.backends.emplace_back("ref");
   Results first;
   for (const int threads : target.threads) {
-    options.context = Context({.threads = threads, .spin = {}});
+    options.context = Context({.threads = threads, .spin = {}, .log = fail_on_warning});
     std::string kernels;
     const Results found = run_all(sample, network, options, &kernels);
     const std::string fault =

@@ -4,6 +4,7 @@
 //
 //   DUNNOCK_TEST_SCALE  multiplies the number of cases; at 0, each test runs one
 //   DUNNOCK_TEST_SEED   is the first case's seed; a failure says how to run its case alone
+//   DUNNOCK_TEST_OPENCL if set, compares `opencl` in place of `cpu`
 
 #include <functional>
 #include <string>

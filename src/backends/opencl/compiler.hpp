@@ -1,0 +1,16 @@
+#pragma once
+
+#include "backends/opencl/cache.hpp"
+#include "backends/opencl/device.hpp"
+
+namespace dunnock::opencl {
+
+using Function = Handle<cl_kernel, clReleaseKernel>;
+
+/// From the cache's binary if the driver takes it, and otherwise from the source.
+Program compile(const Device& device, const Cache& cache, const std::string& source);
+
+/// A kernel object holds its arguments, so each launch of each session has its own.
+Function make_function(const Program& program, const std::string& name);
+
+}  // namespace dunnock::opencl

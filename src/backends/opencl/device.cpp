@@ -1,0 +1,164 @@
+#include "backends/opencl/device.hpp"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "core/errors.hpp"
+
+namespace dunnock::opencl {
+namespace {
+
+template <typename Value>
+Value property(cl_device_id device, cl_device_info name) {
+  Value value{};
+  check(clGetDeviceInfo(device, name, sizeof(Value), &value, nullptr), "describing a device");
+  return value;
+}
+
+template <typename Query, typename Object>
+std::string words(Query query, Object object, cl_uint name) {
+  size_t size = 0;
+  check(query(object, name, 0, nullptr, &size), "describing a device");
+  std::string found(size + 1, '\0');
+  check(query(object, name, size, found.data(), nullptr), "describing a device");
+  return found.substr(0, found.find('\0'));
+}
+
+std::string words(cl_device_id device, cl_device_info name) {
+  return words(clGetDeviceInfo, device, name);
+}
+
+bool is_gpu(cl_device_id device) {
+  return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+}
+
+std::vector<cl_device_id> all_devices() {
+  // Drivers start up in these calls, and some then show a second thread no devices.
+  static std::mutex starting;
+  const std::lock_guard lock(starting);
+  cl_uint count = 0;
+  if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
+    fail(ErrorKind::Backend, "no OpenCL driver is installed");
+  }
+  std::vector<cl_platform_id> platforms(count);
+  check(clGetPlatformIDs(count, platforms.data(), nullptr), "listing the drivers");
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : platforms) {
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS) continue;
+    devices.resize(devices.size() + count);
+    check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &*(devices.end() - count), nullptr),
+          "listing the devices");
+  }
+  if (devices.empty()) fail(ErrorKind::Backend, "no OpenCL driver has a device");
+  return devices;
+}
+
+/// Null if none matches.
+cl_device_id choose(const std::vector<cl_device_id>& devices, const std::string& choice) {
+  if (choice.empty()) {
+    const auto gpu = std::ranges::find_if(devices, is_gpu);
+    return gpu == devices.end() ? devices.front() : *gpu;
+  }
+  // A short number is a place in the list, and a longer one may be a model's.
+  const bool is_number =
+      choice.size() <= 2 && choice.find_first_not_of("0123456789") == std::string::npos;
+  for (size_t index = 0; index < devices.size(); ++index) {
+    if (is_number ? choice == std::to_string(index)
+                  : words(devices[index], CL_DEVICE_NAME).find(choice) != std::string::npos) {
+      return devices[index];
+    }
+  }
+  return nullptr;
+}
+
+DeviceLimits limits_of(cl_device_id device) {
+  std::vector<size_t> sizes(property<cl_uint>(device, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
+  check(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes.size() * sizeof(size_t),
+                        sizes.data(), nullptr),
+        "describing a device");
+  const auto bytes = [&](cl_device_info name) {
+    return static_cast<int64_t>(property<cl_ulong>(device, name));
+  };
+  const size_t group = std::min(sizes[0], property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  return {property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
+          static_cast<int64_t>(group),
+          bytes(CL_DEVICE_LOCAL_MEM_SIZE),
+          bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+          bytes(CL_DEVICE_GLOBAL_MEM_SIZE),
+          is_gpu(device),
+          property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE};
+}
+
+}  // namespace
+
+void check(cl_int status, std::string_view action) {
+  if (status == CL_SUCCESS) return;
+  const bool is_memory = status == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
+                         status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
+  fail(ErrorKind::Backend, "{} failed with OpenCL error {}{}", action, status,
+       is_memory ? ", for lack of memory or other resources" : "");
+}
+
+Device::Device(const std::string& choice) {
+  const std::vector<cl_device_id> devices = all_devices();
+  id_ = choose(devices, choice);
+  for (size_t index = 0; index < devices.size(); ++index) {
+    listing_ += text("{}{}: {}{}", index == 0 ? "" : "; ", index,
+                     words(devices[index], CL_DEVICE_NAME), devices[index] == id_ ? " (used)" : "");
+  }
+  if (id_ == nullptr) {
+    fail(ErrorKind::Backend, "there is no device \"{}\" among {}", choice, listing_);
+  }
+  if (words(id_, CL_DEVICE_PROFILE) != "FULL_PROFILE") {
+    fail(ErrorKind::Backend, "{} has only OpenCL's embedded profile", words(id_, CL_DEVICE_NAME));
+  }
+  limits_ = limits_of(id_);
+  cl_platform_id platform = property<cl_platform_id>(id_, CL_DEVICE_PLATFORM);
+  identity_ =
+      text("{}\n{}\n{}\n{}\n", words(id_, CL_DEVICE_NAME), words(id_, CL_DEVICE_VERSION),
+           words(id_, CL_DRIVER_VERSION), words(clGetPlatformInfo, platform, CL_PLATFORM_VERSION));
+
+  const std::array<cl_context_properties, 3> properties{
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
+  cl_int status = CL_SUCCESS;
+  context_.reset(clCreateContext(properties.data(), 1, &id_, nullptr, nullptr, &status));
+  check(status, "opening the device");
+  uploads_ = make_queue(false);
+}
+
+Queue Device::make_queue(bool timed) const {
+  cl_int status = CL_SUCCESS;
+  Queue queue(clCreateCommandQueue(context(), id_, timed ? CL_QUEUE_PROFILING_ENABLE : 0, &status));
+  check(status, "making a queue");
+  return queue;
+}
+
+void Device::require_room(int64_t bytes) const {
+  if (bytes > limits_.buffer_bytes) {
+    fail(ErrorKind::Backend, "the model needs {} bytes of device memory at once, but may have {}",
+         bytes, limits_.buffer_bytes);
+  }
+}
+
+Memory Device::allocate(int64_t bytes, cl_mem_flags flags) const {
+  require_room(bytes);
+  cl_int status = CL_SUCCESS;
+  // No buffer may be empty.
+  cl_mem memory = clCreateBuffer(context(), flags, std::max<int64_t>(bytes, 1), nullptr, &status);
+  check(status, "allocating device memory");
+  return {memory, clReleaseMemObject};
+}
+
+Memory Device::upload(std::span<const std::byte> bytes) const {
+  Memory memory = allocate(std::ssize(bytes), CL_MEM_READ_ONLY);
+  if (bytes.empty()) return memory;
+  check(clEnqueueWriteBuffer(uploads_.get(), memory.get(), CL_FALSE, 0, bytes.size(), bytes.data(),
+                             0, nullptr, nullptr),
+        "copying weights to the device");
+  check(clFinish(uploads_.get()), "copying weights to the device");
+  return memory;
+}
+
+}  // namespace dunnock::opencl

@@ -1,0 +1,249 @@
+#include "backends/opencl/execution.hpp"
+
+#include <algorithm>
+
+#include "core/elements.hpp"
+#include "core/memory.hpp"
+
+namespace dunnock::opencl {
+namespace {
+
+using std::chrono::nanoseconds;
+
+// The device starts on what has been flushed while the host enqueues the rest.
+constexpr size_t kLaunchesPerFlush = 8;
+// A large input is sent in pieces, each of which travels while the next is staged.
+constexpr int64_t kPieceBytes = 1 << 20;
+
+nanoseconds clock_of(cl_event event, cl_profiling_info moment) {
+  cl_ulong time = 0;
+  check(clGetEventProfilingInfo(event, moment, sizeof(time), &time, nullptr), "timing a kernel");
+  return nanoseconds(time);
+}
+
+template <typename Events>
+nanoseconds total_time(const Events& events) {
+  nanoseconds total{};
+  for (const auto& event : events) {
+    total += clock_of(event.get(), CL_PROFILING_COMMAND_END) -
+             clock_of(event.get(), CL_PROFILING_COMMAND_START);
+  }
+  return total;
+}
+
+void check_indices(const IndexCheck& indices, const void* data) {
+  for (const int64_t index : read_integers(view_of(indices.info.type, indices.info.shape, data))) {
+    if (index < -indices.size || index >= indices.size) {
+      fail(ErrorKind::InvalidInput, "index {} is out of range for a dimension of {}", index,
+           indices.size);
+    }
+  }
+}
+
+}  // namespace
+
+/// The host's view of a buffer, which waits for all that is in the queue.
+class Execution::Mapping {
+ public:
+  Mapping(cl_command_queue queue, Memory memory, int64_t bytes, cl_map_flags flags)
+      : queue_(queue), memory_(std::move(memory)) {
+    cl_int status = CL_SUCCESS;
+    data_ = clEnqueueMapBuffer(queue, memory_.get(), CL_TRUE, flags, 0, std::max<int64_t>(bytes, 1),
+                               0, nullptr, nullptr, &status);
+    check(status, "mapping device memory");
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() { clEnqueueUnmapMemObject(queue_, memory_.get(), data_, 0, nullptr, nullptr); }
+
+  [[nodiscard]] std::byte* data() const { return static_cast<std::byte*>(data_); }
+
+ private:
+  cl_command_queue queue_;
+  Memory memory_;
+  void* data_;
+};
+
+Execution::Execution(const Part& part, std::shared_ptr<const Schedule> schedule)
+    : part_(part),
+      device_(part.engine->device),
+      schedule_(std::move(schedule)),
+      queue_(device_.make_queue(false)) {
+  const auto& bytes = schedule_->region_bytes;
+  const bool is_shared = device_.limits().shares_host_memory;
+  constexpr cl_mem_flags kMappable = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+  for (const Region region : {kInputs, kOutputs, kArena}) {
+    regions_[region] = device_.allocate(
+        bytes[region], is_shared && region != kArena ? kMappable : CL_MEM_READ_WRITE);
+  }
+  if (!is_shared) {
+    const int64_t both = bytes[kInputs] + bytes[kOutputs];
+    staging_ = std::make_unique<Mapping>(queue(), device_.allocate(both, kMappable), both,
+                                         CL_MAP_READ | CL_MAP_WRITE);
+  }
+  for (const Step& step : schedule_->steps) {
+    for (size_t i = 0; i < step.launches.size(); ++i) {
+      functions_.push_back(make_function(schedule_->program, step.functions[i]));
+      bind(functions_.back().get(), step.launches[i]);
+    }
+  }
+}
+
+Execution::~Execution() {
+  if (timed_queue_) clFinish(timed_queue_.get());
+  staging_.reset();
+  clFinish(queue_.get());
+}
+
+void Execution::bind(cl_kernel function, const Launch& launch) const {
+  cl_uint parameter = 0;
+  const auto set = [&](const auto& value) {
+    check(clSetKernelArg(function, parameter++, sizeof(value), &value), "setting an argument");
+  };
+  for (const Argument& argument : launch.arguments) {
+    if (const auto* integer = std::get_if<int32_t>(&argument)) {
+      set(*integer);
+    } else if (const auto* real = std::get_if<float>(&argument)) {
+      set(*real);
+    } else if (const auto& array = std::get<Array>(argument); array.constant) {
+      set(array.constant.get());
+      set(cl_ulong{0});
+    } else {
+      const Block& block = schedule_->blocks[array.block];
+      set(regions_[block.region].get());
+      set(static_cast<cl_ulong>(block.extent.offset));
+    }
+  }
+}
+
+void Execution::begin(bool timed) {
+  if (timed != events_.has_value()) check(clFinish(queue()), "running the kernels");
+  events_.reset();
+  if (!timed) return;
+  if (!timed_queue_) timed_queue_ = device_.make_queue(true);
+  events_.emplace(schedule_->steps.size() + 2);
+}
+
+template <typename Enqueue>
+void Execution::submit(size_t stage, std::string_view action, const Enqueue& enqueue) {
+  cl_event event = nullptr;
+  const cl_int status = enqueue(events_ ? &event : nullptr);
+  if (status != CL_SUCCESS) clFinish(queue());  // So that the next run may use the memory.
+  check(status, action);
+  if (events_) (*events_)[stage].emplace_back(event);
+}
+
+void Execution::upload(const Arguments& arguments) {
+  std::optional<Mapping> mapped;
+  if (!staging_) {
+    mapped.emplace(queue(), regions_[kInputs], schedule_->region_bytes[kInputs],
+                   CL_MAP_WRITE_INVALIDATE_REGION);
+  }
+  std::byte* host = mapped ? mapped->data() : staging_->data();
+  int64_t staged = 0;
+  int64_t sent = 0;
+  const auto send = [&] {
+    if (mapped || staged == sent) return;
+    submit(0, "copying inputs to the device", [&](cl_event* event) {
+      return clEnqueueWriteBuffer(queue(), regions_[kInputs].get(), CL_FALSE, sent, staged - sent,
+                                  host + sent, 0, nullptr, event);
+    });
+    clFlush(queue());
+    sent = staged;
+  };
+  for (size_t input = 0; input < part_.inputs.size(); ++input) {
+    const ArenaBlock& extent = schedule_->blocks[input].extent;
+    for (int64_t done = 0; done < extent.bytes; done += kPieceBytes) {
+      const int64_t bytes = std::min(kPieceBytes, extent.bytes - done);
+      copy_bytes(host + extent.offset + done, arguments.input<std::byte>(input) + done, bytes);
+      staged = extent.offset + done + bytes;
+      if (staged - sent >= kPieceBytes) send();
+    }
+  }
+  send();
+}
+
+void Execution::launch_steps() {
+  size_t launched = 0;
+  for (size_t step = 0; step < schedule_->steps.size(); ++step) {
+    for (const Launch& launch : schedule_->steps[step].launches) {
+      const size_t group = launch.group_size;
+      const size_t items = launch.groups * group;
+      submit(step + 1, "launching a kernel", [&](cl_event* event) {
+        return clEnqueueNDRangeKernel(queue(), functions_[launched].get(), 1, nullptr, &items,
+                                      &group, 0, nullptr, event);
+      });
+      if (launched++ % kLaunchesPerFlush == 0) clFlush(queue());
+    }
+  }
+}
+
+void Execution::download(const Arguments& arguments) {
+  const int64_t bytes = schedule_->region_bytes[kOutputs];
+  std::optional<Mapping> mapped;
+  if (!staging_) mapped.emplace(queue(), regions_[kOutputs], bytes, CL_MAP_READ);
+  std::byte* host = mapped ? mapped->data() : staging_->data() + schedule_->region_bytes[kInputs];
+  if (staging_ && bytes > 0) {
+    submit(schedule_->steps.size() + 1, "running the kernels", [&](cl_event* event) {
+      return clEnqueueReadBuffer(queue(), regions_[kOutputs].get(), CL_FALSE, 0, bytes, host, 0,
+                                 nullptr, event);
+    });
+  }
+  if (staging_) check(clFinish(queue()), "running the kernels");
+  for (size_t output = 0; output < part_.outputs.size(); ++output) {
+    const int index = schedule_->output_blocks[output];
+    const Block& block = schedule_->blocks[index];
+    copy_bytes(arguments.outputs[output],
+               block.region == kInputs ? arguments.inputs[index] : host + block.extent.offset,
+               block.extent.bytes);
+  }
+}
+
+void Execution::report(std::vector<TimedPart>& parts) const {
+  std::optional<nanoseconds> origin;
+  for (size_t stage = 0; stage < events_->size(); ++stage) {
+    const std::vector<Event>& events = (*events_)[stage];
+    if (events.empty()) continue;
+    TimedPart& part = parts.emplace_back();
+    if (stage == 0) {
+      part = {.kernel = "upload", .bytes = schedule_->region_bytes[kInputs]};
+    } else if (stage + 1 == events_->size()) {
+      part = {.number = timed_parts(part_) - 1,
+              .kernel = "download",
+              .bytes = schedule_->region_bytes[kOutputs]};
+    } else {
+      const Step& step = schedule_->steps[stage - 1];
+      const auto last = std::ranges::lower_bound(part_.nodes, step.nodes.back());
+      part = {.number = static_cast<int>(last - part_.nodes.begin()) + 1,
+              .nodes = step.nodes,
+              .kernel = step.launches.front().label,
+              .operations = step.operations,
+              .bytes = step.bytes};
+    }
+    if (!origin) origin = clock_of(events.front().get(), CL_PROFILING_COMMAND_QUEUED);
+    part.start = clock_of(events.front().get(), CL_PROFILING_COMMAND_START) - *origin;
+    part.duration = total_time(events);
+  }
+}
+
+void Execution::run(const Arguments& arguments) {
+  for (const IndexCheck& indices : schedule_->index_checks) {
+    check_indices(indices, arguments.inputs[indices.input]);
+  }
+  begin(arguments.parts != nullptr);
+  upload(arguments);
+  launch_steps();
+  download(arguments);
+  if (arguments.parts != nullptr) report(*arguments.parts);
+}
+
+std::vector<nanoseconds> Execution::time_steps() {
+  begin(true);
+  launch_steps();
+  check(clFinish(queue()), "running the kernels");
+  std::vector<nanoseconds> times(schedule_->steps.size());
+  for (size_t step = 0; step < times.size(); ++step) times[step] = total_time((*events_)[step + 1]);
+  return times;
+}
+
+}  // namespace dunnock::opencl

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "backends/opencl/schedule.hpp"
+
+namespace dunnock::opencl {
+
+/// One session's queue, memory and kernel objects for a schedule.
+class Execution {
+ public:
+  /// The part must outlive it.
+  Execution(const Part& part, std::shared_ptr<const Schedule> schedule);
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+  ~Execution();
+
+  /// Copies the inputs in, launches every step, waits once, and copies the outputs out.
+  void run(const Arguments& arguments);
+
+  /// Launches every step on whatever the memory holds, and gives each one's time.
+  std::vector<std::chrono::nanoseconds> time_steps();
+
+ private:
+  using Event = Handle<cl_event, clReleaseEvent>;
+  /// The events of one timed run: the upload's, each step's, and the download's.
+  using Events = std::vector<std::vector<Event>>;
+  class Mapping;
+
+  [[nodiscard]] cl_command_queue queue() const { return (events_ ? timed_queue_ : queue_).get(); }
+  void begin(bool timed);
+  /// Calls enqueue(event), and keeps the event if the run is timed.
+  template <typename Enqueue>
+  void submit(size_t stage, std::string_view action, const Enqueue& enqueue);
+  void bind(cl_kernel function, const Launch& launch) const;
+  void upload(const Arguments& arguments);
+  void launch_steps();
+  void download(const Arguments& arguments);
+  void report(std::vector<TimedPart>& parts) const;
+
+  const Part& part_;
+  const Device& device_;
+  std::shared_ptr<const Schedule> schedule_;
+  Queue queue_;
+  /// Timing slows some drivers down, so it has a queue of its own.
+  Queue timed_queue_;
+  std::array<Memory, kRegions> regions_;
+  std::vector<Function> functions_;
+  /// For a device with memory of its own, pinned host memory for the inputs and then the outputs.
+  std::unique_ptr<Mapping> staging_;
+  std::optional<Events> events_;
+};
+
+/// The most parts that a run reports.
+inline int timed_parts(const Part& part) { return static_cast<int>(part.nodes.size()) + 2; }
+
+}  // namespace dunnock::opencl

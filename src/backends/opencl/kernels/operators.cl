@@ -1,0 +1,76 @@
+// Elementwise operators, on WIDTH values. Arguments may be evaluated more than once.
+
+// Keeps NaN, and gives `high` if the bounds cross.
+#define AT_LEAST(x, low) ((x) < (low) ? (FLOATS)(low) : (x))
+#define BOUNDED(x, low, high) (AT_LEAST(x, low) > (high) ? (FLOATS)(high) : AT_LEAST(x, low))
+#define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
+
+#define REAL_Abs(x, a, b) fabs(x)
+#define REAL_Negate(x, a, b) (-x)
+#define REAL_Sign(x, a, b) (isnan(x) ? x : sign(x))
+#define REAL_Floor(x, a, b) floor(x)
+#define REAL_Ceil(x, a, b) ceil(x)
+#define REAL_Round(x, a, b) rint(x)
+#define REAL_Square(x, a, b) (x * x)
+#define REAL_Sqrt(x, a, b) sqrt(x)
+#define REAL_Rsqrt(x, a, b) rsqrt(x)
+#define REAL_Reciprocal(x, a, b) (1.0f / x)
+#define REAL_Exp(x, a, b) exp(x)
+#define REAL_Log(x, a, b) log(x)
+#define REAL_Erf(x, a, b) erf(x)
+#define REAL_Sin(x, a, b) sin(x)
+#define REAL_Cos(x, a, b) cos(x)
+#define REAL_Tan(x, a, b) tan(x)
+#define REAL_Asin(x, a, b) asin(x)
+#define REAL_Acos(x, a, b) acos(x)
+#define REAL_Atan(x, a, b) atan(x)
+#define REAL_Sinh(x, a, b) sinh(x)
+#define REAL_Cosh(x, a, b) cosh(x)
+#define REAL_Tanh(x, a, b) tanh(x)
+#define REAL_Asinh(x, a, b) asinh(x)
+#define REAL_Acosh(x, a, b) acosh(x)
+#define REAL_Atanh(x, a, b) atanh(x)
+#define REAL_Clamp(x, a, b) BOUNDED(x, a, b)
+#define REAL_LeakyRelu(x, a, b) (x < 0.0f ? a * x : x)
+#define REAL_Elu(x, a, b) (x < 0.0f ? a * expm1(x) : x)
+#define REAL_Sigmoid(x, a, b) SIGMOID(x)
+#define REAL_HardSigmoid(x, a, b) BOUNDED(a* x + b, 0.0f, 1.0f)
+#define REAL_HardSwish(x, a, b) (x * (BOUNDED(x + 3.0f, 0.0f, 6.0f) * (1.0f / 6.0f)))
+#define REAL_Silu(x, a, b) (x * SIGMOID(x))
+#define REAL_Gelu(x, a, b) (0.5f * x * erfc(x * -0.70710678f))
+#define REAL_GeluTanh(x, a, b) (x * SIGMOID(1.59576912f * (x + 0.044715f * x * x * x)))
+#define REAL_Softplus(x, a, b) (fmax(x, 0.0f) + log1p(exp(-fabs(x))))
+
+#define REAL_Add(x, y) ((x) + (y))
+#define REAL_Subtract(x, y) (x - y)
+#define REAL_Multiply(x, y) ((x) * (y))
+#define REAL_Divide(x, y) (x / y)
+#define REAL_FloorModulo(x, y) \
+  (fmod(x, y) != 0.0f && (fmod(x, y) < 0.0f) != (y < 0.0f) ? fmod(x, y) + y : fmod(x, y))
+#define REAL_Remainder(x, y) fmod(x, y)
+#define REAL_Power(x, y) pow(x, y)
+#define REAL_Minimum(x, y) (isnan(y) || (y) < (x) ? (y) : (x))
+#define REAL_Maximum(x, y) (isnan(y) || (y) > (x) ? (y) : (x))
+#define REAL_SquaredDifference(x, y) ((x - y) * (x - y))
+#define REAL_Prelu(x, y) (x < 0.0f ? x * y : x)
+#define REAL_Atan2(x, y) atan2(x, y)
+
+// The integer rules of docs/numbers.md. An encoding is three arguments: zero point, low and high.
+
+#define SETTLE(whole, zero, low, high) \
+  TO_INTS(clamp((whole) + (float)(zero), (float)(low), (float)(high)))
+#define REQUANTIZE(sum, scale, zero, low, high) \
+  SETTLE(rint(TO_FLOATS(sum) * (scale)), zero, low, high)
+#define SHIFT_TO_EVEN(sum, shift) \
+  (((sum) + ((1 << (shift - 1)) - 1) + ((sum) >> shift & 1)) >> shift)
+#define DIVIDE_TIES_AWAY(sum, count) \
+  (((sum) < 0 ? (sum) - (count) / 2 : (sum) + (count) / 2) / (count))
+
+// x / scale, correctly rounded, which a device's division needn't be. With a correctly rounded
+// reciprocal, one correction makes the quotient faithful, and a second makes it exact (Markstein).
+// Larger quotients saturate anyway. NaN gives 0.
+#define CORRECT(q, x, scale, inverse) fma(fma(-(q), (FLOATS)(scale), x), (FLOATS)(inverse), q)
+#define QUOTIENT(x, scale, inverse)                                                    \
+  (fabs(x * inverse) < 0x1p20f                                                         \
+       ? CORRECT(CORRECT(x * inverse, x, scale, inverse), x, scale, inverse)           \
+       : (isnan(x) ? (FLOATS)(0.0f) : x * inverse))

@@ -1,0 +1,12 @@
+// SOURCE and WEIGHT read each changing axis's tables, for the output `first` and one `tap`.
+KERNEL {
+  const int first = get_global_id(0) * WIDTH;
+  if (first >= COUNT) return;
+  NUMBERS total = 0;
+  for (int tap = 0; tap < TAPS; ++tap) {
+    const NUMBER weight = WEIGHT;
+    // Or an infinity beside the sample would make it NaN.
+    if (weight != 0) total += weight * X(SOURCE);
+  }
+  FINISH(total, first);
+}

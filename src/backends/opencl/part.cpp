@@ -1,0 +1,70 @@
+#include "backends/opencl/part.hpp"
+
+#include <algorithm>
+
+namespace dunnock::opencl {
+namespace {
+
+bool holds(const Partition& partition, int node) {
+  return std::ranges::binary_search(partition.nodes, node);
+}
+
+bool is_read_outside(const Partition& partition, Value value) {
+  const auto needs_elements = [&](int reader) {
+    // A ShapeOf among the partition's nodes is folded in the same plan.
+    const bool is_folded = partition.graph.nodes[reader].as<op::ShapeOf>() != nullptr &&
+                           reader < partition.nodes.back();
+    return !holds(partition, reader) && !is_folded;
+  };
+  return partition.links.is_output(value) ||
+         std::ranges::any_of(partition.links.consumers(value), needs_elements);
+}
+
+void add_inputs(const Partition& partition, int index, Part& part) {
+  const Engine& engine = *part.engine;
+  const ir::Node& node = partition.graph.nodes[index];
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Value input = node.inputs[i];
+    if (input == Value::None || ops::sizes_output(node.op, i)) continue;
+    const Tensor* constant = partition.graph.constant(input);
+    if (i == 1 && is_product(node.op)) {
+      part.weights[index] =
+          pack_weights(engine.device, partition.graph, node, engine.fp16, partition.team);
+    } else if (constant != nullptr && !(i == 1 && node.as<op::Gather>() != nullptr)) {
+      // Indices are left to the host, which checks them in each run.
+      if (part.constants.contains(input)) continue;
+      part.constants[input] = {element_of(constant->type()),
+                               engine.device.upload(constant->bytes())};
+    } else if (!holds(partition, partition.links.producer(input)) &&
+               std::ranges::find(part.inputs, input) == part.inputs.end()) {
+      part.inputs.push_back(input);
+    }
+  }
+}
+
+}  // namespace
+
+Element element_of(DataType type) {
+  switch (type) {
+    case DataType::Int8: return Element::Char;
+    case DataType::UInt8: return Element::UChar;
+    case DataType::Int32: return Element::Int;
+    case DataType::Int64: return Element::Long;
+    default: return Element::Float;
+  }
+}
+
+Part prepare_part(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
+  Part part{engine, partition.graph, {partition.nodes.begin(), partition.nodes.end()}};
+  for (const int index : partition.nodes) {
+    add_inputs(partition, index, part);
+    for (const Value output : partition.graph.nodes[index].outputs) {
+      if (is_read_outside(partition, output)) part.outputs.push_back(output);
+      const int reader = partition.links.sole_consumer(output);
+      if (holds(partition, reader)) part.sole_readers[output] = reader;
+    }
+  }
+  return part;
+}
+
+}  // namespace dunnock::opencl

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "backends/opencl/cache.hpp"
+#include "backends/opencl/layer.hpp"
+#include "dunnock/options.hpp"
+
+namespace dunnock::opencl {
+
+/// What all the partitions of a model share.
+struct Engine {
+  Device device;
+  Cache cache;
+  bool fp16 = false;
+  bool tune = false;
+  std::function<void(int, int)> tuning_progress{};
+  int64_t working_bytes = 0;
+};
+
+/// A partition whose constants are on the device, before any shape is known.
+struct Part {
+  std::shared_ptr<const Engine> engine;
+  const ir::Graph& graph;
+  std::vector<int> nodes{};
+  /// What crosses from and to the host in each run.
+  std::vector<Value> inputs{};
+  std::vector<Value> outputs{};
+  Arrays constants{};
+  /// By the product's node.
+  std::unordered_map<int, Array> weights{};
+  /// For each value that one node alone reads, which is in the part, that node.
+  std::unordered_map<Value, int> sole_readers{};
+  bool caches_programs = true;
+};
+
+Part prepare_part(const std::shared_ptr<const Engine>& engine, const Partition& partition);
+
+/// How a tensor that the host can see is stored.
+Element element_of(DataType type);
+
+}  // namespace dunnock::opencl

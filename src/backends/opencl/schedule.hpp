@@ -1,0 +1,66 @@
+#pragma once
+
+// A part, made ready for one set of shapes: its launches, and where each tensor lies. Sessions may
+// share it.
+
+#include <array>
+
+#include "backends/opencl/compiler.hpp"
+#include "backends/opencl/part.hpp"
+#include "core/arena.hpp"
+
+namespace dunnock::opencl {
+
+/// Each session has a buffer for each of these.
+enum Region : uint8_t { kInputs, kOutputs, kArena, kRegions };
+
+struct Block {
+  Region region = kArena;
+  ArenaBlock extent{};
+};
+
+/// One layer's launches.
+struct Step {
+  std::vector<int> nodes{};
+  std::vector<Launch> launches{};
+  /// The name of each launch's kernel in the program.
+  std::vector<std::string> functions{};
+  int64_t operations = 0;
+  int64_t bytes = 0;
+};
+
+/// A Gather's indices, which are one of the part's inputs, and the size that they must be within.
+struct IndexCheck {
+  size_t input = 0;
+  TensorInfo info{};
+  int64_t size = 0;
+};
+
+struct Schedule {
+  std::vector<Step> steps;
+  /// The first are the part's inputs.
+  std::vector<Block> blocks;
+  /// The block of each of the part's outputs. That of a view may be an input's.
+  std::vector<int> output_blocks;
+  std::array<int64_t, kRegions> region_bytes{};
+  std::vector<IndexCheck> index_checks;
+  std::string source;
+  Program program;
+};
+
+/// For each step, an index into preferences(). Steps past the end take the last.
+using Choices = std::vector<uint8_t>;
+
+/// All but the program. No work-group is larger than `largest_group`, a power of two.
+Schedule write_schedule(const Part& part, const Specialization& shapes, const Choices& choices,
+                        int64_t largest_group);
+
+/// Compiles a schedule that was written with these choices. Where the driver can't run one of the
+/// kernels in so large a group, it is written again with smaller ones.
+Schedule compile_schedule(Schedule schedule, const Part& part, const Specialization& shapes,
+                          const Choices& choices);
+
+/// The largest work-group that is tried on the device.
+int64_t largest_group_of(const Device& device);
+
+}  // namespace dunnock::opencl

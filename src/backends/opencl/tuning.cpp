@@ -1,0 +1,85 @@
+#include "backends/opencl/tuning.hpp"
+
+#include <algorithm>
+
+#include "backends/opencl/execution.hpp"
+
+namespace dunnock::opencl {
+namespace {
+
+using std::chrono::nanoseconds;
+
+constexpr std::string_view kKind = "tuning";
+
+/// Each step's shortest time over several runs.
+std::vector<nanoseconds> time_trial(const Part& part, const Specialization& shapes,
+                                    uint8_t choice) {
+  constexpr int kRuns = 8;
+  Schedule written = write_schedule(part, shapes, {choice}, largest_group_of(part.engine->device));
+  Execution execution(part, std::make_shared<Schedule>(
+                                compile_schedule(std::move(written), part, shapes, {choice})));
+  std::vector<nanoseconds> best = execution.time_steps();
+  for (int run = 1; run < kRuns; ++run) {
+    const std::vector<nanoseconds> times = execution.time_steps();
+    for (size_t step = 0; step < best.size(); ++step)
+      best[step] = std::min(best[step], times[step]);
+  }
+  return best;
+}
+
+/// Each trial runs the whole part with one preference, so that every layer finds the caches as it
+/// would in use, and one program is built for all of them.
+Choices search(const Part& part, const Specialization& shapes, size_t steps) {
+  const Engine& engine = *part.engine;
+  // The trials' programs aren't worth keeping.
+  Part trial = part;
+  trial.caches_programs = false;
+  const auto trials = static_cast<int>(preferences().size());
+  Choices choices(steps);
+  std::vector<nanoseconds> best(steps, nanoseconds::max());
+  for (int choice = 0; choice < trials; ++choice) {
+    if (engine.tuning_progress) engine.tuning_progress(choice, trials);
+    const std::vector<nanoseconds> times = time_trial(trial, shapes, choice);
+    for (size_t step = 0; step < steps; ++step) {
+      if (times[step] >= best[step]) continue;
+      best[step] = times[step];
+      choices[step] = choice;
+    }
+  }
+  if (engine.tuning_progress) engine.tuning_progress(trials, trials);
+  return choices;
+}
+
+std::string key_of(const Device& device, const Schedule& untuned) {
+  std::string key = device.identity() + untuned.source;
+  for (const Step& step : untuned.steps) key += text("{} ", step.functions.front());
+  for (const Preference& preference : preferences()) {
+    key += text("\n{} {} {} {}", preference.rows, preference.columns, preference.items_per_unit,
+                preference.group_size);
+  }
+  return key;
+}
+
+}  // namespace
+
+std::shared_ptr<const Schedule> make_schedule(const Part& part, const Specialization& shapes) {
+  const Engine& engine = *part.engine;
+  const Choices untuned{0};
+  const int64_t largest_group = largest_group_of(engine.device);
+  Schedule schedule = write_schedule(part, shapes, untuned, largest_group);
+
+  const std::string key = key_of(engine.device, schedule);
+  const std::string kept = engine.cache.find(kKind, key).value_or("");
+  Choices choices(kept.begin(), kept.end());
+  if (choices.empty() || std::ranges::max(choices) >= preferences().size()) {
+    choices = untuned;
+    if (engine.tune && !schedule.steps.empty()) {
+      choices = search(part, shapes, schedule.steps.size());
+      engine.cache.store(kKind, key, std::string(choices.begin(), choices.end()));
+    }
+  }
+  if (choices != untuned) schedule = write_schedule(part, shapes, choices, largest_group);
+  return std::make_shared<Schedule>(compile_schedule(std::move(schedule), part, shapes, choices));
+}
+
+}  // namespace dunnock::opencl

@@ -1,0 +1,209 @@
+// What is particular to a device. Kernels are compared with `ref` in tests/differential.
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "support/sample.hpp"
+#include "support/tensors.hpp"
+
+namespace dunnock::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using enum DataType;
+
+Options alone() { return {.backends = {"opencl"}, .threads = 1, .cache_folder = ""}; }
+Options mixed() { return {.backends = {"opencl", "cpu", "ref"}, .threads = 1, .cache_folder = ""}; }
+
+Value convolve(Sample& sample, Value x, int64_t outputs) {
+  const Value sum = sample.product(op::Convolution{{.padding = op::Padding::Same}}, x,
+                                   {outputs, 3, 3, sample.shape_of(x)[-1]});
+  return sample.unary(op::UnaryKind::Clamp, sum, 0, 6);
+}
+
+Tensor expected_of(Sample& sample, const Network& network, size_t index = 0) {
+  return run(network, sample.runs()[index], {.backends = {"ref"}, .threads = 1})[0];
+}
+
+/// Runs each of the sample's inputs in one session, on the device alone.
+void expect_like_ref(Sample& sample, const Network& network, const Options& options = alone()) {
+  Session session = Model(network, options).session();
+  for (size_t index = 0; index < sample.runs().size(); ++index) {
+    EXPECT_TRUE(close(run(session, sample.runs()[index])[0], expected_of(sample, network, index)));
+  }
+}
+
+class Opencl : public ::testing::Test {
+ protected:
+  Network two_layers() {
+    sample.output(convolve(sample, convolve(sample, sample.floats({1, 9, 7, 16}), 16), 16));
+    return sample.builder.build();
+  }
+
+  Options cached() {
+    Options options = alone();
+    options.cache_folder = folder.string();
+    return options;
+  }
+
+  void SetUp() override {
+    std::string name = ::testing::TempDir() + "dunnock-XXXXXX";
+    ASSERT_NE(mkdtemp(name.data()), nullptr);
+    folder = name;
+  }
+  void TearDown() override { fs::remove_all(folder); }
+
+  Sample sample{1};
+  fs::path folder;
+};
+
+TEST_F(Opencl, SessionsOnSeveralThreadsShareAModel) {
+  const Network network = two_layers();
+  const Model model(network, alone());
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 4; ++thread) {
+    const Tensor input = sample.tensor(Float32, {1, 9, 7, 16});
+    const Tensor expected = run(network, {input}, {.backends = {"ref"}})[0];
+    threads.emplace_back([&model, input, expected] {
+      Session session = model.session();
+      for (int turn = 0; turn < 10; ++turn) EXPECT_TRUE(close(run(session, {input})[0], expected));
+    });
+  }
+}
+
+TEST_F(Opencl, ShapesChangeWithinASession) {
+  sample.output(convolve(sample, sample.floats({kDynamic, kDynamic, 5, 3}), 6));
+  ASSERT_GT(sample.runs().size(), 1);
+  expect_like_ref(sample, sample.builder.build());
+}
+
+TEST_F(Opencl, HalvesAreCloseButNotTheSame) {
+  const Network network = two_layers();
+  Options options = alone();
+  options.fp16 = true;
+  const Tensor found = run(network, sample.runs()[0], options)[0];
+  EXPECT_TRUE(close(found, expected_of(sample, network), 1e-2));
+  EXPECT_FALSE(close(found, expected_of(sample, network), 1e-5));
+}
+
+TEST_F(Opencl, EachLayerIsReportedWithItsOwnTime) {
+  Session session = Model(two_layers(), alone()).session();
+  std::set<int> layers;
+  session.observe([&](const WorkloadEvent& event) {
+    if (!event.kernel.starts_with("product")) return;
+    layers.insert(event.id);
+    EXPECT_EQ(event.backend, "opencl");
+    EXPECT_GT(event.duration.count(), 0);
+    EXPECT_GE(event.operations, 2 * 9 * 7 * 16 * 16 * 9);
+  });
+  const Tensor observed = run(session, sample.runs()[0])[0];
+  EXPECT_EQ(layers.size(), 2);
+  session.observe({});
+  EXPECT_TRUE(identical(run(session, sample.runs()[0])[0], observed));
+}
+
+TEST_F(Opencl, ProgramsAreKeptAndRebuiltIfDamaged) {
+  const Network network = two_layers();
+  expect_like_ref(sample, network, cached());
+  ASSERT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+  const fs::path file = fs::directory_iterator(folder)->path();
+  // A rewritten entry is a new file, which no longer has this second link.
+  const auto is_rewritten = [&] {
+    fs::create_hard_link(file, folder / "link");
+    expect_like_ref(sample, network, cached());
+    const bool rewritten = fs::hard_link_count(file) == 1;
+    fs::remove(folder / "link");
+    return rewritten;
+  };
+  EXPECT_FALSE(is_rewritten());
+  std::fstream(file).seekp(-40, std::ios::end) << "damage";
+  EXPECT_TRUE(is_rewritten());
+  fs::resize_file(file, 5);
+  EXPECT_TRUE(is_rewritten());
+}
+
+TEST_F(Opencl, TuningSearchesOnce) {
+  sample.output(convolve(sample, sample.floats({1, 6, 5, 16}), 12));
+  const Network network = sample.builder.build();
+  Options options = cached();
+  options.tune = true;
+  std::vector<int> left;
+  options.tuning_progress = [&](int done, int total) { left.push_back(total - done); };
+  expect_like_ref(sample, network, options);
+  ASSERT_GT(left.size(), 2);
+  EXPECT_EQ(left.back(), 0);
+  left.clear();
+  expect_like_ref(sample, network, options);
+  EXPECT_TRUE(left.empty());
+}
+
+TEST_F(Opencl, QuantizeRoundsTheExactQuotient) {
+  constexpr float kScale = 0.0137F;
+  std::vector<float> values{NAN, INFINITY, -INFINITY, 3e38F};
+  for (int step = -130; step < 130; ++step) {
+    const float tie = (static_cast<float>(step) + 0.5F) * kScale;
+    values.insert(values.end(), {std::nextafter(tie, -9.0F), tie, std::nextafter(tie, 9.0F)});
+  }
+  const Value x = sample.input_of(Tensor::of<float>({std::ssize(values)}, values));
+  sample.output(sample.add(op::Quantize{}, {x}, TensorInfo{Int8, {}, {{kScale}, {3}}}));
+  const Network network = sample.builder.build();
+  EXPECT_TRUE(identical(run(network, sample.runs()[0], alone())[0], expected_of(sample, network)));
+}
+
+TEST_F(Opencl, RunsTheRarerKernelsAlone) {
+  Value x = sample.floats({1, 4, 5, 6});
+  x = sample.product(op::TransposedConvolution{{.strides = {2, 2}}}, x, {8, 3, 3, 6});
+  x = sample.add(op::LocalResponseNormalization{2, 1, 1, 0.5F, 0.75F}, {x});
+  x = sample.add(op::LayerNormalization{}, {x, sample.constant({Float32, {8}})});
+  sample.output(sample.add(op::MatMul{.transpose_right = true}, {x, x}));
+  expect_like_ref(sample, sample.builder.build());
+}
+
+TEST_F(Opencl, AnIndexOutOfRangeFailsOnlyThatRun) {
+  const Value table = sample.builder.constant(Tensor::of<float>({3}, {10, 20, 30}));
+  const auto indices = [](int64_t last) { return Tensor::of<int64_t>({2}, {-1, last}); };
+  sample.output(sample.add(op::Gather{}, {table, sample.input_of(indices(0))}));
+  Session session = Model(sample.builder.build(), alone()).session();
+  EXPECT_NE(error_of([&] { run(session, {indices(3)}); }).find("index 3"), std::string::npos);
+  EXPECT_TRUE(identical(run(session, {indices(1)})[0], Tensor::of<float>({2}, {30, 20})));
+}
+
+TEST_F(Opencl, OnlyTinyIslandsStayOnTheHost) {
+  for (const int64_t side : {2, 64}) {
+    Sample chain(1);
+    const auto on_host = [&](Value x) {
+      return chain.add(op::CumulativeSum{}, {x, chain.integers({1})});
+    };
+    chain.output(on_host(convolve(chain, on_host(chain.floats({1, side, side, 16})), 16)));
+    const std::vector<NodeInfo> nodes = chain.builder.build().place(mixed());
+    EXPECT_TRUE(nodes[0].reason.starts_with("opencl: it has no kernel"));
+    EXPECT_EQ(nodes[1].backend == "opencl", side == 64);
+    EXPECT_EQ(nodes[1].reason.find("too little work") != std::string::npos, side == 2);
+  }
+}
+
+TEST_F(Opencl, AModelThatIsTooLargeGoesToTheNextBackEnd) {
+  // 150 inputs of 4 GB are more than a device has. Nothing is allocated until a run.
+  Builder builder;
+  Value sum = builder.input("first", {Float32, {1'000'000'000}});
+  for (int i = 1; i < 150; ++i) {
+    const Value next = builder.input("x" + std::to_string(i), {Float32, {1'000'000'000}});
+    sum = builder.add(op::Binary{}, {sum, next});
+  }
+  builder.output("sum", sum);
+  const Network network = builder.build();
+  std::string warning;
+  Options options = mixed();
+  options.context = Context({.log = [&](LogLevel, std::string_view said) { warning = said; }});
+  EXPECT_EQ(Model(network, options).nodes()[0].backend, "cpu");
+  EXPECT_NE(warning.find("device memory"), std::string::npos) << warning;
+  options.backends = {"opencl"};
+  EXPECT_EQ(error_of([&] { Model(network, options).nodes().clear(); }), warning);
+}
+
+}  // namespace
+}  // namespace dunnock::testing
