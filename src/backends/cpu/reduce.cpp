@@ -1,3 +1,4 @@
+#include <cmath>
 #include <utility>
 
 #include "backends/cpu/folder.hpp"
@@ -28,7 +29,8 @@ class Pass {
         chunks_(std::max<int64_t>(divide_up(view.length, chunk_), 1)),
         slices_(std::max<int64_t>(view.inner / kSlice, 1)),
         split_(view.outer * chunks_ * slices_,
-               4 + static_cast<double>(std::min(chunk_, view.length) * view.inner / slices_) / 4,
+               4 + static_cast<double>(std::min(chunk_, view.length) * view.inner) /
+                       static_cast<double>(4 * slices_),
                threads) {}
 
   [[nodiscard]] int64_t chunks() const { return chunks_; }
@@ -134,7 +136,7 @@ void locate(const void* input, const void* extremes, int64_t* to, AxisView view,
   const T* group = static_cast<const T*>(input) + (first - column) * view.length;
   for (int64_t item = first; item < end; ++item) {
     const T wanted = static_cast<const T*>(extremes)[item];
-    const auto matches = [wanted](T value) { return value == wanted || value != value; };
+    const auto matches = [wanted](T value) { return value == wanted || std::isnan(value); };
     int64_t index = last ? view.length - 1 : 0;
     while (!matches(group[index * view.inner + column])) index += step;
     to[item] = index;

@@ -30,7 +30,8 @@ Kernel columns(const Job& job, const op::Softmax& op, AxisView view) {
   const auto& rows = kernels<RowKernels>(job.isa);
   const int64_t blocks = divide_up(view.inner, kBlockColumns);
   const Split split(view.outer * blocks,
-                    kCyclesPerElement * static_cast<double>(view.length * view.inner / blocks),
+                    kCyclesPerElement * static_cast<double>(view.length * view.inner) /
+                        static_cast<double>(blocks),
                     job.threads());
   return {job.name("softmax_columns"), [=, &rows](const Arguments& arguments) {
             split.run(arguments.team, [&](int64_t first, int64_t end, int) {

@@ -190,7 +190,7 @@ Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) 
       pixel / geometry.groups,
       run};
   const Split split(geometry.batch * geometry.depth.output * geometry.height.output,
-                    static_cast<double>(geometry.width.output * geometry.groups * (2 + run / 16)),
+                    static_cast<double>(geometry.width.output * geometry.groups * (32 + run)) / 16,
                     shapes.threads());
 
   ScratchLayout scratch;
