@@ -9,7 +9,7 @@ from cases import SHARED, dunnock, inspect
 
 # Models that take any batch and any image size, with the first of their two spatial axes.
 MODELS = {
-    "mobilenet_v2_224_int8.tflite": 1,
+    "mobilenet_v1_025_128_int8.tflite": 1,
     "hand_landmark_lite_fp16.tflite": 1,
     "resnet50_fp32": 2,
     "resnet50_int8": 2,
