@@ -244,7 +244,8 @@ TEST(MixedProducts, ExtremeOperands) {
     const int64_t groups = sample.chance(0.3) ? channels : 1;
     const Value x = extreme({1, 12, 12, channels}, true);
     const Value weights = extreme({channels, size, size, channels / groups}, false);
-    const auto reach = static_cast<double>(16 * size * size * channels / groups);
+    const int64_t taps = size * size * channels / groups;
+    const auto reach = static_cast<double>(16 * taps);
     sample.output(sample.add(op::Convolution{{.padding = op::Padding::Same}, groups}, {x, weights},
                              sample.quantized(sample.builder.info(x).type, {}, reach)));
   });
