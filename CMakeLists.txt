@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(dunnock VERSION 0.1.0 DESCRIPTION "A neural-network inference engine for edge devices"
+file(STRINGS include/dunnock/version.hpp version REGEX "^#define DUNNOCK_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(dunnock VERSION ${version} DESCRIPTION "A neural-network inference engine for edge devices"
         LANGUAGES CXX)
 
 option(DUNNOCK_BUILD_CLI "Build the dunnock command" ON)
@@ -19,6 +22,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 # The integer rules depend on no multiply being fused with an add unless the source says so.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
 
 add_subdirectory(src)
 if(DUNNOCK_BUILD_CLI)

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,9 +28,13 @@ struct ContextOptions {
   std::chrono::microseconds spin{500};
   /// Takes messages, from any thread. The default writes warnings to standard error.
   std::function<void(LogLevel, std::string_view)> log{};
+  /// Supplies the memory for weights, working memory and results, to any thread. Tables and names
+  /// come from `operator new`. The default is the system's allocator, with huge pages.
+  std::shared_ptr<std::pmr::memory_resource> allocator{};
 };
 
-/// Owns the worker threads and the log. Copies share them, and so may any number of models.
+/// Owns the worker threads, the allocator and the log. Copies share them, and so may any number of
+/// models.
 class DUNNOCK_API Context {
  public:
   explicit Context(const ContextOptions& options = {});
@@ -48,7 +53,8 @@ struct BackendInfo {
   std::string description{};
 };
 
-DUNNOCK_API std::vector<BackendInfo> backends();
+/// The built-in back ends, and those in the install's folder of plug-ins and in `plugin_folders`.
+DUNNOCK_API std::vector<BackendInfo> backends(const std::vector<std::string>& plugin_folders = {});
 
 /// The library's release, such as "0.1.0".
 DUNNOCK_API std::string_view version();

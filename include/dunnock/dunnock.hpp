@@ -10,3 +10,4 @@
 #include "dunnock/session.hpp"
 #include "dunnock/shape.hpp"
 #include "dunnock/tensor.hpp"
+#include "dunnock/version.hpp"

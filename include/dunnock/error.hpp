@@ -16,6 +16,8 @@ enum class ErrorKind {
   File,             ///< A file can't be read or written.
   Limit,            ///< A limit would be passed, or memory ran out.
   Backend,          ///< A back end is unavailable or has failed.
+  Cancelled,        ///< The caller stopped the run.
+  Deadline,         ///< The run passed its deadline.
 };
 
 /// What Dunnock throws. The message names the node, what was expected and what was found.

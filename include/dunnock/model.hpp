@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "dunnock/network.hpp"
@@ -15,6 +17,13 @@ namespace dunnock {
 namespace runtime {
 struct CompiledModel;
 }
+
+/// A step of a model's load, such as "read", "import", "optimise", "place" or "prepare".
+struct LoadPhase {
+  std::string name{};
+  std::chrono::steady_clock::time_point start{};
+  std::chrono::nanoseconds duration{};
+};
 
 /// A network that is optimised, split over back ends and ready to run. It is immutable: copies
 /// share it, and any number of threads may use it.
@@ -30,10 +39,13 @@ class DUNNOCK_API Model {
   [[nodiscard]] const std::vector<Port>& outputs() const;
   [[nodiscard]] std::vector<NodeInfo> nodes() const;
   [[nodiscard]] const Context& context() const;
+  [[nodiscard]] const std::vector<LoadPhase>& load_phases() const;
 
   [[nodiscard]] Session session() const;
 
  private:
+  friend struct Internals;
+
   explicit Model(std::shared_ptr<const runtime::CompiledModel> compiled)
       : compiled_(std::move(compiled)) {}
 

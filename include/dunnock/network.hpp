@@ -53,8 +53,8 @@ struct NodeInfo {
 /// copies share it. A network may hold operators that nothing can run.
 class DUNNOCK_API Network {
  public:
-  /// Reads a .tflite or .onnx file, which it tells apart by their contents. Of the options, it uses
-  /// `signature`, `input_shapes` and `limits`.
+  /// Reads a .tflite, .onnx or .dnk file, which it tells apart by their contents. Of the options,
+  /// it uses `signature`, `input_shapes`, `limits`, `custom_operators` and the context's allocator.
   static Network load(const std::filesystem::path& path, const Options& options = {});
   /// The same from memory, which the network doesn't depend on afterwards.
   static Network load(std::span<const std::byte> bytes, const Options& options = {});
@@ -66,6 +66,12 @@ class DUNNOCK_API Network {
 
   /// Where each node would run under these options.
   [[nodiscard]] std::vector<NodeInfo> place(const Options& options = {}) const;
+
+  /// Writes a .dnk file: the network, and as a cache, what a load with these options makes of it on
+  /// this machine. An earlier file at `path` stays whole until the new one is.
+  void save(const std::filesystem::path& path, const Options& options = {}) const;
+  /// A .dnk file's bytes with the network alone, and no cache.
+  [[nodiscard]] std::vector<std::byte> to_bytes() const;
 
  private:
   friend struct Internals;

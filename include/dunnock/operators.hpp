@@ -491,10 +491,22 @@ struct WriteVariable {
   int variable = 0;
 };
 
-/// An operator that the engine doesn't define.
+/// A named setting of a custom operator. Later releases may add alternatives.
+struct Attribute {
+  std::string name{};
+  std::variant<std::int64_t, float, std::string, std::vector<std::int64_t>, std::vector<float>,
+               std::vector<std::string>, Tensor>
+      value{};
+};
+
+/// An operator that the engine doesn't define. See <dunnock/custom.hpp>.
 struct Custom {
   std::string name{};
+  /// TFLite's custom options, as the file has them.
   std::vector<std::byte> options{};
+  /// ONNX's domain and attributes.
+  std::string domain{};
+  std::vector<Attribute> attributes{};
 };
 
 }  // namespace op

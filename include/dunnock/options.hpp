@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,16 +13,23 @@
 
 namespace dunnock {
 
+class CustomOperator;  // In <dunnock/custom.hpp>
+namespace plugin {
+class Backend;  // In <dunnock/plugin.hpp>
+}
+
 /// What a model may ask for. Past a limit, the load or the run fails with ErrorKind::Limit.
 struct Limits {
   std::int64_t tensor_bytes = std::int64_t{1} << 32;
-  /// The working memory of one graph, for one set of shapes.
-  std::int64_t working_bytes = std::int64_t{1} << 34;
+  /// All the tensors that a load holds at once, and likewise all that a session holds.
+  std::int64_t total_bytes = std::int64_t{1} << 34;
   std::int64_t nodes = 1'000'000;
   /// Subgraphs and functions within each other.
   int nesting = 32;
   /// All the trips of all the loops in one run.
   std::int64_t loop_trips = 10'000'000;
+  /// All the arithmetic in one run, where a multiply-add is two operations.
+  std::int64_t operations = std::int64_t{1} << 44;
 };
 
 /// Later releases may add fields at the end, so name those that you set.
@@ -50,6 +58,15 @@ struct Options {
   /// Where device programs and tuning results are kept; if it is empty, they aren't. The default is
   /// $DUNNOCK_CACHE, or else dunnock/ in the user's cache folder.
   std::optional<std::string> cache_folder{};
+  /// Operators that the model may use beside the engine's own.
+  std::vector<std::shared_ptr<const CustomOperator>> custom_operators{};
+  /// The program's own back ends, which `backends` may name.
+  std::vector<std::shared_ptr<const plugin::Backend>> custom_backends{};
+  /// Where back ends are looked for, after the install's own folder. Their code is trusted.
+  std::vector<std::string> plugin_folders{};
+  /// Uses a .dnk file's weights where they lie, so that processes share one copy. The file may then
+  /// be replaced or removed, but must not be changed, while the model lives.
+  bool map_file = false;
 };
 
 }  // namespace dunnock

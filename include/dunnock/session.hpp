@@ -2,10 +2,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <functional>
+#include <future>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,6 +58,25 @@ class DUNNOCK_API Tensors {
   std::vector<NamedTensor> tensors_;
 };
 
+/// When a run is to end early. It looks between workloads, between a workload's tasks, and on each
+/// trip of a loop. Later releases may add fields at the end.
+struct RunOptions {
+  /// A request to stop, from any thread, fails the run with ErrorKind::Cancelled.
+  std::stop_token stop{};
+  /// Past this, the run fails with ErrorKind::Deadline.
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  /// Is asked often, on the thread that leads the run. True fails it with ErrorKind::Cancelled.
+  std::function<bool()> cancelled{};
+};
+
+/// One thread's share of a workload: from the start of its first task to the end of its last.
+struct ThreadSpan {
+  /// 0 is the thread that leads the run.
+  int thread = 0;
+  std::chrono::steady_clock::time_point start{};
+  std::chrono::nanoseconds duration{};
+};
+
 /// One run of one workload. All that it refers to is valid only during the call that is given it.
 struct WorkloadEvent {
   /// The same for every session of a model, and for every shape.
@@ -71,10 +94,12 @@ struct WorkloadEvent {
   /// What it read, less the weights that it has packed, and what it wrote.
   std::span<const Input> inputs{};
   std::span<const Input> outputs{};
+  /// Empty unless its work was shared among threads.
+  std::span<const ThreadSpan> threads{};
 };
 
 /// One caller's working memory and recurrent state. One thread may use it at a time. It keeps its
-/// model alive, and stays usable after a failed run.
+/// model alive. A run that fails leaves the state as it was, and the session usable.
 class DUNNOCK_API Session {
  public:
   Session(Session&& other) noexcept;
@@ -82,15 +107,29 @@ class DUNNOCK_API Session {
   ~Session();
 
   /// The inputs are read in place, and their shapes set the dynamic dimensions.
-  Tensors run(std::span<const Input> inputs);
-  Tensors run(std::initializer_list<Input> inputs) { return run(std::span(inputs)); }
+  Tensors run(std::span<const Input> inputs, const RunOptions& options = {});
+  Tensors run(std::initializer_list<Input> inputs, const RunOptions& options = {}) {
+    return run(std::span(inputs), options);
+  }
 
   /// Writes into the caller's buffers, which must have the results' types and shapes, and overlap
   /// nothing. Outputs may be left out. With unchanged shapes on `cpu`, it allocates nothing.
-  void run_into(std::span<const Input> inputs, std::span<const Output> outputs);
-  void run_into(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs) {
-    run_into(std::span(inputs), std::span(outputs));
+  void run_into(std::span<const Input> inputs, std::span<const Output> outputs,
+                const RunOptions& options = {});
+  void run_into(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs,
+                const RunOptions& options = {}) {
+    run_into(std::span(inputs), std::span(outputs), options);
   }
+
+  /// Queues a run for a thread of the session's own, and returns at once. The inputs' elements must
+  /// stay as they are until it is done. Queued runs go in order, and the session's other functions,
+  /// and its destructor, wait for them all.
+  std::future<Tensors> run_async(const std::vector<Input>& inputs, RunOptions options = {});
+  /// The same, but calls `done` on that thread, with the outputs or else the failure. `done` may
+  /// queue more runs, and must not throw or destroy the session.
+  void run_then(const std::vector<Input>& inputs,
+                std::function<void(Tensors outputs, std::exception_ptr failure)> done,
+                RunOptions options = {});
 
   /// Makes an input part of the state: a run that isn't given it takes the last run's `output`.
   /// It starts as zeros, of the input's static or default shape, or as a copy of `initial`.
@@ -104,11 +143,13 @@ class DUNNOCK_API Session {
   /// Returns them all to their first values.
   void reset();
 
-  /// Calls `observer` after each workload of each run, on the caller's thread. Empty turns it off.
+  /// Calls `observer` after each workload of each run, on the thread that leads it. Empty turns it
+  /// off.
   void observe(std::function<void(const WorkloadEvent&)> observer);
 
  private:
   friend class Model;
+  friend struct Internals;
   explicit Session(std::unique_ptr<runtime::SessionState> state);
 
   std::unique_ptr<runtime::SessionState> state_;

@@ -96,6 +96,8 @@ struct Workload {
   int parts = 0;
 };
 
+class WeightCache;
+
 /// A run of nodes that one back end has accepted, with no other work between them.
 struct Partition {
   /// It outlives the workloads, at this address.
@@ -105,6 +107,8 @@ struct Partition {
   std::span<const int> nodes;
   /// For preparing weights.
   Team& team;
+  /// Null unless a .dnk file is being written or read.
+  WeightCache* cache = nullptr;
 };
 
 /// A back end with memory of its own makes one workload of a whole partition, and keeps the inner

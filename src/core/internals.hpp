@@ -14,9 +14,14 @@ struct Internals {
   static const auto& module(const Network& network) {
     return *network.module_;
   }
-  template <typename Context>
-  static auto& state(const Context& context) {
-    return *context.state_;
+  template <typename Model>
+  static const auto& compiled(const Model& model) {
+    return model.compiled_;
+  }
+  /// Of a Context or a Session.
+  template <typename Handle>
+  static auto& state(const Handle& handle) {
+    return *handle.state_;
   }
 };
 

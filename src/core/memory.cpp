@@ -1,39 +1,41 @@
 #include "core/memory.hpp"
 
-#include <sys/mman.h>
-
-#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/errors.hpp"
+#include "core/memory_account.hpp"
 #include "core/types.hpp"
 
 namespace dunnock {
 namespace {
 
-// On huge pages, a large buffer takes one fault and one TLB entry for each 2 MiB, not 512.
-constexpr int64_t kHugePage = int64_t{2} << 20;
+thread_local MemoryAccount* current_account = nullptr;
 
 }  // namespace
 
+MemoryScope::MemoryScope(MemoryAccount* account)
+    : outer_(std::exchange(current_account, account)) {}
+
+MemoryScope::~MemoryScope() { current_account = outer_; }
+
+MemoryAccount* MemoryScope::current() { return current_account; }
+
 Buffer::Buffer(int64_t size) : size_(size) {
-  const bool huge = size >= kHugePage;
-  void* data = nullptr;
-  if (size < 0 ||
-      posix_memalign(&data, huge ? kHugePage : kAlignment, std::max<int64_t>(size, 1)) != 0) {
-    fail(ErrorKind::Limit, "there isn't the memory for {} more bytes", size);
-  }
-  data_.reset(static_cast<std::byte*>(data));
-  if (huge) madvise(data, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  auto account = current_account != nullptr ? current_account->shared_from_this()
+                                            : std::make_shared<MemoryAccount>(nullptr);
+  auto* data = static_cast<std::byte*>(account->allocate(size));
+  data_.reset(data, [account = std::move(account), size](std::byte* held) {
+    account->release(held, size);
+  });
 }
 
 Tensor uninitialized_tensor(DataType type, const Shape& shape) {
   if (!shape.is_static()) {
     fail(ErrorKind::InvalidArgument, "a tensor can't have the shape {}", to_string(shape));
   }
-  auto buffer = std::make_shared<Buffer>(byte_count(type, shape));
-  const MutableTensorView view = mutable_view_of(type, shape, buffer->data());
-  return {view, std::move(buffer)};
+  const Buffer buffer(byte_count(type, shape));
+  return {mutable_view_of(type, shape, buffer.data()), buffer.owner()};
 }
 
 Tensor zero_tensor(const TensorInfo& info) {

@@ -13,6 +13,7 @@
 
 #include "core/errors.hpp"
 #include "core/float_mode.hpp"
+#include "core/memory.hpp"
 
 namespace dunnock {
 namespace {
@@ -96,6 +97,7 @@ void ThreadPool::run(int64_t tasks, Call call, const void* function) {
   if (tasks >= INT32_MAX) fail(ErrorKind::Limit, "a workload has {} tasks", tasks);
   call_ = call;
   function_ = function;
+  account_ = MemoryScope::current();
   unfinished_.store(tasks, std::memory_order_relaxed);
   for (int thread = threads() - 1; thread >= 0; --thread) {
     const uint64_t first = divide_up(tasks * thread, threads());
@@ -125,7 +127,9 @@ void ThreadPool::work(int thread) {
   for (int step = 0; step < threads(); ++step) {
     std::atomic<uint64_t>& range = ranges_[(thread + step) % threads()].bounds;
     for (int64_t task = 0; (task = claim(range, step == 0)) >= 0; ++done) {
+      if (failed_.load(std::memory_order_relaxed)) continue;
       try {
+        const MemoryScope scope(account_);
         call_(function_, task, thread);
       } catch (...) {
         if (!failed_.exchange(true)) failure_ = std::current_exception();
@@ -159,6 +163,29 @@ void ThreadPool::serve(int thread) {
       syscall(SYS_futex, &alarm_, FUTEX_WAIT_PRIVATE, alarm, nullptr, nullptr, 0);
       deadline = Clock::now() + spin_;
     }
+  }
+}
+
+void Team::run(int64_t tasks, ThreadPool::Call call, const void* function) {
+  if (tasks <= 0) return;
+  if (!holds_pool_ && pool_ != nullptr) {
+    holds_pool_ = !pool_->taken_.exchange(true, std::memory_order_acquire);
+  }
+  const auto watched = [this, call, function](int64_t task, int thread) {
+    watcher_->before_task(thread, holds_pool_);
+    call(function, task, thread);
+    watcher_->after_task(thread, holds_pool_);
+  };
+  if (watcher_ != nullptr) {
+    function = &watched;
+    call = [](const void* erased, int64_t task, int thread) {
+      (*static_cast<decltype(watched)*>(erased))(task, thread);
+    };
+  }
+  if (holds_pool_) {
+    pool_->run(tasks, call, function);
+  } else {
+    for (int64_t task = 0; task < tasks; ++task) call(function, task, 0);
   }
 }
 

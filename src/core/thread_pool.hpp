@@ -10,6 +10,17 @@
 
 namespace dunnock {
 
+class MemoryAccount;
+
+/// Sees a Team's tasks, to stop or to time a run.
+class TaskWatcher {
+ public:
+  virtual ~TaskWatcher() = default;
+  /// On the task's thread. Throwing ends the job. `shared` is whether the job has the pool.
+  virtual void before_task(int thread, bool shared) = 0;
+  virtual void after_task(int thread, bool shared) = 0;
+};
+
 /// Worker threads that help one caller at a time, through a Team.
 ///
 /// Each thread has a range of a job's tasks, takes from its front, and then steals from the back of
@@ -49,6 +60,7 @@ class ThreadPool {
 
   alignas(64) Call call_ = nullptr;
   const void* function_ = nullptr;
+  MemoryAccount* account_ = nullptr;
   std::atomic<int64_t> unfinished_{0};
 
   alignas(64) std::atomic<int> sleepers_{0};
@@ -61,7 +73,8 @@ class Team {
  public:
   /// The caller alone.
   Team() = default;
-  explicit Team(ThreadPool& pool) : pool_(pool.threads() > 1 ? &pool : nullptr) {}
+  explicit Team(ThreadPool& pool, TaskWatcher* watcher = nullptr)
+      : pool_(pool.threads() > 1 ? &pool : nullptr), watcher_(watcher) {}
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team() {
@@ -75,25 +88,21 @@ class Team {
   /// A hand-off costs about half a microsecond, so make small work one task.
   template <typename Function>
   void run(int64_t tasks, const Function& function) {
-    if (tasks > 1 && take_pool()) {
-      const ThreadPool::Call call = [](const void* erased, int64_t task, int thread) {
-        (*static_cast<const Function*>(erased))(task, thread);
-      };
-      pool_->run(tasks, call, &function);
+    const ThreadPool::Call call = [](const void* erased, int64_t task, int thread) {
+      (*static_cast<const Function*>(erased))(task, thread);
+    };
+    if (tasks == 1) {
+      call(&function, 0, 0);
     } else {
-      for (int64_t task = 0; task < tasks; ++task) function(task, 0);
+      run(tasks, call, &function);
     }
   }
 
  private:
-  bool take_pool() {
-    if (!holds_pool_ && pool_ != nullptr) {
-      holds_pool_ = !pool_->taken_.exchange(true, std::memory_order_acquire);
-    }
-    return holds_pool_;
-  }
+  void run(int64_t tasks, ThreadPool::Call call, const void* function);
 
   ThreadPool* pool_ = nullptr;
+  TaskWatcher* watcher_ = nullptr;
   bool holds_pool_ = false;
 };
 

@@ -69,7 +69,7 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
 }  // namespace
 
 void optimize(ir::Module& module, const Limits& limits) {
-  int64_t budget = limits.working_bytes;
+  int64_t budget = limits.total_bytes;
   optimize_graph(module.graph, limits, budget);
 }
 

@@ -50,13 +50,14 @@ void reverse_items(std::vector<std::byte>& items, int64_t count) {
 
 void Executor::run_barrier(int index, BarrierState& state, Run& run) {
   const ir::Node& node = graph_.nodes[index];
+  run.watcher.check();
   try {
     if (node.as<op::If>() != nullptr) {
       run_if(node, state, run);
     } else if (const auto* loop = node.as<op::Loop>()) {
       run_loop(node, *loop, state, run);
     } else if (const auto* read = node.as<op::ReadVariable>()) {
-      const StoredTensor& variable = run.variables[read->variable];
+      const StoredTensor& variable = run.variables[read->variable].latest();
       if (!variable.has_value()) invalid("the variable is read before it is written");
       StoredTensor& copy = stored_[node.outputs[0]];
       copy.assign(type(node.outputs[0]), variable.slot());
@@ -68,7 +69,9 @@ void Executor::run_barrier(int index, BarrierState& state, Run& run) {
         invalid("the variable holds {}, but is given {}", to_string(declared),
                 to_string(value.shape));
       }
-      run.variables[write->variable].assign(declared.type, value);
+      StoredVariable& variable = run.variables[write->variable];
+      variable.written.assign(declared.type, value);
+      variable.is_written = true;
     } else {
       evaluate(index, state, run);
     }
@@ -127,6 +130,7 @@ void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState
   const int64_t most = most_trips(node, loop);
   int64_t trip = 0;
   for (bool go_on = true; go_on && trip < most; ++trip) {
+    run.watcher.check();
     if (++run.loop_trips > run.limits.loop_trips) {
       fail(ErrorKind::Limit, "the run has made the limit of {} loop trips", run.limits.loop_trips);
     }

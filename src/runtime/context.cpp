@@ -38,8 +38,8 @@ Context::Context(const ContextOptions& options) {
     }
     if (threads == 0) threads = runtime::useful_threads(cores, "/");
   }
-  state_.reset(new runtime::ContextState{{threads, cores, options.spin},
-                                         options.log ? options.log : log_warnings});
+  state_.reset(new runtime::ContextState{
+      {threads, cores, options.spin}, options.log ? options.log : log_warnings, options.allocator});
 }
 
 int Context::threads() const { return state_->pool.threads(); }

@@ -79,6 +79,10 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
 }
 
 void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations) {
+  if (plan.operations > run.limits.operations - run.operations) {
+    fail(ErrorKind::Limit, "the run would pass the limit of {} operations", run.limits.operations);
+  }
+  run.operations += plan.operations;
   arena_.reserve(plan.arena_bytes);
   auto base = plan.bases.begin();
   *base++ = arena_.data();
@@ -100,6 +104,7 @@ void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinatio
 
   const bool observed = static_cast<bool>(run.observer);
   for (const Plan::Step& step : plan.steps) {
+    run.watcher.check();
     const Workload& workload = step.node->workload;
     void* const* inputs = &plan.pointers[step.first_pointer];
     void* const* outputs = inputs + workload.inputs.size();
@@ -112,7 +117,9 @@ void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinatio
       rethrow_from_run(graph_.nodes[workload.nodes.front()], error);
     }
     if (observed && workload.parts == 0) {
-      report(plan, step, {.start = start, .duration = Clock::now() - start}, run);
+      const auto duration = Clock::now() - start;
+      report(plan, step,
+             {.start = start, .duration = duration, .threads = run.watcher.take_spans()}, run);
     }
     for (const TimedPart& part : parts) {
       const Identity& whole = step.node->identity;

@@ -7,6 +7,7 @@
 #include "dunnock/session.hpp"
 #include "graph/module.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/watcher.hpp"
 
 namespace dunnock::runtime {
 
@@ -20,15 +21,27 @@ struct StoredTensor {
   void assign(DataType type, const Slot& value);
 };
 
+/// A run writes beside a variable's value, which is replaced only if the whole run succeeds.
+struct StoredVariable {
+  StoredTensor committed;
+  StoredTensor written;
+  bool is_written = false;
+
+  [[nodiscard]] const StoredTensor& latest() const { return is_written ? written : committed; }
+};
+
 /// What all the graphs of one run share.
 struct Run {
   Team& team;
+  Watcher& watcher;
+
   int threads;
   const Limits& limits;
   std::span<const ir::Variable> declared_variables;
-  std::span<StoredTensor> variables;
+  std::span<StoredVariable> variables;
   const std::function<void(const WorkloadEvent&)>& observer;
   int64_t loop_trips = 0;
+  int64_t operations = 0;
 };
 
 /// Offers memory for a graph's outputs, so that kernels can write straight to it.

@@ -127,6 +127,7 @@ class Planner final : public Specialization {
                                                   : Location{});
     plan_.shapes.emplace_back();
     measure(workload, step);
+    plan_.operations = checked_add(plan_.operations, step.operations);
     plan_.steps.push_back(std::move(step));
   }
 
@@ -138,7 +139,8 @@ class Planner final : public Specialization {
     std::ranges::for_each(workload.outputs, count);
     for (const int index : workload.nodes) {
       const ir::Node& node = graph_.nodes[index];
-      step.operations += ops::operation_count(node.op, operands(node), outputs(node));
+      step.operations = checked_add(step.operations,
+                                    ops::operation_count(node.op, operands(node), outputs(node)));
       for (const Value input : node.inputs) {
         const bool packed = input != Value::None && !known_.contains(input) &&
                             std::ranges::find(workload.inputs, input) == workload.inputs.end();
@@ -214,9 +216,9 @@ class Planner final : public Specialization {
   }
 
   void check_working_bytes(int64_t bytes) const {
-    if (bytes > limits_.working_bytes) {
+    if (bytes > limits_.total_bytes) {
       fail(ErrorKind::Limit, "the run needs {} bytes of working memory, over the limit of {}",
-           bytes, limits_.working_bytes);
+           bytes, limits_.total_bytes);
     }
   }
 

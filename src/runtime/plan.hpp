@@ -49,6 +49,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Export> exports;
   int64_t arena_bytes = 0;
+  int64_t operations = 0;
   /// Folded values, which kernels and later segments read in place.
   std::list<Tensor> constants;
 

@@ -85,7 +85,7 @@ runtime::Backends runtime::open_backends(const Options& options, const Context& 
   return opened;
 }
 
-std::vector<BackendInfo> backends() {
+std::vector<BackendInfo> backends(const std::vector<std::string>& /*plugin_folders*/) {
   std::vector<BackendInfo> found;
   for (const Entry& entry : kEntries) {
     try {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/internals.hpp"
+#include "core/memory_account.hpp"
 #include "core/types.hpp"
 #include "runtime/context.hpp"
 
@@ -61,11 +62,13 @@ void require_fit(const Port& input, const TensorView& tensor) {
 
 class NewTensors final : public Destinations {
  public:
-  explicit NewTensors(const std::vector<Port>& ports) : ports_(ports), made_(ports.size()) {
+  NewTensors(const std::vector<Port>& ports, MemoryAccount& account)
+      : ports_(ports), account_(account), made_(ports.size()) {
     for (const Port& port : ports) tensors_.push_back({port.name, {}, port.alias});
   }
 
   void* find(size_t output, const Shape& shape) override {
+    const MemoryScope scope(&account_);
     Tensor& tensor = tensors_[output].tensor;
     if (!made_[output]) tensor = uninitialized_tensor(ports_[output].info.type, shape);
     made_[output] = true;
@@ -76,6 +79,7 @@ class NewTensors final : public Destinations {
 
  private:
   const std::vector<Port>& ports_;
+  MemoryAccount& account_;
   std::vector<NamedTensor> tensors_;
   std::vector<bool> made_;
 };
@@ -102,22 +106,41 @@ class CallerBuffers final : public Destinations {
 SessionState::SessionState(std::shared_ptr<const CompiledModel> model)
     : model_(std::move(model)),
       module_(model_->module),
+      account_(std::make_shared<MemoryAccount>(Internals::state(model_->context).allocator,
+                                               model_->limits.total_bytes)),
+      results_account_(
+          std::make_shared<MemoryAccount>(Internals::state(model_->context).allocator)),
       executor_(model_->program),
       variables_(module_.variables.size()) {
-  reset();
+  call([&] { reset(); });
 }
 
-Tensors SessionState::run(std::span<const Input> inputs) {
-  NewTensors outputs(module_.outputs);
-  execute(inputs, outputs);
+SessionState::~SessionState() {
+  if (has_queue()) queue_->wait();
+}
+
+bool SessionState::has_queue() {
+  if (queue_ && queue_->is_inherited()) std::ignore = queue_.release();
+  return queue_ != nullptr;
+}
+
+void SessionState::enqueue(std::function<void()> job) {
+  if (!has_queue()) queue_ = std::make_unique<RunQueue>();
+  queue_->push(std::move(job));
+}
+
+Tensors SessionState::run(std::span<const Input> inputs, const RunOptions& options) {
+  NewTensors outputs(module_.outputs, *results_account_);
+  execute(inputs, outputs, options);
   return outputs.take();
 }
 
-void SessionState::run_into(std::span<const Input> inputs, std::span<const Output> outputs) {
+void SessionState::run_into(std::span<const Input> inputs, std::span<const Output> outputs,
+                            const RunOptions& options) {
   match_ports(
       outputs, module_.outputs, "output", [](size_t) { return true; }, given_outputs_);
   CallerBuffers buffers(module_.outputs, given_outputs_);
-  execute(inputs, buffers);
+  execute(inputs, buffers, options);
 }
 
 void SessionState::bind_inputs(std::span<const Input> inputs) {
@@ -141,11 +164,15 @@ void SessionState::bind_inputs(std::span<const Input> inputs) {
   }
 }
 
-void SessionState::execute(std::span<const Input> inputs, Destinations& destinations) {
+void SessionState::execute(std::span<const Input> inputs, Destinations& destinations,
+                           const RunOptions& options) {
   bind_inputs(inputs);
   ThreadPool& pool = Internals::state(model_->context).pool;
-  Team team(pool);
-  Run run{team, pool.threads(), model_->limits, module_.variables, variables_, observer};
+  Watcher watcher(options, observer ? pool.threads() : 0);
+  watcher.check();
+  Team team(pool, watcher.is_needed() ? &watcher : nullptr);
+  for (StoredVariable& variable : variables_) variable.is_written = false;
+  Run run{team, watcher, pool.threads(), model_->limits, module_.variables, variables_, observer};
   executor_.run(run, &destinations);
 
   for (size_t index = 0; index < module_.outputs.size(); ++index) {
@@ -156,7 +183,11 @@ void SessionState::execute(std::span<const Input> inputs, Destinations& destinat
                byte_count(module_.outputs[index].info.type, output.shape));
   }
   for (Tie& tie : ties_) tie.next.assign(tie.initial.type(), executor_.output(tie.output));
+  // Nothing fails from here on.
   for (Tie& tie : ties_) std::swap(tie.present, tie.next);
+  for (StoredVariable& variable : variables_) {
+    if (variable.is_written) std::swap(variable.committed, variable.written);
+  }
 }
 
 void SessionState::tie(std::string_view output, std::string_view input, const TensorView* initial) {
@@ -188,13 +219,15 @@ void SessionState::tie(std::string_view output, std::string_view input, const Te
 }
 
 Tensors SessionState::state() const {
+  const MemoryScope scope(results_account_.get());
   std::vector<NamedTensor> tensors;
   const auto add = [&](const std::string& name, DataType type, const StoredTensor& stored) {
     if (!stored.has_value()) return;
     tensors.push_back({name, Tensor(view_of(type, stored.shape, stored.buffer.data()))});
   };
   for (size_t index = 0; index < variables_.size(); ++index) {
-    add(module_.variables[index].name, module_.variables[index].info.type, variables_[index]);
+    add(module_.variables[index].name, module_.variables[index].info.type,
+        variables_[index].committed);
   }
   for (const Tie& tie : ties_) add(module_.inputs[tie.input].name, tie.initial.type(), tie.present);
   return Tensors(std::move(tensors));
@@ -209,8 +242,8 @@ void SessionState::restore(const Tensors& state) {
   };
   std::vector<Part> parts;
   for (size_t index = 0; index < variables_.size(); ++index) {
-    parts.push_back(
-        {module_.variables[index].name, module_.variables[index].info, variables_[index]});
+    parts.push_back({module_.variables[index].name, module_.variables[index].info,
+                     variables_[index].committed});
   }
   for (Tie& tie : ties_) {
     parts.push_back({module_.inputs[tie.input].name, module_.inputs[tie.input].info, tie.present});
@@ -233,7 +266,7 @@ void SessionState::restore(const Tensors& state) {
 void SessionState::reset() {
   for (size_t index = 0; index < variables_.size(); ++index) {
     if (const std::optional<Tensor>& initial = module_.variables[index].initial) {
-      variables_[index].assign(initial->type(), slot_of(*initial));
+      variables_[index].committed.assign(initial->type(), slot_of(*initial));
     } else {
       variables_[index] = {};
     }

@@ -2,6 +2,8 @@
 
 #include "runtime/compiled_model.hpp"
 #include "runtime/executor.hpp"
+#include "runtime/guarded.hpp"
+#include "runtime/run_queue.hpp"
 
 namespace dunnock::runtime {
 
@@ -10,8 +12,24 @@ class SessionState {
  public:
   explicit SessionState(std::shared_ptr<const CompiledModel> model);
 
-  Tensors run(std::span<const Input> inputs);
-  void run_into(std::span<const Input> inputs, std::span<const Output> outputs);
+  SessionState(const SessionState&) = delete;
+  SessionState& operator=(const SessionState&) = delete;
+  ~SessionState();
+
+  /// Does the work of a public call, after any queued runs, and on the session's memory account.
+  template <typename Function>
+  auto call(const Function& function) {
+    return guarded([&] {
+      if (has_queue()) queue_->wait();
+      const MemoryScope scope(account_.get());
+      return function();
+    });
+  }
+  void enqueue(std::function<void()> job);
+
+  Tensors run(std::span<const Input> inputs, const RunOptions& options);
+  void run_into(std::span<const Input> inputs, std::span<const Output> outputs,
+                const RunOptions& options);
   void tie(std::string_view output, std::string_view input, const TensorView* initial);
   [[nodiscard]] Tensors state() const;
   void restore(const Tensors& state);
@@ -29,17 +47,25 @@ class SessionState {
     StoredTensor next;
   };
 
-  void execute(std::span<const Input> inputs, Destinations& destinations);
+  /// Lets go of a queue that came through a fork.
+  bool has_queue();
+  void execute(std::span<const Input> inputs, Destinations& destinations,
+               const RunOptions& options);
   void bind_inputs(std::span<const Input> inputs);
 
   std::shared_ptr<const CompiledModel> model_;
   const ir::Module& module_;
+  std::shared_ptr<MemoryAccount> account_;
+  /// For what the caller comes to own, which doesn't count towards the session's limit.
+  std::shared_ptr<MemoryAccount> results_account_;
   Executor executor_;
-  std::vector<StoredTensor> variables_;
+  std::vector<StoredVariable> variables_;
   std::vector<Tie> ties_;
   // What the present run is given for each port. They are members so that a run allocates nothing.
   std::vector<const TensorView*> given_inputs_;
   std::vector<const MutableTensorView*> given_outputs_;
+  /// Made by the first asynchronous run. It is last, so that its jobs end before all else does.
+  std::unique_ptr<RunQueue> queue_;
 };
 
 }  // namespace dunnock::runtime

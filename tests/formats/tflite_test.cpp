@@ -54,8 +54,8 @@ TEST(Tflite, VariablesCountTowardsOneLimit) {
   const TensorEntry state{
       .info = {DataType::Float32, {100}}, .default_shape = {100}, .is_variable = true};
   const ModelView model{.subgraphs = {{.tensors = {state, state}, .outputs = {0, 1}}}};
-  EXPECT_EQ(map_model(model, {}, {.limits = {.working_bytes = 800}}).variables.size(), 2);
-  EXPECT_THROW(map_model(model, {}, {.limits = {.working_bytes = 799}}), Error);
+  EXPECT_EQ(map_model(model, {}, {.limits = {.total_bytes = 800}}).variables.size(), 2);
+  EXPECT_THROW(map_model(model, {}, {.limits = {.total_bytes = 799}}), Error);
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ TEST(Constants, DoNotGrowWithoutBound) {
   small.output(parameter(small, {100}).apply(Exp));
   EXPECT_EQ(optimized(small, {.tensor_bytes = 400}).nodes.size(), 0);
   EXPECT_EQ(optimized(small, {.tensor_bytes = 399}).nodes.size(), 1);
-  EXPECT_EQ(optimized(small, {.working_bytes = 399}).nodes.size(), 1);
+  EXPECT_EQ(optimized(small, {.total_bytes = 399}).nodes.size(), 1);
 }
 
 TEST(Constants, ShareTheirBytesWhenNoElementMoves) {

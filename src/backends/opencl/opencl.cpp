@@ -52,7 +52,7 @@ class OpenclBackend final : public Backend {
  public:
   explicit OpenclBackend(const Options& options)
       : engine_(new Engine{Device(options.device), Cache(options.cache_folder), options.fp16,
-                           options.tune, options.tuning_progress, options.limits.working_bytes}) {}
+                           options.tune, options.tuning_progress, options.limits.total_bytes}) {}
 
   [[nodiscard]] std::string name() const override { return "opencl"; }
   [[nodiscard]] std::string description() const override { return engine_->device.listing(); }

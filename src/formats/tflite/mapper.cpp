@@ -179,9 +179,9 @@ void Mapper::count_bytes(const TensorEntry& tensor) {
   }
   const Limits& limits = emit_.limits();
   bytes_ = checked_add(bytes_, byte_count(info));
-  if (byte_count(info) > limits.tensor_bytes || bytes_ > limits.working_bytes) {
+  if (byte_count(info) > limits.tensor_bytes || bytes_ > limits.total_bytes) {
     fail(ErrorKind::Limit, "tensor \"{}\", {}, is over the limit of {} bytes for one or {} for all",
-         tensor.name, to_string(info), limits.tensor_bytes, limits.working_bytes);
+         tensor.name, to_string(info), limits.tensor_bytes, limits.total_bytes);
   }
 }
 

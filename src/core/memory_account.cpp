@@ -1,0 +1,56 @@
+#include "core/memory_account.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "core/errors.hpp"
+#include "core/memory.hpp"
+
+namespace dunnock {
+namespace {
+
+// On huge pages, a large buffer takes one fault and one TLB entry for each 2 MiB, not 512.
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t nonzero(int64_t size) { return std::max<int64_t>(size, 1); }
+
+void* allocate_from_system(size_t size) {
+  const bool huge = size >= kHugePage;
+  void* data = nullptr;
+  if (posix_memalign(&data, huge ? kHugePage : kAlignment, size) != 0) throw std::bad_alloc();
+  if (huge) madvise(data, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return data;
+}
+
+}  // namespace
+
+void* MemoryAccount::allocate(int64_t size) {
+  int64_t used = used_.load(std::memory_order_relaxed);
+  do {
+    if (size < 0 || size > limit_ - used) {
+      fail(ErrorKind::Limit, "{} more bytes beside {} would pass the limit of {} in total", size,
+           used, limit_);
+    }
+  } while (!used_.compare_exchange_weak(used, used + size, std::memory_order_relaxed));
+  try {
+    return allocator_ ? allocator_->allocate(nonzero(size), kAlignment)
+                      : allocate_from_system(nonzero(size));
+  } catch (const std::exception&) {
+    used_.fetch_sub(size, std::memory_order_relaxed);
+    fail(ErrorKind::Limit, "there isn't the memory for {} more bytes", size);
+  }
+}
+
+void MemoryAccount::release(void* data, int64_t size) noexcept {
+  if (allocator_) {
+    allocator_->deallocate(data, nonzero(size), kAlignment);
+  } else {
+    std::free(data);
+  }
+  used_.fetch_sub(size, std::memory_order_relaxed);
+}
+
+}  // namespace dunnock
