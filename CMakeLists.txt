@@ -7,6 +7,8 @@ project(dunnock VERSION ${version} DESCRIPTION "A neural-network inference engin
 
 option(DUNNOCK_BUILD_CLI "Build the dunnock command" ON)
 option(DUNNOCK_BUILD_OPENCL "Build the OpenCL plug-in" ON)
+option(DUNNOCK_BUILD_DELEGATE "Build the LiteRT delegate" ON)
+option(DUNNOCK_BUILD_PYTHON "Build the Python module" OFF)
 option(DUNNOCK_BUILD_TESTS "Build the tests" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -25,7 +27,16 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections)
 
+include(GNUInstallDirs)
+
 add_subdirectory(src)
+add_subdirectory(compat)
+if(DUNNOCK_BUILD_DELEGATE)
+  add_subdirectory(delegate)
+endif()
+if(DUNNOCK_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(DUNNOCK_BUILD_CLI)
   add_subdirectory(cli)
 endif()

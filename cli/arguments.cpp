@@ -69,7 +69,7 @@ CLI::Option* add_each(CLI::App& command, const std::string& name,
 
 void add_model_options(CLI::App& command, Arguments& arguments) {
   Options& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")
+  command.add_option("MODEL", arguments.model, "A .tflite, .onnx or .dnk file")
       ->required()
       ->type_name("");
   add_list(command, "-b,--backends", options.backends, "In order of preference (default: cpu,ref)")
@@ -96,6 +96,25 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       .add_option("--device", options.device, "The OpenCL device, by number or part of its name")
       ->type_name("NAME");
   command.add_flag("--tune", options.tune, "Search for the device's fastest tiles, and keep them");
+  command.add_flag("--map", options.map_file, "Share a .dnk file's weights with other processes");
+}
+
+void add_report_options(CLI::App& profile, CLI::App& inspect, CLI::App& compare, Reports& reports) {
+  profile.add_option("--trace", reports.trace, "Save a trace that Perfetto opens")
+      ->type_name("FILE");
+  for (CLI::App* command : {&profile, &inspect}) {
+    command->add_option("--html", reports.html, "Save a report as one web page")->type_name("FILE");
+  }
+  inspect.add_option("--dot", reports.dot, "Save the graph for Graphviz")->type_name("FILE");
+  add_list(compare, "--against", reports.against, "The back ends to trust (default: ref)")
+      ->delimiter(',')
+      ->type_name("LIST");
+  compare.add_option("--expect", reports.expect, "Outputs from another engine, to check against")
+      ->type_name("FILE.npz");
+  compare.add_option("--dump", reports.dump, "Save every inner tensor")->type_name("FILE.npz");
+  compare.add_option("--tolerance", reports.tolerance, "The relative error that floats may have")
+      ->check(CLI::Range(0.0, 1e30).description(""))
+      ->type_name("E");
 }
 
 void add_input_options(CLI::App& command, Arguments& arguments) {
@@ -132,17 +151,30 @@ void add_commands(CLI::App& program, Arguments& arguments) {
       add("inspect", inspect_command, "List a model's ports, and where each node runs");
   CLI::App* bench = add("bench", bench_command, "Time a model");
   CLI::App* profile = add("profile", profile_command, "Time each workload of a model");
+  CLI::App* compare = add("compare", compare_command, "Find where a model's numbers go wrong");
+  CLI::App* compile = add("compile", compile_command, "Save a model as .dnk, which loads faster");
   CLI::App* backends = add("backends", backends_command, "List the back ends");
+  program.add_subcommand("execute-network",
+                         "Run a model with the flags of Arm NN's ExecuteNetwork");
 
-  for (CLI::App* command : {run, inspect, bench, profile}) add_model_options(*command, arguments);
-  for (CLI::App* command : {run, bench, profile}) add_input_options(*command, arguments);
+  for (CLI::App* command : {run, inspect, bench, profile, compare, compile})
+    add_model_options(*command, arguments);
+  for (CLI::App* command : {run, inspect, bench, profile, compare, compile, backends}) {
+    add_list(*command, "--plugins", arguments.options.plugin_folders, "A folder of back ends")
+        ->type_name("FOLDER");
+  }
+  for (CLI::App* command : {run, bench, profile, compare}) add_input_options(*command, arguments);
+  add_report_options(*profile, *inspect, *compare, arguments.reports);
+  compile->add_option("-o,--output", arguments.compiled, "The file to write")
+      ->required()
+      ->type_name("FILE.dnk");
   add_result_options(*run, arguments);
   for (CLI::App* command : {bench, profile}) {
     command->add_option("--seconds", arguments.seconds, "How long to measure (default: 2)")
         ->type_name("S");
   }
   profile->add_flag("--in-order", arguments.in_order, "List workloads as they run, not by time");
-  for (CLI::App* command : {inspect, bench, profile, backends}) {
+  for (CLI::App* command : {inspect, bench, profile, compare, backends}) {
     command->add_flag("--json", arguments.json, "Print JSON");
   }
 }

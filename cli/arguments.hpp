@@ -16,6 +16,17 @@ struct Normalization {
   std::vector<float> scale{};
 };
 
+/// What `profile`, `inspect` and `compare` are asked for. Paths are empty if they weren't given.
+struct Reports {
+  std::string trace{};
+  std::string html{};
+  std::string dot{};
+  std::vector<std::string> against{"ref"};
+  std::string expect{};
+  std::string dump{};
+  std::optional<double> tolerance{};
+};
+
 /// What the command line asks for.
 struct Arguments {
   void (*command)(const Arguments&) = nullptr;
@@ -33,6 +44,9 @@ struct Arguments {
   double seconds = 2;
   bool json = false;
   bool in_order = false;
+  Reports reports{};
+  /// Where `compile` writes.
+  std::string compiled{};
 };
 
 inline constexpr int kFailure = 1;

@@ -9,6 +9,11 @@ void run_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
 void bench_command(const Arguments& arguments);
 void profile_command(const Arguments& arguments);
+void compare_command(const Arguments& arguments);
+void compile_command(const Arguments& arguments);
 void backends_command(const Arguments& arguments);
+
+/// Takes the words from "execute-network" on, which follow Arm NN's rules. Returns the exit status.
+int execute_network(int count, const char* const* words);
 
 }  // namespace dunnock::cli

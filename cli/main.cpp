@@ -2,6 +2,7 @@
 #include <new>
 
 #include "arguments.hpp"
+#include "commands.hpp"
 #include "console.hpp"
 
 int main(int count, char** words) {
@@ -10,6 +11,9 @@ int main(int count, char** words) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    if (count > 1 && std::string_view(words[1]) == "execute-network") {
+      return cli::execute_network(count - 1, words + 1);
+    }
     const std::variant<cli::Arguments, int> parsed = cli::parse_arguments(count, words);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     const auto& arguments = std::get<cli::Arguments>(parsed);

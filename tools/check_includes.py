@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 LAYERS = ("dunnock", "core", "ops", "graph", "backends", "formats", "passes", "runtime")
+LAYERS += ("explain", "frames", "c")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
