@@ -10,6 +10,7 @@ option(DUNNOCK_BUILD_OPENCL "Build the OpenCL plug-in" ON)
 option(DUNNOCK_BUILD_DELEGATE "Build the LiteRT delegate" ON)
 option(DUNNOCK_BUILD_PYTHON "Build the Python module" OFF)
 option(DUNNOCK_BUILD_TESTS "Build the tests" OFF)
+option(DUNNOCK_BUILD_FUZZERS "Link the tests' fuzzers with libFuzzer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
