@@ -77,6 +77,20 @@ struct ThreadSpan {
   std::chrono::nanoseconds duration{};
 };
 
+/// A stretch of a session's working memory, and the workloads between which it is in use.
+struct MemoryBlock {
+  /// The tensor's name, or else that of the layer that makes it.
+  std::string name{};
+  /// 0 for the model's own graph. Each subgraph has an arena of its own, with another number.
+  int arena = 0;
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
+  int first_workload = 0;
+  int last_workload = 0;
+  /// Whether it is a kernel's own space, rather than a tensor.
+  bool is_scratch = false;
+};
+
 /// One run of one workload. All that it refers to is valid only during the call that is given it.
 struct WorkloadEvent {
   /// The same for every session of a model, and for every shape.
@@ -96,6 +110,15 @@ struct WorkloadEvent {
   std::span<const Input> outputs{};
   /// Empty unless its work was shared among threads.
   std::span<const ThreadSpan> threads{};
+  /// What it covers, as indices into Model::nodes(). A transfer covers none.
+  std::span<const int> nodes{};
+  /// How many runs the session had started before this one.
+  std::int64_t run = 0;
+  /// Whether a device ran and timed it. Tensors stay on the device, so of the events that follow
+  /// each other there, only the first has `inputs` and only the last has `outputs`.
+  bool on_device = false;
+  /// The working memory that it is the first to use.
+  std::span<const MemoryBlock> memory{};
 };
 
 /// One caller's working memory and recurrent state. One thread may use it at a time. It keeps its
