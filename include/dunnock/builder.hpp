@@ -18,6 +18,8 @@ struct NodeOptions {
   /// The type and quantisation of a quantised result; the shape is ignored. The default is the
   /// first input's.
   std::optional<TensorInfo> result{};
+  /// For op::Custom, the type and shape of each output. For a single one, `result` serves too.
+  std::vector<TensorInfo> results{};
 };
 
 /// The two ways out of a Switch.

@@ -77,15 +77,20 @@ std::vector<Value> Builder::add_all(const Operator& op, const std::vector<Value>
   }
   ir::Node node{options.name, op, inputs};
   if (node.as<op::Custom>() == nullptr) {
+    if (!options.results.empty()) {
+      fail(ErrorKind::InvalidArgument, "{} takes `result`, not `results`", describe(node));
+    }
     return state_->emit.add_node(std::move(node), options.result ? &*options.result : nullptr);
   }
-  if (!options.result) {
-    fail(ErrorKind::InvalidArgument, "{} needs its result's type and shape", describe(node));
+  if (options.result.has_value() != options.results.empty()) {
+    fail(ErrorKind::InvalidArgument,
+         "{} needs its result's type and shape, in one of `result` and `results`", describe(node));
   }
   for (const Value input : inputs) {
     if (input != Value::None) std::ignore = info(input);
   }
-  return state_->emit.add_declared(std::move(node), {*options.result});
+  return state_->emit.add_declared(std::move(node),
+                                   options.result ? std::vector{*options.result} : options.results);
 }
 
 RecurrentOutputs Builder::add(const Lstm& layer) { return ir::lower(state_->emit, layer); }

@@ -4,12 +4,15 @@
 #include <map>
 
 #include "core/errors.hpp"
+#include "graph/custom.hpp"
+#include "runtime/custom_backend.hpp"
 
 namespace dunnock::runtime {
 namespace {
 
 Role role_of(const ir::Graph& graph, const ir::Node& node, const std::vector<bool>& folded) {
-  if (ops::is_control(node.op) || node.as<op::Custom>() != nullptr) return Role::Barrier;
+  if (ops::is_control(node.op)) return Role::Barrier;
+  if (node.as<op::Custom>() != nullptr) return Role::Work;
   const auto is_known = [&](Value input) {
     return input == Value::None || graph[input].constant || folded[ir::index_of(input)];
   };
@@ -19,9 +22,27 @@ Role role_of(const ir::Graph& graph, const ir::Node& node, const std::vector<boo
   return ops::is_sized_by_data(node.op) ? Role::Barrier : Role::Work;
 }
 
+bool is_custom(const std::unique_ptr<Backend>& backend) {
+  return backend->name() == kCustomBackend;
+}
+
+void place_custom(const ir::Graph& graph, const ir::Node& node, const Backends& backends,
+                  Placement& placement) {
+  const auto custom = std::ranges::find_if(backends, is_custom);
+  std::optional<std::string> refusal = node.refusal;
+  if (node.refusal.empty()) {
+    refusal =
+        custom == backends.end() ? unregistered_reason(node) : (*custom)->refusal(graph, node);
+  }
+  placement.refused = refusal.has_value();
+  placement.reason = refusal.value_or("");
+  if (!refusal) placement.backend = custom->get();
+}
+
 void choose_backend(const ir::Graph& graph, const ir::Node& node,
                     std::span<const std::unique_ptr<Backend>> backends, Placement& placement) {
   for (const auto& backend : backends) {
+    if (is_custom(backend)) continue;
     const std::optional<std::string> refusal = backend->refusal(graph, node);
     if (!refusal) {
       placement.backend = backend.get();
@@ -119,8 +140,7 @@ std::vector<Placement> place(const ir::Graph& graph, const Backends& backends) {
     if (placement.role == Role::Folded) {
       for (const Value output : node.outputs) folded[ir::index_of(output)] = true;
     } else if (node.as<op::Custom>() != nullptr) {
-      placement.refused = true;
-      placement.reason = node.refusal;
+      place_custom(graph, node, backends, placement);
     } else if (ops::is_control(node.op)) {
       for (const ir::Graph& body : node.bodies) placement.bodies.push_back(place(body, backends));
     } else {
@@ -132,19 +152,19 @@ std::vector<Placement> place(const ir::Graph& graph, const Backends& backends) {
 }
 
 void require_support(const ir::Graph& graph, const std::vector<Placement>& placements) {
-  // The nodes of each operator and reason. A node with no reason only follows one that has.
+  // The nodes of each operator and reason.
   std::map<std::pair<std::string, std::string>, std::vector<const ir::Node*>> refusals;
   bool explained = false;
   walk(graph, placements, 0,
        [&](const ir::Graph&, const ir::Node& node, const Placement& placement, int) {
          if (!placement.refused) return;
          refusals[{ops::name_of(node.op), placement.reason}].push_back(&node);
-         explained |= !placement.reason.empty();
+         explained |= placement.reason != ir::kFollowsRefusal;
        });
   if (refusals.empty()) return;
   std::string list;
   for (const auto& [what, nodes] : refusals) {
-    if (explained && what.second.empty()) continue;
+    if (explained && what.second == ir::kFollowsRefusal) continue;
     list += text("\n  {}", ir::describe(*nodes.front()));
     if (nodes.size() > 1) list += text(" and {} more", nodes.size() - 1);
     list += text(": {}", what.second.empty() ? "no back end implements it" : what.second);

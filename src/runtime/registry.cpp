@@ -1,80 +1,114 @@
 #include "runtime/registry.hpp"
 
-#include <dlfcn.h>
-#include <sys/auxv.h>
-
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "runtime/context.hpp"
+#include "runtime/custom_backend.hpp"
+#include "runtime/guarded.hpp"
+#include "runtime/plugin_adapter.hpp"
+#include "runtime/plugin_files.hpp"
 
-namespace dunnock {
+namespace dunnock::runtime {
 namespace {
 
-/// dunnock/ beside the shared library, or ../lib/dunnock/ from a program that holds the static one.
-std::filesystem::path plugin_folder() {
-  Dl_info own{};
-  Dl_info program{};
-  dladdr(reinterpret_cast<void*>(&plugin_folder), &own);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program);
-  const bool in_program = own.dli_fbase == program.dli_fbase;
-  std::error_code error;
-  const std::filesystem::path folder =
-      std::filesystem::canonical(in_program ? "/proc/self/exe" : own.dli_fname, error)
-          .parent_path();
-  if (error) fail(ErrorKind::Backend, "the plug-ins' folder can't be found: {}", error.message());
-  return (in_program ? folder.parent_path() / "lib" : folder) / "dunnock";
-}
-
-std::unique_ptr<Backend> open_plugin(std::string_view name, const Options& options) {
-  const std::filesystem::path path = plugin_folder() / text("{}-{}.so", name, version());
-  // It is never closed, since drivers leave threads running.
-  void* plugin = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = plugin == nullptr ? nullptr : dlsym(plugin, "dunnock_open_backend");
-  if (entry == nullptr) fail(ErrorKind::Backend, "its plug-in can't be loaded: {}", dlerror());
-  return std::unique_ptr<Backend>(reinterpret_cast<Backend* (*)(const Options&)>(entry)(options));
-}
-
-struct Entry {
+struct BuiltIn {
   std::string_view name;
   std::string_view armnn_name;
   /// Throws ErrorKind::Backend if it is unavailable.
   std::unique_ptr<Backend> (*open)(const Options& options);
 };
 
-constexpr std::array<Entry, 3> kEntries{{
-    {"opencl", "GpuAcc", [](const Options& options) { return open_plugin("opencl", options); }},
+constexpr std::array<BuiltIn, 3> kBuiltIns{{
+    {"opencl", "GpuAcc", [](const Options& options) { return open_own_plugin("opencl", options); }},
     {"cpu", "CpuAcc",
      [](const Options& options) { return cpu::make_backend(cpu::default_isa(), options.fp16); }},
     {"ref", "CpuRef", [](const Options&) { return ref::make_backend(); }},
 }};
 
-const Entry& entry_named(const std::string& name) {
-  const auto* found = std::ranges::find_if(
-      kEntries, [&](const Entry& entry) { return entry.name == name || entry.armnn_name == name; });
-  if (found == kEntries.end()) {
-    fail(ErrorKind::InvalidArgument, "there is no back end \"{}\"; there are opencl, cpu and ref",
-         name);
-  }
-  return *found;
+const BuiltIn* find_built_in(std::string_view name) {
+  const auto* found = std::ranges::find_if(kBuiltIns, [&](const BuiltIn& backend) {
+    return backend.name == name || backend.armnn_name == name;
+  });
+  return found == kBuiltIns.end() ? nullptr : found;
 }
+
+/// Profiles and lists of nodes have their own uses for some names.
+bool is_free_name(std::string_view name) {
+  return is_plugin_name(name) && find_built_in(name) == nullptr && name != kCustomBackend &&
+         name != "runtime";
+}
+
+/// The back ends that some options make known.
+class Catalog {
+ public:
+  explicit Catalog(const Options& options) : options_(options) {
+    for (const auto& backend : options.custom_backends) {
+      if (!backend) fail(ErrorKind::InvalidArgument, "one of the custom back ends is null");
+      std::string name = call_plugin("a custom back end", [&] { return backend->name(); });
+      if (!is_free_name(name) || std::ranges::count(custom_names_, name) != 0) {
+        fail(ErrorKind::InvalidArgument,
+             "a custom back end needs a name of its own, of letters, digits, '-' and '_', but has "
+             "\"{}\"",
+             name);
+      }
+      custom_names_.push_back(std::move(name));
+    }
+  }
+
+  /// Each once, the built-in ones first.
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> all(kBuiltIns.size());
+    std::ranges::transform(kBuiltIns, all.begin(), &BuiltIn::name);
+    all.insert(all.end(), custom_names_.begin(), custom_names_.end());
+    for (const auto& [name, file] : find_plugins(options_.plugin_folders)) {
+      if (is_free_name(name) && std::ranges::count(all, name) == 0) all.push_back(name);
+    }
+    return all;
+  }
+
+  /// Throws ErrorKind::Backend if it is unavailable.
+  [[nodiscard]] std::unique_ptr<Backend> open(const std::string& name) const {
+    if (const BuiltIn* built_in = find_built_in(name)) return built_in->open(options_);
+    if (const auto found = std::ranges::find(custom_names_, name); found != custom_names_.end()) {
+      return adapt_plugin(name, options_.custom_backends[found - custom_names_.begin()]);
+    }
+    const auto files = find_plugins(options_.plugin_folders);
+    if (!is_free_name(name) || !files.contains(name)) fail_for_unknown(name);
+    return adapt_plugin(name, open_plugin(files.at(name), options_));
+  }
+
+ private:
+  [[noreturn]] void fail_for_unknown(const std::string& name) const {
+    const std::vector<std::string> all = names();
+    std::string known = all.front();
+    for (size_t i = 1; i < all.size(); ++i) known += (i + 1 < all.size() ? ", " : " and ") + all[i];
+    if (!is_plugin_name(name)) known += "; a plug-in is given by its name, and its folder apart";
+    for (const std::string& folder : options_.plugin_folders) {
+      std::error_code error;
+      if (!std::filesystem::is_directory(folder, error)) known += text("; {} is no folder", folder);
+    }
+    fail(ErrorKind::InvalidArgument, "there is no back end \"{}\"; there are {}", name, known);
+  }
+
+  const Options& options_;
+  std::vector<std::string> custom_names_;
+};
 
 }  // namespace
 
-runtime::Backends runtime::open_backends(const Options& options, const Context& context) {
+Backends open_backends(const Options& options, const Context& context) {
   if (options.backends.empty()) fail(ErrorKind::InvalidArgument, "no back end is named");
+  const Catalog catalog(options);
   Backends opened;
   std::string failures;
   for (const std::string& name : options.backends) {
-    const Entry& entry = entry_named(name);
     try {
-      opened.push_back(entry.open(options));
+      opened.push_back(catalog.open(name));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Backend) throw;
       failures += text("{}{} is unavailable: {}", failures.empty() ? "" : "; ", name, error.what());
@@ -82,19 +116,25 @@ runtime::Backends runtime::open_backends(const Options& options, const Context& 
   }
   if (opened.empty()) fail(ErrorKind::Backend, "{}", failures);
   if (!failures.empty()) Internals::state(context).log(LogLevel::Warning, failures);
+  if (!options.custom_operators.empty()) opened.push_back(make_custom_backend(options));
   return opened;
 }
 
-std::vector<BackendInfo> backends(const std::vector<std::string>& /*plugin_folders*/) {
-  std::vector<BackendInfo> found;
-  for (const Entry& entry : kEntries) {
-    try {
-      found.push_back({std::string(entry.name), true, entry.open({})->description()});
-    } catch (const Error& error) {
-      found.push_back({std::string(entry.name), false, error.what()});
-    }
-  }
-  return found;
-}
+}  // namespace dunnock::runtime
 
-}  // namespace dunnock
+std::vector<dunnock::BackendInfo> dunnock::backends(
+    const std::vector<std::string>& plugin_folders) {
+  return runtime::guarded([&] {
+    const Options options{.plugin_folders = plugin_folders};
+    const runtime::Catalog catalog(options);
+    std::vector<BackendInfo> found;
+    for (const std::string& name : catalog.names()) {
+      try {
+        found.push_back({name, true, catalog.open(name)->description()});
+      } catch (const Error& error) {
+        found.push_back({name, false, error.what()});
+      }
+    }
+    return found;
+  });
+}

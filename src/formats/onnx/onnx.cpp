@@ -72,7 +72,7 @@ ir::Module import_model(const FileBytes& file, const std::optional<std::filesyst
 
   ir::Module module;
   ir::Emitter emit(module.graph, ref::evaluate, options.limits);
-  Importer importer{module, emit, {file, folder, options.limits}, all_lowerings()};
+  Importer importer{module, emit, {file, folder, options.limits}, options, all_lowerings()};
   for (proto::Function& function : model.functions) {
     arrange(function.body);
     for (const proto::Attribute& fallback : function.defaults) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/layer.hpp"
+#include "graph/custom.hpp"
 
 namespace dunnock::onnx {
 namespace {
@@ -113,7 +114,7 @@ std::vector<Symbol> Scope::lower_body(const proto::Graph& body,
   if (any_unknown(symbols)) {
     std::string reasons;
     for (const ir::Node& node : std::span(emitter().graph().nodes).subspan(first)) {
-      if (node.refusal.empty()) continue;
+      if (node.refusal.empty() || node.refusal == ir::kFollowsRefusal) continue;
       reasons += text("{}{}: {}", reasons.empty() ? "in its subgraph, " : "; ", ir::describe(node),
                       node.refusal);
     }
@@ -140,10 +141,11 @@ void Scope::lower_node(const proto::Node& node) {
   const auto lowering = importer_.lowerings.find(node.op);
   std::vector<Symbol> outputs;
   try {
-    if (function != importer_.functions.end()) {
+    const bool is_function = function != importer_.functions.end();
+    if (registered(node) != nullptr || (!is_function && lowering == importer_.lowerings.end())) {
+      outputs = add_custom(node, inputs);
+    } else if (is_function) {
       outputs = call(*function->second, node, inputs);
-    } else if (lowering == importer_.lowerings.end()) {
-      outputs = refuse(node, inputs, "this ONNX operator isn't implemented");
     } else if (any_unknown(inputs)) {
       outputs = refuse(node, inputs, missing_within(node));
     } else {
@@ -209,7 +211,7 @@ std::string Scope::missing_within(const proto::Node& node) const {
   for (const proto::Attribute& attribute : node.attributes) {
     if (!attribute.graph) continue;
     for (const proto::Node& inner : attribute.graph->nodes) {
-      const bool known = importer_.lowerings.contains(inner.op) ||
+      const bool known = importer_.lowerings.contains(inner.op) || registered(inner) != nullptr ||
                          importer_.functions.contains({inner.op, inner.overload});
       const std::string why =
           known ? missing_within(inner) : text("in its subgraph, {} isn't implemented", inner.op);
@@ -221,7 +223,8 @@ std::string Scope::missing_within(const proto::Node& node) const {
 
 std::vector<Symbol> Scope::refuse(const proto::Node& node, const std::vector<Symbol>& inputs,
                                   std::string why) {
-  ir::Node custom{.op = op::Custom{node.op}, .refusal = std::move(why)};
+  if (why.empty()) why = ir::kFollowsRefusal;
+  ir::Node custom{.op = custom_named(node), .refusal = std::move(why)};
   for (const Symbol& input : inputs) custom.inputs.push_back(input.value);
   // A refused subgraph's own refusals are kept alive through what it captures.
   for (const proto::Attribute& attribute : node.attributes) {
@@ -230,12 +233,7 @@ std::vector<Symbol> Scope::refuse(const proto::Node& node, const std::vector<Sym
       custom.inputs.push_back(at(name).value);
     }
   }
-  std::vector<TensorInfo> infos(node.outputs.size(), {DataType::Float32, Shape::unranked()});
-  for (size_t i = 0; i < infos.size(); ++i) {
-    const auto declared = graph_.declared.find(node.outputs[i]);
-    if (declared == graph_.declared.end() || !has_holding_type(declared->second.type)) continue;
-    infos[i] = {holding_type(declared->second.type), declared->second.shape};
-  }
+  const std::vector<TensorInfo> infos = ir::or_unknown(declared_outputs(node));
   std::vector<Symbol> outputs;
   for (const Value value : emitter().add_declared(std::move(custom), infos)) {
     outputs.push_back({.value = value, .is_unknown = true});

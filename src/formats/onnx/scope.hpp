@@ -44,6 +44,7 @@ struct Importer {
   ir::Module& module;
   ir::Emitter& emit;
   TensorReader tensors;
+  const Options& options;
   std::unordered_map<std::string_view, const Lowering*> lowerings{};
   std::map<std::pair<std::string_view, std::string_view>, const proto::Function*> functions{};
   /// Counts a function's nodes at each call, as they needn't emit anything.
@@ -87,8 +88,16 @@ class Scope {
                            const std::vector<Symbol>& inputs);
   std::vector<Symbol> apply(const Lowering& lowering, const proto::Node& node,
                             const std::vector<Symbol>& inputs);
+  /// For an operator that has no lowering or that the user has registered. In custom.cpp.
+  std::vector<Symbol> add_custom(const proto::Node& node, const std::vector<Symbol>& inputs);
+  static op::Custom custom_named(const proto::Node& node);
+  [[nodiscard]] const CustomOperator* registered(const proto::Node& node) const;
+  /// What the file says of each of a node's outputs.
+  [[nodiscard]] std::vector<std::optional<TensorInfo>> declared_outputs(
+      const proto::Node& node) const;
   /// What can be said against a node's subgraphs without lowering them.
   [[nodiscard]] std::string missing_within(const proto::Node& node) const;
+  /// `why` is empty if its only fault is that its inputs are unknown.
   std::vector<Symbol> refuse(const proto::Node& node, const std::vector<Symbol>& inputs,
                              std::string why);
   [[nodiscard]] const Symbol& at(std::string_view name) const;

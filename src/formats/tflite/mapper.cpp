@@ -8,6 +8,7 @@
 #include "core/types.hpp"
 #include "formats/import.hpp"
 #include "formats/tflite/layer.hpp"
+#include "graph/custom.hpp"
 
 namespace dunnock::tflite {
 namespace {
@@ -27,10 +28,18 @@ void require_mappable(const SubgraphView& graph, const std::vector<int>& tensors
   }
 }
 
-std::string reason_for(const NodeEntry& node) {
-  if (!node.is_custom) return "this TFLite operator isn't implemented";
-  return node.name.starts_with("Flex") ? "it needs the TensorFlow runtime"
-                                       : "this custom operator isn't implemented";
+op::Custom custom_of(const NodeEntry& node) {
+  return {node.name, {node.custom_options.begin(), node.custom_options.end()}};
+}
+
+std::vector<TensorInfo> declared_outputs(const SubgraphView& graph, const NodeEntry& node) {
+  std::vector<TensorInfo> outputs;
+  for (const int index : node.outputs) {
+    TensorInfo& info = outputs.emplace_back(without_idle_scale(tensor_at(graph, index).info));
+    // Converters leave the shape empty where they don't know it.
+    if (info.shape.rank() == 0) info.shape = Shape::unranked();
+  }
+  return outputs;
 }
 
 /// `name`, with a number after it if it has been taken before.
@@ -93,16 +102,20 @@ ir::Module map_model(const ModelView& model, const Signature& signature, const O
   VariableShapes shapes;
   for (int attempt = 0; attempt <= options.limits.nesting; ++attempt) {
     ir::Module module;
-    Mapper mapper(model, module, options.limits, shapes);
+    Mapper mapper(model, module, options, shapes);
     map_entry(mapper, module, signature, options);
     if (!mapper.is_stale()) return module;
   }
   fail(ErrorKind::Limit, "the shapes of the model's variables don't settle");
 }
 
-Mapper::Mapper(const ModelView& model, ir::Module& module, const Limits& limits,
+Mapper::Mapper(const ModelView& model, ir::Module& module, const Options& options,
                VariableShapes& shapes)
-    : model_(model), module_(module), emit_(module.graph, ref::evaluate, limits), shapes_(shapes) {}
+    : model_(model),
+      module_(module),
+      options_(options),
+      emit_(module.graph, ref::evaluate, options.limits),
+      shapes_(shapes) {}
 
 const SubgraphView& Mapper::subgraph(int index) const {
   if (index < 0 || index >= std::ssize(model_.subgraphs)) {
@@ -207,7 +220,11 @@ Values Mapper::map_node(const SubgraphView& graph, const Values& known, const No
   const size_t depth = callers_.size();
   try {
     const Mapping* mapping = find_mapping(node);
-    if (mapping == nullptr) unsupported("{}", reason_for(node));
+    if (node.is_custom) {
+      const CustomOperator* custom = ir::find_operator(options_.custom_operators, node.name, "");
+      if (custom != nullptr || mapping == nullptr) return add_custom(graph, known, node, custom);
+    }
+    if (mapping == nullptr) unsupported("this TFLite operator isn't implemented");
     if (!node.refusal.empty()) unsupported("{}", node.refusal);
     require_mappable(graph, node.inputs, *mapping);
     require_mappable(graph, node.outputs, *mapping);
@@ -225,11 +242,28 @@ Values Mapper::map_node(const SubgraphView& graph, const Values& known, const No
   }
 }
 
+Values Mapper::add_custom(const SubgraphView& graph, const Values& known, const NodeEntry& node,
+                          const CustomOperator* custom) {
+  if (custom == nullptr && node.name.starts_with("Flex")) {
+    unsupported("it needs the TensorFlow runtime");
+  }
+  require_mappable(graph, node.inputs, {});
+  require_mappable(graph, node.outputs, {});
+  ir::Node made{.op = custom_of(node)};
+  for (const int index : node.inputs) {
+    made.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
+  }
+  std::vector<TensorInfo> outputs = declared_outputs(graph, node);
+  if (custom != nullptr) {
+    outputs = ir::infer_custom(*custom, *made.as<op::Custom>(), emit_.graph().operands(made),
+                               {outputs.begin(), outputs.end()});
+  }
+  return emit_.add_declared(std::move(made), outputs);
+}
+
 Values Mapper::refuse(const SubgraphView& graph, const Values& known, const NodeEntry& node,
                       const std::string& reason) {
-  ir::Node custom{
-      .op = op::Custom{node.name, {node.custom_options.begin(), node.custom_options.end()}},
-      .refusal = reason};
+  ir::Node custom{.op = custom_of(node), .refusal = reason};
   for (const int index : node.inputs) {
     try {
       custom.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
@@ -238,13 +272,7 @@ Values Mapper::refuse(const SubgraphView& graph, const Values& known, const Node
       custom.inputs.push_back(Value::None);
     }
   }
-  std::vector<TensorInfo> outputs;
-  for (const int index : node.outputs) {
-    TensorInfo& info = outputs.emplace_back(tensor_at(graph, index).info);
-    // Converters leave the shape empty where they don't know it.
-    if (info.shape.rank() == 0) info.shape = Shape::unranked();
-  }
-  return emit_.add_declared(std::move(custom), outputs);
+  return emit_.add_declared(std::move(custom), declared_outputs(graph, node));
 }
 
 int Mapper::add_variable(const std::string& name, const TensorInfo& info,

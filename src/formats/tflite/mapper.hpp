@@ -14,7 +14,7 @@ namespace dunnock::tflite {
 using Values = std::vector<Value>;
 
 /// The graph for one subgraph and all that it calls. Its ports have the tensors' names, and the
-/// aliases of `signature`. Of the options, it uses `input_shapes` and `limits`.
+/// aliases of `signature`. Of the options, it uses `input_shapes`, `limits` and `custom_operators`.
 ir::Module map_model(const ModelView& model, const Signature& signature, const Options& options);
 
 /// Shapes for resource variables, by name, that are wider than those of their first values.
@@ -23,7 +23,8 @@ using VariableShapes = std::map<std::string, Shape>;
 /// Lowers subgraphs into one module, and keeps what their nodes share.
 class Mapper {
  public:
-  Mapper(const ModelView& model, ir::Module& module, const Limits& limits, VariableShapes& shapes);
+  Mapper(const ModelView& model, ir::Module& module, const Options& options,
+         VariableShapes& shapes);
 
   [[nodiscard]] ir::Emitter& emitter() { return emit_; }
   [[nodiscard]] std::vector<ir::Variable>& variables() { return module_.variables; }
@@ -65,11 +66,15 @@ class Mapper {
   void count_bytes(const TensorEntry& tensor);
   Value constant_of(const TensorEntry& tensor);
   Values map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node);
+  /// `custom` is null if the operator isn't registered.
+  Values add_custom(const SubgraphView& graph, const Values& known, const NodeEntry& node,
+                    const CustomOperator* custom);
   Values refuse(const SubgraphView& graph, const Values& known, const NodeEntry& node,
                 const std::string& reason);
 
   const ModelView& model_;
   ir::Module& module_;
+  const Options& options_;
   ir::Emitter emit_;
   VariableShapes& shapes_;
   std::vector<int> callers_;
