@@ -1,0 +1,77 @@
+#pragma once
+
+#include <ostream>
+#include <set>
+#include <string>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+namespace armnn {
+
+enum class Compute { Undefined, CpuRef, CpuAcc, GpuAcc };
+
+constexpr const char* GetComputeDeviceAsCString(Compute compute) {
+  switch (compute) {
+    case Compute::CpuRef: return "CpuRef";
+    case Compute::CpuAcc: return "CpuAcc";
+    case Compute::GpuAcc: return "GpuAcc";
+    default: return "Unknown";
+  }
+}
+
+/// One of Arm NN's names for a back end, or one of Dunnock's.
+class BackendId {
+ public:
+  BackendId(std::string name) : name_(std::move(name)) {}
+  BackendId(const char* name) : name_(name) {}
+  BackendId(Compute compute = Compute::Undefined) : name_(GetComputeDeviceAsCString(compute)) {}
+
+  const std::string& Get() const { return name_; }
+  operator std::string() const { return name_; }
+
+  bool IsCpuRef() const { return *this == Compute::CpuRef; }
+  bool IsCpuAcc() const { return *this == Compute::CpuAcc; }
+  bool IsGpuAcc() const { return *this == Compute::GpuAcc; }
+  bool IsUndefined() const { return *this == Compute::Undefined; }
+  bool IsEmpty() const { return name_.empty(); }
+
+  bool operator==(const BackendId& other) const { return name_ == other.name_; }
+  bool operator<(const BackendId& other) const { return name_ < other.name_; }
+
+ private:
+  std::string name_;
+};
+
+}  // namespace armnn
+
+template <>
+struct std::hash<armnn::BackendId> {
+  std::size_t operator()(const armnn::BackendId& id) const noexcept {
+    return std::hash<std::string>()(id.Get());
+  }
+};
+
+namespace armnn {
+
+using BackendIdVector = std::vector<BackendId>;
+using BackendIdSet = std::unordered_set<BackendId>;
+
+inline std::ostream& operator<<(std::ostream& stream, const BackendId& id) {
+  return stream << id.Get();
+}
+
+inline std::ostream& operator<<(std::ostream& stream, Compute compute) {
+  return stream << GetComputeDeviceAsCString(compute);
+}
+
+template <typename Ids>
+requires std::is_same_v<typename Ids::value_type, BackendId> ||
+    std::is_same_v<typename Ids::value_type, Compute>
+        std::ostream& operator<<(std::ostream& stream, const Ids& ids) {
+  stream << '[';
+  for (const auto& id : ids) stream << id << ' ';
+  return stream << ']';
+}
+
+}  // namespace armnn

@@ -1,0 +1,68 @@
+#pragma once
+
+// Dunnock's ports and shapes in Arm NN's terms, and back.
+
+#include <array>
+#include <limits>
+#include <string>
+
+#include "armnn/Tensor.hpp"
+#include "dunnock/network.hpp"
+
+namespace armnn::detail {
+
+inline dunnock::Shape native_shape(const TensorShape& shape) {
+  if (shape.GetDimensionality() == Dimensionality::NotSpecified) return dunnock::Shape::unranked();
+  dunnock::Shape native;
+  if (shape.GetDimensionality() == Dimensionality::Scalar) return native;
+  for (unsigned int axis = 0; axis < shape.GetNumDimensions(); ++axis) {
+    native.push_back(shape.GetDimensionSpecificity(axis) ? shape[axis] : dunnock::kDynamic);
+  }
+  return native;
+}
+
+/// A scalar becomes a vector of one, which a program can index.
+inline TensorShape shape_of(const dunnock::Shape& native) {
+  if (!native.has_rank()) return TensorShape(Dimensionality::NotSpecified);
+  if (native.rank() == 0) return {1};
+  TensorShape shape(static_cast<unsigned int>(native.rank()), false);
+  for (int axis = 0; axis < native.rank(); ++axis) {
+    if (native[axis] == dunnock::kDynamic) continue;
+    shape.SetDimensionSize(static_cast<unsigned int>(axis),
+                           static_cast<unsigned int>(native[axis]));
+  }
+  return shape;
+}
+
+inline DataType type_of(const dunnock::Port& port) {
+  const dunnock::TensorInfo& info = port.info;
+  if (info.type == dunnock::DataType::Int8) {
+    return info.quantization.per_axis() ? DataType::QSymmS8 : DataType::QAsymmS8;
+  }
+  for (std::size_t index = 0; index < kTypes.size(); ++index) {
+    if (kTypes[index].native == info.type) return static_cast<DataType>(index);
+  }
+  throw ParseException("\"" + port.name + "\" is " + dunnock::to_string(info) +
+                       ", and Arm NN has no such type; use dunnock::Model");
+}
+
+/// Throws ParseException if a TensorInfo can't describe the port.
+inline TensorInfo info_of(const dunnock::Port& port, bool is_input) {
+  const DataType type = type_of(port);
+  if (port.info.shape.element_count() >
+      std::numeric_limits<unsigned int>::max() / facts(type).bytes) {
+    throw ParseException("\"" + port.name + "\" is " + dunnock::to_string(port.info) +
+                         ", whose bytes a TensorInfo can't count");
+  }
+  TensorInfo info(shape_of(port.info.shape), type, 1, 0, is_input);
+  const dunnock::Quantization& quantization = port.info.quantization;
+  if (!quantization.empty()) {
+    info.SetQuantizationScales(quantization.scales);
+    info.SetQuantizationOffset(quantization.zero_points[0]);
+  }
+  if (quantization.per_axis())
+    info.SetQuantizationDim(static_cast<unsigned int>(quantization.axis));
+  return info;
+}
+
+}  // namespace armnn::detail

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace armnn {
+
+template <typename... Unused>
+void IgnoreUnused(Unused&&...) {}
+
+}  // namespace armnn
