@@ -39,6 +39,36 @@ class LifetimeIndex {
   std::multimap<int, const ArenaBlock*> by_start_;
 };
 
+int64_t aligned(int64_t offset, int64_t alignment) {
+  return checked_add(offset, alignment - 1) / alignment * alignment;
+}
+
+/// Places blocks above `size` in order of time, each where one of like size has ended. This packs
+/// less tightly, but its time doesn't depend on how many are in use at once.
+int64_t place_by_reuse(std::span<ArenaBlock*> blocks, int64_t size, int64_t alignment) {
+  struct Place {
+    int64_t bytes;
+    int64_t offset;
+  };
+  std::ranges::stable_sort(blocks, {}, &ArenaBlock::first_step);
+  std::multimap<int, Place> busy_until;
+  std::multimap<int64_t, Place> idle;
+  for (ArenaBlock* block : blocks) {
+    while (!busy_until.empty() && busy_until.begin()->first < block->first_step) {
+      const Place freed = busy_until.extract(busy_until.begin()).mapped();
+      idle.emplace(freed.bytes, freed);
+    }
+    Place place{block->bytes, aligned(size, alignment)};
+    if (const auto fit = idle.lower_bound(block->bytes); fit != idle.end()) {
+      place = idle.extract(fit).mapped();
+    }
+    block->offset = place.offset;
+    size = std::max(size, checked_add(place.offset, place.bytes));
+    busy_until.emplace(block->last_step, place);
+  }
+  return size;
+}
+
 }  // namespace
 
 int64_t plan_arena(std::span<ArenaBlock> blocks, int64_t alignment) {
@@ -53,14 +83,19 @@ int64_t plan_arena(std::span<ArenaBlock> blocks, int64_t alignment) {
   LifetimeIndex placed(steps);
   std::vector<const ArenaBlock*> neighbours;
   int64_t size = 0;
-  for (ArenaBlock* block : order) {
+  // Real models' blocks meet a few dozen others each.
+  int64_t meetings_left = (1 << 20) + 64 * std::ssize(blocks);
+  for (size_t index = 0; index < order.size(); ++index) {
+    if (meetings_left < 0) return place_by_reuse(std::span(order).subspan(index), size, alignment);
+    ArenaBlock* block = order[index];
     placed.find(*block, neighbours);
+    meetings_left -= std::ssize(neighbours);
     std::ranges::sort(neighbours, {}, &ArenaBlock::offset);
     block->offset = 0;
     for (const ArenaBlock* neighbour : neighbours) {
       if (neighbour->offset - block->offset >= block->bytes) break;
-      const int64_t end = checked_add(neighbour->offset + neighbour->bytes, alignment - 1);
-      block->offset = std::max(block->offset, end / alignment * alignment);
+      block->offset =
+          std::max(block->offset, aligned(neighbour->offset + neighbour->bytes, alignment));
     }
     size = std::max(size, checked_add(block->offset, block->bytes));
     placed.insert(block);

@@ -77,6 +77,7 @@ class Graph:
         self.nodes = nodes
         used = [t for n in nodes for t in [*n.inputs, *n.outputs, *n.intermediates] if t]
         self.tensors = list(dict.fromkeys([*used, *(inputs or []), *(outputs or [])]))
+        self.numbers = {tensor: index for index, tensor in enumerate(self.tensors)}
         self.inputs = [t for t in self.tensors if t.role == "input"] if inputs is None else inputs
         self.outputs = nodes[-1].outputs if outputs is None else outputs
 
@@ -85,7 +86,7 @@ class Graph:
         return [tensor.array for tensor in self.inputs]
 
     def indices(self, tensors: list[Any]) -> list[int]:
-        return [self.tensors.index(tensor) if tensor else -1 for tensor in tensors]
+        return [self.numbers[tensor] if tensor else -1 for tensor in tensors]
 
 
 def _tensor_table(tensor: Tensor, name: str, model: Any) -> Any:

@@ -15,7 +15,8 @@ TEST(Arena, AChainNeedsOnlyItsLargestNeighbours) {
 TEST(Arena, BlocksThatLiveTogetherNeverOverlap) {
   std::mt19937 random(1);
   for (int round = 0; round < 50; ++round) {
-    std::vector<ArenaBlock> blocks(1 + random() % 60);
+    // The last round is too crowded for every block to be fitted among its neighbours.
+    std::vector<ArenaBlock> blocks(round < 49 ? 1 + random() % 60 : 5000);
     for (ArenaBlock& block : blocks) {
       block.bytes = static_cast<int64_t>(1 + random() % 1000);
       block.first_step = static_cast<int>(random() % 37);

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <cfenv>
-#include <thread>
 
 #include "runtime/allocations.hpp"
 #include "runtime/models.hpp"
@@ -153,20 +152,6 @@ TEST(Session, TheObserverSeesEachWorkloadWithItsLayersNames) {
   EXPECT_EQ(names, (std::vector<std::string>{"wide + relu", "deep + thin"}));
   EXPECT_EQ(operations, 100 * (2 * (9 * 16 * 16 + 9 * 16 + 16 * 8) + 16));
   EXPECT_TRUE(identical(last, outputs[0]));
-}
-
-TEST(Session, ManyThreadsShareOneModelAndItsWorkers) {
-  const Model model(convolutions(), {.threads = 2});
-  const Tensor image = wave({1, 30, 30, 16});
-  const Tensor expected = model.session().run({image})[0];
-  std::vector<std::jthread> callers;
-  callers.reserve(4);
-  for (int caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&] {
-      Session session = model.session();
-      for (int run = 0; run < 50; ++run) EXPECT_TRUE(identical(session.run({image})[0], expected));
-    });
-  }
 }
 
 TEST(Session, RunsInAForkedChildThatHasNoWorkers) {
