@@ -200,8 +200,9 @@ void Executor::evaluate(int index, BarrierState& state, const Run& run) {
   for (const Input& input : inputs) bytes += std::ssize(input.tensor.bytes());
   for (const Input& output : outputs) bytes += std::ssize(output.tensor.bytes());
   const Identity& identity = program_.nodes[index].identity;
-  run.observer({identity.id, identity.name, identity.backend, ops::name_of(node.op), start,
-                duration, 0, bytes, inputs, outputs});
+  notify({identity.id, identity.name, identity.backend, ops::name_of(node.op), start, duration, 0,
+          bytes, inputs, outputs},
+         {&index, 1}, run);
 }
 
 }  // namespace dunnock::runtime

@@ -25,9 +25,20 @@ void StoredTensor::assign(DataType type, const Slot& value) {
   copy_bytes(buffer.data(), value.data, bytes);
 }
 
-Executor::Executor(const Program& program)
+std::vector<int> number_nodes(const ir::Graph& graph, int first) {
+  std::vector<int> numbers{first};
+  for (const ir::Node& node : graph.nodes) {
+    int next = numbers.back() + 1;
+    for (const ir::Graph& body : node.bodies) next = number_nodes(body, next).back();
+    numbers.push_back(next);
+  }
+  return numbers;
+}
+
+Executor::Executor(const Program& program, int first_node)
     : program_(program),
       graph_(*program.graph),
+      node_numbers_(number_nodes(graph_, first_node)),
       slots_(graph_.values.size()),
       segments_(program.segments.size()) {
   for (size_t index = 0; index < slots_.size(); ++index) {
@@ -37,13 +48,18 @@ Executor::Executor(const Program& program)
   }
   for (size_t index = 0; index < segments_.size(); ++index) {
     if (!program.segments[index].has_barrier) continue;
-    for (const Program& body : program.nodes[program.segments[index].end_node].bodies) {
-      segments_[index].barrier.bodies.push_back(std::make_unique<Executor>(body));
+    const int barrier = program.segments[index].end_node;
+    int next = node_numbers_[barrier] + 1;
+    for (const Program& body : program.nodes[barrier].bodies) {
+      segments_[index].barrier.bodies.push_back(std::make_unique<Executor>(body, next));
+      next = segments_[index].barrier.bodies.back()->node_numbers_.back();
     }
   }
 }
 
 void Executor::run(Run& run, Destinations* destinations) {
+  const bool is_subgraph = node_numbers_.front() > 0;
+  if (!is_subgraph) run.number = runs_++;
   for (size_t index = 0; index < segments_.size(); ++index) {
     const Segment& segment = program_.segments[index];
     if (segment.first_node < segment.end_node) {
@@ -102,31 +118,12 @@ void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinatio
     plan.pointers[patch.pointer] = plan.bases[patch.base] + patch.offset;
   }
 
-  const bool observed = static_cast<bool>(run.observer);
   for (const Plan::Step& step : plan.steps) {
     run.watcher.check();
-    const Workload& workload = step.node->workload;
-    void* const* inputs = &plan.pointers[step.first_pointer];
-    void* const* outputs = inputs + workload.inputs.size();
-    const Clock::time_point start = observed ? Clock::now() : Clock::time_point{};
-    std::vector<TimedPart> parts;
-    try {
-      step.kernel.run({inputs, outputs, writable(outputs[workload.outputs.size()]), run.team,
-                       observed ? &parts : nullptr});
-    } catch (const Error& error) {
-      rethrow_from_run(graph_.nodes[workload.nodes.front()], error);
-    }
-    if (observed && workload.parts == 0) {
-      const auto duration = Clock::now() - start;
-      report(plan, step,
-             {.start = start, .duration = duration, .threads = run.watcher.take_spans()}, run);
-    }
-    for (const TimedPart& part : parts) {
-      const Identity& whole = step.node->identity;
-      const std::string name =
-          part.nodes.empty() ? std::string(part.kernel) : joined_names(graph_, part.nodes);
-      run.observer({whole.id + part.number, name, whole.backend, part.kernel, start + part.start,
-                    part.duration, part.operations, part.bytes});
+    if (run.observer) {
+      observe_step(plan, step, run);
+    } else {
+      run_step(plan, step, run, nullptr);
     }
   }
 
@@ -137,8 +134,25 @@ void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinatio
   }
 }
 
-void Executor::report(const Plan& plan, const Plan::Step& step, WorkloadEvent event,
-                      const Run& run) const {
+void Executor::run_step(const Plan& plan, const Plan::Step& step, Run& run,
+                        std::vector<TimedPart>* parts) {
+  const Workload& workload = step.node->workload;
+  void* const* inputs = &plan.pointers[step.first_pointer];
+  void* const* outputs = inputs + workload.inputs.size();
+  try {
+    step.kernel.run({inputs, outputs, writable(outputs[workload.outputs.size()]), run.team, parts});
+  } catch (const Error& error) {
+    rethrow_from_run(graph_.nodes[workload.nodes.front()], error);
+  }
+}
+
+void Executor::observe_step(Plan& plan, const Plan::Step& step, Run& run) {
+  std::vector<TimedPart> parts;
+  const Clock::time_point start = Clock::now();
+  run_step(plan, step, run, &parts);
+  const Clock::duration duration = Clock::now() - start;
+  const std::span<const ThreadSpan> threads = run.watcher.take_spans();
+
   size_t pointer = step.first_pointer;
   const auto bind = [&](const std::vector<Value>& values) {
     std::vector<Input> tensors;
@@ -151,16 +165,43 @@ void Executor::report(const Plan& plan, const Plan::Step& step, WorkloadEvent ev
     }
     return tensors;
   };
-  const std::vector<Input> inputs = bind(step.node->workload.inputs);
-  const std::vector<Input> outputs = bind(step.node->workload.outputs);
-  event.id = step.node->identity.id;
-  event.name = step.node->identity.name;
-  event.backend = step.node->identity.backend;
-  event.kernel = step.kernel.name;
-  event.operations = step.operations;
-  event.bytes = step.bytes;
-  event.inputs = inputs;
-  event.outputs = outputs;
+  const Workload& workload = step.node->workload;
+  const Identity& whole = step.node->identity;
+  const std::vector<Input> inputs = bind(workload.inputs);
+  const std::vector<Input> outputs = bind(workload.outputs);
+  if (!plan.memory) plan.memory = memory_of(graph_, plan, node_numbers_.front());
+  const auto from = [&](int id) {
+    return std::ranges::lower_bound(*plan.memory, id, {}, &MemoryBlock::first_workload);
+  };
+  const std::span<const MemoryBlock> memory(from(whole.id), from(whole.id + 1));
+
+  if (parts.empty()) {
+    WorkloadEvent event{whole.id, whole.name, whole.backend,   step.kernel.name,
+                        start,    duration,   step.operations, step.bytes,
+                        inputs,   outputs,    threads};
+    event.memory = memory;
+    notify(event, workload.nodes, run);
+  }
+  for (const TimedPart& part : parts) {
+    const std::string name =
+        part.nodes.empty() ? std::string(part.kernel) : joined_names(graph_, part.nodes);
+    WorkloadEvent event{whole.id + part.number, name,          whole.backend,   part.kernel,
+                        start + part.start,     part.duration, part.operations, part.bytes};
+    event.on_device = true;
+    if (&part == &parts.front()) {
+      event.inputs = inputs;
+      event.memory = memory;
+    }
+    if (&part == &parts.back()) event.outputs = outputs;
+    notify(event, part.nodes, run);
+  }
+}
+
+void Executor::notify(WorkloadEvent event, std::span<const int> nodes, const Run& run) const {
+  std::vector<int> numbers(nodes.size());
+  std::ranges::transform(nodes, numbers.begin(), [&](int node) { return node_numbers_[node]; });
+  event.nodes = numbers;
+  event.run = run.number;
   run.observer(event);
 }
 

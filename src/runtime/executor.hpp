@@ -42,7 +42,12 @@ struct Run {
   const std::function<void(const WorkloadEvent&)>& observer;
   int64_t loop_trips = 0;
   int64_t operations = 0;
+  /// As in WorkloadEvent::run.
+  int64_t number = 0;
 };
+
+/// The place in Model::nodes() of each of a graph's nodes, and then of what follows them all.
+std::vector<int> number_nodes(const ir::Graph& graph, int first);
 
 /// Offers memory for a graph's outputs, so that kernels can write straight to it.
 class Destinations {
@@ -55,7 +60,8 @@ class Destinations {
 /// Runs one program for one session, and keeps its memory and its latest plans.
 class Executor {
  public:
-  explicit Executor(const Program& program);
+  /// `first_node` is where the program's nodes start in Model::nodes().
+  explicit Executor(const Program& program, int first_node = 0);
 
   /// The memory must stay as it is until the outputs have been read.
   void set_input(size_t index, const Slot& value) { slot(graph_.inputs[index]) = value; }
@@ -88,7 +94,10 @@ class Executor {
   bool holds_for(const Plan& plan, const Segment& segment);
   Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const Run& run);
   void run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations);
-  void report(const Plan& plan, const Plan::Step& step, WorkloadEvent event, const Run& run) const;
+  void run_step(const Plan& plan, const Plan::Step& step, Run& run, std::vector<TimedPart>* parts);
+  void observe_step(Plan& plan, const Plan::Step& step, Run& run);
+  /// Tells the observer of an event that covers these of the graph's nodes.
+  void notify(WorkloadEvent event, std::span<const int> nodes, const Run& run) const;
 
   // In barriers.cpp
   void run_barrier(int index, BarrierState& state, Run& run);
@@ -99,6 +108,8 @@ class Executor {
 
   const Program& program_;
   const ir::Graph& graph_;
+  std::vector<int> node_numbers_;
+  int64_t runs_ = 0;
   std::vector<Slot> slots_;
   std::vector<SegmentState> segments_;
   Buffer arena_;

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "backends/ref/ref.hpp"
-#include "core/arena.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
 
@@ -19,6 +18,7 @@ struct Root {
   const std::byte* constant = nullptr;
   size_t base = kArenaBase;
   ArenaBlock block{};
+  Value value = Value::None;
 
   [[nodiscard]] bool in_arena() const { return constant == nullptr && base == kArenaBase; }
 };
@@ -116,7 +116,7 @@ class Planner final : public Specialization {
       return;
     }
     for (const Value output : workload.outputs) {
-      known_[output].location = add_block(byte_count(info(output)));
+      known_[output].location = add_block(byte_count(info(output)), output);
     }
     if (!has_work) return;
 
@@ -154,7 +154,9 @@ class Planner final : public Specialization {
     return {static_cast<int>(roots_.size()) - 1};
   }
 
-  Location add_block(int64_t bytes) { return add_root({.block = {bytes, now(), now()}}); }
+  Location add_block(int64_t bytes, Value value = Value::None) {
+    return add_root({.block = {bytes, now(), now()}, .value = value});
+  }
 
   [[nodiscard]] int now() const { return static_cast<int>(plan_.steps.size()); }
 
@@ -199,7 +201,9 @@ class Planner final : public Specialization {
     check_working_bytes(total);
     auto placed = blocks.begin();
     for (Root& root : roots_) {
-      if (root.in_arena()) root.block = *placed++;
+      if (!root.in_arena()) continue;
+      root.block = *placed++;
+      if (root.block.bytes > 0) plan_.blocks.push_back({root.value, root.block});
     }
 
     plan_.pointers.resize(uses_.size());
@@ -239,6 +243,18 @@ class Planner final : public Specialization {
 Plan make_plan(const Program& program, const Segment& segment, std::span<const Slot> slots,
                int threads, const Limits& limits) {
   return Planner(program, threads, limits).plan(segment, slots);
+}
+
+std::vector<MemoryBlock> memory_of(const ir::Graph& graph, const Plan& plan, int arena) {
+  std::vector<MemoryBlock> memory;
+  for (const auto& [value, extent] : plan.blocks) {
+    const Identity& first = plan.steps[extent.first_step].node->identity;
+    const bool is_named = value != Value::None && !graph[value].name.empty();
+    memory.push_back({is_named ? graph[value].name : first.name, arena, extent.offset, extent.bytes,
+                      first.id, plan.steps[extent.last_step].node->identity.id,
+                      value == Value::None});
+  }
+  return memory;
 }
 
 void check_size(const TensorInfo& info, const Limits& limits) {

@@ -4,8 +4,10 @@
 
 #include <list>
 
+#include "core/arena.hpp"
 #include "core/memory.hpp"
 #include "dunnock/error.hpp"
+#include "dunnock/session.hpp"
 #include "runtime/program.hpp"
 
 namespace dunnock::runtime {
@@ -42,12 +44,22 @@ struct Plan {
     int graph_output = -1;
   };
 
+  struct Block {
+    /// Value::None for a kernel's scratch.
+    Value value = Value::None;
+    ArenaBlock extent;
+  };
+
   // What it holds for, in the order of the segment's lists.
   std::vector<Shape> input_shapes;
   std::vector<Tensor> keys;
 
   std::vector<Step> steps;
   std::vector<Export> exports;
+  /// What lies in the arena, in the order of first use.
+  std::vector<Block> blocks;
+  /// memory_of this plan, once a run of it has been observed.
+  std::optional<std::vector<MemoryBlock>> memory;
   int64_t arena_bytes = 0;
   int64_t operations = 0;
   /// Folded values, which kernels and later segments read in place.
@@ -64,6 +76,9 @@ struct Plan {
 /// `slots` has an entry for each of the graph's values.
 Plan make_plan(const Program& program, const Segment& segment, std::span<const Slot> slots,
                int threads, const Limits& limits);
+
+/// The plan's blocks as reports show them, in the order of their first workloads' ids.
+std::vector<MemoryBlock> memory_of(const ir::Graph& graph, const Plan& plan, int arena);
 
 /// Throws ErrorKind::Limit if the tensor is larger than is allowed.
 void check_size(const TensorInfo& info, const Limits& limits);
