@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "ops/fields.hpp"
 #include "ops/inference.hpp"
 
 namespace dunnock::ops {
@@ -101,23 +102,9 @@ static_assert(signatures_are_in_order());
 
 const Signature& signature_of(const Operator& op) { return kSignatures[op.index()]; }
 
-constexpr std::array kUnaryNames{
-    "Abs",   "Negate",     "Sign",      "Floor", "Ceil",    "Round",       "Square",    "Sqrt",
-    "Rsqrt", "Reciprocal", "Exp",       "Log",   "Erf",     "Sin",         "Cos",       "Tan",
-    "Asin",  "Acos",       "Atan",      "Sinh",  "Cosh",    "Tanh",        "Asinh",     "Acosh",
-    "Atanh", "Clamp",      "LeakyRelu", "Elu",   "Sigmoid", "HardSigmoid", "HardSwish", "Silu",
-    "Gelu",  "GeluTanh",   "Softplus",  "Not"};
-constexpr std::array kBinaryNames{
-    "Add",       "Subtract", "Multiply", "Divide",  "FloorDivide",       "FloorModulo",
-    "Remainder", "Power",    "Minimum",  "Maximum", "SquaredDifference", "Prelu",
-    "Atan2",     "And",      "Or",       "Xor",     "ShiftLeft",         "ShiftRight"};
-constexpr std::array kCompareNames{"Equal",     "NotEqual", "Less",
-                                   "LessEqual", "Greater",  "GreaterEqual"};
 constexpr std::array kPoolNames{"MaxPool", "AveragePool"};
 constexpr std::array kReduceNames{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin",
                                   "ReduceProduct"};
-static_assert(kUnaryNames.size() == static_cast<size_t>(op::UnaryKind::Not) + 1);
-static_assert(kBinaryNames.size() == static_cast<size_t>(op::BinaryKind::ShiftRight) + 1);
 
 void check_input_count(const Signature& signature, const Operands& inputs) {
   if (inputs.size() > signature.most_inputs) {
@@ -157,15 +144,18 @@ std::string name_of(const Operator& op) {
     const auto index = static_cast<size_t>(kind);
     return std::string(index < names.size() ? names[index] : signature_of(op).name);
   };
-  if (const auto* unary = std::get_if<op::Unary>(&op)) return kind_name(kUnaryNames, unary->kind);
+  if (const auto* unary = std::get_if<op::Unary>(&op))
+    return kind_name(kEnumeration<op::UnaryKind>.enumerators, unary->kind);
   if (const auto* binary = std::get_if<op::Binary>(&op))
-    return kind_name(kBinaryNames, binary->kind);
+    return kind_name(kEnumeration<op::BinaryKind>.enumerators, binary->kind);
   if (const auto* compare = std::get_if<op::Compare>(&op))
-    return kind_name(kCompareNames, compare->kind);
+    return kind_name(kEnumeration<op::CompareKind>.enumerators, compare->kind);
   if (const auto* pool = std::get_if<op::Pool>(&op)) return kind_name(kPoolNames, pool->kind);
   if (const auto* reduce = std::get_if<op::Reduce>(&op))
     return kind_name(kReduceNames, reduce->kind);
-  if (const auto* custom = std::get_if<op::Custom>(&op)) return custom->name;
+  if (const auto* custom = std::get_if<op::Custom>(&op)) {
+    return custom->domain.empty() ? custom->name : custom->domain + "." + custom->name;
+  }
   return std::string(signature_of(op).name);
 }
 

@@ -159,6 +159,7 @@ Program prepare(ir::Graph& graph, const std::vector<Placement>& placements, Team
     const Placement& placement = placements[index];
     NodeProgram& node = program.nodes[index];
     node.role = placement.role;
+    node.backend = placement.backend;
     if (!node.workload.nodes.empty()) {
       node.identity = {next_id, joined_names(graph, node.workload.nodes),
                        placement.backend->name()};

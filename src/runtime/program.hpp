@@ -34,6 +34,8 @@ struct Program;
 /// What is prepared for one node.
 struct NodeProgram {
   Role role = Role::Work;
+  /// Null unless a back end has taken the node.
+  const Backend* backend = nullptr;
   /// Whether a workload covers it. Work that isn't covered is a view.
   bool covered = false;
   /// The workload whose last node this is, if it has any nodes.
