@@ -35,7 +35,7 @@ install(FILES README.md LICENSE DESTINATION ${doc_folder})
 install(DIRECTORY demo docs examples DESTINATION ${doc_folder}
         PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 # The terms of the libraries that are compiled in, as Debian's packages give them.
-foreach(library cli11 flatbuffers fmt hwy protozero stb)
+foreach(library cli11 flatbuffers fmt hwy protozero stb xxhash)
   install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION ${doc_folder}/licences
           RENAME ${library} OPTIONAL)
 endforeach()

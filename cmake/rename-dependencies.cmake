@@ -6,16 +6,22 @@ function(rename_dependencies archive nm objcopy)
   set(archive "$ENV{DESTDIR}${archive}")
   execute_process(COMMAND "${nm}" --format=posix "${archive}" OUTPUT_VARIABLE listing ERROR_QUIET
                   COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCHALL "_Z[^ \n]*(11flatbuffers|11flexbuffers|9protozero|3fmt|3hwy)[^ \n]*"
-         symbols "${listing}")
+  # A mangled name follows its length.
+  set(spaces 11flatbuffers 11flexbuffers 3fmt 3hwy 8nlohmann 9protozero)
+  set(new_spaces 19dunnock_flatbuffers 19dunnock_flexbuffers 11dunnock_fmt 11dunnock_hwy
+      16dunnock_nlohmann 17dunnock_protozero)
+  list(JOIN spaces "|" any_space)
+  string(REGEX MATCHALL "\n_Z[^ ]*(${any_space})[^ ]*" symbols "${listing}")
+  list(TRANSFORM symbols STRIP)
   list(REMOVE_DUPLICATES symbols)
 
+  set(renamed "${symbols}")
+  foreach(space new_space IN ZIP_LISTS spaces new_spaces)
+    string(REPLACE ${space} ${new_space} renamed "${renamed}")
+  endforeach()
   set(pairs "")
-  foreach(symbol IN LISTS symbols)
-    string(REGEX REPLACE "11(flatbuffers|flexbuffers)" "19dunnock_\\1" renamed "${symbol}")
-    string(REGEX REPLACE "9protozero" "17dunnock_protozero" renamed "${renamed}")
-    string(REGEX REPLACE "3(fmt|hwy)" "11dunnock_\\1" renamed "${renamed}")
-    string(APPEND pairs "${symbol} ${renamed}\n")
+  foreach(symbol new_symbol IN ZIP_LISTS symbols renamed)
+    string(APPEND pairs "${symbol} ${new_symbol}\n")
   endforeach()
   file(WRITE "${archive}.names" "${pairs}")
   # A failure isn't fatal: objects built for link-time optimisation can't be edited.

@@ -1,0 +1,120 @@
+#include "c/boundary.hpp"
+#include "core/types.hpp"
+
+using namespace dunnock;
+using namespace dunnock::c;
+
+namespace {
+
+/// A model's inputs or outputs as C sees them. They point into the model's own ports.
+class Ports {
+ public:
+  Ports(const std::vector<Port>& ports, const char* kind) : kind_(kind) {
+    for (const Port& port : ports) {
+      std::vector<const char*>& labels = labels_.emplace_back();
+      for (const std::string& label : port.labels) labels.push_back(label.c_str());
+      const auto& [type, shape, quantization] = port.info;
+      ports_.push_back(
+          {.name = port.name.c_str(),
+           .alias = port.alias.c_str(),
+           .type = static_cast<dunnock_type>(type),
+           .rank = shape.has_rank() ? shape.rank() : DUNNOCK_DYNAMIC,
+           .shape = shape.begin(),
+           .bytes = static_cast<size_t>(shape.is_static() ? byte_count(type, shape) : 0),
+           .quantization_count = quantization.scales.size(),
+           .scales = quantization.scales.data(),
+           .zero_points = quantization.zero_points.data(),
+           .quantization_axis = quantization.axis,
+           .sample_rate = port.sample_rate,
+           .label_count = labels.size(),
+           .labels = labels.data()});
+    }
+  }
+
+  [[nodiscard]] size_t size() const { return ports_.size(); }
+  [[nodiscard]] const dunnock_port* at(size_t index) const {
+    if (index >= size()) {
+      fail(ErrorKind::InvalidArgument, "there is no {} {} among {}", kind_, index, size());
+    }
+    return &ports_[index];
+  }
+
+ private:
+  const char* kind_;
+  std::vector<std::vector<const char*>> labels_;
+  std::vector<dunnock_port> ports_;
+};
+
+std::filesystem::path path_of(const char* path, const char* name) { return required(path, name); }
+
+std::span<const std::byte> bytes_of(const void* data, size_t bytes) {
+  return span_of(static_cast<const std::byte*>(data), bytes, "data");
+}
+
+template <typename Source>
+void compile(const Source& source, const dunnock_options* options, const char* compiled_path) {
+  const std::filesystem::path path = path_of(compiled_path, "compiled_path");
+  const Options given = load_options(options);
+  Network::load(source, given).save(path, given);
+}
+
+}  // namespace
+
+struct dunnock_model {
+  Model model;
+  Ports inputs{model.inputs(), "input"};
+  Ports outputs{model.outputs(), "output"};
+};
+
+const Model& dunnock::c::model_of(const dunnock_model* model) {
+  return required(model, "model")->model;
+}
+
+const Port& dunnock::c::input_of(const dunnock_model* model, size_t index) {
+  std::ignore = required(model, "model")->inputs.at(index);
+  return model->model.inputs()[index];
+}
+
+dunnock_status dunnock_model_load(const char* path, const dunnock_options* options,
+                                  dunnock_model** model) {
+  return give(model, [&] {
+    return new dunnock_model{Model::load(path_of(path, "path"), load_options(options))};
+  });
+}
+
+dunnock_status dunnock_model_load_memory(const void* data, size_t bytes,
+                                         const dunnock_options* options, dunnock_model** model) {
+  return give(model, [&] {
+    return new dunnock_model{Model::load(bytes_of(data, bytes), load_options(options))};
+  });
+}
+
+void dunnock_model_destroy(dunnock_model* model) { delete model; }
+
+dunnock_status dunnock_model_input_count(const dunnock_model* model, size_t* count) {
+  return give(count, [&] { return model_of(model).inputs().size(); });
+}
+
+dunnock_status dunnock_model_input(const dunnock_model* model, size_t index,
+                                   const dunnock_port** port) {
+  return give(port, [&] { return required(model, "model")->inputs.at(index); });
+}
+
+dunnock_status dunnock_model_output_count(const dunnock_model* model, size_t* count) {
+  return give(count, [&] { return model_of(model).outputs().size(); });
+}
+
+dunnock_status dunnock_model_output(const dunnock_model* model, size_t index,
+                                    const dunnock_port** port) {
+  return give(port, [&] { return required(model, "model")->outputs.at(index); });
+}
+
+dunnock_status dunnock_compile(const char* path, const dunnock_options* options,
+                               const char* compiled_path) {
+  return attempt([&] { compile(path_of(path, "path"), options, compiled_path); });
+}
+
+dunnock_status dunnock_compile_memory(const void* data, size_t bytes,
+                                      const dunnock_options* options, const char* compiled_path) {
+  return attempt([&] { compile(bytes_of(data, bytes), options, compiled_path); });
+}
