@@ -6,6 +6,7 @@
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
+#include "runtime/custom_backend.hpp"
 
 namespace dunnock::runtime {
 namespace {
@@ -83,7 +84,9 @@ class Planner final : public Specialization {
   void add_node(const ir::Node& node, const NodeProgram& prepared) {
     const ops::Operands inputs = operands(node);
     const TensorInfo* result = &graph_[node.outputs.front()].info;
-    std::vector<TensorInfo> outputs = ops::infer(node.op, inputs, result);
+    std::vector<TensorInfo> outputs = node.as<op::Custom>() != nullptr
+                                          ? custom_outputs(*prepared.backend, graph_, node, inputs)
+                                          : ops::infer(node.op, inputs, result);
     for (const TensorInfo& output : outputs) check_size(output, limits_);
     for (size_t i = 0; i < outputs.size(); ++i)
       known_[node.outputs[i]].info = std::move(outputs[i]);

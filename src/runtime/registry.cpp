@@ -43,6 +43,29 @@ bool is_free_name(std::string_view name) {
          name != "runtime";
 }
 
+/// Holds the place of a back end that can't be used, so that each node says why it isn't there.
+class Unavailable final : public Backend {
+ public:
+  Unavailable(std::string name, std::string why) : name_(std::move(name)), why_(std::move(why)) {}
+
+  [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] std::string description() const override { return why_; }
+  [[nodiscard]] std::optional<std::string> refusal(const ir::Graph&,
+                                                   const ir::Node&) const override {
+    return "unavailable: " + why_;
+  }
+  [[nodiscard]] std::vector<Workload> prepare(const Partition&) const override { return {}; }
+
+ private:
+  std::string name_;
+  std::string why_;
+};
+
+bool is_working(const std::unique_ptr<Backend>& backend) {
+  return dynamic_cast<const Unavailable*>(backend.get()) == nullptr &&
+         backend->name() != kCustomBackend;
+}
+
 /// The back ends that some options make known.
 class Catalog {
  public:
@@ -112,12 +135,21 @@ Backends open_backends(const Options& options, const Context& context) {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Backend) throw;
       failures += text("{}{} is unavailable: {}", failures.empty() ? "" : "; ", name, error.what());
+      const BuiltIn* built_in = find_built_in(name);
+      opened.push_back(std::make_unique<Unavailable>(
+          built_in != nullptr ? std::string(built_in->name) : name, error.what()));
     }
   }
-  if (opened.empty()) fail(ErrorKind::Backend, "{}", failures);
+  if (std::ranges::none_of(opened, is_working)) fail(ErrorKind::Backend, "{}", failures);
   if (!failures.empty()) Internals::state(context).log(LogLevel::Warning, failures);
   if (!options.custom_operators.empty()) opened.push_back(make_custom_backend(options));
   return opened;
+}
+
+bool retire_backend(Backends& backends, const Backend* failed, std::string why) {
+  *std::ranges::find(backends, failed, &std::unique_ptr<Backend>::get) =
+      std::make_unique<Unavailable>(failed->name(), std::move(why));
+  return std::ranges::any_of(backends, is_working);
 }
 
 }  // namespace dunnock::runtime

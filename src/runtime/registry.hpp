@@ -11,8 +11,11 @@ namespace dunnock::runtime {
 /// In order of preference.
 using Backends = std::vector<std::unique_ptr<Backend>>;
 
-/// The back ends that the options name. One that is unavailable is left out with a warning, and it
-/// is an error if none is left. If there are custom operators, their back end comes last.
+/// The back ends that the options name. One that is unavailable gets a warning and refuses every
+/// node, and it is an error if all are. If there are custom operators, their back end comes last.
 Backends open_backends(const Options& options, const Context& context);
+
+/// Makes one of them unavailable, and returns whether any other is left.
+bool retire_backend(Backends& backends, const Backend* failed, std::string why);
 
 }  // namespace dunnock::runtime

@@ -1,5 +1,7 @@
 #include "backends/opencl/device.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -9,6 +11,9 @@
 
 namespace dunnock::opencl {
 namespace {
+
+// The plug-in is loaded just before its first use.
+const pid_t kDriverProcess = getpid();
 
 template <typename Value>
 Value property(cl_device_id device, cl_device_info name) {
@@ -101,7 +106,17 @@ void check(cl_int status, std::string_view action) {
        is_memory ? ", for lack of memory or other resources" : "");
 }
 
+bool is_forked() { return getpid() != kDriverProcess; }
+
+void require_unforked() {
+  if (!is_forked()) return;
+  fail(ErrorKind::Backend,
+       "OpenCL can't be used after fork() once the parent process has used it; fork before the "
+       "first use, start a new program, or load the model on cpu");
+}
+
 Device::Device(const std::string& choice) {
+  require_unforked();
   const std::vector<cl_device_id> devices = all_devices();
   id_ = choose(devices, choice);
   for (size_t index = 0; index < devices.size(); ++index) {
@@ -148,7 +163,7 @@ Memory Device::allocate(int64_t bytes, cl_mem_flags flags) const {
   // No buffer may be empty.
   cl_mem memory = clCreateBuffer(context(), flags, std::max<int64_t>(bytes, 1), nullptr, &status);
   check(status, "allocating device memory");
-  return {memory, clReleaseMemObject};
+  return {memory, Releaser<clReleaseMemObject>()};
 }
 
 Memory Device::upload(std::span<const std::byte> bytes) const {

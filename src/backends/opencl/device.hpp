@@ -17,9 +17,16 @@ namespace dunnock::opencl {
 /// Throws, unless the status is a success, that `action` failed and why.
 void check(cl_int status, std::string_view action);
 
+/// Whether this process was forked from the one that started the drivers. It has their objects and
+/// locks but not their threads, so any call to them may hang, and none is made.
+bool is_forked();
+void require_unforked();
+
 template <auto Release>
 struct Releaser {
-  void operator()(auto* object) const { Release(object); }
+  void operator()(auto* object) const {
+    if (!is_forked()) Release(object);
+  }
 };
 template <typename Pointer, auto Release>
 using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Release>>;

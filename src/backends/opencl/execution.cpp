@@ -54,7 +54,9 @@ class Execution::Mapping {
   }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() { clEnqueueUnmapMemObject(queue_, memory_.get(), data_, 0, nullptr, nullptr); }
+  ~Mapping() {
+    if (!is_forked()) clEnqueueUnmapMemObject(queue_, memory_.get(), data_, 0, nullptr, nullptr);
+  }
 
   [[nodiscard]] std::byte* data() const { return static_cast<std::byte*>(data_); }
 
@@ -90,6 +92,7 @@ Execution::Execution(const Part& part, std::shared_ptr<const Schedule> schedule)
 }
 
 Execution::~Execution() {
+  if (is_forked()) return;
   if (timed_queue_) clFinish(timed_queue_.get());
   staging_.reset();
   clFinish(queue_.get());
@@ -227,6 +230,7 @@ void Execution::report(std::vector<TimedPart>& parts) const {
 }
 
 void Execution::run(const Arguments& arguments) {
+  require_unforked();
   for (const IndexCheck& indices : schedule_->index_checks) {
     check_indices(indices, arguments.inputs[indices.input]);
   }

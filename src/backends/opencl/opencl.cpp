@@ -74,6 +74,7 @@ class OpenclBackend final : public Backend {
         has_fixed_shapes(*part) ? make_schedule(*part, DeclaredShapes(part->graph)) : nullptr;
     if (!fixed && !compiler_tried_.exchange(true)) try_compiler(*engine_);
     const auto specialize = [part, fixed](const Specialization& shapes) {
+      require_unforked();
       const bool is_as_declared = fixed && std::ranges::all_of(part->inputs, [&](Value input) {
                                     return shapes.info(input) == part->graph[input].info;
                                   });
