@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <map>
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "dunnock/network.hpp"
-#include "json.hpp"
+#include "dunnock/report.hpp"
+#include "figures.hpp"
+#include "files.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -36,61 +36,94 @@ std::string port_table(const std::vector<Port>& ports) {
   return table("<<<", rows, "  ");
 }
 
-std::string place_of(const NodeInfo& node) { return node.backend.empty() ? "none" : node.backend; }
+std::string place_of(const std::string& backend) { return backend.empty() ? "none" : backend; }
 
-std::string node_table(const std::vector<NodeInfo>& nodes) {
+std::string node_table(const std::vector<InspectedNode>& nodes) {
   std::vector<Row> rows;
-  for (const NodeInfo& node : nodes) {
-    std::vector<std::string> outputs(node.outputs.size());
+  for (const InspectedNode& node : nodes) {
+    std::vector<TensorInfo> outputs(node.outputs.size());
     std::transform(node.outputs.begin(), node.outputs.end(), outputs.begin(),
-                   [](const Port& port) { return to_string(port.info); });
-    rows.push_back({std::string(std::size_t{2} * node.depth, ' ') + node.op, place_of(node),
-                    join(outputs, " "), shortened(node.name), node.reason});
+                   [](const Port& port) { return port.info; });
+    rows.push_back({std::to_string(rows.size()),
+                    std::string(std::size_t{2} * node.depth, ' ') + node.op, place_of(node.backend),
+                    tensor_list(outputs), shortened(node.name), node.reason});
   }
-  return table("<<<<<", rows, "  ");
+  return table("><<<<<", rows, "  ");
 }
 
-std::string count_table(const std::vector<NodeInfo>& nodes) {
-  std::map<std::pair<std::string, std::string>, int> counts;
-  for (const NodeInfo& node : nodes) ++counts[{node.op, place_of(node)}];
-  std::vector<Row> rows;
-  rows.reserve(counts.size());
-  for (const auto& [kind, count] : counts) {
-    rows.push_back({std::to_string(count), kind.first, kind.second});
-  }
+std::string count_table(const std::vector<OperatorCount>& counts) {
+  std::vector<Row> rows(counts.size());
+  std::transform(counts.begin(), counts.end(), rows.begin(), [](const OperatorCount& count) {
+    return Row{std::to_string(count.count), count.op, place_of(count.backend)};
+  });
   return table("><<", rows, "  ");
+}
+
+std::string partition_table(const Inspection& inspection) {
+  std::vector<Row> rows;
+  for (const PartitionInfo& partition : inspection.partitions) {
+    const int first = partition.nodes.front();
+    const int last = partition.nodes.back();
+    rows.push_back(
+        {place_of(partition.backend),
+         first == last ? fmt::format("node {}", first) : fmt::format("nodes {} to {}", first, last),
+         partition.operations > 0 ? large_count(partition.operations) + " operations" : "",
+         inspection.nodes[first].reason});
+  }
+  return table("<<><", rows, "  ");
+}
+
+std::string total_table(const Inspection& inspection) {
+  std::string text = table("<>",
+                           {{"weights", byte_size(inspection.weight_bytes)},
+                            {"working memory", byte_size(inspection.working_bytes)},
+                            {"operations", large_count(inspection.operations)}},
+                           "  ");
+  for (std::size_t index = 0; index < inspection.planned_shapes.size(); ++index) {
+    const Port& input = inspection.inputs[index];
+    const Shape& shape = inspection.planned_shapes[index];
+    if (input.info.shape.is_static()) continue;
+    text += fmt::format("  With '{}' as {}{}.\n", printable(input.name), to_string(shape),
+                        shape.is_static() ? "" : "; give its sizes with --shape");
+  }
+  if (inspection.exact) return text;
+  return text + "  Only part of a run's work and memory is known in advance.\n";
 }
 
 }  // namespace
 
 void inspect_command(const Arguments& arguments) {
   const Options options = load_options(arguments);
-  const Network network = Network::load(arguments.model, options);
-  const std::vector<NodeInfo> nodes = network.place(options);
+  const Inspection inspection = inspect(Network::load(arguments.model, options), options);
+  const Reports& reports = arguments.reports;
+  if (!reports.dot.empty()) write_file(reports.dot, to_dot(inspection));
+  if (!reports.html.empty()) write_file(reports.html, to_html(inspection, page_title(arguments)));
   if (arguments.json) {
-    print(network_json(network, nodes));
+    print(to_json(inspection));
   } else {
-    if (!network.signatures().empty()) {
-      print(fmt::format("Signatures\n  {}\n", printable(join(network.signatures(), ", "))));
+    if (!inspection.signatures.empty()) {
+      print(fmt::format("Signatures\n  {}\n", printable(join(inspection.signatures, ", "))));
     }
-    print(fmt::format("Inputs\n{}Outputs\n{}Nodes\n{}Operators\n{}", port_table(network.inputs()),
-                      port_table(network.outputs()), node_table(nodes), count_table(nodes)));
+    print(fmt::format("Inputs\n{}Outputs\n{}Nodes\n{}Operators\n{}Partitions\n{}Totals\n{}",
+                      port_table(inspection.inputs), port_table(inspection.outputs),
+                      node_table(inspection.nodes), count_table(inspection.operators),
+                      partition_table(inspection), total_table(inspection)));
   }
-  const auto unplaced = std::count_if(nodes.begin(), nodes.end(),
-                                      [](const NodeInfo& node) { return node.backend.empty(); });
-  if (unplaced > 0) {
+  if (!inspection.runnable) {
+    const auto unplaced = std::count_if(inspection.nodes.begin(), inspection.nodes.end(),
+                                        [](const NodeInfo& node) { return node.backend.empty(); });
     note(fmt::format("The model can't run: no back end takes {} of its {} nodes.", unplaced,
-                     nodes.size()));
+                     inspection.nodes.size()));
   }
 }
 
 void backends_command(const Arguments& arguments) {
-  const std::vector<BackendInfo> all = backends();
+  const std::vector<BackendInfo> all = backends(arguments.options.plugin_folders);
   std::vector<Row> rows(all.size());
   std::transform(all.begin(), all.end(), rows.begin(), [](const BackendInfo& backend) {
     return Row{backend.name, backend.available ? "available" : "unavailable", backend.description};
   });
-  print(arguments.json ? backends_json(all) : table("<<<", rows));
+  print(arguments.json ? to_json(all) : table("<<<", rows));
 }
 
 }  // namespace dunnock::cli

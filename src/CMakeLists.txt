@@ -18,11 +18,12 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
      backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp formats/*.cpp
-     formats/onnx/*.cpp passes/*.cpp runtime/*.cpp explain/*.cpp frames/*.cpp c/*.cpp)
+     formats/onnx/*.cpp passes/*.cpp runtime/*.cpp frames/*.cpp c/*.cpp)
 dunnock_part(dunnock_engine ${sources})
 set_source_files_properties(runtime/context.cpp PROPERTIES
                             COMPILE_DEFINITIONS DUNNOCK_VERSION="${PROJECT_VERSION}")
 add_subdirectory(backends/cpu/kernels)
+add_subdirectory(explain)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)
 

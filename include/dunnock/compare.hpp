@@ -28,7 +28,7 @@ struct CompareOptions {
 
 /// How far a tensor is from the one that it should be, in real values.
 struct Difference {
-  /// The norm of the difference over that of the trusted tensor. It is infinite if the shapes
+  /// The norm of the difference over that of the trusted tensor. It is infinite if the sizes
   /// differ, or if only one of them has a NaN or an infinity somewhere.
   double relative = 0;
   /// The largest difference in one element.

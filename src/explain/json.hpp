@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "dunnock/report.hpp"
+
+namespace dunnock::explain {
+
+/// `text` as a JSON string, with U+FFFD for whatever isn't UTF-8.
+std::string quoted(std::string_view text);
+
+/// What the web page is drawn from, in ASCII. The profile may be null.
+std::string page_data(const Inspection& inspection, const Profile* profile, std::string_view title);
+
+}  // namespace dunnock::explain

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+#include "dunnock/profile.hpp"
+#include "explain/timing.hpp"
+#include "runtime/guarded.hpp"
+
+namespace dunnock {
+namespace {
+
+using explain::Clock;
+using explain::milliseconds;
+using explain::Samples;
+
+constexpr size_t kTimesOfAWorkload = 1 << 11;
+// The timeline is for looking at, so it needn't be long.
+constexpr size_t kTimelineRuns = 8;
+constexpr size_t kTimelineCalls = 50'000;
+
+std::vector<TensorInfo> infos_of(std::span<const Input> tensors) {
+  std::vector<TensorInfo> infos;
+  for (const Input& input : tensors) infos.push_back({input.tensor.type(), input.tensor.shape()});
+  return infos;
+}
+
+WorkloadProfile describe(const WorkloadEvent& event, const std::vector<NodeInfo>& nodes) {
+  WorkloadProfile workload{event.id,
+                           std::string(event.name),
+                           std::string(event.backend),
+                           std::string(event.kernel),
+                           {event.nodes.begin(), event.nodes.end()}};
+  for (const int index : event.nodes) {
+    if (index < 0 || index >= std::ssize(nodes)) {
+      fail(ErrorKind::InvalidArgument, "the profiler is given the events of another model");
+    }
+    workload.operators.push_back(nodes[index].op);
+    if (workload.reason.empty()) workload.reason = nodes[index].reason;
+  }
+  if (!event.on_device || event.nodes.empty()) {
+    workload.inputs = infos_of(event.inputs);
+    workload.outputs = infos_of(event.outputs);
+    return workload;
+  }
+  const auto declared = [](const std::vector<Port>& ports, std::vector<TensorInfo>& infos) {
+    for (const Port& port : ports) infos.push_back({port.info.type, port.info.shape});
+  };
+  declared(nodes[event.nodes.front()].inputs, workload.inputs);
+  declared(nodes[event.nodes.back()].outputs, workload.outputs);
+  return workload;
+}
+
+/// A workload's figures, summed over all the runs that it was in.
+struct Tally {
+  WorkloadProfile workload{};
+  Samples times{kTimesOfAWorkload};
+  double calls = 0;
+  double operations = 0;
+  double bytes = 0;
+  int64_t latest_run = -1;
+
+  void add(const WorkloadEvent& event) {
+    if (event.run != latest_run) times.add(0);
+    latest_run = event.run;
+    times.lengthen_latest(milliseconds(event.duration));
+    ++calls;
+    operations += static_cast<double>(event.operations);
+    bytes += static_cast<double>(event.bytes);
+  }
+
+  [[nodiscard]] WorkloadProfile per_run() const {
+    const auto mean = [&](double sum) {
+      return static_cast<int64_t>(sum / static_cast<double>(times.count()) + 0.5);
+    };
+    WorkloadProfile result = workload;
+    result.calls = mean(calls);
+    result.operations = mean(operations);
+    result.bytes = mean(bytes);
+    result.median_ms = times.quantile(0.5);
+    if (result.median_ms > 0) {
+      result.gflop_per_s = static_cast<double>(result.operations) / result.median_ms / 1e6;
+      result.gb_per_s = static_cast<double>(result.bytes) / result.median_ms / 1e6;
+    }
+    return result;
+  }
+};
+
+}  // namespace
+
+class Profiler::Record {
+ public:
+  explicit Record(const Model& model) : model_(model), nodes_(model.nodes()) {}
+
+  void add(const WorkloadEvent& event) {
+    const std::scoped_lock lock(mutex_);
+    if (!places_.contains(event.id)) {
+      tallies_.push_back({describe(event, nodes_)});
+      places_[event.id] = tallies_.size() - 1;
+      memory_.insert(memory_.end(), event.memory.begin(), event.memory.end());
+    }
+    tallies_[places_[event.id]].add(event);
+
+    if (timeline_.empty() || timeline_.back().front().run != event.run) start_run(event);
+    const Clock::time_point end = std::max(run_end_, event.start + event.duration);
+    run_times_.lengthen_latest(milliseconds(end - std::exchange(run_end_, end)));
+    if (run_times_.count() == 1) first_run_ms_ = run_times_.quantile(0);
+    if (timeline_.back().size() == kTimelineCalls) return;
+    timeline_.back().push_back({event.id,
+                                event.run,
+                                event.start,
+                                event.duration,
+                                event.on_device,
+                                {event.threads.begin(), event.threads.end()}});
+  }
+
+  Profile profile() {
+    const std::scoped_lock lock(mutex_);
+    Profile profile{explain::timing_of(model_, run_times_), model_.load_phases()};
+    profile.timing.first_run_ms = first_run_ms_;
+    for (const Tally& tally : tallies_) profile.workloads.push_back(tally.per_run());
+    for (const std::vector<WorkloadCall>& run : timeline_) {
+      profile.timeline.insert(profile.timeline.end(), run.begin(), run.end());
+    }
+    profile.memory = memory_;
+    return profile;
+  }
+
+ private:
+  void start_run(const WorkloadEvent& first) {
+    while (!timeline_.empty() && (timeline_.size() == kTimelineRuns ||
+                                  timeline_.size() * timeline_.back().size() >= kTimelineCalls)) {
+      timeline_.pop_front();
+    }
+    timeline_.emplace_back().reserve(tallies_.size());
+    run_times_.add(0);
+    run_end_ = first.start;
+  }
+
+  std::mutex mutex_;
+  Model model_;
+  std::vector<NodeInfo> nodes_;
+  std::vector<Tally> tallies_;
+  std::unordered_map<int, size_t> places_;
+  std::vector<MemoryBlock> memory_;
+  std::deque<std::vector<WorkloadCall>> timeline_;
+  Samples run_times_;
+  double first_run_ms_ = 0;
+  Clock::time_point run_end_;
+};
+
+Profiler::Profiler(const Model& model)
+    : record_(runtime::guarded([&] { return std::make_shared<Record>(model); })) {}
+
+void Profiler::operator()(const WorkloadEvent& event) const { record_->add(event); }
+
+Profile Profiler::profile() const {
+  return runtime::guarded([&] { return record_->profile(); });
+}
+
+}  // namespace dunnock

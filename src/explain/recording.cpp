@@ -1,0 +1,91 @@
+#include "explain/recording.hpp"
+
+#include <algorithm>
+
+#include "core/memory.hpp"
+
+namespace dunnock::explain {
+
+Recording record(const TaggedGraph& graph, const Notes& notes, const Options& options,
+                 const Trial& trial) {
+  Recording recording;
+  const Visit keep = [&](int step, int tag, const MutableTensorView& tensor) {
+    recording.samples.push_back({step, tag, Tensor(static_cast<const TensorView&>(tensor)),
+                                 notes[tag].info.quantization, extremes_of(tensor)});
+  };
+  const Outcome real = graph.run(graph.load(options), trial, keep);
+  recording.steps = real.steps;
+
+  if (std::ranges::any_of(real.steps, &Step::on_device)) {
+    // Only the ends of fused kernels are exposed, so that those stay fused.
+    std::vector<bool> exposed(notes.size());
+    for (const Step& step : real.steps) {
+      if (!step.on_device || step.nodes.empty()) continue;
+      for (const int tag : graph.nodes()[step.nodes.back()].outputs) exposed[tag] = true;
+    }
+    recording.samples.clear();
+    recording.steps = graph.run(graph.load(options, exposed), trial, keep).steps;
+  }
+
+  recording.first_output = recording.samples.size();
+  const std::vector<Port>& ports = graph.module().outputs;
+  for (const Tensors& outputs : real.outputs) {
+    for (int port = 0; port < std::ssize(ports); ++port) {
+      const Tensor& tensor = outputs[port];
+      recording.samples.push_back(
+          {-1, port, tensor, ports[port].info.quantization, extremes_of(tensor)});
+    }
+  }
+  return recording;
+}
+
+Replayer::Replayer(const TaggedGraph& graph, const TaggedGraph& recorded,
+                   const Recording& recording, const Options& options, std::vector<bool> exposed)
+    : graph_(graph), recording_(recording), samples_(exposed.size()) {
+  std::vector<std::vector<size_t>> written(exposed.size());
+  for (size_t index = 0; index < recording.first_output; ++index) {
+    written[recording.samples[index].tag].push_back(index);
+  }
+  // A tag that both graphs have says that its roots in the two hold the same elements.
+  for (int tag = 0; tag < std::ssize(exposed); ++tag) {
+    const int own = graph.origin(tag).root;
+    const int theirs = recorded.origin(tag).root;
+    if (own == kNoTag || theirs == kNoTag || written[theirs].empty()) continue;
+    if (samples_[own].empty()) samples_[own] = written[theirs];
+    exposed[own] = true;
+  }
+  model_ = graph.load(options, exposed);
+}
+
+Outcome Replayer::run(Trial trial, const ReplayOptions& options, const Match& match) const {
+  uint32_t seed = 0;
+  std::vector<Tensor> copies;
+  std::vector<Input> inputs;
+  for (const Input& input : trial.inputs) {
+    jitter(copies.emplace_back(input.tensor), options.noise, ++seed);
+    inputs.emplace_back(input.name, copies.back());
+  }
+  trial.inputs = inputs;
+
+  std::vector<size_t> seen(samples_.size());
+  Outcome outcome = graph_.run(*model_, trial, [&](int, int tag, const MutableTensorView& tensor) {
+    if (seen[tag] < samples_[tag].size()) {
+      const size_t index = samples_[tag][seen[tag]++];
+      match(index, tensor);
+      const std::span<const std::byte> real = recording_.samples[index].tensor.bytes();
+      if (options.follow && real.size() == tensor.bytes().size()) {
+        copy_bytes(tensor.mutable_bytes().data(), real.data(), real.size());
+      }
+    }
+    jitter(tensor, options.noise, ++seed);
+    if (options.see) options.see(tag, tensor);
+  });
+
+  const size_t ports = graph_.module().outputs.size();
+  for (size_t index = 0; index < outcome.outputs.size() * ports; ++index) {
+    match(recording_.first_output + index, outcome.outputs[index / ports][index % ports]);
+  }
+  return outcome;
+}
+
+}  // namespace dunnock::explain
