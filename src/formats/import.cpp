@@ -24,17 +24,21 @@ ir::Module import_model(const FileBytes& file, const std::optional<std::filesyst
   } else if (onnx::recognizes(file.bytes())) {
     module = onnx::import_model(file, folder, options);
   } else {
-    invalid("this is neither a TFLite nor an ONNX model");
+    invalid("this is neither a TFLite nor an ONNX model, nor a .dnk file");
   }
+  require_shapes_of_inputs(module.inputs, options);
+  ir::verify(module.graph);
+  return module;
+}
+
+void require_shapes_of_inputs(const std::vector<Port>& inputs, const Options& options) {
   for (const auto& given : options.input_shapes) {
-    if (std::ranges::none_of(module.inputs,
+    if (std::ranges::none_of(inputs,
                              [&](const Port& input) { return is_named(input, given.first); })) {
       fail(ErrorKind::InvalidInput, "a shape is given for \"{}\", but there is no such input",
            given.first);
     }
   }
-  ir::verify(module.graph);
-  return module;
 }
 
 Shape chosen_shape(const Port& input, const Options& options) {

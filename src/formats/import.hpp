@@ -17,6 +17,9 @@ namespace dunnock::formats {
 ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
                         const Options& options);
 
+/// Throws if the options give a shape for anything else.
+void require_shapes_of_inputs(const std::vector<Port>& inputs, const Options& options);
+
 /// The shape that `options` gives for an input, or else the one that it has.
 Shape chosen_shape(const Port& input, const Options& options);
 

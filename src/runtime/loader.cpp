@@ -1,9 +1,11 @@
 #include "runtime/loader.hpp"
 
+#include "core/atomic_file.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/memory_account.hpp"
 #include "core/types.hpp"
+#include "formats/compiled/compiled.hpp"
 #include "formats/import.hpp"
 #include "passes/optimize.hpp"
 #include "runtime/context.hpp"
@@ -33,11 +35,43 @@ void verify_variables(const ir::Graph& graph, const std::vector<ir::Variable>& v
 /// Places the nodes again without the back end that failed, and warns; or throws, if they can't be.
 void drop_backend(CompiledModel& model, const BackendFailure& failure) {
   const std::string message = text("{} failed: {}", failure.backend->name(), failure.what());
-  std::erase_if(model.backends, [&](const auto& held) { return held.get() == failure.backend; });
-  if (model.backends.empty()) fail(ErrorKind::Backend, "{}", message);
+  if (!retire_backend(model.backends, failure.backend, failure.what())) {
+    fail(ErrorKind::Backend, "{}", message);
+  }
   Internals::state(model.context).log(LogLevel::Warning, message);
   model.placements = place(model.module.graph, model.backends);
   require_support(model.module.graph, model.placements);
+}
+
+/// All that the optimised graph and the packed weights depend on, beside the network. Only cpu's
+/// weights are kept, so the back ends after it don't matter.
+std::string cache_key(const Backends& backends, const Options& options) {
+  std::string packer = "no cpu";
+  std::string earlier;
+  for (const auto& backend : backends) {
+    if (backend->name() == "cpu") {
+      packer = text("{}cpu's {}{}", earlier, backend->description(), options.fp16 ? ", fp16" : "");
+      break;
+    }
+    earlier += text("{} before ", backend->name());
+  }
+  return text("{} ({}) with {}{}", version(), compiled::fingerprint(), packer,
+              options.optimize ? "" : ", unoptimised");
+}
+
+/// Calls `function`, and puts the file's name before the message of an error.
+template <typename Function>
+auto within(const std::filesystem::path& path, const Function& function) {
+  try {
+    return function();
+  } catch (const Error& error) {
+    rethrow_within(path.string(), error);
+  }
+}
+
+std::optional<compiled::File> open_compiled(const std::filesystem::path& path,
+                                            const Options& options) {
+  return within(path, [&] { return compiled::File::open(path, options.map_file); });
 }
 
 }  // namespace
@@ -56,19 +90,27 @@ void Loader::end_phase(std::string name) {
 }
 
 ir::Module Loader::import_model(const std::filesystem::path& path) {
-  const FileBytes file(path);
-  end_phase("read");
-  try {
-    ir::Module module =
-        formats::import_model(file, std::filesystem::absolute(path).parent_path(), options_);
-    end_phase("import");
-    return module;
-  } catch (const Error& error) {
-    rethrow_within(path.string(), error);
-  }
+  const auto file = open_compiled(path, options_);
+  if (!file) return import_source(path);
+  return within(path, [&] { return read_network(*file, options_.context); });
 }
 
 ir::Module Loader::import_model(std::span<const std::byte> bytes) {
+  const auto file = compiled::File::open(bytes);
+  return file ? read_network(*file, options_.context) : import_source(bytes);
+}
+
+ir::Module Loader::import_source(const std::filesystem::path& path) {
+  const FileBytes file(path);
+  end_phase("read");
+  ir::Module module = within(path, [&] {
+    return formats::import_model(file, std::filesystem::absolute(path).parent_path(), options_);
+  });
+  end_phase("import");
+  return module;
+}
+
+ir::Module Loader::import_source(std::span<const std::byte> bytes) {
   const FileBytes file(bytes);
   end_phase("read");
   ir::Module module = formats::import_model(file, std::nullopt, options_);
@@ -76,36 +118,114 @@ ir::Module Loader::import_model(std::span<const std::byte> bytes) {
   return module;
 }
 
-std::shared_ptr<CompiledModel> Loader::optimize_and_place(ir::Module module) {
+ir::Module Loader::read_network(const compiled::File& file, const std::optional<Context>& context) {
+  Team team = context ? Team(Internals::state(*context).pool) : Team();
+  ir::Module module = compiled::read_network(file, options_, team);
+  end_phase("read");
+  return module;
+}
+
+std::shared_ptr<CompiledModel> Loader::open_model() {
   std::shared_ptr<CompiledModel> model(new CompiledModel{
       options_.context ? *options_.context : Context({.threads = options_.threads}),
       options_.limits});
   model->backends = open_backends(options_, model->context);
   end_phase("open back ends");
-  model->module = std::move(module);
-  verify_variables(model->module.graph, model->module.variables);
-  if (options_.optimize) passes::optimize(model->module, options_.limits);
+  return model;
+}
+
+void Loader::optimize_and_place(CompiledModel& model, ir::Module module) {
+  model.module = std::move(module);
+  verify_variables(model.module.graph, model.module.variables);
+  if (options_.optimize) passes::optimize(model.module, options_.limits);
   end_phase("optimise");
-  model->placements = place(model->module.graph, model->backends);
+  model.placements = place(model.module.graph, model.backends);
   end_phase("place");
+}
+
+void Loader::prepare(CompiledModel& model, WeightCache* cache) {
+  require_support(model.module.graph, model.placements);
+  Team team(Internals::state(model.context).pool);
+  while (true) {
+    try {
+      model.program = prepare_program(model.module.graph, model.placements, team, cache);
+      break;
+    } catch (const BackendFailure& failure) {
+      drop_backend(model, failure);
+    }
+  }
+  end_phase("prepare");
+  model.phases = phases_;
+}
+
+std::shared_ptr<CompiledModel> Loader::optimize_and_place(ir::Module module) {
+  std::shared_ptr<CompiledModel> model = open_model();
+  optimize_and_place(*model, std::move(module));
   return model;
 }
 
 std::shared_ptr<const CompiledModel> Loader::compile(ir::Module module) {
   std::shared_ptr<CompiledModel> model = optimize_and_place(std::move(module));
-  require_support(model->module.graph, model->placements);
-  Team team(Internals::state(model->context).pool);
-  while (true) {
-    try {
-      model->program = prepare_program(model->module.graph, model->placements, team);
-      break;
-    } catch (const BackendFailure& failure) {
-      drop_backend(*model, failure);
-    }
-  }
-  end_phase("prepare");
-  model->phases = std::move(phases_);
+  prepare(*model, nullptr);
   return model;
+}
+
+std::shared_ptr<const CompiledModel> Loader::load(const std::filesystem::path& path) {
+  const auto file = open_compiled(path, options_);
+  if (!file) return compile(import_source(path));
+  return within(path, [&] { return load(*file, path.string()); });
+}
+
+std::shared_ptr<const CompiledModel> Loader::load(std::span<const std::byte> bytes) {
+  const auto file = compiled::File::open(bytes);
+  return file ? load(*file, "the compiled model") : compile(import_source(bytes));
+}
+
+void Loader::use_cache(CompiledModel& model, const compiled::File& file) {
+  WeightCache weights;
+  {
+    Team team(Internals::state(model.context).pool);
+    model.module =
+        compiled::read_cache(file, cache_key(model.backends, options_), options_, team, weights);
+  }
+  verify_variables(model.module.graph, model.module.variables);
+  end_phase("read cache");
+  model.placements = place(model.module.graph, model.backends);
+  end_phase("place");
+  prepare(model, &weights);
+  if (!weights.all_taken()) unsupported("it is for another placement of the nodes");
+}
+
+std::shared_ptr<const CompiledModel> Loader::load(const compiled::File& file,
+                                                  const std::string& name) {
+  std::shared_ptr<CompiledModel> model = open_model();
+  try {
+    use_cache(*model, file);
+    return model;
+  } catch (const Error& error) {
+    model->program = {};
+    model->module = {};
+    const bool is_damaged = error.kind() == ErrorKind::InvalidModel;
+    Internals::state(model->context)
+        .log(is_damaged ? LogLevel::Warning : LogLevel::Info,
+             text("{} is loaded without its cache: {}", name, error.what()));
+  }
+  optimize_and_place(*model, read_network(file, model->context));
+  prepare(*model, nullptr);
+  return model;
+}
+
+void Loader::save(const ir::Module& module, const std::filesystem::path& path) {
+  const std::shared_ptr<CompiledModel> model = optimize_and_place(module);
+  WeightCache weights;
+  prepare(*model, &weights);
+  const std::string key = cache_key(model->backends, options_);
+  const compiled::Cache cache{key, model->module, weights};
+  compiled::write(module, &cache, [&](compiled::Pieces pieces) {
+    AtomicFile file(path);
+    for (const auto piece : pieces) file.write(piece);
+    file.commit();
+  });
 }
 
 }  // namespace dunnock::runtime

@@ -6,31 +6,19 @@
 #include "runtime/session_state.hpp"
 
 namespace dunnock {
-namespace {
 
 using runtime::guarded;
 using runtime::Loader;
-
-template <typename Source>
-auto load_from(const Source& source, const Options& options) {
-  return guarded([&] {
-    Loader loader(options);
-    ir::Module module = loader.import_model(source);
-    return loader.compile(std::move(module));
-  });
-}
-
-}  // namespace
 
 Model::Model(const Network& network, const Options& options)
     : Model(guarded([&] { return Loader(options).compile(Internals::module(network)); })) {}
 
 Model Model::load(const std::filesystem::path& path, const Options& options) {
-  return Model(load_from(path, options));
+  return Model(guarded([&] { return Loader(options).load(path); }));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Options& options) {
-  return Model(load_from(bytes, options));
+  return Model(guarded([&] { return Loader(options).load(bytes); }));
 }
 
 const std::vector<Port>& Model::inputs() const { return compiled_->module.inputs; }

@@ -1,5 +1,6 @@
 #include "dunnock/network.hpp"
 
+#include "formats/compiled/compiled.hpp"
 #include "runtime/guarded.hpp"
 #include "runtime/loader.hpp"
 
@@ -28,6 +29,23 @@ std::vector<NodeInfo> Network::place(const Options& options) const {
   return guarded([&] {
     const auto model = Loader(options).optimize_and_place(*module_);
     return runtime::list_nodes(model->module.graph, model->placements);
+  });
+}
+
+void Network::save(const std::filesystem::path& path, const Options& options) const {
+  guarded([&] { Loader(options).save(*module_, path); });
+}
+
+std::vector<std::byte> Network::to_bytes() const {
+  return guarded([&] {
+    std::vector<std::byte> bytes;
+    compiled::write(*module_, nullptr, [&](compiled::Pieces pieces) {
+      size_t size = 0;
+      for (const auto piece : pieces) size += piece.size();
+      bytes.reserve(size);
+      for (const auto piece : pieces) bytes.insert(bytes.end(), piece.begin(), piece.end());
+    });
+    return bytes;
   });
 }
 

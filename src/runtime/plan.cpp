@@ -65,12 +65,21 @@ class Planner final : public Specialization {
     Location location{};
   };
 
+  /// Back ends have relied on what the graph says of a value, which a compiled file may make up.
+  void require_declared(Value value) const {
+    const Shape& declared = graph_[value].info.shape;
+    if (compatible(info(value).shape, declared)) return;
+    invalid("a tensor is declared as {}, but is {}", to_string(declared),
+            to_string(info(value).shape));
+  }
+
   void bind_inputs(const Segment& segment, std::span<const Slot> slots) {
     plan_.bases.resize(1 + segment.inputs.size());
     for (const Value input : segment.inputs) {
       Known& known = known_[input];
       known.info = graph_[input].info;
       known.info.shape = plan_.input_shapes.emplace_back(slots[ir::index_of(input)].shape);
+      require_declared(input);
       known.location = add_root({.base = plan_.input_shapes.size()});
     }
     plan_.keys.reserve(segment.keys.size());  // So that none moves.
@@ -88,14 +97,17 @@ class Planner final : public Specialization {
                                           ? custom_outputs(*prepared.backend, graph_, node, inputs)
                                           : ops::infer(node.op, inputs, result);
     for (const TensorInfo& output : outputs) check_size(output, limits_);
-    for (size_t i = 0; i < outputs.size(); ++i)
+    for (size_t i = 0; i < outputs.size(); ++i) {
       known_[node.outputs[i]].info = std::move(outputs[i]);
+      require_declared(node.outputs[i]);
+    }
 
     if (prepared.role == Role::Folded) {
       std::vector<Tensor> tensors = ref::evaluate(node.op, inputs, result);
       for (size_t i = 0; i < tensors.size(); ++i) {
         Known& known = known_[node.outputs[i]];
         known.info.shape = tensors[i].shape();
+        require_declared(node.outputs[i]);
         known.values = &plan_.constants.emplace_back(std::move(tensors[i]));
         check_working_bytes(folded_bytes_ += byte_count(known.info));
       }

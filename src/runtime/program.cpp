@@ -86,12 +86,13 @@ std::vector<Workload> workloads_of(const Backend& backend, const Partition& part
 }
 
 void prepare_segment(const Segment& segment, const std::vector<Placement>& placements,
-                     const ir::Links& links, Team& team, Program& program) {
+                     const ir::Links& links, Team& team, WeightCache* cache, Program& program) {
   std::vector<int> partition;
   const auto flush = [&] {
     if (partition.empty()) return;
     const Backend& backend = *placements[partition.front()].backend;
-    for (Workload& workload : workloads_of(backend, {*program.graph, links, partition, team})) {
+    for (Workload& workload :
+         workloads_of(backend, {*program.graph, links, partition, team, cache})) {
       for (const int index : workload.nodes) program.nodes[index].covered = true;
       const int last = workload.nodes.back();
       program.nodes[last].workload = std::move(workload);
@@ -148,12 +149,12 @@ void free_packed_constants(const Program& program, ir::Graph& graph) {
 }
 
 Program prepare(ir::Graph& graph, const std::vector<Placement>& placements, Team& team,
-                int& next_id) {
+                WeightCache* cache, int& next_id) {
   Program program{&graph, std::vector<NodeProgram>(graph.nodes.size()),
                   cut_segments(graph, placements)};
   const ir::Links links(graph);
   for (const Segment& segment : program.segments) {
-    prepare_segment(segment, placements, links, team, program);
+    prepare_segment(segment, placements, links, team, cache, program);
   }
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Placement& placement = placements[index];
@@ -169,7 +170,7 @@ Program prepare(ir::Graph& graph, const std::vector<Placement>& placements, Team
     }
     for (size_t body = 0; body < placement.bodies.size(); ++body) {
       node.bodies.push_back(
-          prepare(graph.nodes[index].bodies[body], placement.bodies[body], team, next_id));
+          prepare(graph.nodes[index].bodies[body], placement.bodies[body], team, cache, next_id));
     }
   }
   return program;
@@ -189,10 +190,11 @@ std::string joined_names(const ir::Graph& graph, std::span<const int> nodes) {
   return joined.empty() ? ops::name_of(graph.nodes[nodes.front()].op) : joined;
 }
 
-Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team) {
+Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team,
+                        WeightCache* cache) {
   int next_id = 0;
-  Program program = prepare(graph, placements, team, next_id);
-  free_packed_constants(program, graph);
+  Program program = prepare(graph, placements, team, cache, next_id);
+  if (cache == nullptr) free_packed_constants(program, graph);
   return program;
 }
 

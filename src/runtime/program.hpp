@@ -60,7 +60,8 @@ struct BackendFailure : Error {
 };
 
 /// Prepares a graph that has no refused node, and frees the constants that no run will read. The
-/// graph must stay where it is for the program's life.
-Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team);
+/// graph must stay where it is for the program's life. With a cache, it stays as it is too.
+Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team,
+                        WeightCache* cache = nullptr);
 
 }  // namespace dunnock::runtime

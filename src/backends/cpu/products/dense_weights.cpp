@@ -9,6 +9,14 @@
 namespace dunnock::cpu {
 namespace {
 
+/// The parts of the packed form. A kernel has those that it needs.
+enum Part : size_t { kPanels, kSums, kSurplus };
+
+/// Tells apart the kernels of one instruction set.
+int64_t form_of(const MatrixKernel& kernel) {
+  return 2 * static_cast<int64_t>(kernel.form) + (kernel.narrow != nullptr ? 1 : 0);
+}
+
 /// What is taken from a weight to make it a signed byte.
 int32_t signed_offset(const Operands& operands) {
   return operands.weights.type() == DataType::UInt8 ? 128 : 0;
@@ -22,8 +30,9 @@ bool is_symmetric(const Operands& operands) {
 /// Adding pairs of bytes is a third faster than widening them, less the further steps, and less a
 /// vector of columns for the pixels' sums if the weights have a zero point. A single pixel takes as
 /// long as its weights take to read, and bytes halve that.
-bool pairs_pay(const Operands& operands, const MatrixKernel& kernel) {
+bool pairs_pay(const Operands& operands, const MatrixKernel& kernel, const PackedWeights* packed) {
   if (operands.groups != 1) return false;
+  if (packed != nullptr) return packed->form == form_of(kernel);
   const Shape& output = operands.output.shape;
   const bool one_pixel =
       output.rank() > 1 &&
@@ -34,7 +43,7 @@ bool pairs_pay(const Operands& operands, const MatrixKernel& kernel) {
   return sums + expected_surplus(operands, kernel) < (one_pixel ? 0.6 : 0.2);
 }
 
-const MatrixKernel& choose_kernel(const Operands& operands, Isa isa) {
+const MatrixKernel& choose_kernel(const Operands& operands, Isa isa, const PackedWeights* packed) {
   if (operands.is_float()) return kernels<FloatMatrixKernels>(isa).floats;
   const IntegerMatrixKernels& integers = dot_kernels<IntegerMatrixKernels>(isa);
   // Bytes keep their zero points, and a kernel can take one product of terms from its sums. A
@@ -44,8 +53,8 @@ const MatrixKernel& choose_kernel(const Operands& operands, Isa isa) {
           ? is_symmetric(operands) && operands.weights.shape().rank() == 2
           : is_8_bit(operands.input.type) && (is_symmetric(operands) || operands.groups == 1);
   const MatrixKernel& bytes = integers.bytes;
-  const bool pays =
-      bytes.multiply != nullptr && suits_bytes && (!bytes.adds_pairs || pairs_pay(operands, bytes));
+  const bool pays = bytes.multiply != nullptr && suits_bytes &&
+                    (!bytes.adds_pairs || pairs_pay(operands, bytes, packed));
   return pays ? bytes : integers.shorts;
 }
 
@@ -61,10 +70,8 @@ void account_for_zero_points(const Operands& operands, DenseWeights& weights) {
   const bool symmetric = is_symmetric(operands);
   if (operands.is_dynamic() || !symmetric)
     weights.columns.terms.resize(weights.columns.bias.size());
-  std::vector<int16_t> centred(operands.depth());
   for (int64_t output = 0; output < operands.outputs(); ++output) {
-    operands.centred_weights(output, centred);
-    const uint32_t sum = std::accumulate(centred.begin(), centred.end(), uint32_t{0});
+    const uint32_t sum = weights.sums.as<uint32_t>()[output];
     int32_t& bias = weights.columns.bias[output];
     bias = static_cast<int32_t>(bias - sum * weights.operand.zero);
     if (operands.is_dynamic()) {
@@ -80,36 +87,29 @@ void account_for_zero_points(const Operands& operands, DenseWeights& weights) {
   weights.ones_layout.pack({&one, DataType::Int8, 0, 0}, 0, weights.ones.data());
 }
 
-}  // namespace
+Buffer sums_of(const Operands& operands) {
+  Buffer sums(4 * operands.outputs());
+  std::vector<int16_t> centred(operands.depth());
+  for (int64_t output = 0; output < operands.outputs(); ++output) {
+    operands.centred_weights(output, centred);
+    sums.as<uint32_t>()[output] = std::accumulate(centred.begin(), centred.end(), uint32_t{0});
+  }
+  return sums;
+}
 
-std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
-                                               Team& team) {
-  const Shape& shape = operands.weights.shape();
+/// Makes the parts that depend on the weights' elements.
+void pack_parts(const Operands& operands, Team& team, DenseWeights& weights) {
+  const PanelLayout& layout = weights.layout;
+  const MatrixKernel& kernel = *layout.kernel;
   const int64_t depth = operands.depth();
-  // A row of the window is one segment wherever it is contiguous in the input.
-  const bool whole_rows = shape.rank() > 2 && operands.groups == 1 && operands.adjacent_taps;
-  const int64_t length = whole_rows ? shape[-2] * shape[-1] : shape[-1];
-
-  // A kernel reads whole pairs of halves, and one past a segment might be a NaN.
-  const MatrixKernel& kernel = half && operands.is_float() && length % 2 == 0
-                                   ? dot_kernels<HalfMatrixKernels>(isa).halves
-                                   : choose_kernel(operands, isa);
   Tensor source = operands.weights;
   if (kernel.narrow != nullptr) {
-    source = uninitialized_tensor(DataType::Int16, shape);
+    source = uninitialized_tensor(DataType::Int16, source.shape());
     kernel.narrow(operands.weights.values<float>().data(), source.mutable_bytes().data(),
-                  shape.element_count());
+                  source.shape().element_count());
   }
 
-  auto weights = std::make_shared<DenseWeights>();
-  weights->layout = {kernel, operands.outputs() / operands.groups, depth / length, length};
-  const PanelLayout& layout = weights->layout;
-  weights->groups = operands.groups;
-  weights->panels = Buffer(checked_multiply(operands.groups, layout.bytes()));
-  weights->columns = columns_of(operands);
-  weights->operand = {operands.is_float() ? Form::Float : kernel.form};
-  if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
-
+  weights.panels = Buffer(checked_multiply(operands.groups, layout.bytes()));
   const int32_t byte_offset = signed_offset(operands);
   const std::span<const int32_t> offsets =
       kernel.form == Form::Byte ? std::span(&byte_offset, 1)
@@ -123,12 +123,57 @@ std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa
       layout.pack(
           {source.bytes().data() + group * group_bytes, source.type(), depth, 1,
            offsets.size() > 1 ? offsets.subspan(group * layout.columns, layout.columns) : offsets},
-          index % layout.panels(), weights->panels.data() + index * layout.panel_bytes());
+          index % layout.panels(), weights.panels.data() + index * layout.panel_bytes());
     }
   });
-  if (kernel.adds_pairs) weights->surplus = {layout, weights->panels.data()};
+  if (kernel.adds_pairs) weights.surplus = {layout, weights.panels.data()};
+  if (kernel.form == Form::Byte) weights.sums = sums_of(operands);
+}
+
+void take_parts(const PackedWeights& packed, DenseWeights& weights) {
+  const MatrixKernel& kernel = *weights.layout.kernel;
+  packed.require_form(form_of(kernel));
+  weights.panels = packed.part(kPanels, checked_multiply(weights.groups, weights.layout.bytes()));
+  if (kernel.form == Form::Byte) weights.sums = packed.part(kSums, 4 * weights.outputs());
+  if (kernel.adds_pairs) weights.surplus = {weights.layout, packed, kSurplus};
+}
+
+}  // namespace
+
+std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
+                                               Team& team, const PackedWeights* packed) {
+  const Shape& shape = operands.weights.shape();
+  const int64_t depth = operands.depth();
+  // A row of the window is one segment wherever it is contiguous in the input.
+  const bool whole_rows = shape.rank() > 2 && operands.groups == 1 && operands.adjacent_taps;
+  const int64_t length = whole_rows ? shape[-2] * shape[-1] : shape[-1];
+
+  // A kernel reads whole pairs of halves, and one past a segment might be a NaN.
+  const MatrixKernel& kernel = half && operands.is_float() && length % 2 == 0
+                                   ? dot_kernels<HalfMatrixKernels>(isa).halves
+                                   : choose_kernel(operands, isa, packed);
+  auto weights = std::make_shared<DenseWeights>();
+  weights->layout = {kernel, operands.outputs() / operands.groups, depth / length, length};
+  weights->groups = operands.groups;
+  weights->columns = columns_of(operands);
+  weights->operand = {operands.is_float() ? Form::Float : kernel.form};
+  if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
+  if (packed != nullptr) {
+    take_parts(*packed, *weights);
+  } else {
+    pack_parts(operands, team, *weights);
+  }
   if (kernel.form == Form::Byte) account_for_zero_points(operands, *weights);
   return weights;
+}
+
+PackedWeights packed_form(const DenseWeights& weights) {
+  const MatrixKernel& kernel = *weights.layout.kernel;
+  PackedWeights packed{form_of(kernel)};
+  packed.parts.push_back(shared(weights.panels));
+  if (kernel.form == Form::Byte) packed.parts.push_back(shared(weights.sums));
+  if (kernel.adds_pairs) weights.surplus.store(packed);
+  return packed;
 }
 
 }  // namespace dunnock::cpu

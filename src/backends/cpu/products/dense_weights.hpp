@@ -13,6 +13,8 @@ struct DenseWeights {
   PanelLayout layout;
   int64_t groups = 1;
   Buffer panels;
+  /// For a byte kernel: each output's sum of weights less their zero point, as a uint32.
+  Buffer sums;
   SurplusWeights surplus;
   Columns columns;
   /// How the layer wants its input. A half-precision kernel's is narrowed as it is staged.
@@ -29,8 +31,11 @@ struct DenseWeights {
 
 using DenseLayer = Layer<DenseWeights>;
 
-/// `half` allows half-precision arithmetic, which the processor must have.
+/// `half` allows half-precision arithmetic, which the processor must have. `packed` is null, or
+/// else stands in for the weights' elements.
 std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
-                                               Team& team);
+                                               Team& team, const PackedWeights* packed);
+
+PackedWeights packed_form(const DenseWeights& weights);
 
 }  // namespace dunnock::cpu

@@ -102,7 +102,7 @@ class FusionBuilder {
     int last = first;
     if (const int next = chained(last); next != ir::kNoNode && can_lead(last) &&
                                         is_depthwise(next) && !operands(next).is_dynamic()) {
-      fusion->head = layer(last, dense(operands(last)), false);
+      fusion->head = layer(last, dense(last, operands(last)), false);
       last = next;
     }
     if (const int next = chained(last);
@@ -137,8 +137,23 @@ class FusionBuilder {
     return operands_of(graph_, graph_.nodes[node]);
   }
 
-  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(const Operands& found) const {
-    return pack_dense(found, isa_, half_, partition_.team);
+  /// Calls `pack` with the node's weights from the cache; or with null, and adds what that makes.
+  template <typename Pack>
+  [[nodiscard]] auto through_cache(int index, const Pack& pack) const {
+    const ir::Node& node = graph_.nodes[index];
+    // Whether a node with int16 inputs is accepted depends on its weights' elements.
+    WeightCache* cache =
+        graph_[node.inputs[0]].info.type == DataType::Int16 ? nullptr : partition_.cache;
+    const PackedWeights* packed = cache != nullptr ? cache->take(node) : nullptr;
+    auto weights = pack(packed);
+    if (cache != nullptr && packed == nullptr) cache->add(node, packed_form(*weights));
+    return weights;
+  }
+
+  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(int node, const Operands& found) const {
+    return through_cache(node, [&](const PackedWeights* packed) {
+      return pack_dense(found, isa_, half_, partition_.team, packed);
+    });
   }
 
   [[nodiscard]] bool has_weights(int index) const {
@@ -194,13 +209,16 @@ class FusionBuilder {
     const ir::Node& node = graph_.nodes[index];
     const Operands found = operands(index);
     if (const auto* transposed = node.as<op::TransposedConvolution>()) {
-      return layer(index, dense(plain_operands(*transposed, found)), false);
+      return layer(index, dense(index, plain_operands(*transposed, found)), false);
     }
     if (cpu::is_depthwise(found)) return layer(index, pack_depthwise(found), true);
     if (const WinogradKernel* winograd = choose_winograd(node, found, isa_)) {
-      return layer(index, pack_winograd(*winograd, found, isa_, partition_.team), true);
+      const auto pack = [&](const PackedWeights* packed) {
+        return pack_winograd(*winograd, found, isa_, partition_.team, packed);
+      };
+      return layer(index, through_cache(index, pack), true);
     }
-    return layer(index, dense(found), true);
+    return layer(index, dense(index, found), true);
   }
 
   const Partition& partition_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/errors.hpp"
+
 namespace dunnock::cpu {
 namespace {
 
@@ -40,23 +42,49 @@ double expected_surplus(const Operands& operands, const MatrixKernel& kernel) {
   return 1 - std::pow(1 - static_cast<double>(found) / sampled, 4 * kernel.lanes);
 }
 
-SurplusWeights::SurplusWeights(const PanelLayout& layout, std::byte* panels) : starts_{0} {
+SurplusWeights::SurplusWeights(const PanelLayout& layout, std::byte* panels) {
+  std::vector<int32_t> starts{0};
+  std::vector<Surplus::Word> words;
+  std::vector<int8_t> right;
   const int64_t count = 4 * layout.panel_columns();
   auto* weights = reinterpret_cast<int8_t*>(panels);
   for (int64_t panel = 0; panel < layout.panels(); ++panel) {
     for (int32_t segment = 0; segment < layout.segments; ++segment) {
       for (int32_t word = 0; word < layout.words; ++word, weights += count) {
         if (!has_surplus(weights, count)) continue;
-        words_.push_back({segment, 4 * word});
-        right_.resize(right_.size() + count);
-        int8_t* taken = &right_[right_.size() - count];
+        words.push_back({segment, 4 * word});
+        right.resize(right.size() + count);
+        int8_t* taken = &right[right.size() - count];
         for (int64_t i = 0; i < count; i += 2) {
           if (could_saturate(weights[i], weights[i + 1])) std::swap(weights[i + 1], taken[i + 1]);
         }
       }
     }
-    starts_.push_back(static_cast<int32_t>(words_.size()));
+    starts.push_back(static_cast<int32_t>(words.size()));
   }
+  starts_ = buffer_of(starts);
+  words_ = buffer_of(words);
+  right_ = buffer_of(right);
+}
+
+SurplusWeights::SurplusWeights(const PanelLayout& layout, const PackedWeights& packed, size_t first)
+    : starts_(packed.part(first, 4 * (layout.panels() + 1))) {
+  const std::span starts(starts_.as<const int32_t>(), layout.panels() + 1);
+  const int64_t count = starts.back();
+  words_ = packed.part(first + 1, count * int64_t{sizeof(Surplus::Word)});
+  right_ = packed.part(first + 2, count * 4 * layout.panel_columns());
+  const auto is_in_row = [&](const Surplus::Word& word) {
+    return word.segment >= 0 && word.segment < layout.segments && word.offset >= 0 &&
+           word.offset % 4 == 0 && word.offset / 4 < layout.words;
+  };
+  if (starts.front() != 0 || !std::ranges::is_sorted(starts) ||
+      !std::ranges::all_of(std::span(words_.as<const Surplus::Word>(), count), is_in_row)) {
+    invalid("packed weights refer to words outside their layer");
+  }
+}
+
+void SurplusWeights::store(PackedWeights& packed) const {
+  for (const Buffer* part : {&starts_, &words_, &right_}) packed.parts.push_back(shared(*part));
 }
 
 }  // namespace dunnock::cpu

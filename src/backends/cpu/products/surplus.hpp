@@ -3,10 +3,9 @@
 // Makes byte weights exact for a kernel that adds pairs of products in 16 bits. Where a pair of
 // weights could saturate, the second is taken out of its panel, and multiplied in a further step.
 
-#include <vector>
-
 #include "backends/cpu/products/layer.hpp"
 #include "backends/cpu/products/panels.hpp"
+#include "backends/weight_cache.hpp"
 
 namespace dunnock::cpu {
 
@@ -19,17 +18,21 @@ class SurplusWeights {
   SurplusWeights() = default;
   /// Takes the surplus out of packed panels.
   SurplusWeights(const PanelLayout& layout, std::byte* panels);
+  /// From the parts that `store` has added at `first`, which it checks.
+  SurplusWeights(const PanelLayout& layout, const PackedWeights& packed, size_t first);
+
+  void store(PackedWeights& packed) const;
 
   /// For a product that starts at this panel.
   [[nodiscard]] Surplus from(int64_t panel) const {
-    if (words_.empty()) return {};
-    return {&starts_[panel], words_.data(), reinterpret_cast<const std::byte*>(right_.data())};
+    if (words_.size() == 0) return {};
+    return {starts_.as<int32_t>() + panel, words_.as<Surplus::Word>(), right_.data()};
   }
 
  private:
-  std::vector<int32_t> starts_;
-  std::vector<Surplus::Word> words_;
-  std::vector<int8_t> right_;
+  Buffer starts_;
+  Buffer words_;
+  Buffer right_;
 };
 
 }  // namespace dunnock::cpu

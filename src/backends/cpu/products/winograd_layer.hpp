@@ -3,7 +3,7 @@
 #include "backends/cpu/kernels/winograd.hpp"
 #include "backends/cpu/products/layer.hpp"
 #include "backends/cpu/products/panels.hpp"
-#include "core/memory.hpp"
+#include "backends/weight_cache.hpp"
 
 namespace dunnock::cpu {
 
@@ -20,8 +20,12 @@ using WinogradLayer = Layer<WinogradWeights>;
 /// The form that pays for this node, by what the graph knows of its size, or null.
 const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands, Isa isa);
 
+/// `packed` is null, or else stands in for the weights' elements.
 std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kernel,
-                                                     const Operands& operands, Isa isa, Team& team);
+                                                     const Operands& operands, Isa isa, Team& team,
+                                                     const PackedWeights* packed);
+
+PackedWeights packed_form(const WinogradWeights& weights);
 
 Kernel winograd_kernel(const WinogradLayer& layer, const Specialization& shapes);
 

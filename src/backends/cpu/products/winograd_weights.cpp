@@ -68,6 +68,9 @@ void pack_panel(const Operands& operands, Transform<T> transform, int64_t panel,
   }
 }
 
+/// Negative, so as to be no dense form.
+int64_t form_of(const WinogradKernel& kernel) { return -kernel.size; }
+
 }  // namespace
 
 const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands, Isa isa) {
@@ -114,16 +117,22 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
 }
 
 std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kernel,
-                                                     const Operands& operands, Isa isa,
-                                                     Team& team) {
+                                                     const Operands& operands, Isa isa, Team& team,
+                                                     const PackedWeights* packed) {
   const MatrixKernel& matrix = operands.is_float() ? kernels<FloatMatrixKernels>(isa).floats
                                                    : dot_kernels<IntegerMatrixKernels>(isa).shorts;
   const int64_t points = (kernel.size + 2) * (kernel.size + 2);
   auto weights = std::make_shared<WinogradWeights>();
   weights->kernel = &kernel;
   weights->layout = {matrix, operands.outputs(), 1, operands.weights.shape()[3]};
-  weights->panels = Buffer(checked_multiply(points, weights->layout.bytes()));
   weights->columns = columns_of(operands);
+  const int64_t bytes = checked_multiply(points, weights->layout.bytes());
+  if (packed != nullptr) {
+    packed->require_form(form_of(kernel));
+    weights->panels = packed->part(0, bytes);
+    return weights;
+  }
+  weights->panels = Buffer(bytes);
   const Split split(weights->layout.panels(),
                     static_cast<double>(points * weights->layout.panel_bytes()) / 4,
                     team.threads());
@@ -138,6 +147,12 @@ std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kerne
     }
   });
   return weights;
+}
+
+PackedWeights packed_form(const WinogradWeights& weights) {
+  PackedWeights packed{form_of(*weights.kernel)};
+  packed.parts.push_back(shared(weights.panels));
+  return packed;
 }
 
 }  // namespace dunnock::cpu

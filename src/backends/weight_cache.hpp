@@ -1,0 +1,56 @@
+#pragma once
+
+// The packed weights that go into a .dnk file, or come out of one.
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "core/memory.hpp"
+#include "graph/graph.hpp"
+
+namespace dunnock {
+
+/// The same bytes, with another owner.
+inline Buffer shared(const Buffer& buffer) { return {buffer.owner(), buffer.size()}; }
+
+template <typename T>
+Buffer buffer_of(const std::vector<T>& values) {
+  Buffer copy(static_cast<int64_t>(values.size() * sizeof(T)));
+  copy_bytes(copy.data(), values.data(), copy.size());
+  return copy;
+}
+
+/// One node's weights, in a form that only its back end understands. Those from a file are
+/// untrusted, and read-only: the back end must check every size, and all that it uses as an index.
+struct PackedWeights {
+  int64_t form = 0;
+  std::vector<Buffer> parts{};
+
+  /// These throw ErrorKind::InvalidModel unless it is as the back end expects.
+  void require_form(int64_t expected) const;
+  [[nodiscard]] Buffer part(size_t index, int64_t size) const;
+};
+
+/// A node's packed weights stand in for the elements of its weights input. A file leaves those
+/// elements out, and they read as zeros, so the back end must not depend on them in any way.
+class WeightCache {
+ public:
+  /// Which of a node's inputs is its weights.
+  static constexpr size_t kInput = 1;
+
+  /// Nodes are known by their addresses.
+  void add(const ir::Node& node, PackedWeights weights) { entries_[&node] = std::move(weights); }
+  /// Null if the node has none.
+  [[nodiscard]] const PackedWeights* find(const ir::Node& node) const;
+  /// The same, for the back end that will use them.
+  const PackedWeights* take(const ir::Node& node);
+  /// If not, some node may have been prepared from zeros.
+  [[nodiscard]] bool all_taken() const { return taken_.size() == entries_.size(); }
+
+ private:
+  std::map<const ir::Node*, PackedWeights> entries_;
+  std::set<const ir::Node*> taken_;
+};
+
+}  // namespace dunnock
