@@ -30,6 +30,7 @@ foreach(folder ${folders})
   target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
   add_test(NAME test_${folder} COMMAND test_${folder})
 endforeach()
+target_link_libraries(test_compat PRIVATE dunnock_armnn_headers)
 
 if(DUNNOCK_BUILD_OPENCL)
   add_dependencies(test_opencl dunnock_opencl)

@@ -12,7 +12,9 @@
 #include "armnn/Optional.hpp"
 #include "armnn/Tensor.hpp"
 #include "armnn/Types.hpp"
+#include "armnn/detail/ports.hpp"
 #include "dunnock/dunnock.hpp"
+#include "dunnock/report.hpp"
 
 namespace armnn {
 
@@ -43,16 +45,20 @@ class INetwork {
   }
 
   const dunnock::Network& network() const { return network_; }
+  const std::vector<dunnock::Port>& outputs() const { return outputs_; }
 
  private:
-  explicit INetwork(dunnock::Network network) : network_(std::move(network)) {}
+  explicit INetwork(dunnock::Network network)
+      : network_(std::move(network)), outputs_(detail::sized_outputs(network_)) {}
 
   dunnock::Network network_;
+  std::vector<dunnock::Port> outputs_;
 };
 
 class IOptimizedNetwork {
  public:
-  IOptimizedNetwork(dunnock::Model model, bool profiling) : model_(std::move(model)) {
+  IOptimizedNetwork(dunnock::Model model, std::vector<dunnock::Port> outputs, bool profiling)
+      : model_(std::move(model)), outputs_(std::move(outputs)) {
     profiler_->EnableProfiling(profiling);
   }
   static void Destroy(IOptimizedNetwork* network) { delete network; }
@@ -69,10 +75,16 @@ class IOptimizedNetwork {
     return Status::Success;
   }
 
+  Status SerializeToDot(std::ostream& stream) const {
+    return stream << dunnock::to_dot(dunnock::inspect(model_)) ? Status::Success : Status::Failure;
+  }
+
   const dunnock::Model& model() const { return model_; }
+  const std::vector<dunnock::Port>& outputs() const { return outputs_; }
 
  private:
   dunnock::Model model_;
+  std::vector<dunnock::Port> outputs_;
   std::shared_ptr<IProfiler> profiler_ = std::make_shared<IProfiler>();
 };
 
@@ -118,7 +130,8 @@ inline IOptimizedNetworkPtr Optimize(
         if (messages) messages.value().push_back("WARNING: " + warning);
       }
     }
-    return {new IOptimizedNetwork(model, options.m_ProfilingEnabled), &IOptimizedNetwork::Destroy};
+    return {new IOptimizedNetwork(model, network.outputs(), options.m_ProfilingEnabled),
+            &IOptimizedNetwork::Destroy};
   } catch (const dunnock::Error& error) {
     throw failure(error.what());
   }

@@ -114,7 +114,7 @@ class IRuntime {
     return detail::info_of(port(at(id)->network.model().inputs(), binding, "input"), true);
   }
   TensorInfo GetOutputTensorInfo(NetworkId id, LayerBindingId binding) const {
-    return detail::info_of(port(at(id)->network.model().outputs(), binding, "output"), false);
+    return detail::info_of(port(at(id)->network.outputs(), binding, "output"), false);
   }
 
   /// Runs the network, and returns when the outputs are written. It fails for a network that was

@@ -103,8 +103,9 @@ class Parser {
       const dunnock::Options options = fixing_shapes(network, shapes);
       if (!options.input_shapes.empty()) network = dunnock::Network::load(source, options);
       if (!stands_in_) require_known_operators(network);
-      ports_.emplace(Bindings(network.inputs(), true), Bindings(network.outputs(), false));
-      return INetwork::FromDunnock(std::move(network));
+      INetworkPtr parsed = INetwork::FromDunnock(network);
+      ports_.emplace(Bindings(network.inputs(), true), Bindings(parsed->outputs(), false));
+      return parsed;
     } catch (const dunnock::Error& error) {
       if (error.kind() == dunnock::ErrorKind::File) throw FileNotFoundException(error.what());
       throw ParseException(error.what());

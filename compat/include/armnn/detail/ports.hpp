@@ -2,12 +2,13 @@
 
 // Dunnock's ports and shapes in Arm NN's terms, and back.
 
-#include <array>
+#include <algorithm>
 #include <limits>
 #include <string>
+#include <vector>
 
 #include "armnn/Tensor.hpp"
-#include "dunnock/network.hpp"
+#include "dunnock/dunnock.hpp"
 
 namespace armnn::detail {
 
@@ -63,6 +64,36 @@ inline TensorInfo info_of(const dunnock::Port& port, bool is_input) {
   if (quantization.per_axis())
     info.SetQuantizationDim(static_cast<unsigned int>(quantization.axis));
   return info;
+}
+
+/// The network's outputs. Where static inputs decide a size that only a run works out, such as that
+/// of a loop's result, a run on zeros finds it.
+inline std::vector<dunnock::Port> sized_outputs(const dunnock::Network& network) {
+  std::vector<dunnock::Port> outputs = network.outputs();
+  const auto is_static = [](const dunnock::Port& port) { return port.info.shape.is_static(); };
+  const auto is_sized_by_data = [](const dunnock::NodeInfo& node) {
+    return node.op == "NonZero" || node.op == "Unique" || node.op == "NonMaxSuppression";
+  };
+  if (std::ranges::all_of(outputs, is_static) ||
+      !std::ranges::all_of(network.inputs(), is_static)) {
+    return outputs;
+  }
+  try {
+    const dunnock::Model model(network, {.threads = 1});
+    if (std::ranges::any_of(model.nodes(), is_sized_by_data)) return outputs;
+    std::vector<dunnock::Tensor> zeros;
+    zeros.reserve(model.inputs().size());
+    for (const dunnock::Port& port : model.inputs())
+      zeros.emplace_back(port.info.type, port.info.shape);
+    const std::vector<dunnock::Input> inputs(zeros.begin(), zeros.end());
+    const dunnock::Tensors results = model.session().run(inputs);
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      outputs[index].info.shape = results[index].shape();
+    }
+  } catch (const dunnock::Error&) {
+    // Zeros needn't suit the model. Its sizes then stay unspecified.
+  }
+  return outputs;
 }
 
 }  // namespace armnn::detail
