@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
-#include <filesystem>
 #include <sstream>
 
 #include "commands.hpp"
@@ -13,6 +12,8 @@ namespace dunnock::cli {
 namespace {
 
 constexpr int kMostThreads = 1024;
+/// Each level takes room on the stack.
+constexpr int kDeepestNesting = 256;
 
 /// `text` as a whole number, or -1 if it is anything else.
 std::int64_t whole_number(const std::string& text) {
@@ -53,6 +54,51 @@ void add_cores(const std::string& range, std::vector<int>& cores) {
   for (auto core = static_cast<int>(first); core <= last; ++core) cores.push_back(core);
 }
 
+Tie parse_tie(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos) {
+    throw CLI::ValidationError(fmt::format("expected OUTPUT=INPUT, found '{}'", text));
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+/// Sets the limit that "nodes=5000" names.
+void set_limit(const std::string& text, Limits& limits) {
+  std::int64_t nesting = limits.nesting;
+  const std::pair<std::string, std::int64_t*> fields[] = {{"tensor_bytes", &limits.tensor_bytes},
+                                                          {"total_bytes", &limits.total_bytes},
+                                                          {"nodes", &limits.nodes},
+                                                          {"nesting", &nesting},
+                                                          {"loop_trips", &limits.loop_trips},
+                                                          {"operations", &limits.operations}};
+  const std::size_t equals = text.find('=');
+  const std::int64_t value = whole_number(text.substr(equals + 1));
+  std::vector<std::string> names;
+  for (const auto& [name, field] : fields) {
+    names.push_back(name);
+    if (text.substr(0, equals) != name || value < 0) continue;
+    *field = value;
+    if (nesting > kDeepestNesting) {
+      throw CLI::ValidationError(fmt::format("nesting is at most {}", kDeepestNesting));
+    }
+    limits.nesting = static_cast<int>(nesting);
+    return;
+  }
+  throw CLI::ValidationError(fmt::format(
+      "expected NAME=N, with a whole number and one of {}; found '{}'", join(names, ", "), text));
+}
+
+/// Unlike CLI::Range, it refuses NaN.
+CLI::Validator within(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= least && value <= most
+               ? std::string()
+               : fmt::format("expected a number from {} to {}, found '{}'", least, most, text);
+  };
+  return {check, ""};
+}
+
 /// An option that takes one word each time it is given, so that it never swallows the model's path.
 template <typename T>
 CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>& values,
@@ -65,6 +111,29 @@ CLI::Option* add_each(CLI::App& command, const std::string& name,
   return command.add_option(name, CLI::callback_t{}, help)
       ->each(take)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_count(CLI::App& command, const std::string& name, std::optional<int>& count,
+               const std::string& help) {
+  command.add_option(name, count, help)
+      ->check(within(1, std::numeric_limits<int>::max()))
+      ->type_name("N");
+}
+
+template <typename T>
+void add_choice(CLI::App& command, const std::string& name, T& chosen,
+                const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
+  std::vector<std::string> words(choices.size());
+  std::ranges::transform(choices, words.begin(), &std::pair<std::string, T>::first);
+  const auto take = [=, &chosen](const std::string& word) {
+    const auto found = std::ranges::find(words, word);
+    if (found == words.end()) {
+      throw CLI::ValidationError(
+          fmt::format("expected one of {}, found '{}'", join(words, ", "), word));
+    }
+    chosen = choices[found - words.begin()].second;
+  };
+  add_each(command, name, take, help)->type_name(join(words, "|"));
 }
 
 void add_model_options(CLI::App& command, Arguments& arguments) {
@@ -97,6 +166,10 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       ->type_name("NAME");
   command.add_flag("--tune", options.tune, "Search for the device's fastest tiles, and keep them");
   command.add_flag("--map", options.map_file, "Share a .dnk file's weights with other processes");
+  add_each(
+      command, "--limit", [&](const std::string& limit) { set_limit(limit, options.limits); },
+      "Bound tensor_bytes, total_bytes, nodes, nesting, loop_trips or operations")
+      ->type_name("NAME=N");
 }
 
 void add_report_options(CLI::App& profile, CLI::App& inspect, CLI::App& compare, Reports& reports) {
@@ -113,20 +186,29 @@ void add_report_options(CLI::App& profile, CLI::App& inspect, CLI::App& compare,
       ->type_name("FILE.npz");
   compare.add_option("--dump", reports.dump, "Save every inner tensor")->type_name("FILE.npz");
   compare.add_option("--tolerance", reports.tolerance, "The relative error that floats may have")
-      ->check(CLI::Range(0.0, 1e30).description(""))
+      ->check(within(0, 1e30))
       ->type_name("E");
 }
 
 void add_input_options(CLI::App& command, Arguments& arguments) {
-  add_list(command, "-i,--input", arguments.inputs, "A .npy, PNG, JPEG or BMP file for one input")
+  add_list(command, "-i,--input", arguments.inputs,
+           "A photo, a recording, or arrays as .npy, .npz, .pb or text")
       ->type_name("[NAME=]FILE");
-  add_list(command, "--mean", arguments.normalization.mean,
+  add_choice(command, "--fit", arguments.photo.fit,
+             {{"stretch", Fit::Stretch}, {"crop", Fit::Crop}, {"letterbox", Fit::Letterbox}},
+             "How a photo takes the input's size (default: stretch)");
+  command.add_flag("--bgr", arguments.photo.bgr,
+                   "The model takes blue, green and red, in that order");
+  add_list(command, "--mean", arguments.photo.mean,
            "A pixel (0 to 255) becomes (pixel - mean) / scale")
       ->delimiter(',')
       ->type_name("M|R,G,B");
-  add_list(command, "--scale", arguments.normalization.scale, "See --mean")
+  add_list(command, "--scale", arguments.photo.deviation, "See --mean")
       ->delimiter(',')
       ->type_name("S|R,G,B");
+  add_count(command, "--rate", arguments.sound.rate, "The model's sample rate, if it doesn't say");
+  add_count(command, "--window", arguments.sound.window,
+            "The samples in a window, if the model leaves that open");
 }
 
 void add_result_options(CLI::App& command, Arguments& arguments) {
@@ -135,9 +217,36 @@ void add_result_options(CLI::App& command, Arguments& arguments) {
   command.add_flag("--dequantize", arguments.dequantize, "Save quantised outputs as floats");
   command.add_option("--labels", arguments.labels, "The classes' names, one to a line")
       ->type_name("FILE");
-  command.add_option("--top", arguments.top, "Print the N best classes (default: 5)")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
-      ->type_name("N");
+  add_count(command, "--top", arguments.top, "Print the N best classes (default: 5)");
+  add_choice(command, "--head", arguments.head,
+             {{"yolox", Head::Yolox}, {"yolov5", Head::Yolov5}, {"yolov8", Head::Yolov8}},
+             "Read detections from a raw output of this layout");
+  command
+      .add_option("--threshold", arguments.threshold,
+                  "The least score of a detection (default: 0.4), or in a mask (0.5)")
+      ->check(within(0, 1))
+      ->type_name("P");
+  command
+      .add_option("--overlap", arguments.overlap,
+                  "The most that two of a head's boxes may overlap (default: 0.45)")
+      ->check(within(0, 1))
+      ->type_name("IOU");
+  command.add_option("--draw", arguments.draw, "Save the photo with what was found drawn on it")
+      ->type_name("FILE.png");
+  command.add_option("--mask", arguments.mask, "Save a segmentation, with a class for each pixel")
+      ->type_name("FILE.png");
+}
+
+void add_run_options(CLI::App& command, Arguments& arguments) {
+  add_count(command, "--hop", arguments.sound.hop, "The samples from one window to the next");
+  add_each(
+      command, "--tie", [&](const std::string& tie) { arguments.ties.push_back(parse_tie(tie)); },
+      "Feed an output to an input in the next window")
+      ->type_name("OUTPUT=INPUT");
+  constexpr double kLongestTimeout = 1e9;
+  command.add_option("--timeout", arguments.timeout, "Stop a run of the model that takes longer")
+      ->check(within(0, kLongestTimeout))
+      ->type_name("S");
 }
 
 void add_commands(CLI::App& program, Arguments& arguments) {
@@ -146,7 +255,7 @@ void add_commands(CLI::App& program, Arguments& arguments) {
       arguments.command = function;
     });
   };
-  CLI::App* run = add("run", run_command, "Run a model once");
+  CLI::App* run = add("run", run_command, "Run a model on a file, or on a folder of them");
   CLI::App* inspect =
       add("inspect", inspect_command, "List a model's ports, and where each node runs");
   CLI::App* bench = add("bench", bench_command, "Time a model");
@@ -168,13 +277,14 @@ void add_commands(CLI::App& program, Arguments& arguments) {
   compile->add_option("-o,--output", arguments.compiled, "The file to write")
       ->required()
       ->type_name("FILE.dnk");
+  add_run_options(*run, arguments);
   add_result_options(*run, arguments);
   for (CLI::App* command : {bench, profile}) {
     command->add_option("--seconds", arguments.seconds, "How long to measure (default: 2)")
         ->type_name("S");
   }
   profile->add_flag("--in-order", arguments.in_order, "List workloads as they run, not by time");
-  for (CLI::App* command : {inspect, bench, profile, compare, backends}) {
+  for (CLI::App* command : {run, inspect, bench, profile, compare, backends}) {
     command->add_flag("--json", arguments.json, "Print JSON");
   }
 }
@@ -189,17 +299,15 @@ void validate(const Arguments& arguments, const CLI::App& program) {
   if (!std::isfinite(arguments.seconds) || arguments.seconds < 0) {
     throw CLI::ValidationError("--seconds", "expected a number that is 0 or more");
   }
-  for (const float mean : arguments.normalization.mean) {
+  for (const float mean : arguments.photo.mean) {
     if (!std::isfinite(mean)) throw CLI::ValidationError("--mean", "expected finite numbers");
   }
-  for (const float scale : arguments.normalization.scale) {
+  for (const float scale : arguments.photo.deviation) {
     if (!std::isnormal(scale))
       throw CLI::ValidationError("--scale", "expected numbers other than 0");
   }
-  const std::string extension = std::filesystem::path(arguments.output).extension();
-  if (!extension.empty() && extension != ".npz" && extension != ".npy") {
-    throw CLI::ValidationError(
-        "--output", fmt::format("expected a .npz or .npy file, found '{}'", arguments.output));
+  if (arguments.overlap && arguments.head == Head::None) {
+    throw CLI::ValidationError("--overlap", "it applies only with --head");
   }
 }
 

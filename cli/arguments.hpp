@@ -5,16 +5,28 @@
 #include <variant>
 #include <vector>
 
+#include "dunnock/frame.hpp"
 #include "dunnock/options.hpp"
 
 namespace dunnock::cli {
 
-/// A photo's pixel, 0 to 255, becomes (pixel - mean) / scale. Each has one value, one for each
-/// channel, or none if it wasn't given.
-struct Normalization {
-  std::vector<float> mean{};
-  std::vector<float> scale{};
+/// How a recording is cut up. Each is left to the model if it wasn't given.
+struct Windowing {
+  /// The samples a second that the model takes.
+  std::optional<int> rate{};
+  /// The samples in a window, and from the start of one to the start of the next.
+  std::optional<int> window{};
+  std::optional<int> hop{};
 };
+
+/// An output that feeds an input in the next run.
+struct Tie {
+  std::string output{};
+  std::string input{};
+};
+
+/// The layout of a detector's raw output.
+enum class Head { None, Yolox, Yolov5, Yolov8 };
 
 /// What `profile`, `inspect` and `compare` are asked for. Paths are empty if they weren't given.
 struct Reports {
@@ -36,11 +48,20 @@ struct Arguments {
   ContextOptions context{};
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs{};
-  Normalization normalization{};
+  FrameOptions photo{};
+  Windowing sound{};
+  std::vector<Tie> ties{};
+  /// In seconds, for each run of the model.
+  std::optional<double> timeout{};
   std::string output{};
   bool dequantize = false;
   std::string labels{};
   std::optional<int> top{};
+  Head head = Head::None;
+  std::optional<float> threshold{};
+  std::optional<float> overlap{};
+  std::string draw{};
+  std::string mask{};
   double seconds = 2;
   bool json = false;
   bool in_order = false;

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "text.hpp"
+
 namespace dunnock::cli {
 namespace {
 
@@ -38,13 +40,14 @@ void note(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char character : text) {
-    const auto code = static_cast<unsigned char>(character);
-    if (code < 0x20 || code == 0x7f) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += character;
-    }
+  while (!text.empty()) {
+    const auto code = static_cast<unsigned char>(text[0]);
+    const std::size_t size = character_size(text);
+    const bool control = code < 0x20 || code == 0x7f ||
+                         (code == 0xc2 && size == 2 && static_cast<unsigned char>(text[1]) < 0xa0);
+    const bool plain = size != 0 && !control;
+    result += plain ? std::string(text.substr(0, size)) : fmt::format("\\x{:02x}", code);
+    text.remove_prefix(plain ? size : 1);
   }
   return result;
 }

@@ -24,7 +24,8 @@ void print(std::string_view text);
 /// Writes a line that isn't a result to standard error.
 void note(std::string_view text);
 
-/// `text` with its control characters spelled out, so that a name can't steer a terminal.
+/// `text` with its control characters and whatever isn't UTF-8 spelled out, so that a name can't
+/// steer a terminal.
 std::string printable(std::string_view text);
 
 /// The start of a layer's name, for a table. Converters write some that fill several lines.

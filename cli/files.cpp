@@ -1,13 +1,13 @@
 #include "files.hpp"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
 
 #include "console.hpp"
+#include "core/atomic_file.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -18,27 +18,6 @@ namespace fs = std::filesystem;
 constexpr std::size_t kLargestFile = std::size_t{1} << 32;
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
-
-std::error_code write_all(const fs::path& path, const char* mode, std::string_view bytes) {
-  std::FILE* file = std::fopen(path.c_str(), mode);
-  if (file == nullptr) return last_error();
-  std::error_code error;
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file) != bytes.size()) error = last_error();
-  if (std::fclose(file) != 0 && !error) error = last_error();
-  return error;
-}
-
-std::error_code replace(const fs::path& path, const fs::file_status& old, std::string_view bytes) {
-  std::error_code error;
-  const fs::path target = fs::weakly_canonical(path, error);
-  if (error) return error;
-  const fs::path draft = target.parent_path() / fmt::format(".dunnock-{}.part", getpid());
-  error = write_all(draft, "wbx", bytes);
-  if (!error && fs::exists(old)) fs::permissions(draft, old.permissions(), error);
-  if (!error) fs::rename(draft, target, error);
-  if (error) std::remove(draft.c_str());
-  return error;
-}
 
 }  // namespace
 
@@ -62,11 +41,30 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(std::as_bytes(std::span(bytes)));
+  file.commit();
+}
+
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
   std::error_code error;
-  const fs::file_status old = fs::status(path, error);
-  error = fs::exists(old) && !fs::is_regular_file(old) ? write_all(path, "wb", bytes)
-                                                       : replace(path, old, bytes);
-  if (error) fail(ErrorKind::File, "can't write {}: {}", path.string(), error.message());
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (entry->path().filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory(ignored)) {
+      files.push_back(entry->path());
+    } else if (const fs::directory_iterator opened(entry->path(), ignored); ignored) {
+      // It can't be listed, so it fails as a file does, without ending the search.
+      entry.disable_recursion_pending();
+      files.push_back(entry->path());
+    }
+  }
+  if (error) fail(ErrorKind::File, "can't read {}: {}", folder.string(), error.message());
+  std::sort(files.begin(), files.end());
+  return files;
 }
 
 }  // namespace dunnock::cli

@@ -2,18 +2,258 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <optional>
-#include <random>
 
+#include "array_input.hpp"
 #include "console.hpp"
+#include "core/types.hpp"
 #include "files.hpp"
+#include "numbers.hpp"
 #include "numpy.hpp"
-#include "photo_input.hpp"
+#include "onnx_tensor.hpp"
+#include "text.hpp"
 
 namespace dunnock::cli {
 namespace {
 
-using Files = std::vector<std::optional<std::string>>;
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+/// Both a name and a file may hold '=', so the ports' names decide.
+Source parse_source(const std::string& argument, const std::vector<Port>& ports) {
+  for (std::size_t equals = argument.rfind('='); equals != std::string::npos && equals > 0;
+       equals = argument.rfind('=', equals - 1)) {
+    if (const auto port = find_port(ports, argument.substr(0, equals))) {
+      return {port, argument.substr(equals + 1)};
+    }
+  }
+  if (argument.find('=') != std::string::npos && !exists(argument)) {
+    fail(ErrorKind::InvalidInput,
+         "there is no file '{}', and no input named '{}'. The model's inputs: {}", argument,
+         argument.substr(0, argument.find('=')), describe(ports));
+  }
+  return {std::nullopt, argument};
+}
+
+/// As in `-i sr=16000`.
+bool is_literal(const Source& source) {
+  return source.port && source.file.find_first_of("0123456789") != std::string::npos &&
+         source.file.find_first_not_of("0123456789+-.eE, ") == std::string::npos &&
+         !exists(source.file);
+}
+
+/// The name of a common format that isn't read, or nothing.
+std::string_view unread_format(std::string_view bytes) {
+  struct Signature {
+    std::size_t offset;
+    std::string_view magic;
+    std::string_view name;
+  };
+  constexpr Signature kSignatures[] = {
+      {0, "GIF8", "GIF"},        {8, "WEBP", "WebP"},       {0, "II*", "TIFF"},
+      {0, {"MM\0*", 4}, "TIFF"}, {4, "ftypavi", "AVIF"},    {4, "ftyphei", "HEIC"},
+      {4, "ftypmif", "HEIC"},    {4, "ftyp", "MP4 or M4A"}, {0, "ID3", "MP3"},
+      {0, "\xff\xfb", "MP3"},    {0, "OggS", "Ogg"},        {8, "AIF", "AIFF"},
+      {0, "\x1f\x8b", "gzip"}};
+  for (const Signature& signature : kSignatures) {
+    if (bytes.substr(std::min(signature.offset, bytes.size())).starts_with(signature.magic)) {
+      return signature.name;
+    }
+  }
+  return {};
+}
+
+/// Fills a model's inputs, one source at a time.
+class Loader {
+ public:
+  Loader(const std::vector<Port>& ports, const Arguments& arguments)
+      : ports_(ports), arguments_(arguments), given_(ports.size()), tied_(ports.size()) {
+    inputs_.tensors.resize(ports.size());
+    for (const Tie& tie : arguments.ties) {
+      if (const auto port = find_port(ports, tie.input)) tied_[*port] = true;
+    }
+  }
+
+  void load(const Source& source, std::size_t count) {
+    if (source.port) require_vacant(*source.port);
+    if (!source.port && vacancies().empty()) {
+      fail(ErrorKind::InvalidInput,
+           "too many inputs: expected {}, found {}. The model's inputs: {}", ports_.size(), count,
+           describe(ports_));
+    }
+    const bool literal = is_literal(source);
+    const std::string bytes = literal ? source.file : read_file(source.file);
+    name_ = literal ? fmt::format("{}={}", ports_[*source.port].name, source.file) : source.file;
+    try {
+      if (literal && bytes.find_first_of(", ") == std::string::npos) {
+        const Port& port = ports_[*source.port];
+        const Tensor element = from_text(bytes, port, {});
+        set(*source.port, port.info.shape.has_rank() ? filled_input(port, element) : element);
+      } else {
+        decode(bytes, source);
+      }
+    } catch (const Error& error) {
+      fail(ErrorKind::InvalidInput, "{}: {}", name_, error.what());
+    }
+  }
+
+  Inputs finish(Missing missing) {
+    std::mt19937 generator;
+    for (const std::size_t index : vacancies()) {
+      const Port& port = ports_[index];
+      if (tied_[index]) {
+        const Tensor zeros(DataType::Float32, made_up_shape(port, true));
+        set(index, quantize(zeros, port.info.type, port.info.quantization));
+      } else if (missing == Missing::MakeUp) {
+        set(index, made_up_input(port, generator));
+      } else {
+        fail(ErrorKind::InvalidInput,
+             "input '{}' is missing; give it with -i, or if it is a state, feed it with --tie. The "
+             "model's inputs: {}",
+             port.name, describe(ports_));
+      }
+    }
+    inputs_.bindings.assign(inputs_.tensors.begin(), inputs_.tensors.end());
+    return std::move(inputs_);
+  }
+
+ private:
+  /// The inputs that have no tensor yet, in order, with the tied ones last.
+  [[nodiscard]] std::vector<std::size_t> vacancies() const {
+    std::vector<std::size_t> vacant;
+    for (const bool tied : {false, true}) {
+      for (std::size_t index = 0; index < ports_.size(); ++index) {
+        if (!given_[index] && tied_[index] == tied) vacant.push_back(index);
+      }
+    }
+    return vacant;
+  }
+
+  void require_vacant(std::size_t index) const {
+    if (given_[index])
+      fail(ErrorKind::InvalidInput, "input '{}' is given twice", ports_[index].name);
+  }
+
+  void set(std::size_t index, const Tensor& tensor) {
+    given_[index] = true;
+    inputs_.tensors[index] = tensor;
+  }
+
+  void set_array(std::size_t index, const Tensor& array) {
+    set(index, array_input(array, ports_[index]));
+  }
+
+  void remark(std::string_view text) {
+    inputs_.notes.push_back(fmt::format("{}: {}", name_, text));
+  }
+
+  void decode(std::string_view bytes, const Source& source) {
+    const std::size_t index = source.port ? *source.port : vacancies()[0];
+    const Port& port = ports_[index];
+    const std::string_view format = unread_format(bytes);
+    if (is_npy(bytes)) {
+      set_array(index, decode_npy(bytes));
+    } else if (is_npz(bytes)) {
+      unpack(decode_npz(bytes), source.port);
+    } else if (is_photo(bytes)) {
+      PhotoInput photo = photo_input(decode_photo(bytes), port, arguments_.photo, arguments_.head);
+      set(index, photo.tensor);
+      remark(photo.choices);
+      if (!inputs_.photo) inputs_.photo = std::move(photo);
+    } else if (is_sound(bytes)) {
+      inputs_.recordings.push_back({index, {decode_sound(bytes), port, arguments_.sound}});
+      set(index, inputs_.recordings.back().sound.window(0));
+      remark(inputs_.recordings.back().sound.choices());
+    } else if (is_onnx_tensor(bytes) || source.file.ends_with(".pb")) {
+      unpack(Tensors({decode_onnx_tensor(bytes)}), source.port);
+    } else if (is_text(bytes) && !bytes.empty()) {
+      set(index, from_text(bytes, port, port.info.shape));
+    } else {
+      fail(ErrorKind::InvalidInput,
+           "expected a .npy, .npz, .pb, PNG, JPEG, BMP, WAV, FLAC or text file, found {}",
+           bytes.empty()    ? "an empty file"
+           : format.empty() ? "another format"
+                            : fmt::format("{}; convert it to one of those", format));
+    }
+  }
+
+  /// Text has no type, so for a quantised input its spelling says what it holds.
+  Tensor from_text(std::string_view bytes, const Port& port, const Shape& shape) {
+    const TensorInfo& info = port.info;
+    if (!is_quantized(info)) return decode_numbers(bytes, info.type, shape);
+    const Tensor real = decode_numbers(bytes, DataType::Float64, shape);
+    Tensor stored = quantize(real, info.type);
+    if (decode_text(bytes).find('.') == std::string::npos &&
+        std::ranges::equal(quantize(stored, DataType::Float64).values<double>(),
+                           real.values<double>())) {
+      remark("whole numbers, taken as the stored integers; write 1.0 for a real value");
+      return stored;
+    }
+    remark("real values, which are quantised");
+    return quantize(real, info.type, info.quantization);
+  }
+
+  /// Arrays go to the inputs of their names, or if none has such a name, to the inputs in order.
+  void unpack(const Tensors& arrays, const std::optional<std::size_t>& only) {
+    if (only && arrays.size() == 1) return set_array(*only, arrays[0]);
+    std::vector<std::string> names;
+    bool matched = false;
+    for (const NamedTensor& array : arrays) {
+      names.push_back(fmt::format("'{}'", array.name));
+      const auto port = find_port(ports_, array.name);
+      if (!port || *port != only.value_or(*port)) continue;
+      matched = true;
+      // An input that has a file of its own overrides the archive's.
+      if (arrays.size() == 1) require_vacant(*port);
+      if (!given_[*port]) set_array(*port, array.tensor);
+    }
+    if (matched) return;
+    const std::vector<std::size_t> vacant = vacancies();
+    if (only || arrays.size() == 0 || arrays.size() > vacant.size()) {
+      fail(ErrorKind::InvalidInput, "it holds {}, and no input has such a name. Expected {}",
+           names.empty() ? "no arrays" : join(names, ", "),
+           describe(only ? std::vector{ports_[*only]} : ports_));
+    }
+    for (std::size_t at = 0; at < arrays.size(); ++at) {
+      set_array(vacant[at], arrays[at]);
+      names[at] += fmt::format(" as '{}'", ports_[vacant[at]].name);
+    }
+    if (arrays.size() > 1) remark(fmt::format("taken in order, {}", join(names, ", ")));
+  }
+
+  const std::vector<Port>& ports_;
+  const Arguments& arguments_;
+  std::vector<bool> given_;
+  std::vector<bool> tied_;
+  /// What messages call the source in hand.
+  std::string name_;
+  Inputs inputs_;
+};
+
+/// A flag is never ignored.
+void require_flags_apply(const Arguments& arguments, const Inputs& inputs) {
+  const FrameOptions& photo = arguments.photo;
+  if (!inputs.photo &&
+      (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr || photo.fit != Fit::Stretch)) {
+    fail(ErrorKind::InvalidArgument,
+         "--mean, --scale, --fit and --bgr apply to photos, and no input is one");
+  }
+  const Windowing& sound = arguments.sound;
+  if (inputs.recordings.empty() && (sound.rate || sound.window || sound.hop)) {
+    fail(ErrorKind::InvalidArgument,
+         "--rate, --window and --hop apply to recordings, and no input is one");
+  }
+}
+
+}  // namespace
+
+std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string_view name) {
+  auto port = std::ranges::find(ports, name, &Port::name);
+  if (port == ports.end()) port = std::ranges::find(ports, name, &Port::alias);
+  if (port == ports.end() || name.empty()) return std::nullopt;
+  return port - ports.begin();
+}
 
 std::string describe(const std::vector<Port>& ports) {
   std::vector<std::string> words(ports.size());
@@ -23,155 +263,30 @@ std::string describe(const std::vector<Port>& ports) {
   return words.empty() ? "it has none" : join(words, ", ");
 }
 
-/// Records `argument` if it is NAME=FILE. Both may hold '=', so the ports' names decide.
-bool assign_by_name(const std::string& argument, const std::vector<Port>& ports, Files& files) {
-  for (std::size_t equals = argument.rfind('='); equals != std::string::npos && equals > 0;
-       equals = argument.rfind('=', equals - 1)) {
-    const std::string name = argument.substr(0, equals);
-    auto port = std::find_if(ports.begin(), ports.end(),
-                             [&](const Port& candidate) { return candidate.name == name; });
-    if (port == ports.end()) {
-      port = std::find_if(ports.begin(), ports.end(),
-                          [&](const Port& candidate) { return candidate.alias == name; });
-    }
-    if (port == ports.end()) continue;
-    std::optional<std::string>& file = files[port - ports.begin()];
-    if (file) fail(ErrorKind::InvalidInput, "input '{}' is given twice", port->name);
-    file = argument.substr(equals + 1);
-    return true;
-  }
-  std::error_code ignored;
-  if (argument.find('=') != std::string::npos && !std::filesystem::exists(argument, ignored)) {
-    fail(ErrorKind::InvalidInput,
-         "there is no file '{}', and no input named '{}'. The model's inputs: {}", argument,
-         argument.substr(0, argument.find('=')), describe(ports));
-  }
-  return false;
+std::vector<Source> parse_sources(const std::vector<Port>& ports, const Arguments& arguments) {
+  std::vector<Source> sources(arguments.inputs.size());
+  std::ranges::transform(arguments.inputs, sources.begin(),
+                         [&](const std::string& input) { return parse_source(input, ports); });
+  return sources;
 }
 
-Files assign_files(const std::vector<std::string>& arguments, const std::vector<Port>& ports) {
-  Files files(ports.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& argument : arguments) {
-    if (!assign_by_name(argument, ports, files)) unnamed.push_back(argument);
-  }
-  for (const std::string& argument : unnamed) {
-    const auto vacant = std::find(files.begin(), files.end(), std::nullopt);
-    if (vacant == files.end()) {
-      fail(ErrorKind::InvalidInput,
-           "too many inputs: expected {}, found {}. The model's inputs: {}", ports.size(),
-           arguments.size(), describe(ports));
-    }
-    *vacant = argument;
-  }
-  return files;
-}
-
-/// Adds the batch dimension to an array that lacks only that.
-Tensor with_batch(const Tensor& array, const Shape& wanted) {
-  if (wanted.rank() != array.shape().rank() + 1) return array;
-  Shape batched{1};
-  for (const std::int64_t size : array.shape()) batched.push_back(size);
-  const bool fits = std::equal(
-      wanted.begin(), wanted.end(), batched.begin(),
-      [](std::int64_t size, std::int64_t found) { return size == kDynamic || size == found; });
-  return fits ? array.reshaped(batched) : array;
-}
-
-Tensor array_input(const Tensor& array, const Port& port) {
-  const TensorInfo& wanted = port.info;
-  Tensor batched = with_batch(array, wanted.shape);
-  if (array.type() == wanted.type) return batched;
-  if (!is_float(array.type()) || (!is_float(wanted.type) && wanted.quantization.empty())) {
-    fail(ErrorKind::InvalidInput, "wrong type for input '{}': expected {}{}, found {}", port.name,
-         to_string(wanted), wanted.quantization.empty() ? "" : " or floats",
-         to_string(TensorInfo{array.type(), array.shape()}));
-  }
-  return quantize(batched, wanted.type, wanted.quantization);
-}
-
-Shape made_up_shape(const Port& port) {
-  Shape shape = port.info.shape;
-  const bool suggested = port.default_shape.is_static() &&
-                         (!shape.has_rank() || port.default_shape.rank() == shape.rank());
-  if (suggested && !shape.has_rank()) return port.default_shape;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] != kDynamic) continue;
-    if (suggested || axis == 0) shape[axis] = suggested ? port.default_shape[axis] : 1;
-  }
-  if (!shape.is_static()) {
-    fail(ErrorKind::InvalidInput,
-         "input '{0}' is {1}; give a file with -i, or its sizes with --shape '{0}=AxBx...'",
-         port.name, to_string(port.info));
-  }
-  return shape;
-}
-
-/// Seeded noise. Plain integers may be indices, for which only zero is always in range.
-Tensor made_up_input(const Port& port, std::mt19937& generator) {
-  const DataType type = port.info.type;
-  const Shape shape = made_up_shape(port);
-  Tensor tensor(is_float(type) ? DataType::Float32 : type, shape);
-  if (is_float(type)) {
-    std::uniform_real_distribution<float> unit(0, 1);
-    for (float& value : tensor.mutable_values<float>()) value = unit(generator);
-    return type == DataType::Float32 ? tensor : quantize(tensor, type);
-  }
-  const bool pixels = type == DataType::UInt8 && shape.rank() == 4;
-  if (pixels || (!port.info.quantization.empty() && size_of(type) <= 2)) {
-    for (std::byte& byte : tensor.mutable_bytes()) byte = static_cast<std::byte>(generator());
-  }
-  return tensor;
-}
-
-void read_input(const std::string& file, const Port& port, const Arguments& arguments,
-                Inputs& inputs) {
-  const std::string bytes = read_file(file);
-  try {
-    if (is_npy(bytes)) {
-      inputs.tensors.push_back(array_input(decode_npy(bytes), port));
-    } else if (is_photo(bytes)) {
-      const PhotoInput photo = photo_input(decode_photo(bytes), port, arguments.normalization);
-      note(fmt::format("{}: {}", file, photo.choices));
-      inputs.tensors.push_back(photo.tensor);
-      inputs.has_photo = true;
-    } else {
-      fail(ErrorKind::InvalidInput, "expected a .npy, PNG, JPEG or BMP file, found {}",
-           bytes.empty() ? "an empty file" : "another format");
-    }
-  } catch (const Error& error) {
-    fail(ErrorKind::InvalidInput, "{}: {}", file, error.what());
-  }
-}
-
-}  // namespace
-
-Inputs read_inputs(const std::vector<Port>& ports, const Arguments& arguments, Missing missing) {
-  const Files files = assign_files(arguments.inputs, ports);
-  std::mt19937 generator;
-  Inputs inputs;
-  for (std::size_t index = 0; index < ports.size(); ++index) {
-    if (const std::optional<std::string>& file = files[index]) {
-      read_input(*file, ports[index], arguments, inputs);
-    } else if (missing == Missing::MakeUp) {
-      inputs.tensors.push_back(made_up_input(ports[index], generator));
-    } else {
-      fail(ErrorKind::InvalidInput,
-           "input '{}' is missing; give it with -i. The model's inputs: {}", ports[index].name,
-           describe(ports));
+Inputs load_inputs(const std::vector<Port>& ports, const std::vector<Source>& sources,
+                   const Arguments& arguments, Missing missing) {
+  Loader loader(ports, arguments);
+  for (const bool named : {true, false}) {
+    for (const Source& source : sources) {
+      if (source.port.has_value() == named) loader.load(source, sources.size());
     }
   }
-  const Normalization& asked = arguments.normalization;
-  if (!inputs.has_photo && !(asked.mean.empty() && asked.scale.empty())) {
-    fail(ErrorKind::InvalidArgument, "--mean and --scale apply to photos, and no input is one");
-  }
-  inputs.bindings.assign(inputs.tensors.begin(), inputs.tensors.end());
+  Inputs inputs = loader.finish(missing);
+  require_flags_apply(arguments, inputs);
   return inputs;
 }
 
-bool is_float(DataType type) {
-  return type == DataType::Float32 || type == DataType::Float16 || type == DataType::BFloat16 ||
-         type == DataType::Float64;
+Inputs read_inputs(const std::vector<Port>& ports, const Arguments& arguments, Missing missing) {
+  Inputs inputs = load_inputs(ports, parse_sources(ports, arguments), arguments, missing);
+  for (const std::string& line : inputs.notes) note(line);
+  return inputs;
 }
 
 }  // namespace dunnock::cli

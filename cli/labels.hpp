@@ -1,19 +1,23 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace dunnock::cli {
 
+using Labels = std::vector<std::string>;
+
 /// The names in a text file, by class. Each line is a class, unless every line starts with a rising
 /// index; then classes that are left out have empty names.
-std::vector<std::string> read_labels(const std::filesystem::path& path);
+Labels decode_labels(std::string_view bytes);
 
-/// The names of exactly this many classes, or none if `labels` doesn't suit them. A first label
-/// that is one too many is dropped if it is a placeholder, such as "background".
-std::span<const std::string> labels_for(std::span<const std::string> labels, std::int64_t classes);
+/// The names of exactly this many classes, or none if `labels` doesn't suit them. Placeholders that
+/// are too many are dropped: a first "background", or every "n/a".
+Labels labels_for(const Labels& labels, std::int64_t classes);
+
+/// The label of class `index`, or "class 3" if it has none.
+std::string name_of(const Labels& labels, std::int64_t index);
 
 }  // namespace dunnock::cli

@@ -11,7 +11,8 @@
 #include <set>
 
 #include "console.hpp"
-#include "json.hpp"
+#include "dunnock/options.hpp"
+#include "text.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -19,6 +20,9 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+
+/// Deflate packs at most 1,032 bytes into one, so more comes only of entries that overlap.
+constexpr std::size_t kMostExpansion = 1100;
 
 struct TypeCode {
   DataType type;
@@ -127,7 +131,7 @@ void copy_column_major(std::string_view data, const Tensor& tensor) {
 /// NumPy finds the entry "a.npy" by that name as well as by "a", so each takes both.
 std::string entry_name(std::string_view wanted, std::set<std::string>& taken) {
   constexpr std::size_t kLongestName = 4096;
-  std::string base = valid_utf8(printable(wanted.substr(0, kLongestName)));
+  std::string base = printable(valid_utf8(wanted.substr(0, kLongestName)));
   if (base.empty()) base = "output";
   std::string name = base;
   for (int copy = 2; taken.contains(name) || taken.contains(name + ".npy"); ++copy) {
@@ -137,11 +141,34 @@ std::string entry_name(std::string_view wanted, std::set<std::string>& taken) {
   return name + ".npy";
 }
 
+/// An entry's bytes. Memory grows only with what is really there, up to `allowed`, which it
+/// reduces.
+std::string read_entry(zip_t* archive, zip_uint64_t index, std::size_t& allowed) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
+                                                                zip_fclose);
+  if (!file) fail(ErrorKind::InvalidInput, "it can't be read ({})", zip_strerror(archive));
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (const zip_int64_t count = zip_fread(file.get(), block.data(), block.size())) {
+    if (count < 0)
+      fail(ErrorKind::InvalidInput, "it is damaged ({})", zip_file_strerror(file.get()));
+    if (static_cast<std::size_t>(count) > allowed) {
+      fail(ErrorKind::Limit, "the archive unpacks to over 4 GiB, or over {} times its size",
+           kMostExpansion);
+    }
+    allowed -= count;
+    bytes.append(block.data(), count);
+    if (bytes.size() >= kMagic.size() && !is_npy(bytes)) break;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 Tensor decode_npy(std::string_view bytes) {
+  if (!is_npy(bytes)) fail(ErrorKind::InvalidInput, "expected a .npy array, found another format");
   take(bytes, kMagic.size());
   const int version = static_cast<unsigned char>(take(bytes, 2)[0]);
   if (version < 1 || version > 3) {
@@ -174,6 +201,37 @@ Tensor decode_npy(std::string_view bytes) {
     for (std::byte& element : elements) element = std::byte{element != std::byte{0}};
   }
   return tensor;
+}
+
+bool is_npz(std::string_view bytes) {
+  return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6");
+}
+
+Tensors decode_npz(std::string_view bytes) {
+  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+      is_npz(bytes) ? zip_open_from_source(source, ZIP_RDONLY, nullptr) : nullptr, zip_discard);
+  if (!archive) {
+    zip_source_free(source);
+    fail(ErrorKind::InvalidInput, "{}",
+         is_npz(bytes) ? "the .npz archive is damaged or truncated"
+                       : "expected a .npz archive, found another format");
+  }
+  std::size_t allowed = std::min<std::size_t>(bytes.size() * kMostExpansion, Limits{}.tensor_bytes);
+  std::vector<NamedTensor> tensors;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    const char* stored = zip_get_name(archive.get(), index, 0);
+    std::string name = stored != nullptr ? stored : "";
+    // Archivers add folders, and on a Mac, files of their own.
+    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
+    if (name.ends_with(".npy")) name.resize(name.size() - 4);
+    try {
+      tensors.push_back({name, decode_npy(read_entry(archive.get(), index, allowed))});
+    } catch (const Error& error) {
+      fail(error.kind(), "entry '{}': {}", name, error.what());
+    }
+  }
+  return Tensors(std::move(tensors));
 }
 
 std::string encode_npy(const TensorView& tensor) {

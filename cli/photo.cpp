@@ -2,14 +2,13 @@
 
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
-#include <stb/stb_image_resize.h>
 
 #include <cstring>
 #include <limits>
 #include <memory>
-#include <new>
 
 #include "console.hpp"
+#include "text.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -17,10 +16,32 @@ namespace {
 /// Above any camera's. A small file may claim far more, which stb would try to allocate.
 constexpr std::int64_t kMostPixels = std::int64_t{1} << 28;
 
+/// Even a blank photo takes a byte for this many pixels: a JPEG has a bit for each block of 64, and
+/// a PNG packs 8 to a byte and then shrinks that up to 1,032 times.
+constexpr std::int64_t kMostJpegPixelsToAByte = 1 << 10;
+constexpr std::int64_t kMostPngPixelsToAByte = 8 * 1032;
+
+/// A PNG's EXIF chunk, behind the header that libexif looks for.
+std::string exif_of_png(std::string_view bytes) {
+  constexpr std::size_t kFraming = 12;  // A chunk's length, type and checksum.
+  for (std::size_t at = 8; at + kFraming <= bytes.size();) {
+    const std::size_t size =
+        exif_get_long(reinterpret_cast<const std::uint8_t*>(&bytes[at]), EXIF_BYTE_ORDER_MOTOROLA);
+    if (bytes.substr(at + 4, 4) == "eXIf") {
+      return std::string("Exif\0\0", 6).append(bytes.substr(at + 8, size));
+    }
+    at += kFraming + size;
+  }
+  return {};
+}
+
 /// EXIF's code, 1 to 8, for how the stored rows lie in the scene.
-int orientation(const std::uint8_t* data, int size) {
+int orientation(std::string_view bytes) {
+  const std::string chunk = bytes.starts_with("\x89PNG") ? exif_of_png(bytes) : "";
+  if (!bytes.starts_with("\xff\xd8")) bytes = chunk;
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
-      exif_data_new_from_data(data, size), exif_data_unref);
+      exif_data_new_from_data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()),
+      exif_data_unref);
   const ExifEntry* entry =
       exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
@@ -63,7 +84,8 @@ void require_whole_bmp(std::string_view bytes) {
 }  // namespace
 
 bool is_photo(std::string_view bytes) {
-  return bytes.starts_with("\x89PNG") || bytes.starts_with("\xff\xd8") || bytes.starts_with("BM");
+  return bytes.starts_with("\x89PNG") || bytes.starts_with("\xff\xd8") ||
+         (bytes.starts_with("BM") && !is_text(bytes));
 }
 
 Photo decode_photo(std::string_view bytes) {
@@ -76,10 +98,19 @@ Photo decode_photo(std::string_view bytes) {
   int width = 0;
   int height = 0;
   int channels = 0;
-  if (stbi_info_from_memory(data, size, &width, &height, &channels) != 0 &&
-      std::abs(std::int64_t{width} * height) > kMostPixels) {
-    fail(ErrorKind::Limit, "the photo is {}x{}, which is more than {} pixels", width, height,
-         kMostPixels);
+  if (stbi_info_from_memory(data, size, &width, &height, &channels) != 0) {
+    const std::int64_t pixels = std::abs(std::int64_t{width} * height);
+    if (pixels > kMostPixels) {
+      fail(ErrorKind::Limit, "the photo is {}x{}, which is more than {} pixels", width, height,
+           kMostPixels);
+    }
+    const std::int64_t most = bytes.starts_with("BM")        ? 8
+                              : bytes.starts_with("\x89PNG") ? kMostPngPixelsToAByte
+                                                             : kMostJpegPixelsToAByte;
+    if (pixels > most * size) {
+      fail(ErrorKind::InvalidInput, "the photo is truncated: {} bytes can't hold {}x{} pixels",
+           size, width, height);
+    }
   }
   const std::unique_ptr<std::uint8_t, decltype(&stbi_image_free)> rgba(
       stbi_load_from_memory(data, size, &width, &height, &channels, 4), stbi_image_free);
@@ -88,19 +119,7 @@ Photo decode_photo(std::string_view bytes) {
     fail(ErrorKind::InvalidInput, "the photo is damaged or truncated ({})",
          reason != nullptr ? reason : "it can't be decoded");
   }
-  return upright(rgba.get(), width, height, orientation(data, size));
-}
-
-Photo resize(const Photo& photo, int width, int height) {
-  if (width == photo.width && height == photo.height) return photo;
-  Photo resized{width, height, std::vector<std::uint8_t>(std::size_t{3} * width * height)};
-  if (stbir_resize_uint8_generic(photo.pixels.data(), photo.width, photo.height, 0,
-                                 resized.pixels.data(), width, height, 0, 3,
-                                 STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
-                                 STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr) == 0) {
-    throw std::bad_alloc();
-  }
-  return resized;
+  return upright(rgba.get(), width, height, orientation(bytes));
 }
 
 }  // namespace dunnock::cli

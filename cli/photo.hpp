@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,7 +20,15 @@ bool is_photo(std::string_view bytes);
 /// The photo as a viewer shows it: upright, and on white where it is transparent.
 Photo decode_photo(std::string_view bytes);
 
-/// Stretches the photo, with a bilinear filter that widens when it shrinks.
-Photo resize(const Photo& photo, int width, int height);
+/// By the extension, in either case.
+bool is_png_path(std::string_view path);
+bool is_jpeg_path(std::string_view path);
+
+std::string encode_png(const Photo& photo);
+std::string encode_jpeg(const Photo& photo);
+
+/// A PNG whose pixels are `indices` into `palette`, which has 256 RGB colours.
+std::string encode_indexed_png(int width, int height, const std::vector<std::uint8_t>& indices,
+                               std::string_view palette);
 
 }  // namespace dunnock::cli

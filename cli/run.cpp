@@ -1,80 +1,130 @@
+#include <filesystem>
+
 #include "commands.hpp"
 #include "console.hpp"
-#include "dunnock/model.hpp"
 #include "files.hpp"
-#include "inputs.hpp"
-#include "labels.hpp"
-#include "numpy.hpp"
-#include "results.hpp"
+#include "progress.hpp"
+#include "runner.hpp"
 
 namespace dunnock::cli {
 namespace {
 
-constexpr int kDefaultTop = 5;
+namespace fs = std::filesystem;
 
-void require_labels_fit(const std::vector<std::string>& labels, const Tensors& outputs,
-                        const std::string& file) {
-  std::vector<std::string> shapes;
-  for (const NamedTensor& output : outputs) {
-    if (!labels_for(labels, class_count(output.tensor.shape())).empty()) return;
-    shapes.push_back(fmt::format("'{}' {}", output.name, to_string(output.tensor.shape())));
-  }
-  fail(ErrorKind::InvalidInput,
-       "{}: it has {} labels, but no output has that many classes. Each class needs a line, a "
-       "background class too. The model's outputs: {}",
-       file, labels.size(), join(shapes, ", "));
-}
-
-std::string report(const std::vector<Port>& ports, const Tensors& outputs,
-                   const std::vector<std::string>& given_labels, bool from_photo,
-                   const std::optional<int>& top) {
-  std::string text;
-  const bool alone = outputs.size() == 1;
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    const Port& port = ports[index];
-    const Tensor& tensor = outputs[index];
-    const std::int64_t classes = class_count(tensor.shape());
-    const auto labels = labels_for(given_labels.empty() ? port.labels : given_labels, classes);
-    const bool scores = !labels.empty() || (classes > 1 && (top || (alone && from_photo)));
-    if (!scores || !alone) {
-      text +=
-          fmt::format("{} {}:{}", printable(port.name),
-                      to_string(TensorInfo{tensor.type(), tensor.shape()}), scores ? '\n' : ' ');
+/// The source that is a folder, if any.
+Source* find_folder(std::vector<Source>& sources) {
+  Source* folder = nullptr;
+  for (Source& source : sources) {
+    std::error_code ignored;
+    if (!fs::is_directory(source.file, ignored)) continue;
+    if (folder != nullptr) {
+      fail(ErrorKind::InvalidArgument, "only one input may be a folder, but {} and {} both are",
+           folder->file, source.file);
     }
-    text += scores ? top_classes(tensor, port.info.quantization, labels, top.value_or(kDefaultTop))
-                   : summarize(tensor, port.info.quantization);
+    folder = &source;
   }
-  return text;
+  return folder;
 }
 
-void save(const std::vector<Port>& ports, const Tensors& outputs, const Arguments& arguments) {
-  std::vector<NamedTensor> saved(outputs.begin(), outputs.end());
-  for (std::size_t index = 0; arguments.dequantize && index < saved.size(); ++index) {
-    const Quantization& quantization = ports[index].info.quantization;
-    if (!quantization.empty()) saved[index].tensor = dequantize(outputs[index], quantization);
+/// With a folder of inputs, each flag that saves a file names a folder for them.
+void require_output_folder(const std::string& path, const char* flag, const fs::path& inputs) {
+  if (path.empty()) return;
+  std::error_code ignored;
+  if (fs::path(path).has_extension() && !fs::is_directory(path, ignored)) {
+    fail(ErrorKind::InvalidArgument,
+         "{} is a directory of inputs, so {} needs a directory too, not {}", inputs.string(), flag,
+         path);
   }
-  write_file(arguments.output, arguments.output.ends_with(".npy") ? encode_npy(saved[0].tensor)
-                                                                  : encode_npz(Tensors(saved)));
+  // The next run would take these for inputs, and might write over one.
+  const fs::path within =
+      fs::weakly_canonical(fs::absolute(path)).lexically_relative(fs::canonical(inputs));
+  if (*within.begin() != "..") {
+    fail(ErrorKind::InvalidArgument, "{} needs a directory outside that of the inputs, not {}",
+         flag, path);
+  }
+}
+
+/// The input's whole name stays, so that a.jpg and a.png don't meet.
+std::string destination(const std::string& folder, const fs::path& name, const char* extension) {
+  if (folder.empty()) return {};
+  const fs::path path = fs::path(folder) / name;
+  fs::create_directories(path.parent_path());
+  return path.string() + extension;
+}
+
+void run_folder(Runner& runner, const std::vector<Port>& ports, const std::vector<Source>& sources,
+                Source& varying, const Arguments& arguments) {
+  const fs::path folder = varying.file;
+  require_output_folder(arguments.output, "--output", folder);
+  require_output_folder(arguments.draw, "--draw", folder);
+  require_output_folder(arguments.mask, "--mask", folder);
+  const std::vector<fs::path> files = files_under(folder);
+  if (files.empty())
+    fail(ErrorKind::InvalidInput, "the directory {} has no files", folder.string());
+
+  Progress progress(files.size());
+  std::size_t failures = 0;
+  for (std::size_t done = 0; done < files.size(); ++done) {
+    progress.show(done);
+    varying.file = files[done];
+    const fs::path name = files[done].lexically_relative(folder);
+    std::vector<std::string> notes;
+    std::string line;
+    try {
+      // Opening a named pipe would wait for a writer.
+      if (fs::is_other(files[done])) fail(ErrorKind::File, "it isn't a regular file");
+      Inputs inputs = load_inputs(ports, sources, arguments, Missing::Refuse);
+      if (failures == done) notes = inputs.notes;
+      line = result_json(
+          varying.file, runner.run(std::move(inputs), {destination(arguments.output, name, ".npz"),
+                                                       destination(arguments.draw, name, ".png"),
+                                                       destination(arguments.mask, name, ".png")}));
+    } catch (const std::exception& error) {
+      ++failures;
+      std::string_view message = error.what();
+      if (message.starts_with(varying.file + ": ")) message.remove_prefix(varying.file.size() + 2);
+      notes = {fmt::format("dunnock: {}: {}", varying.file, message)};
+      line = error_json(varying.file, std::string(message));
+    }
+    progress.hide();
+    for (const std::string& text : notes) note(text);
+    print(line);
+  }
+  progress.show(files.size());
+  if (failures != 0) fail(ErrorKind::InvalidInput, "{} of {} files failed", failures, files.size());
+}
+
+void require_extension(const std::string& path, const char* flag, bool suits,
+                       const char* expected) {
+  if (!suits && fs::path(path).has_extension()) {
+    fail(ErrorKind::InvalidArgument, "{}: expected a {} file, found '{}'", flag, expected, path);
+  }
 }
 
 }  // namespace
 
 void run_command(const Arguments& arguments) {
   const Model model = Model::load(arguments.model, load_options(arguments));
-  if (arguments.output.ends_with(".npy") && model.outputs().size() != 1) {
+  Runner runner(model, arguments);
+  std::vector<Source> sources = parse_sources(model.inputs(), arguments);
+  if (Source* folder = find_folder(sources)) {
+    return run_folder(runner, model.inputs(), sources, *folder, arguments);
+  }
+
+  const Destinations to{arguments.output, arguments.draw, arguments.mask};
+  const bool one_array = to.output.ends_with(".npy");
+  require_extension(to.output, "--output", one_array || to.output.ends_with(".npz"),
+                    ".npz or .npy");
+  require_extension(to.draw, "--draw", is_png_path(to.draw) || is_jpeg_path(to.draw),
+                    ".png or .jpg");
+  require_extension(to.mask, "--mask", is_png_path(to.mask), ".png");
+  if (one_array && model.outputs().size() != 1) {
     fail(ErrorKind::InvalidArgument, "a .npy file holds one output, but the model has {}; use .npz",
          model.outputs().size());
   }
-  const Inputs inputs = read_inputs(model.inputs(), arguments, Missing::Refuse);
-  const auto labels =
-      arguments.labels.empty() ? std::vector<std::string>{} : read_labels(arguments.labels);
-
-  const Tensors outputs = model.session().run(inputs.bindings);
-  if (!labels.empty()) require_labels_fit(labels, outputs, arguments.labels);
-  const std::string text =
-      report(model.outputs(), outputs, labels, inputs.has_photo, arguments.top);
-  if (!arguments.output.empty()) save(model.outputs(), outputs, arguments);
-  print(text);
+  const Result result = runner.run(read_inputs(model.inputs(), arguments, Missing::Refuse), to);
+  print(arguments.json ? result_json(sources.empty() ? "" : sources[0].file, result)
+                       : result_text(result));
 }
 
 }  // namespace dunnock::cli

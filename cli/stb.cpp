@@ -9,7 +9,3 @@
 #define STBI_FAILURE_USERMSG
 #define STBI_ASSERT(condition) static_cast<void>(0)
 #include <stb/stb_image.h>
-
-#define STB_IMAGE_RESIZE_IMPLEMENTATION
-#define STBIR_ASSERT(condition) static_cast<void>(0)
-#include <stb/stb_image_resize.h>

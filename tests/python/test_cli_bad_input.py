@@ -61,7 +61,8 @@ BAD_INPUTS = {
     "no shape": (GOOD.replace(b"shape", b"shame"), ["damaged", "shape"]),
     "vast size": (GOOD.replace(b"8), }" + b" " * 14, b"8" * 15 + b"), }"), ["truncated"]),
     "empty": (b"", ["empty"]),
-    "other format": (photo("GIF"), ["expected a .npy, PNG, JPEG or BMP"]),
+    "other format": (photo("GIF"), ["PNG, JPEG, BMP", "found GIF"]),
+    "vast photo": (photo("BMP")[:18] + b"\0\x20\0\0" * 2 + photo("BMP")[26:], ["8192x8192"]),
     **{kind: (photo(kind)[:900], ["truncated"]) for kind in ("PNG", "JPEG", "BMP")},
 }
 
@@ -83,7 +84,7 @@ def test_missing_files_are_named(refusal, tmp_path):
         message = refusal(*arguments)
         assert str(absent) in message
         assert "No such file" in message
-    assert "directory" in refusal(DIGITS, "-i", tmp_path)
+    assert "directory" in refusal(DIGITS, "-i", SEVEN, "--labels", tmp_path)
 
 
 def test_inputs_that_are_missing_extra_or_misnamed(refusal, tmp_path):
@@ -93,13 +94,13 @@ def test_inputs_that_are_missing_extra_or_misnamed(refusal, tmp_path):
     assert "expected 2, found 3" in refusal(path, *["-i", x] * 3)
     assert "no input named 'c'" in refusal(path, "-i", x, "-i", f"c={x}")
     assert "'a' is given twice" in refusal(path, *["-i", f"a={x}"] * 2)
-    assert "a photo needs" in refusal(path, "-i", SEVEN, "-i", x)
+    assert "a picture needs" in refusal(path, "-i", SEVEN, "-i", x)
     assert "has 3 values" in refusal(DIGITS, "-i", SEVEN, "--mean", "1,2,3")
 
 
 @pytest.mark.parametrize(
     ("data", "words"),
-    [(b"a\nb\n", "2 labels"), (b"\n", "no labels"), ("a\n".encode("utf-16"), "UTF-16")],
+    [(b"a\nb\n", "2 labels"), (b"\n", "no labels"), (b"a\n\xe9", "line 2 isn't text")],
 )
 def test_labels_that_do_not_fit(refusal, tmp_path, data, words):
     assert words in refusal(DIGITS, "-i", SEVEN, "--labels", save(tmp_path / "labels.txt", data))
@@ -159,6 +160,13 @@ def test_a_failure_during_the_run(refusal, tmp_path):
         (["run", DIGITS, "--cores", "3-1"], "--cores"),
         (["run", DIGITS, "-o", "out.txt"], ".npz"),
         (["run", DIGITS, "-i", SEVEN, "-b", "abacus"], "abacus"),
+        (["run", DIGITS, "--fit", "squash"], "stretch, crop, letterbox"),
+        (["run", DIGITS, "--threshold", "nan"], "--threshold"),
+        (["run", DIGITS, "--limit", "size=1"], "tensor_bytes"),
+        (["run", DIGITS, "--limit", "nodes"], "NAME=N"),
+        (["run", DIGITS, "--tie", "image=image"], "no output named 'image'"),
+        (["run", DIGITS, "-i", SEVEN, "--hop", "1"], "recordings"),
+        (["run", DIGITS, "-i", SEVEN, "--draw", "a.gif"], ".png or .jpg"),
         (["bench", DIGITS, "--mean", "1"], "photos"),
         (["bench", DIGITS, "--seconds", "nan"], "--seconds"),
         (["bench", DIGITS, "--shape", "1x2"], "NAME="),

@@ -58,6 +58,13 @@ def test_jpeg_forms_look_as_in_a_viewer(prepare, tmp_path, mode, options):
     np.testing.assert_allclose(result[0].astype(int), expected, atol=3)
 
 
+def test_a_png_is_turned_upright_too(prepare):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    result, _ = prepare(Image.fromarray(PIXELS), exif=exif)
+    np.testing.assert_array_equal(result[0], np.rot90(PIXELS, -1))
+
+
 @pytest.mark.parametrize("size", [(5, 3), (7, 4), (23, 17), (1, 1)])
 def test_resizing_is_bilinear(prepare, size):
     # An even border, since libraries differ on what lies beyond the edge.
@@ -69,6 +76,7 @@ def test_resizing_is_bilinear(prepare, size):
 
 
 IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+BARRED = np.pad(PIXELS, [(2, 2), (0, 0), (0, 0)], constant_values=114)
 GREY = np.rint(PIXELS @ [0.299, 0.587, 0.114])
 
 
@@ -81,6 +89,9 @@ GREY = np.rint(PIXELS @ [0.299, 0.587, 0.114])
         ("i1", [], PIXELS[None] - 128.0, "(pixel - 128) / 1"),
         ("i4", [], PIXELS, "(pixel - 0) / 1"),
         ("u1", [], np.stack([PIXELS, PIXELS]), "kept at 10x6"),
+        ("u1", ["--bgr"], PIXELS[..., ::-1], "BGR"),
+        ("u1", ["--fit", "crop"], PIXELS[:, 2:8], "cropped to 6x6"),
+        ("u1", ["--fit", "letterbox"], BARRED, "letterboxed to 10x10"),
         ("f4", ["--scale", "255"], PIXELS[None] / 255, "from the flags"),
         ("f4", ["--mean", "1,2,3", "--scale", "2"], (PIXELS - [1, 2, 3]) / 2, "1,2,3) / 2"),
     ],
@@ -109,14 +120,16 @@ def test_a_models_metadata_gives_its_normalisation_and_labels(dunnock, shared):
         "0 café au lait\n1  sea lion\n\n2\t2 cats\n",
         "0: café au lait\n1: sea lion\n2: 2 cats\n",
         "1,café au lait\n2,sea lion\n3,2 cats\n",
+        '"café au lait"\n\n"sea lion"\n"2 cats"',
         "background\ncafé au lait\nsea lion\n2 cats\n",
     ],
 )
 def test_label_files(dunnock, tmp_path, text):
+    encoding = "utf-16" if "\t" in text else "utf-8"
     result = dunnock(
         *("run", save(tmp_path / "m.onnx", identity([1, 3]))),
         *("-i", save(tmp_path / "x.npy", np.float32([[0.5, 0.125, 0.25]]))),
-        *("--labels", save(tmp_path / "labels.txt", text.encode())),
+        *("--labels", save(tmp_path / "labels.txt", text.encode(encoding))),
     )
     assert [" ".join(line.split()) for line in result.stdout.splitlines()] == [
         "café au lait 0.5000 class 0",

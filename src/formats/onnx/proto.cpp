@@ -6,6 +6,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "core/errors.hpp"
+#include "formats/onnx/tensor_proto.hpp"
 
 namespace dunnock::onnx::proto {
 namespace {
@@ -278,16 +279,23 @@ Model read_model(pbf_reader reader, int nesting) {
   return model;
 }
 
-}  // namespace
-
-Model parse(std::span<const std::byte> bytes, int nesting) {
+template <typename Read>
+auto read_whole(std::span<const std::byte> bytes, const Read& read) {
   try {
-    return read_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, nesting);
+    return read(pbf_reader(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
   } catch (const protozero::end_of_buffer_exception&) {
     invalid("the ONNX file is cut short or damaged: a field runs past its end");
   } catch (const protozero::exception& error) {
     invalid("the ONNX file is damaged: {}", error.what());
   }
 }
+
+}  // namespace
+
+Model parse(std::span<const std::byte> bytes, int nesting) {
+  return read_whole(bytes, [nesting](pbf_reader reader) { return read_model(reader, nesting); });
+}
+
+Tensor parse_tensor(std::span<const std::byte> bytes) { return read_whole(bytes, read_tensor); }
 
 }  // namespace dunnock::onnx::proto

@@ -1,0 +1,208 @@
+#include "numbers.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <optional>
+
+#include "console.hpp"
+#include "core/types.hpp"
+#include "text.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+/// What parts numbers however commas are read.
+constexpr std::string_view kGaps = " \t;[](){}";
+constexpr std::string_view kGapsAndComma = " \t;[](){},";
+constexpr auto kNone = std::string_view::npos;
+
+struct Line {
+  std::size_t number = 0;
+  std::string_view text{};
+};
+
+template <typename T>
+std::optional<T> parse(std::string_view word) {
+  if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
+  T value{};
+  const auto parsed = std::from_chars(word.data(), word.data() + word.size(), value);
+  if (parsed.ec != std::errc() || parsed.ptr != word.data() + word.size()) return std::nullopt;
+  return value;
+}
+
+/// The words between `separators`, each without the quotes around it.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> words;
+  for (std::size_t start = text.find_first_not_of(separators); start != kNone;) {
+    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
+    std::string_view word = text.substr(start, end - start);
+    if (word.size() > 2 && word.starts_with('"') && word.ends_with('"')) {
+      word = word.substr(1, word.size() - 2);
+    }
+    words.push_back(word);
+    start = text.find_first_not_of(separators, end);
+  }
+  return words;
+}
+
+bool is_heading(std::string_view line) {
+  return std::ranges::none_of(split(line, kGapsAndComma), [](std::string_view word) {
+    const std::size_t first = word.find_first_not_of("+-.\"");
+    return parse<double>(word) || (first != kNone && kDigits.find(word[first]) != kNone);
+  });
+}
+
+/// The lines that hold numbers: all but comments, empty rows, and headings above the first.
+std::vector<Line> rows_of(std::string_view text) {
+  std::vector<Line> rows;
+  std::size_t number = 0;
+  for (const std::string_view whole : split_lines(text)) {
+    ++number;
+    const std::string_view line = whole.substr(0, whole.find('#'));
+    if (line.find_first_not_of(kGapsAndComma) == kNone) continue;
+    if (!rows.empty() || !is_heading(line)) rows.push_back({number, line});
+  }
+  if (rows.empty()) fail(ErrorKind::InvalidInput, "expected numbers, found text that has none");
+  return rows;
+}
+
+/// A gap in a row would move every later number to another place.
+void require_no_empty_field(const Line& row) {
+  char last = ',';
+  for (const char character : row.text.substr(0, row.text.find_last_not_of(kGapsAndComma))) {
+    if (character == ' ' || character == '\t') continue;
+    if ((character == ',' || character == ';') && (last == ',' || last == ';')) {
+      fail(ErrorKind::InvalidInput, "line {} has an empty field; give a number for it", row.number);
+    }
+    last = character;
+  }
+}
+
+/// The count that a shape's known dimensions need.
+std::int64_t known_count(Shape shape) {
+  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::abs(shape[axis]);
+  return shape.has_rank() ? shape.element_count() : 1;
+}
+
+bool can_hold(const Shape& shape, std::int64_t count) {
+  const std::int64_t known = known_count(shape);
+  return shape.is_static() || known == 0 ? count == known : count % known == 0;
+}
+
+/// Whether "1,5" is one and a half. Only the shape can tell, and where it can't, this throws.
+bool has_decimal_commas(const std::vector<Line>& rows, const Shape& shape) {
+  std::int64_t cells = 0;
+  std::int64_t commas = 0;
+  bool like_thousands = true;
+  Line example;
+  for (const Line& row : rows) {
+    for (const std::string_view cell : split(row.text, kGaps)) {
+      ++cells;
+      const std::size_t comma = cell.find(',');
+      if (cell.find('.') != kNone) return false;
+      if (comma == kNone) continue;
+      if (comma == 0 || comma + 1 == cell.size() || comma != cell.rfind(',')) return false;
+      if (kDigits.find(cell[comma + 1]) == kNone) return false;
+      const std::string_view units = cell.substr(0, comma).substr(cell[0] == '-' ? 1 : 0);
+      like_thousands &= cell.size() == comma + 4 && units.size() <= 3 && !units.starts_with('0');
+      if (commas++ == 0) example = {row.number, cell};
+    }
+  }
+  if (commas == 0 || !can_hold(shape, cells)) return false;
+  if (!can_hold(shape, cells + commas)) {
+    if (!like_thousands) return true;
+  } else if (cells == commas && cells == std::ssize(rows) &&
+             (cells == 1 || (shape.rank() > 1 && shape[-1] == 2))) {
+    return false;
+  }
+  fail(ErrorKind::InvalidInput,
+       "line {}: '{}' is ambiguous; write decimals with a point, no mark between thousands, and a "
+       "space after each comma that parts two numbers",
+       example.number, shortened(example.text));
+}
+
+/// `shape` with its dynamic sizes set. `columns` is each line's count, or 0 if they differ.
+Shape settled(Shape shape, std::int64_t count, std::int64_t columns) {
+  if (!can_hold(shape, count)) {
+    fail(ErrorKind::InvalidInput, "expected {}{} numbers for the shape {}, found {}",
+         shape.is_static() ? "" : "a multiple of ", known_count(shape), to_string(shape), count);
+  }
+  const bool table = columns > 1 && columns < count;
+  if (!shape.has_rank()) return table ? Shape{count / columns, columns} : Shape{count};
+  if (table && shape.rank() > 1 && shape[-1] == kDynamic) {
+    Shape by_lines = shape;
+    by_lines[-1] = columns;
+    if (can_hold(by_lines, count)) shape = by_lines;
+  }
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    if (shape[axis] == kDynamic) shape[axis] = count / known_count(shape);
+  }
+  if (table && shape.rank() > 1 && columns != shape[-1] && columns == shape[-2] &&
+      count / columns == shape[-1]) {
+    fail(ErrorKind::InvalidInput, "expected {} lines of {} numbers, found {} of {}; transpose them",
+         shape[-2], shape[-1], shape[-1], shape[-2]);
+  }
+  return shape;
+}
+
+/// The bits of `word` as an integer of `type`, or as a double if that is a float type.
+std::optional<std::uint64_t> bits_of(std::string_view word, DataType type) {
+  const std::optional<double> real = parse<double>(word);
+  if (!real) return std::nullopt;
+  if (is_float(type)) {
+    // The least magnitudes that round to infinity.
+    const double largest = type == DataType::Float16    ? 65520
+                           : type == DataType::BFloat16 ? 0x1.ffp127
+                           : type == DataType::Float32  ? 0x1.ffffffp127
+                                                        : HUGE_VAL;
+    if (std::isfinite(*real) && std::abs(*real) >= largest) return std::nullopt;
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &*real, sizeof bits);
+    return bits;
+  }
+  if (const auto large = parse<std::uint64_t>(word); large && type == DataType::UInt64)
+    return large;
+  std::optional<std::int64_t> whole = parse<std::int64_t>(word);
+  if (!whole && std::abs(*real) < 0x1p53 && *real == std::floor(*real)) {
+    whole = static_cast<std::int64_t>(*real);
+  }
+  if (!whole || *whole < range_of(type).low || *whole > range_of(type).high) return std::nullopt;
+  return *whole;
+}
+
+}  // namespace
+
+Tensor decode_numbers(std::string_view bytes, DataType type, const Shape& shape) {
+  const std::string text = decode_text(bytes);
+  const std::vector<Line> rows = rows_of(text);
+  const bool decimal_commas = is_float(type) && has_decimal_commas(rows, shape);
+  std::vector<std::uint64_t> values;
+  std::int64_t columns = 0;
+  for (const Line& row : rows) {
+    require_no_empty_field(row);
+    const auto words = split(row.text, decimal_commas ? kGaps : kGapsAndComma);
+    columns = values.empty() || columns == std::ssize(words) ? std::ssize(words) : 0;
+    for (const std::string_view word : words) {
+      std::string pointed(word);
+      std::ranges::replace(pointed, ',', '.');
+      const std::optional<std::uint64_t> bits = bits_of(pointed, type);
+      if (!bits) {
+        fail(ErrorKind::InvalidInput, "line {}: expected a number that {} can hold, found '{}'",
+             row.number, to_string(type), shortened(word));
+      }
+      values.push_back(*bits);
+    }
+  }
+  const Tensor tensor(is_float(type) ? DataType::Float64 : type,
+                      settled(shape, std::ssize(values), columns));
+  const std::size_t size = size_of(tensor.type());
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    std::memcpy(&tensor.mutable_bytes()[index * size], &values[index], size);
+  }
+  return is_float(type) ? quantize(tensor, type) : tensor;
+}
+
+}  // namespace dunnock::cli

@@ -1,0 +1,166 @@
+"""Detections and segmentations, in the photo's own coordinates."""
+
+import json
+
+import numpy as np
+import pytest
+import tflite_models as tfl
+from cli_models import identity, model, node, port, save
+from flatbuffers import flexbuffers
+from PIL import Image
+
+CELLS = 8 * 8 + 4 * 4 + 2 * 2  # Of a 64x64 input.
+
+
+@pytest.fixture
+def look(dunnock, tmp_path):
+    """The JSON for a black 256x128 photo, or the message if `status` is 1."""
+    Image.new("RGB", (256, 128)).save(tmp_path / "photo.png")
+
+    def call(data, *flags, labels="cat\ndog\n", status=0):
+        if labels:
+            flags += ("--labels", save(tmp_path / "labels.txt", labels.encode()))
+        path = save(tmp_path / "model", data)
+        result = dunnock("run", path, "-i", tmp_path / "photo.png", "--json", *flags, status=status)
+        return result.stderr if status else json.loads(result.stdout)
+
+    return call
+
+
+def giving(array):
+    output = port("y", array.shape, array.dtype)
+    return model([node("Identity", "c", "y")], [port("x", [1, 3, 64, 64])], [output], c=array)
+
+
+def found(result):
+    return [
+        (d["label"], round(d["score"], 3), np.round(d["box"]).tolist())
+        for d in result["detections"]
+    ]
+
+
+def head(kind, anchors=4):
+    """A dog, a worse box on it, a cat in the same place, and a faint cat."""
+    table = np.zeros((1, anchors, 7), np.float32)
+    table[0, :4] = [
+        [24, 32, 16, 8, 1, 0.1, 0.9],
+        [25, 32, 16, 8, 1, 0.1, 0.8],
+        [24, 32, 16, 8, 0.5, 1, 0],
+        [50, 32, 8, 8, 0.5, 0.6, 0],
+    ]
+    if kind == "yolov5":
+        return table
+    return np.concatenate([table[..., :4], table[..., 4:5] * table[..., 5:]], -1).swapaxes(1, 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "table"),
+    [
+        ("yolov5", head("yolov5")),
+        ("yolov5", head("yolov5") / np.float32([64] * 4 + [1] * 3)),
+        ("yolov8", head("yolov8")),
+        ("yolov8", head("yolov8", CELLS).swapaxes(1, 2)),
+    ],
+)
+def test_yolo_heads(look, kind, table):
+    box = [64, 56, 128, 72]
+    assert found(look(giving(table), "--head", kind)) == [("dog", 0.9, box), ("cat", 0.5, box)]
+    assert len(found(look(giving(table), "--head", kind, "--threshold", 0.2, "--overlap", 1))) == 4
+
+
+@pytest.mark.parametrize(
+    ("fit", "box"),
+    [("stretch", [96, 32, 224, 64]), ("crop", [112, 32, 176, 64]), ("letterbox", [96, 0, 224, 64])],
+)
+def test_a_yolox_cell_under_each_fit(look, fit, box):
+    table = np.zeros((1, CELLS, 7), np.float32)
+    table[0, 64 + 1 * 4 + 2] = [0.5, 0.5, np.log(2), 0, 0.8, 0, 1]
+    assert found(look(giving(table), "--head", "yolox", "--fit", fit)) == [("dog", 0.8, box)]
+
+
+def test_what_does_not_suit_a_head_is_refused(look, tmp_path):
+    data = giving(head("yolov5"))
+    assert "[1, 84, 5 + classes]" in look(data, "--head", "yolox", status=1)
+    assert "detects 2 classes" in look(data, "--head", "yolov5", labels="a\nb\nc", status=1)
+    assert "--head" in look(data, "--draw", tmp_path / "a.png", labels="", status=1)
+    assert "--mask needs" in look(data, "--mask", tmp_path / "a.png", labels="", status=1)
+    assert found(look(data, "--head", "yolov5", labels="cat\nn/a\ndog\nn/a"))[0][0] == "dog"
+
+
+def test_boxes_and_labels_are_drawn(look, tmp_path):
+    look(giving(head("yolov5")), "--head", "yolov5", "--top", 1, "--draw", tmp_path / "a.png")
+    drawn = np.asarray(Image.open(tmp_path / "a.png")).any(-1)
+    outline = np.zeros((72, 256), bool)
+    outline[:16, 64:128] = True
+    outline[2:14, 66:126] = False
+    np.testing.assert_array_equal(drawn[56:], outline)
+    assert 0.1 < 1 - drawn[44:56, 64:100].mean() < 0.4  # Black letters on a tag above it.
+    look(giving(head("yolov5")), "--head", "yolov5", "--draw", tmp_path / "a.JPG", labels="é\n猫")
+    assert Image.open(tmp_path / "a.JPG").format == "JPEG"
+
+
+def test_ssd_outputs_are_found_in_any_order_and_type(look):
+    settings = {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1}
+    settings |= {f"{side}_scale": 1.0 for side in "xywh"} | {"nms_iou_threshold": 0.5}
+    anchors = tfl.constant(np.float32([[0.5, 0.25, 0.5, 0.25], [0.5, 0.8, 0.1, 0.1]]))
+    scored = tfl.constant(np.float32([[[0, 0, 0.75], [0, 0.3, 0]]]))
+    offsets = tfl.result()
+    boxes, classes, scores, count = (tfl.result() for _ in range(4))
+    stored = tfl.result(np.uint8, 1 / 256)
+    graph = tfl.Graph(
+        tfl.Node(
+            "RESHAPE", [tfl.given(np.zeros((1, 2, 4, 1), "f4")), tfl.ints([1, 2, 4])], [offsets]
+        ),
+        tfl.Node(
+            "TFLite_Detection_PostProcess",
+            [offsets, scored, anchors],
+            [boxes, classes, scores, count],
+            flexbuffers.Dumps(settings),
+        ),
+        tfl.Node("QUANTIZE", [scores], [stored]),
+        outputs=[stored, boxes, count, classes],
+    )
+    result = look(tfl.pack(tfl.tables(graph)), labels="???\ncat\ndog")
+    assert found(result) == [("dog", 0.75, [32, 32, 96, 96])]
+
+
+RIGHT = np.arange(8)[None, None] * np.ones((1, 8, 1)) >= 6
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        np.stack([~RIGHT, RIGHT], 1).astype("f4"),
+        np.stack([~RIGHT, RIGHT], 3).astype("f4"),
+        RIGHT[..., None].astype("f4"),
+        (RIGHT[None] * 8 - 4).astype("f4"),
+        RIGHT.astype("i8"),
+    ],
+)
+def test_each_form_of_a_segmentation(look, tmp_path, output):
+    result = look(giving(output), "--mask", tmp_path / "mask.png", "--draw", tmp_path / "tint.png")
+    assert [(s["label"], s["share"]) for s in result["segments"]] == [("cat", 0.75), ("dog", 0.25)]
+    expected = np.tile(np.arange(256) >= 192, (128, 1))
+    mask = Image.open(tmp_path / "mask.png")
+    assert mask.mode == "P"
+    np.testing.assert_array_equal(mask, expected)
+    np.testing.assert_array_equal(np.asarray(Image.open(tmp_path / "tint.png")).any(-1), expected)
+
+
+def test_a_mask_marks_what_a_crop_left_out(look, tmp_path):
+    look(giving(RIGHT.astype("i8")), "--fit", "crop", "--mask", tmp_path / "mask.png")
+    row = np.asarray(Image.open(tmp_path / "mask.png"))[0]
+    assert row.tolist() == [255] * 64 + [0] * 96 + [1] * 32 + [255] * 64
+
+
+def test_a_head_needs_a_photo(dunnock, tmp_path):
+    path = save(tmp_path / "m.onnx", identity([1]))
+    assert "photo" in dunnock("run", path, "-i", "x=1", "--head", "yolox", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["ssd_mobilenet_v1_coco_uint8.tflite", "yolox_nano_fp32.onnx"])
+def test_the_cats_and_the_dog_are_found(dunnock, shared, name):
+    flags = ["--head", "yolox", "--labels", shared / "samples/coco_labels.txt"] * ("yolo" in name)
+    photo = shared / "samples/cats_and_dogs.jpg"
+    lines = dunnock("run", shared / "models" / name, "-i", photo, *flags).stdout.splitlines()
+    assert {line.split()[0] for line in lines} == {"cat", "dog"}
