@@ -1,4 +1,4 @@
-// An equivalent of each of Arm NN's layer types, as docs/builder.md lists them. Switch, Merge and
+// An equivalent of each of Arm NN's layer types, as docs/armnn.md lists them. Switch, Merge and
 // the LSTMs have tests of their own.
 
 #include "support/sample.hpp"
