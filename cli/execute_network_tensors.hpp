@@ -1,0 +1,24 @@
+#pragma once
+
+// ExecuteNetwork's tensor files, and the form in which it prints.
+
+#include <string>
+
+#include "dunnock/network.hpp"
+
+namespace dunnock::cli {
+
+/// Zero bytes, in the shape that the model has or suggests. An unknown batch is 1.
+Tensor zeros_for(const Port& port);
+
+/// Reads a .npy file, or else the numbers in a text file, which may start with "NAME: ". Those are
+/// the stored values of a quantised input, or with `quantizes` its real ones.
+Tensor read_tensor_file(const std::string& path, const Port& port, bool quantizes);
+
+/// Writes a .npy file, or else "NAME: " and the values, with enough digits to read them back.
+void write_tensor_file(const std::string& path, const std::string& name, const Tensor& tensor);
+
+/// A line with "NAME: " and the values. Floats have six decimals.
+std::string tensor_line(const std::string& name, const Tensor& tensor);
+
+}  // namespace dunnock::cli
