@@ -48,9 +48,9 @@ def seven(tmp_path):
 
 
 def test_only_the_public_api_is_exported(installed):
-    headers = "".join(p.read_text() for p in (installed.prefix / "include/dunnock").iterdir())
+    headers = "".join(p.read_text() for p in installed.prefix.glob("include/dunnock/*.h*"))
     exported = symbols(installed.prefix / "lib/libdunnock.so", "--dynamic", "--demangle")
-    c_functions = re.findall(r"DUNNOCK_API [^(]*\b(dunnock_\w+)\(", headers)
+    c_functions = re.findall(r"^DUNNOCK_API [^(]*\b(dunnock_\w+)\(", headers, re.M)
     assert {name for name in exported if name.startswith("dunnock_")} == set(c_functions)
 
     public = re.findall(r"(?:class|struct) DUNNOCK_API (\w+)", headers)
