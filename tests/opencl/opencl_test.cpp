@@ -1,7 +1,11 @@
 // What is particular to a device. Kernels are compared with `ref` in tests/differential.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -170,6 +174,41 @@ TEST_F(Opencl, AnIndexOutOfRangeFailsOnlyThatRun) {
   Session session = Model(sample.builder.build(), alone()).session();
   EXPECT_NE(error_of([&] { run(session, {indices(3)}); }).find("index 3"), std::string::npos);
   EXPECT_TRUE(identical(run(session, {indices(1)})[0], Tensor::of<float>({2}, {30, 20})));
+}
+
+TEST_F(Opencl, AForkedChildIsToldThatItCannotUseTheDevice) {
+  sample.output(sample.unary(op::UnaryKind::Abs, sample.floats({8})));
+  const Network network = sample.builder.build();
+  const std::vector<Tensor> inputs = sample.runs()[0];
+  std::optional<Model> model(std::in_place, network, alone());
+  std::optional<Session> session = model->session();
+  const Tensor expected = run(*session, inputs)[0];
+  const auto is_told = [](const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      return error.kind() == ErrorKind::Backend && std::strstr(error.what(), "fork()") != nullptr;
+    }
+    return false;
+  };
+
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);  // A hang ends as a failure.
+    Session fresh = model->session();
+    const std::array checks{is_told([&] { run(*session, inputs); }),
+                            is_told([&] { run(fresh, inputs); }),
+                            is_told([&] { run(network, inputs, alone()); }),
+                            bool(identical(run(network, inputs, mixed())[0], expected))};
+    std::ignore = Session(std::move(fresh));
+    session.reset();
+    model.reset();
+    std::exit(static_cast<int>(std::ranges::count(checks, false)));
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(identical(run(*session, inputs)[0], expected));
 }
 
 TEST_F(Opencl, OnlyTinyIslandsStayOnTheHost) {
