@@ -1,0 +1,102 @@
+"""A neural-network inference engine for edge devices.
+
+>>> model = dunnock.load("detector.onnx", backends=["cpu"], threads=4)
+>>> outputs = model.run({"image": array})
+"""
+
+from . import _core, op
+from ._arrays import dequantize, quantize
+from ._builder import Builder, Gate, Gru, Lstm, Rnn, Trip, TripResult, Value, Variable
+from ._custom import CustomNode, CustomOperator
+from ._errors import (
+    BackendError,
+    CancelledError,
+    DeadlineError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    InvalidInputError,
+    InvalidModelError,
+    LimitError,
+    MissingFileError,
+    UnsupportedError,
+)
+from ._explain import (
+    Comparison,
+    Difference,
+    Finding,
+    Inspection,
+    OutputComparison,
+    Profile,
+    Profiler,
+    Timing,
+    WorkloadComparison,
+    WorkloadProfile,
+)
+from ._frames import FrameMapping, frame_input
+from ._model import Model, Network, load
+from ._options import Context, Limits, Options, backends, delegate_path
+from ._session import Session
+from ._types import Backend, Node, Port, Quantization, TensorInfo, WorkloadEvent
+
+__version__: str = _core.version()
+
+__all__ = [
+    "Backend",
+    "BackendError",
+    "Builder",
+    "CancelledError",
+    "Comparison",
+    "Context",
+    "CustomNode",
+    "CustomOperator",
+    "DeadlineError",
+    "Difference",
+    "Error",
+    "FileError",
+    "Finding",
+    "FrameMapping",
+    "Gate",
+    "Gru",
+    "Inspection",
+    "InvalidArgumentError",
+    "InvalidInputError",
+    "InvalidModelError",
+    "LimitError",
+    "Limits",
+    "Lstm",
+    "MissingFileError",
+    "Model",
+    "Network",
+    "Node",
+    "Options",
+    "OutputComparison",
+    "Port",
+    "Profile",
+    "Profiler",
+    "Quantization",
+    "Rnn",
+    "Session",
+    "TensorInfo",
+    "Timing",
+    "Trip",
+    "TripResult",
+    "UnsupportedError",
+    "Value",
+    "Variable",
+    "WorkloadComparison",
+    "WorkloadEvent",
+    "WorkloadProfile",
+    "backends",
+    "delegate_path",
+    "dequantize",
+    "frame_input",
+    "load",
+    "op",
+    "quantize",
+]
+
+# Tracebacks and pickles then give the public names, which last.
+for _public in map(globals().get, __all__):
+    if callable(_public):
+        _public.__module__ = __name__

@@ -1,0 +1,165 @@
+"""What is in a model, where its time goes, and where its numbers go wrong."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from . import _core
+from ._types import Array, Node, TensorInfo
+
+if TYPE_CHECKING:
+    from ._model import Model
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What is in a model, and where each part of it runs."""
+
+    nodes: tuple[Node, ...] = field(repr=False)
+    runnable: bool  # Whether every node has a back end.
+    weight_bytes: int
+    operations: int  # In one run, where a multiply-add is two.
+    working_bytes: int  # A session's memory, less its inputs and outputs.
+    exact: bool  # False if those figures leave out what depends on unknown shapes or the data.
+    _held: _core.Inspection = field(repr=False, compare=False)
+
+    def to_json(self) -> str:
+        """What `dunnock inspect --json` prints."""
+        return self._held.to_json()
+
+    def to_dot(self) -> str:
+        """The graph for Graphviz, coloured by back end."""
+        return self._held.to_dot()
+
+    def to_html(self, title: str = "") -> str:
+        """A web page that needs no other file."""
+        return self._held.to_html(title)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Figures for whole runs."""
+
+    threads: int
+    load_ms: float
+    first_run_ms: float
+    min_ms: float
+    median_ms: float
+    p99_ms: float
+    runs: int
+    peak_memory_bytes: int  # Of the whole process.
+
+
+@dataclass(frozen=True)
+class WorkloadProfile:
+    """One workload's part in a run. In a loop, the figures are those of all trips."""
+
+    id: int
+    name: str
+    backend: str
+    kernel: str
+    nodes: tuple[int, ...]  # Indices into Model.nodes.
+    operators: tuple[str, ...]
+    reason: str  # Why it isn't on the first choice of back end.
+    inputs: tuple[TensorInfo, ...] = field(repr=False)
+    outputs: tuple[TensorInfo, ...] = field(repr=False)
+    calls: int
+    operations: int
+    bytes: int
+    median_ms: float
+    gflop_per_s: float
+    gb_per_s: float
+
+
+class Profile:
+    """Where a model's time goes. It prints as a table, with the slowest workload first."""
+
+    def __init__(self, measured: _core.Profile, model: "Model") -> None:
+        self._core = measured
+        self._model = model
+        self.timing: Timing = measured.timing()
+        # In the order that they first ran.
+        self.workloads: tuple[WorkloadProfile, ...] = measured.workloads()
+
+    def to_json(self) -> str:
+        """What `dunnock profile --json` prints."""
+        return self._core.to_json()
+
+    def to_trace(self) -> str:
+        """The timeline in Chrome's trace format, which Perfetto opens."""
+        return self._core.to_trace()
+
+    def to_html(self, title: str = "") -> str:
+        """A web page that needs no other file."""
+        return self._core.to_html(self._model.inspect()._held, title)
+
+    def __str__(self) -> str:
+        width = max((len(each.kernel) for each in self.workloads), default=0)
+        lines = [
+            f"{each.median_ms:9.3f} ms  {each.backend:8}{each.kernel:{width}}  {each.name}"
+            for each in sorted(self.workloads, key=lambda each: -each.median_ms)
+        ]
+        return "\n".join([*lines, f"{self.timing.median_ms:9.3f} ms  a whole run"])
+
+
+class Profiler:
+    """Records the runs of your own session, in bounded memory: session.observe(profiler)."""
+
+    def __init__(self, model: "Model") -> None:
+        self._model = model
+        self._core = _core.Profiler(model._core)
+
+    def profile(self) -> Profile:
+        """Of the runs so far."""
+        return Profile(self._core.profile(), self._model)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far a tensor is from the one that it should be, in real values."""
+
+    relative: float  # The norm of the difference over that of the trusted tensor.
+    largest: float  # In one element.
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str  # Such as "workload", "expected" or "half_overflow".
+    is_difference: bool  # Otherwise it is a warning.
+    workload: int | None  # Its id, or None for an input or an output.
+    name: str
+    message: str
+
+
+@dataclass(frozen=True)
+class WorkloadComparison:
+    id: int
+    name: str
+    backend: str
+    kernel: str
+    made: Difference | None  # Beside what the trusted back ends get from the same inputs.
+    carried: Difference | None  # The error that its inputs already had.
+    total: Difference | None  # Beside the unoptimised graph's tensors.
+    departs: bool  # Whether it makes more error than rounding explains.
+
+
+@dataclass(frozen=True)
+class OutputComparison:
+    name: str
+    total: Difference  # Beside the unoptimised graph's.
+    expected: Difference | None  # Beside the caller's.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Where a model's numbers go wrong."""
+
+    agrees: bool  # Whether no finding is a difference.
+    findings: tuple[Finding, ...]
+    workloads: tuple[WorkloadComparison, ...] = field(repr=False)
+    outputs: tuple[OutputComparison, ...]
+    tensors: dict[str, Array] = field(repr=False, compare=False)  # Filled by `keep_tensors`.
+    _json: str = field(repr=False)
+
+    def to_json(self) -> str:
+        """What `dunnock compare --json` prints."""
+        return self._json

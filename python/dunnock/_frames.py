@@ -1,0 +1,98 @@
+"""Turns a camera frame or a decoded photo into a model's input."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import view
+from ._errors import InvalidInputError
+from ._types import Array, Port, describe
+
+PixelFormat = Literal["rgb", "bgr", "rgba", "bgra", "grey", "nv12", "nv21"]
+
+# The first format with a count is the default for it.
+_CHANNELS = {"rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4, "grey": 1, "nv12": 1, "nv21": 1}
+
+
+@dataclass(frozen=True)
+class FrameMapping:
+    """Takes positions in the input back to the frame. Both are in pixels, and may be arrays."""
+
+    input_width: int
+    input_height: int
+    scale_x: float
+    scale_y: float
+    offset_x: float
+    offset_y: float
+
+    def frame_x(self, input_x: Any) -> Any:
+        return input_x * self.scale_x + self.offset_x
+
+    def frame_y(self, input_y: Any) -> Any:
+        return input_y * self.scale_y + self.offset_y
+
+
+def _rows(image: Array) -> tuple[Array, int]:
+    """The bytes from the first pixel to the last, and the stride. A crop isn't copied."""
+    length = image[0].size
+    if not image[0].flags.c_contiguous or image.strides[0] < length:
+        return np.ascontiguousarray(image).ravel(), length
+    stride = image.strides[0]
+    return as_strided(image, ((len(image) - 1) * stride + length,), (1,)), stride
+
+
+def frame_input(
+    image: Any,
+    port: Port,
+    *,
+    format: PixelFormat | None = None,
+    fit: Literal["stretch", "crop", "letterbox"] = "stretch",
+    bgr: bool = False,
+    mean: ArrayLike = (),
+    deviation: ArrayLike = (),
+    padding: int | None = None,
+    channels_first: bool | None = None,
+    encoding: Literal["bt601", "bt601_full", "bt709", "bt709_full"] = "bt601",
+) -> tuple[Array, FrameMapping]:
+    """Resizes, lays out and normalises an image for one of a model's inputs.
+
+    image: uint8, as [height, width] or [height, width, 1, 3 or 4]. NV12 and NV21 have their chroma
+        rows below their luma, as [height * 3 / 2, width].
+    format: The image's. The default is "grey", "rgb" or "rgba", by its channels.
+    bgr: Whether the model wants blue, green and red, in that order.
+    mean, deviation: A level becomes (level - mean) / deviation, which is quantised if the input is.
+        The default is the port's; if it has none, levels are kept.
+    padding: The level of a letterbox's bars. The default is 114.
+    channels_first: The default is channels last, if the input's last dimension is 1 or 3.
+    encoding: How NV12's and NV21's luma and chroma give colours.
+    """
+    array = view(image)
+    channels = array.shape[2] if array.ndim == 3 else 1
+    suited = [name for name, count in _CHANNELS.items() if count == channels]
+    if array.dtype != np.uint8 or array.ndim not in (2, 3) or array.size == 0 or not suited:
+        raise InvalidInputError(
+            f"the image must be uint8[height, width, 1, 3 or 4], but is {describe(array)}"
+        )
+    if format in _CHANNELS and format not in suited:
+        raise InvalidInputError(
+            f"{format} has {_CHANNELS[format]} channels, but the image is {describe(array)}"
+        )
+    pixels, stride = _rows(array)
+    settings = {
+        "format": format or suited[0],
+        "width": array.shape[1],
+        "height": len(array) * 2 // 3 if format in ("nv12", "nv21") else len(array),
+        "stride": stride,
+        "encoding": encoding,
+        "fit": fit,
+        "bgr": bgr,
+        "mean": np.ravel(mean),
+        "deviation": np.ravel(deviation),
+        "padding": padding,
+        "channels_first": channels_first,
+    }
+    return _core.convert_frame(pixels, port, settings)

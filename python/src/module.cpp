@@ -1,0 +1,172 @@
+// Options, loading, and the functions on arrays.
+
+#include <array>
+
+#include "bindings.hpp"
+#include "dunnock/frame.hpp"
+
+namespace dunnock::python {
+namespace {
+
+void log_message(LogLevel level, std::string_view message) {
+  with_lock([&] {
+    nb::module_::import_("logging").attr("getLogger")("dunnock").attr(
+        level == LogLevel::Warning ? "warning" : "info")(to_python(message));
+  });
+}
+
+void construct_context(Context* self, nb::handle settings) {
+  ContextOptions options{.log = log_message};
+  auto spin = static_cast<int>(options.spin.count());
+  Fields(settings, "settings")("threads", options.threads)("cores", options.cores)("spin_us", spin);
+  options.spin = std::chrono::microseconds(spin);
+  new (self) Context(options);
+}
+
+/// A Network or a Model, from a path or from an array of a file's bytes.
+template <typename Loaded>
+Loaded load(nb::handle source, nb::handle settings) {
+  const auto options = read_as<Options>(settings, "options");
+  if (const std::optional<TensorView> view = find_view(source)) {
+    return without_lock([&] { return Loaded::load(view->bytes(), options); });
+  }
+  const std::filesystem::path path = read_path(source);
+  return without_lock([&] { return Loaded::load(path, options); });
+}
+
+void bind_network(nb::module_& module) {
+  nb::class_<Network>(module, "Network")
+      .def_static("load", load<Network>)
+      .def("inputs", [](const Network& self) { return to_python(self.inputs()); })
+      .def("outputs", [](const Network& self) { return to_python(self.outputs()); })
+      .def("signatures", [](const Network& self) { return to_python(self.signatures()); })
+      .def("save",
+           [](const Network& self, nb::handle file, nb::handle settings) {
+             const std::filesystem::path path = read_path(file);
+             const auto options = read_as<Options>(settings, "options");
+             without_lock([&] { self.save(path, options); });
+           })
+      .def("to_bytes", [](const Network& self) {
+        const std::vector<std::byte> bytes = without_lock([&] { return self.to_bytes(); });
+        return to_python(std::span(bytes));
+      });
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_static("load", load<Model>)
+      .def_static("prepare",
+                  [](const Network& network, nb::handle settings) {
+                    const auto options = read_as<Options>(settings, "options");
+                    return without_lock([&] { return Model(network, options); });
+                  })
+      .def("inputs", [](const Model& self) { return to_python(self.inputs()); })
+      .def("outputs", [](const Model& self) { return to_python(self.outputs()); })
+      .def("nodes", [](const Model& self) { return to_python(self.nodes()); });
+}
+
+nb::object list_backends(nb::handle plugin_folders) {
+  const std::vector<std::string> folders = read_paths(plugin_folders);
+  return tuple_of(without_lock([&] { return backends(folders); }), [](const BackendInfo& info) {
+    return make("Backend", info.name, info.available, info.description);
+  });
+}
+
+nb::object convert_values(nb::handle array, nb::handle encoding, bool to_real) {
+  const auto view = read_as<TensorView>(array, "array");
+  const auto info = read_as<TensorInfo>(encoding, "info");
+  return to_python(without_lock([&] {
+    return to_real ? dequantize(view, info.quantization)
+                   : quantize(view, info.type, info.quantization);
+  }));
+}
+
+nb::object convert_frame(nb::handle pixels, nb::handle input, nb::handle settings) {
+  constexpr std::array kFormats{"Rgb", "Bgr", "Rgba", "Bgra", "Grey", "Nv12", "Nv21"};
+  constexpr std::array kEncodings{"Bt601", "Bt601Full", "Bt709", "Bt709Full"};
+  constexpr std::array kFits{"Stretch", "Crop", "Letterbox"};
+  const Fields fields(settings, "settings");
+  const auto choice = [&](const char* name, std::span<const char* const> names) {
+    const nb::handle found = fields.find(name);
+    return found ? read_choice(found, name, names) : 0;
+  };
+  Frame frame{.format = static_cast<PixelFormat>(choice("format", kFormats)),
+              .pixels = read_as<TensorView>(pixels, "pixels").values<std::uint8_t>(),
+              .encoding = static_cast<YuvEncoding>(choice("encoding", kEncodings))};
+  fields("width", frame.width)("height", frame.height)("stride", frame.stride);
+  FrameOptions options{.fit = static_cast<Fit>(choice("fit", kFits))};
+  fields("bgr", options.bgr)("mean", options.mean)("deviation", options.deviation);
+  fields("padding", options.padding)("channels_first", options.channels_first);
+  Port port{.info = read_as<TensorInfo>(input, "port")};
+  const Fields of_port(input, "port");
+  of_port("name", port.name)("default_shape", port.default_shape);
+  of_port("mean", port.mean)("deviation", port.deviation);
+
+  const FrameInput result = without_lock([&] { return frame_input(frame, port, options); });
+  const FrameMapping& mapping = result.mapping;
+  return nb::make_tuple(to_python(result.tensor),
+                        make("FrameMapping", mapping.input_width, mapping.input_height,
+                             mapping.scale_x, mapping.scale_y, mapping.offset_x, mapping.offset_y));
+}
+
+}  // namespace
+
+void read(nb::handle source, const char* what, Options& value) {
+  const Fields fields(source, what);
+  fields("backends", value.backends)("signature", value.signature)("device", value.device);
+  fields("fp16", value.fp16)("optimize", value.optimize)("tune", value.tune);
+  fields("map_file", value.map_file);
+  if (const nb::handle found = fields.find("context")) value.context = nb::cast<Context>(found);
+  if (const nb::handle found = fields.find("cache_folder")) value.cache_folder = read_path(found);
+  if (const nb::handle found = fields.find("plugin_folders")) {
+    value.plugin_folders = read_paths(found);
+  }
+  if (const nb::handle found = fields.find("input_shapes")) {
+    for (const nb::handle pair : read_items(found, "input_shapes")) {
+      value.input_shapes.emplace_back(read_as<std::string>(pair[0], "input_shapes"),
+                                      read_as<Shape>(pair[1], "input_shapes"));
+    }
+  }
+  if (const nb::handle found = fields.find("limits")) {
+    const Fields given(found, "limits");
+    Limits& limits = value.limits;
+    given("tensor_bytes", limits.tensor_bytes)("total_bytes", limits.total_bytes);
+    given("nodes", limits.nodes)("nesting", limits.nesting)("loop_trips", limits.loop_trips);
+    given("operations", limits.operations);
+  }
+  if (const nb::handle found = fields.find("tuning_progress")) {
+    value.tuning_progress = [found](int done, int total) {
+      with_lock([&] { found(done, total); });
+    };
+  }
+  if (const nb::handle found = fields.find("custom_operators")) {
+    for (const nb::handle each : read_items(found, "custom_operators")) {
+      value.custom_operators.push_back(read_custom_operator(each));
+    }
+  }
+}
+
+}  // namespace dunnock::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+NB_MODULE(_core, module) {
+  using namespace dunnock;
+  using namespace dunnock::python;
+
+  // Daemon threads and forked children rightly hold models at exit.
+  nb::set_leak_warnings(false);
+  import_numpy();
+  register_errors();
+  nb::class_<Context>(module, "Context")
+      .def("__init__", construct_context)
+      .def("threads", &Context::threads);
+  bind_network(module);
+  bind_model(module);
+  bind_session(module);
+  bind_builder(module);
+  bind_explain(module);
+  module.def("version", [] { return to_python(version()); });
+  module.def("backends", list_backends);
+  module.def("convert_values", convert_values);
+  module.def("convert_frame", convert_frame);
+}

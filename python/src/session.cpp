@@ -1,0 +1,233 @@
+// Runs. This is the hot path.
+
+#include <algorithm>
+#include <array>
+
+#include "bindings.hpp"
+#include "core/errors.hpp"
+#include "core/memory.hpp"
+#include "dunnock/profile.hpp"
+
+namespace dunnock::python {
+namespace {
+
+// Some thirty years, which the clock can still count.
+constexpr double kEndlessSeconds = 1e9;
+
+/// One side of a model, with its names as Python's strings.
+struct Ports {
+  explicit Ports(const std::vector<Port>& all) : ports(all) {
+    for (size_t index = 0; index < ports.size(); ++index) {
+      if (!ports[index].alias.empty()) numbers[to_python(ports[index].alias)] = index;
+    }
+    for (size_t index = 0; index < ports.size(); ++index) {
+      numbers[names.emplace_back(to_python(ports[index].name))] = index;
+    }
+  }
+
+  [[nodiscard]] const Port* find(nb::handle name) const {
+    PyObject* number = PyDict_GetItem(numbers.ptr(), name.ptr());
+    return number == nullptr ? nullptr : &ports[PyLong_AsSize_t(number)];
+  }
+
+  const std::vector<Port>& ports;
+  std::vector<nb::object> names;
+  nb::dict numbers;
+};
+
+bool overlap(const TensorView& one, const TensorView& other) {
+  return std::max(one.bytes().data(), other.bytes().data()) <
+         std::min(std::to_address(one.bytes().end()), std::to_address(other.bytes().end()));
+}
+
+nb::object named_copies(std::span<const Input> tensors) {
+  return tuple_of(tensors, [](const Input& each) {
+    return nb::make_tuple(to_python(each.name), to_python(Tensor(each.tensor)));
+  });
+}
+
+/// A session that refuses a second caller.
+class GuardedSession {
+ public:
+  explicit GuardedSession(const Model& model)
+      : session_(model.session()), input_ports_(model.inputs()), output_ports_(model.outputs()) {}
+
+  /// The outputs, or `buffers` if those are given. None, without a run, if an array isn't one that
+  /// its port can use in place.
+  nb::object run(const nb::dict& arrays, nb::handle buffers, nb::handle timeout,
+                 const std::stop_source* stop) {
+    RunOptions options{.stop = stop != nullptr ? stop->get_token() : std::stop_token(),
+                       .cancelled = SignalPoll()};
+    if (!timeout.is_none()) options.deadline = deadline_after(read_as<double>(timeout, "timeout"));
+    const Turn turn(*this);
+    if (!bind_inputs(arrays)) return nb::none();
+    if (!buffers.is_none()) {
+      if (!bind_outputs(nb::cast<nb::dict>(buffers))) return nb::none();
+      without_lock([&] { session_.run_into(inputs_, outputs_, options); });
+      return nb::borrow(buffers);
+    }
+    const Tensors tensors = without_lock([&] { return session_.run(inputs_, options); });
+    nb::dict results;
+    for (size_t index = 0; index < tensors.size(); ++index) {
+      results[output_ports_.names[index]] = to_python(tensors[index]);
+    }
+    return std::move(results);
+  }
+
+  void tie(nb::handle output, nb::handle input, nb::handle initial) {
+    const Turn turn(*this);
+    const auto from = read_as<std::string>(output, "output");
+    const auto to = read_as<std::string>(input, "input");
+    if (initial.is_none()) {
+      session_.tie(from, to);
+    } else {
+      session_.tie(from, to, read_as<TensorView>(initial, "initial"));
+    }
+  }
+
+  nb::object state() {
+    const Turn turn(*this);
+    return to_python(session_.state());
+  }
+
+  void restore(nb::handle state) {
+    const Turn turn(*this);
+    session_.restore(read_tensors(state));
+  }
+
+  void reset() {
+    const Turn turn(*this);
+    session_.reset();
+  }
+
+  void observe(nb::handle observer) {
+    const Turn turn(*this);
+    observer_ = nb::borrow(observer);
+    if (observer.is_none()) return session_.observe({});
+    if (nb::isinstance<Profiler>(observer)) return session_.observe(nb::cast<Profiler>(observer));
+    session_.observe([observer](const WorkloadEvent& event) {
+      with_lock([&] {
+        observer(make("WorkloadEvent", event.id, event.name, event.backend, event.kernel,
+                      event.duration, event.operations, event.bytes, named_copies(event.inputs),
+                      named_copies(event.outputs)));
+      });
+    });
+  }
+
+  /// Shows the observer to the collector, as it may refer to the session.
+  static int traverse(PyObject* self, visitproc visit, void* arg) {
+    Py_VISIT(Py_TYPE(self));
+    if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<GuardedSession>(self)->observer_.ptr());
+    return 0;
+  }
+
+ private:
+  /// One call's hold on the session. It starts and ends under the interpreter's lock.
+  class Turn {
+   public:
+    explicit Turn(GuardedSession& owner) : owner_(owner) {
+      if (std::exchange(owner_.busy_, true)) {
+        fail(ErrorKind::InvalidArgument,
+             "the session is in the middle of a run; give each thread a session of its own, or "
+             "use model.run");
+      }
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+      owner_.held_.clear();
+      owner_.busy_ = false;
+    }
+
+   private:
+    GuardedSession& owner_;
+  };
+
+  static std::optional<std::chrono::steady_clock::time_point> deadline_after(double seconds) {
+    if (!(seconds >= 0)) {
+      fail(ErrorKind::InvalidArgument, "timeout must be 0 seconds or more, but is {}", seconds);
+    }
+    if (seconds > kEndlessSeconds) return std::nullopt;
+    return std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(
+                                                  std::chrono::duration<double>(seconds));
+  }
+
+  bool bind_inputs(const nb::dict& arrays) {
+    inputs_.clear();
+    for (const auto [name, array] : arrays) {
+      const Port* port = input_ports_.find(name);
+      const std::optional<TensorView> view = find_view(array);
+      if (port == nullptr || !view || view->type() != port->info.type) return false;
+      inputs_.emplace_back(port->name, *view);
+      held_.push_back(nb::borrow(array));
+    }
+    return true;
+  }
+
+  bool bind_outputs(const nb::dict& arrays) {
+    outputs_.clear();
+    for (const auto [name, array] : arrays) {
+      const Port* port = output_ports_.find(name);
+      const std::optional<TensorView> view = find_view(array);
+      if (port == nullptr || !view || !is_writable(array)) return false;
+      const auto shares = [&](const auto& other) { return overlap(*view, other.tensor); };
+      if (std::ranges::any_of(inputs_, shares) || std::ranges::any_of(outputs_, shares)) {
+        fail(ErrorKind::InvalidInput,
+             "the buffer for output \"{}\" shares memory with an input or another output",
+             port->name);
+      }
+      outputs_.emplace_back(port->name,
+                            mutable_view_of(view->type(), view->shape(),
+                                            const_cast<std::byte*>(view->bytes().data())));
+      held_.push_back(nb::borrow(array));
+    }
+    return true;
+  }
+
+  Session session_;
+  Ports input_ports_;
+  Ports output_ports_;
+  nb::object observer_;
+  bool busy_ = false;
+  // The present run's. They are members so that a run needn't allocate them.
+  std::vector<Input> inputs_;
+  std::vector<Output> outputs_;
+  /// Another thread might take an array out of the caller's dict during the run.
+  std::vector<nb::object> held_;
+};
+
+}  // namespace
+
+Tensors read_tensors(nb::handle source) {
+  std::vector<NamedTensor> tensors;
+  for (const nb::handle pair : read_items(source, "tensors")) {
+    const auto name = read_as<std::string>(pair[0], "name");
+    tensors.push_back({name, Tensor(read_as<TensorView>(pair[1], name.c_str()))});
+  }
+  return Tensors(std::move(tensors));
+}
+
+nb::object to_python(const Tensors& tensors) {
+  return tuple_of(tensors, [](const NamedTensor& each) {
+    return nb::make_tuple(to_python(each.name), to_python(each.tensor));
+  });
+}
+
+void bind_session(nb::module_& module) {
+  const auto optional = nb::arg().none();
+  nb::class_<std::stop_source>(module, "Stop")
+      .def(nb::init<>())
+      .def("request", [](std::stop_source& self) { self.request_stop(); });
+  const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_traverse, reinterpret_cast<void*>(GuardedSession::traverse)}, {0, nullptr}}};
+  nb::class_<GuardedSession>(module, "Session", nb::type_slots(slots.data()))
+      .def(nb::init<const Model&>())
+      .def("run", &GuardedSession::run, nb::arg(), optional, optional, optional)
+      .def("tie", &GuardedSession::tie, nb::arg(), nb::arg(), optional)
+      .def("state", &GuardedSession::state)
+      .def("restore", &GuardedSession::restore)
+      .def("reset", &GuardedSession::reset)
+      .def("observe", &GuardedSession::observe, optional);
+}
+
+}  // namespace dunnock::python
