@@ -44,6 +44,12 @@ int64_t range_length(const Operands& inputs) {
   fail(ErrorKind::Limit, "a range of {} elements is too long", length);
 }
 
+int64_t positive_product(const Shape& shape) {
+  int64_t product = 1;
+  for (const int64_t size : shape) product = size > 0 ? checked_multiply(product, size) : product;
+  return product;
+}
+
 Shape reshaped(const op::Reshape& op, const Shape& input, const std::vector<int64_t>& sizes) {
   const auto refuse = [&] {
     invalid("{} can't be reshaped to {}", to_string(input), list_text(sizes));
@@ -70,8 +76,9 @@ Shape reshaped(const op::Reshape& op, const Shape& input, const std::vector<int6
     }
   }
   if (open_axis && rest.is_static()) {
-    const int64_t total = rest.element_count();
-    shape[*open_axis] = count == 0 ? 0 : total / count;
+    // Beside a 0, any size would do. This one keeps an empty batch's other dimensions.
+    shape[*open_axis] = count == 0 ? positive_product(rest) / positive_product(shape)
+                                   : rest.element_count() / count;
   }
   if (input.is_static() && shape.element_count() != input.element_count()) refuse();
   return shape;

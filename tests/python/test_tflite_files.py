@@ -1,6 +1,8 @@
 """The container: signatures, where weights lie, metadata, and files that can't be used."""
 
+import functools
 import io
+import json
 import zipfile
 
 import flatbuffers
@@ -326,3 +328,76 @@ def test_a_scale_on_sizes_means_nothing(run_model):
         Node("FILL", [doubled, constant(np.float32(1))], [result()]),
     )
     assert_close(run_model(build(graph), graph.feeds), litert(build(graph), graph.feeds))
+
+
+def test_a_version_that_may_have_unknown_options_is_refused(error_of):
+    model = tables(adding())
+    model.operatorCodes[0].version = 99
+    assert "its version is 99" in error_of(model)
+
+
+def test_spare_bytes_after_a_constant_are_ignored(run_model):
+    graph = adding()
+    graph.nodes[0].inputs[1].stored = WEIGHTS.tobytes() + bytes(16)
+    assert_close(run_model(build(graph), [ONES]), litert(build(graph), [ONES]))
+
+
+def repeated(table):
+    """Makes every mention of a table, in a model that is packed, point at one copy of it."""
+    table.Pack = functools.cache(table.Pack)
+    return table
+
+
+def with_shared_list(**fields):
+    model = tables(adding())
+    model.subgraphs[0].tensors += [repeated(schema.TensorT(shape=[1], **fields))] * 200
+    return model
+
+
+def with_shared_name(part):
+    model = tables(adding())
+    if part == "port":
+        model.subgraphs[0].tensors[2].name = "n" * LONG
+        model.subgraphs[0].outputs *= 200
+    else:
+        aliases = [repeated(schema.TensorMapT("n" * LONG, 0))] * 200
+        model.signatureDefs = [schema.SignatureDefT(aliases, [], "main", 0)]
+    return model
+
+
+LONG = 50_000
+ZEROS = np.zeros(LONG, np.int64)
+LEVEL = schema.DimensionMetadataT(
+    1, 0, schema.SparseIndexVector.Int32Vector, schema.Int32VectorT(ZEROS.astype("i"))
+)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        with_shared_list(quantization=schema.QuantizationParametersT(zeroPoint=ZEROS)),
+        with_shared_list(sparsity=schema.SparsityParametersT([0], [], [LEVEL])),
+        with_shared_name("port"),
+        with_shared_name("alias"),
+    ],
+)
+def test_a_long_list_cannot_be_used_many_times_over(error_of, model):
+    assert "far more than its file holds" in error_of(model)
+
+
+def test_a_long_name_is_cut_short_for_nodes(dunnock, saved):
+    model = tables(adding())
+    model.subgraphs[0].tensors[2].name = "n" * LONG
+    report = json.loads(dunnock("inspect", saved(model), "--json").stdout)
+    assert (len(report["outputs"][0]["name"]), len(report["nodes"][0]["name"])) == (LONG, 1024)
+
+
+def test_wide_nodes_count_for_each_call_of_their_subgraph(error_of):
+    """Each of 8,192 calls would go through 50,000 inputs, though there are few nodes."""
+
+    def calling(subgraph):
+        table = options("StableHLOComposite", name="twice", decompositionSubgraphIndex=subgraph)
+        return Graph(*[Node("STABLEHLO_COMPOSITE", [], [], table)] * 2)
+
+    last = Graph(Node("RANK", [constant(ONES), *[None] * LONG], [result(np.int32)]), outputs=[])
+    assert "more than the limit" in error_of(build(*map(calling, range(1, 14)), last))

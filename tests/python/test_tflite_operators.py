@@ -226,8 +226,13 @@ CASES = {
     "rank": op("RANK", [x(2, 3)], None, [I32]),
     "reshape_by_options": op("RESHAPE", [x(2, 3)], options("Reshape", newShape=[3, -1])),
     "reshape_to_scalar": op("RESHAPE", [x(1, 1)], options("Reshape", newShape=[0])),
+    "reshape_an_empty_batch": op("RESHAPE", [x(0, 4, 3), ints([0, -1, 2])]),
     "reshape_by_input": op("RESHAPE", [x(2, 3), n([3, 2])]),
     "squeeze_all": op("SQUEEZE", [x(1, 3, 1)], options("Squeeze")),
+    "squeeze_repeats": op("SQUEEZE", [x(1, 3, 1)], options("Squeeze", squeezeDims=[0, 0, -3])),
+    "reshape_by_options_over_int64": op(
+        "RESHAPE", [x(2, 3), n([3, 2], I64)], options("Reshape", newShape=[6])
+    ),
     "squeeze_one": op("SQUEEZE", [x(1, 3, 1)], options("Squeeze", squeezeDims=[-1])),
     "transpose_negative": op("TRANSPOSE", [x(2, 3, 4), ints([-1, 0, 1])]),
     "fill": op("FILL", [n([2, 3]), x()]),
@@ -244,6 +249,26 @@ CASES = {
     "split": op("SPLIT", [ints(-1), x(2, 6)], options("Split", numSplits=3), [F32] * 3),
     "split_v": op(
         "SPLIT_V", [x(5, 2), ints([1, -1]), ints(0)], options("SplitV", numSplits=2), [F32] * 2
+    ),
+    **{
+        f"{name}_along_input_{axis}": op(*arguments)
+        for axis in (0, 1, -1)
+        for name, arguments in {
+            "arg_max": ("ARG_MAX", [x(2, 3, 4), n(axis)], options("ArgMax", outputType=2), [I32]),
+            "split": ("SPLIT", [n(axis), x(2, 6, 4)], options("Split", numSplits=2), [F32] * 2),
+            "split_v": (
+                "SPLIT_V",
+                [x(2, 3, 4), ints([-1, 1]), n([axis])],
+                options("SplitV", numSplits=2),
+                [F32] * 2,
+            ),
+        }.items()
+    },
+    "arg_min_of_a_vector": op(
+        "ARG_MIN", [x(5), n([0], I64)], options("ArgMin", outputType=4), [I64]
+    ),
+    "options_of_another_operator": op(
+        "MUL", [x(9), x(9)], options("Add", fusedActivationFunction=ACTIVATION.RELU)
     ),
     "pack_last": op("PACK", [x(2, 3), x(2, 3)], options("Pack", valuesCount=2, axis=-1)),
     "gather_batched": op(
@@ -293,6 +318,19 @@ def test_matches_litert(run_model, name, shapes):
             tensor = model.subgraphs[0].tensors[index]
             tensor.shapeSignature = [-1] * len(tensor.shape)
     assert_close(run_model(pack(model), feeds), wanted)
+
+
+@pytest.mark.parametrize(("axis", "message"), [(2, "out of range"), (1, "Split")])
+def test_an_axis_from_an_input_is_checked(run_model, axis, message):
+    graph = op("SPLIT", [n(axis), x(2, 3)], options("Split", numSplits=2), [F32] * 2)
+    with pytest.raises(AssertionError, match=message):
+        run_model(build(graph), graph.feeds)
+
+
+@pytest.mark.parametrize("name", ["SELECT", "SELECT_V2"])
+def test_a_selection_among_single_elements_has_its_declared_shape(run_model, name):
+    graph = op(name, [flags(1), x(), x()])
+    assert_close(run_model(build(graph), graph.feeds), litert(build(graph), graph.feeds))
 
 
 def test_mediapipe_transposed_convolution(run_model):

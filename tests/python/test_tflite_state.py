@@ -228,14 +228,18 @@ LAYERS = [
 GRAPHS = {"-".join([make.__name__, *arguments]): make(*arguments) for make, *arguments in LAYERS}
 
 
-@pytest.mark.parametrize("name", GRAPHS)
-def test_recurrent_layer(run_both, name):
-    found, wanted = run_both(build(GRAPHS[name]), random_runs(GRAPHS[name].feeds, 5))
+def assert_layer_close(name, found, wanted):
     assert wanted[0].std() > (3 if "integer" in name else 0.01)
     # A hybrid layer's state may land on the other side of a rounding boundary.
     # An integer projection adds up the single steps by which its operands differ.
     steps = 4 if "projection" in name else 1
     assert_close(found, wanted, steps, error=3e-3 if "symmetric" in name else 2e-5)
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_recurrent_layer(run_both, name):
+    runs = random_runs(GRAPHS[name].feeds, 5)
+    assert_layer_close(name, *run_both(build(GRAPHS[name]), runs))
 
 
 def test_a_variable_tensor_keeps_what_an_operator_writes(run_both):
@@ -247,6 +251,12 @@ def test_a_variable_tensor_keeps_what_an_operator_writes(run_both):
     )
     found, _ = run_both(build(graph), [[np.array([1, 2, 3], F32)]] * 3)
     assert found[0].tolist() == [[1, 2, 3], [0, 0, 0], [1, 2, 3]]
+
+
+@pytest.mark.parametrize("dtype", [I8, U8])
+def test_a_quantized_variable_starts_as_in_litert(run_model, dtype):
+    model = build(Graph(Node("DEQUANTIZE", [state((3,), dtype, 0.5, 10)], [result()])))
+    assert_close(run_model(model, []), litert(model, []))
 
 
 def handle(name):
@@ -293,6 +303,18 @@ def test_a_first_value_is_computed_at_import(run_both, dunnock, tmp_path):
     model = build(main, filling("total", 300))
     assert_close(*run_both(model, random_runs(main.feeds, 4)))
     assert "If" not in operators_of(dunnock, tmp_path, model)
+
+
+def test_a_costly_first_value_is_left_to_the_first_run(dunnock, tmp_path):
+    square, product, total = result(), result(), result(shape=(400,))
+    costly = assigning(
+        "total",
+        total,
+        Node("FILL", [ints([400, 400]), constant(F32(1))], [square]),
+        Node("BATCH_MATMUL", [square, square], [product], options("BatchMatMul")),
+        Node("SUM", [product, ints([0])], [total], options("Reducer")),
+    )
+    assert "If" in operators_of(dunnock, tmp_path, build(accumulator("total", 400), costly))
 
 
 def test_call_once_after_a_write_runs_in_its_turn(run_both):

@@ -119,6 +119,14 @@ def test_quantized_operator(run_model, name):
     assert_close(run_model(model, feeds), litert(model, feeds), STEPS.get(name, 1))
 
 
+@pytest.mark.parametrize("scale", [0.0, 1e-40])
+def test_weights_whose_one_scale_is_zero(run_model, scale):
+    inputs = [given(numbers.integers(I8, 1, 2, 2, 2), 0.1, 3)]
+    inputs += [constant(np.ones((2, 1, 1, 2), I8), scale), constant(np.zeros(2, I32), scale)]
+    graph = Graph(Node("CONV_2D", inputs, [result(I8, 0.1, 4)], CONV))
+    assert_close(run_model(build(graph), graph.feeds), litert(build(graph), graph.feeds))
+
+
 def test_quantize_rounds_ties_away_from_zero(run_model):
     halves = given(np.array([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5], np.float32))
     graph = Graph(Node("QUANTIZE", [halves], [result(I8, 1.0)]))

@@ -13,6 +13,13 @@ ACTIVATION = schema.ActivationFunctionType
 # LiteRT's own kernels, with none handed to XNNPACK.
 BUILTIN = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 XNNPACK = OpResolverType.AUTO
+# The first BROADCAST_TO was withdrawn, and the others gained an option in these versions.
+VERSIONS: dict[str | int, int] = {
+    "BROADCAST_TO": 2,
+    "STRIDED_SLICE": 8,
+    "TRANSPOSE_CONV": 4,
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": 4,
+}
 
 Array = np.ndarray[Any, Any]
 
@@ -126,7 +133,7 @@ def _operator_table(node: Node, graph: Graph, model: Any) -> Any:
         elif node.options:
             table.builtinOptions2Type = getattr(schema.BuiltinOptions2, kind)
             table.builtinOptions2 = node.options
-    version = 2 if node.name == "BROADCAST_TO" else 1  # Its first was withdrawn.
+    version = VERSIONS.get(node.name, 1)
     model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), custom, version, code))
     return table
 
@@ -158,10 +165,14 @@ def build(*graphs: Graph) -> bytes:
 
 
 def litert_runs(model: bytes, runs: list[list[Array]], kernels: Any = BUILTIN) -> list[list[Array]]:
-    """The outputs of consecutive runs of one interpreter."""
     interpreter = Interpreter(
         model_content=model, experimental_op_resolver_type=kernels, num_threads=1
     )
+    return interpret(interpreter, runs)
+
+
+def interpret(interpreter: Any, runs: list[list[Array]]) -> list[list[Array]]:
+    """The outputs of consecutive runs, with the inputs resized for the first."""
     ports = interpreter.get_input_details()
     for port, array in zip(ports, runs[0], strict=True):
         if list(port["shape"]) != list(array.shape):
@@ -187,8 +198,9 @@ def assert_close(
     """Integers may differ by `steps`, and floats by `error` of the largest value."""
     assert len(found) == len(wanted)
     for ours, theirs in zip(found, wanted, strict=True):
-        if theirs.dtype.kind == "c":
-            theirs = np.stack([theirs.real, theirs.imag], -1)
+        ours, theirs = (
+            np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x for x in (ours, theirs)
+        )
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         reals = theirs.astype(np.float64)
         largest = np.abs(reals[np.abs(reals) < 1e30]).max(initial=0)

@@ -1,5 +1,6 @@
 // Operators that work along axes: reductions, normalisations and transforms.
 
+#include "formats/tflite/chosen_axis.hpp"
 #include "formats/tflite/layer.hpp"
 
 namespace dunnock::tflite {
@@ -16,6 +17,9 @@ Values reduce(const Layer& layer) {
 
 template <bool kLargest>
 Values arg_reduce(const Layer& layer) {
+  if (layer.emit.graph().constant(layer.input(1)) == nullptr) {
+    return {arg_reduce_along(layer.emit, layer.input(0), layer.input(1), kLargest)};
+  }
   const int axis = ops::normalize_axis(layer.constant_integer(1), layer.emit.rank(layer.input(0)));
   return {layer.emit.add(op::ArgReduce{axis, kLargest}, {layer.input(0)})};
 }

@@ -9,6 +9,10 @@
 namespace dunnock::tflite {
 namespace {
 
+// A load can't be cancelled, so it takes on only so many CALL_ONCEs, and so much work for each.
+constexpr size_t kMostCallsNow = 16;
+constexpr int64_t kMostOperationsNow = int64_t{1} << 26;
+
 /// The inputs from `first` on, none of which may be left out.
 Values arguments_of(const Layer& layer, size_t first = 0) {
   Values arguments;
@@ -72,12 +76,13 @@ Values loop(const Layer& layer) {
 }
 
 /// Runs nodes whose inputs are all constants, and keeps what they write as first values. Changes
-/// nothing, and gives false, if they need more than the reference kernels.
+/// nothing, and gives false, if they need more than a little of the reference kernels' work.
 bool run_now(const Layer& layer, std::span<const ir::Node> nodes) {
   const ir::Graph& graph = layer.emit.graph();
   std::map<Value, Tensor> computed;
   std::map<int, Tensor> written;
   int64_t bytes_left = layer.emit.limits().tensor_bytes;
+  int64_t operations_left = kMostOperationsNow;
   const auto tensor_of = [&](Value value) {
     return graph.constant(value) != nullptr ? graph.constant(value) : &computed[value];
   };
@@ -87,8 +92,9 @@ bool run_now(const Layer& layer, std::span<const ir::Node> nodes) {
       continue;
     }
     if (ops::is_control(node.op) || node.as<op::Custom>() != nullptr) return false;
+    std::vector<TensorInfo> outputs;
     for (const Value output : node.outputs) {
-      const TensorInfo& info = graph[output].info;
+      const TensorInfo& info = outputs.emplace_back(graph[output].info);
       if (!info.shape.is_static() || (bytes_left -= byte_count(info)) < 0) return false;
     }
     std::vector<ops::Operand> operands;
@@ -96,8 +102,9 @@ bool run_now(const Layer& layer, std::span<const ir::Node> nodes) {
       operands.push_back(input == Value::None ? ops::Operand{}
                                               : ops::Operand{&graph[input].info, tensor_of(input)});
     }
-    const std::vector<Tensor> results =
-        ref::evaluate(node.op, ops::Operands(operands), &graph[node.outputs[0]].info);
+    const ops::Operands inputs(std::move(operands));
+    if ((operations_left -= ops::operation_count(node.op, inputs, outputs)) < 0) return false;
+    const std::vector<Tensor> results = ref::evaluate(node.op, inputs, outputs.data());
     for (size_t i = 0; i < results.size(); ++i) computed[node.outputs[i]] = results[i];
   }
   for (const auto& [variable, tensor] : written)
@@ -109,7 +116,10 @@ bool run_now(const Layer& layer, std::span<const ir::Node> nodes) {
 /// run.
 bool call_now(const Layer& layer) {
   std::vector<ir::Node>& nodes = layer.emit.graph().nodes;
-  if (!layer.mapper.at_top_level() || std::ranges::any_of(nodes, ir::touches_state)) return false;
+  if (!layer.mapper.at_top_level() || layer.mapper.once_flags().size() > kMostCallsNow ||
+      std::ranges::any_of(nodes, ir::touches_state)) {
+    return false;
+  }
   const size_t start = nodes.size();
   std::ignore = call(layer, layer.attributes.first_subgraph, {});
   const bool is_done = run_now(layer, std::span(nodes).subspan(start));

@@ -80,9 +80,17 @@ Values add_all(const Layer& layer) {
 }
 
 Values choose(const Layer& layer, Value condition) {
+  ir::Emitter& emit = layer.emit;
   const TensorInfo& result = layer.declared_output().info;
-  const Value if_true = convert(layer.emit, layer.input(1), result);
-  return {layer.emit.select(condition, if_true, convert(layer.emit, layer.input(2), result))};
+  const Value if_true = convert(emit, layer.input(1), result);
+  const Value chosen = emit.select(condition, if_true, convert(emit, layer.input(2), result));
+  // Converters mix the ranks of single elements, so LiteRT gives one its declared shape.
+  const Shape found = emit.shape(chosen);
+  const Shape& declared = layer.declared_output().default_shape;
+  if (found == declared || found.element_count() != 1 || declared.element_count() != 1) {
+    return {chosen};
+  }
+  return {emit.reshape(chosen, emit.integers({declared.begin(), declared.end()}))};
 }
 
 /// The first form's condition may be a vector that picks whole slices of the first axis.

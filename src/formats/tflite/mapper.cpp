@@ -15,6 +15,40 @@ namespace {
 
 // Mapping a tensor or a node takes far less than a node of the graph is allowed to.
 constexpr int64_t kEntriesToANode = 16;
+// The bytes of options, names and lists that are as much to map as one entry.
+constexpr int64_t kBytesToAnEntry = 256;
+constexpr size_t kLongestLabel = 1024;
+
+/// A name for nodes and inner values. Any number of them may copy it, so its length is bounded.
+std::string_view label_of(const TensorEntry& tensor) {
+  return tensor.name.substr(0, kLongestLabel);
+}
+
+size_t size_of_options(const NodeEntry& node) {
+  const Attributes& with = node.attributes;
+  return node.name.size() + node.custom_options.size() + with.variable.size() +
+         with.dimensions.size() * sizeof(int64_t) + with.bounds.size() * sizeof(float);
+}
+
+/// What it takes to map a subgraph once, in entries.
+int64_t size_to_map(const SubgraphView& graph) {
+  size_t entries = 1 + graph.tensors.size() + graph.nodes.size();
+  size_t bytes = graph.outputs.size() * sizeof(Value);
+  const auto add_tensors = [&](const std::vector<int>& indices) {
+    for (const int index : indices) {
+      if (index < 0 || index >= std::ssize(graph.tensors)) continue;
+      bytes += graph.tensors[index].info.quantization.scales.size() * sizeof(float);
+    }
+    bytes += indices.size() * sizeof(TensorInfo);
+  };
+  add_tensors(graph.inputs);
+  for (const NodeEntry& node : graph.nodes) {
+    add_tensors(node.inputs);
+    add_tensors(node.outputs);
+    bytes += size_of_options(node);
+  }
+  return static_cast<int64_t>(entries + bytes / kBytesToAnEntry);
+}
 
 void require_mappable(const SubgraphView& graph, const std::vector<int>& tensors,
                       const Mapping& mapping) {
@@ -134,7 +168,7 @@ Values Mapper::call(int index, const Values& arguments) {
          emit_.limits().nesting);
   }
   // A subgraph is mapped once for each call, and may emit nothing that counts as a node.
-  work_ += 1 + std::ssize(graph.nodes) + std::ssize(graph.tensors);
+  work_ += size_to_map(graph);
   if (work_ / kEntriesToANode > emit_.limits().nodes) {
     fail(ErrorKind::Limit, "the model has more than the limit of {} nodes", emit_.limits().nodes);
   }
@@ -146,7 +180,7 @@ Values Mapper::call(int index, const Values& arguments) {
   const auto define = [&](int at, Value value) {
     const TensorEntry& tensor = tensor_at(graph, at);
     std::string& name = emit_.graph()[value].name;
-    if (name.empty()) name = tensor.name;
+    if (name.empty()) name = label_of(tensor);
     known[at] = value;
   };
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -213,7 +247,8 @@ Value Mapper::constant_of(const TensorEntry& tensor) {
 
 Values Mapper::map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node) {
   const bool has_output = !node.outputs.empty() && node.outputs[0] != kAbsent;
-  std::string name(has_output ? tensor_at(graph, node.outputs[0]).name : "");
+  std::string name = node.layer;
+  if (name.empty() && has_output) name = label_of(tensor_at(graph, node.outputs[0]));
   if (name.empty()) name = text("{}_{}", node.name, &node - graph.nodes.data());
   emit_.set_layer(name);
   const size_t node_count = emit_.graph().nodes.size();
@@ -234,7 +269,7 @@ Values Mapper::map_node(const SubgraphView& graph, const Values& known, const No
     }
     return finish(layer, mapping->lower(layer));
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Unsupported) rethrow_within(node.name, error);
+    if (!is_refusal(error)) rethrow_within(node.name, error);
     emit_.graph().nodes.resize(node_count);
     callers_.resize(depth);
     emit_.set_layer(name);
@@ -268,7 +303,7 @@ Values Mapper::refuse(const SubgraphView& graph, const Values& known, const Node
     try {
       custom.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::Unsupported) throw;
+      if (!is_refusal(error)) throw;
       custom.inputs.push_back(Value::None);
     }
   }
@@ -299,7 +334,10 @@ int Mapper::state_of(const TensorEntry& tensor) {
   if (const auto found = states_.find(&tensor); found != states_.end()) return found->second;
   const TensorInfo info{tensor.info.type, tensor.default_shape, tensor.info.quantization};
   count_bytes(tensor);
-  return states_[&tensor] = add_variable(std::string(tensor.name), info, zero_tensor(info));
+  // LiteRT fills only int8 with its zero point.
+  const Tensor first =
+      info.type == DataType::Int8 ? zero_tensor(info) : Tensor(info.type, info.shape);
+  return states_[&tensor] = add_variable(std::string(tensor.name), info, first);
 }
 
 Value Mapper::handle(const std::string& name) {

@@ -62,6 +62,9 @@ class Mapper {
     int variable = kAbsent;
   };
 
+  [[nodiscard]] bool is_refusal(const Error& error) const {
+    return error.kind() == ErrorKind::Unsupported || model_.tolerates_faults;
+  }
   Value value_of(const SubgraphView& graph, const Values& known, int index);
   void count_bytes(const TensorEntry& tensor);
   Value constant_of(const TensorEntry& tensor);

@@ -1,7 +1,9 @@
 // Operators that compute shapes, or move elements without changing them.
 
 #include <limits>
+#include <set>
 
+#include "formats/tflite/chosen_axis.hpp"
 #include "formats/tflite/layer.hpp"
 
 namespace dunnock::tflite {
@@ -42,9 +44,9 @@ Values rank(const Layer& layer) { return {layer.emit.scalar(DataType::Int32, ran
 Values reshape(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   Value shape = layer.optional(1);
+  const std::vector<int64_t>& stated = layer.attributes.dimensions;
   if (shape == Value::None || emit.shape(shape).rank() > 1 || emit.shape(shape) == Shape{} ||
-      !is_integer(emit.type(shape))) {
-    const std::vector<int64_t>& stated = layer.attributes.dimensions;
+      !(stated.empty() ? is_integer(emit.type(shape)) : emit.type(shape) == DataType::Int32)) {
     const bool is_scalar = stated == std::vector<int64_t>{0};
     shape = emit.integers(is_scalar ? std::vector<int64_t>{} : stated);
   }
@@ -54,9 +56,12 @@ Values reshape(const Layer& layer) {
 Values squeeze(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   const Value x = layer.input(0);
-  std::vector<int64_t> axes;
-  for (const int64_t axis : layer.attributes.dimensions) axes.push_back(axis_of(layer, axis));
-  if (!axes.empty()) return {emit.squeeze(x, axes)};
+  std::set<int64_t> axes;  // LiteRT lets them repeat.
+  for (const int64_t stated : layer.attributes.dimensions) {
+    const int axis = axis_of(layer, stated);
+    axes.insert(emit.shape(x).has_rank() ? ops::normalize_axis(axis, emit.rank(x)) : axis);
+  }
+  if (!axes.empty()) return {emit.squeeze(x, {axes.begin(), axes.end()})};
   return {emit.add(op::Squeeze{}, {x})};
 }
 
@@ -149,24 +154,40 @@ Values pack(const Layer& layer) {
   return {layer.emit.concatenate(parts, axis)};
 }
 
+/// The number of parts, which the options and the outputs have to agree on.
+int64_t count_parts(const Layer& layer) {
+  const std::vector<int>& parts = layer.node.outputs;
+  if (parts.empty() || std::ssize(parts) != layer.attributes.count) {
+    invalid("\"{}\" is for {} parts, but has {}", layer.name, layer.attributes.count, parts.size());
+  }
+  return layer.attributes.count;
+}
+
 /// Parts of one size, where the graph's Split would let the last be smaller.
 Values split_evenly(const Layer& layer, Value x, int64_t stated_axis) {
-  const int axis = ops::normalize_axis(stated_axis, layer.emit.rank(x));
-  const int64_t count = std::ssize(layer.node.outputs);
-  const int64_t size = layer.emit.shape(x)[axis];
-  if (count == 0 || count != layer.attributes.count || (size != kDynamic && size % count != 0)) {
-    invalid("\"{}\" can't split {} into {} equal parts for {} outputs", layer.name, size,
-            layer.attributes.count, count);
+  ir::Emitter& emit = layer.emit;
+  const int axis = ops::normalize_axis(stated_axis, emit.rank(x));
+  const int64_t count = count_parts(layer);
+  const int64_t size = emit.shape(x)[axis];
+  if (size != kDynamic && size % count != 0) {
+    invalid("\"{}\" can't split {} into {} equal parts", layer.name, size, count);
   }
-  return count == 1 ? Values{x} : layer.emit.add_all(op::Split{axis, count}, {x});
+  return count == 1 ? Values{x} : emit.add_all(op::Split{axis, count}, {x});
 }
 
 Values split(const Layer& layer) {
+  if (layer.emit.graph().constant(layer.input(0)) == nullptr) {
+    return split_along(layer.emit, layer.input(1), layer.input(0), count_parts(layer), Value::None);
+  }
   return split_evenly(layer, layer.input(1), layer.constant_integer(0));
 }
 
 Values split_by_sizes(const Layer& layer) {
-  const op::Split op{axis_of(layer, layer.constant_integer(2)), std::ssize(layer.node.outputs)};
+  const int64_t count = count_parts(layer);
+  if (layer.emit.graph().constant(layer.input(2)) == nullptr && !layer.is_complex(0)) {
+    return split_along(layer.emit, layer.input(0), layer.input(2), count, layer.input(1));
+  }
+  const op::Split op{axis_of(layer, layer.constant_integer(2)), count};
   return layer.emit.add_all(op, {layer.input(0), layer.input(1)});
 }
 

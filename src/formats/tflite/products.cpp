@@ -26,7 +26,14 @@ Values convolve(const Layer& layer, Value weights, int64_t groups, bool asymmetr
 }
 
 Value weights_of(const Layer& layer) {
-  return weights_for(layer.emit, layer.input(0), layer.input(1));
+  ir::Emitter& emit = layer.emit;
+  TensorInfo info = emit.info(layer.input(1));
+  if (is_quantized(emit.info(layer.input(0))) && is_8_bit(info.type) && !is_quantized(info)) {
+    // Weights that are all zeros may have a scale of 0, which elsewhere means none.
+    info.quantization = {{std::numeric_limits<float>::min()}, {0}};
+    return relabel(emit, layer.input(1), info);
+  }
+  return weights_for(emit, layer.input(0), layer.input(1));
 }
 
 Values convolution(const Layer& layer) {

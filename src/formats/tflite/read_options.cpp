@@ -5,16 +5,10 @@
 namespace dunnock::tflite {
 namespace {
 
-template <typename Enum>
-Enum checked(int value, Enum last, std::string_view what) {
-  if (value < 0 || value > static_cast<int>(last)) unsupported("{} {} is unknown", what, value);
-  return static_cast<Enum>(value);
-}
-
-Activation activation_of(int value) { return checked(value, Activation::SignBit, "activation"); }
+Activation activation_of(int value) { return numbered(value, Activation::SignBit, "activation"); }
 
 /// For a choice of two that later versions of the format may add to.
-bool flag_of(int value, std::string_view what) { return checked(value, true, what); }
+bool flag_of(int value, std::string_view what) { return numbered(value, true, what); }
 
 template <typename Table>
 void read_window(const Table& table, Attributes& to) {
@@ -116,7 +110,7 @@ void read_arithmetic_options(schema::Options type, AnyTable any, Attributes& to)
     case Options::Reduce: to.keep_dimensions = any.as<schema::Byte>().value() != 0; return;
     case Options::Bucketize: to.bounds = copy_of<float>(any.as<schema::Reals>().values()); return;
     case Options::Combiner:
-      to.combiner = checked(any.as<schema::Byte>().value(), Combiner::RootOfSquares, "combiner");
+      to.combiner = numbered(any.as<schema::Byte>().value(), Combiner::RootOfSquares, "combiner");
       return;
     case Options::LocalResponse: {
       const auto& table = any.as<schema::LocalResponse>();
@@ -212,20 +206,94 @@ void read_control_options(schema::Options type, AnyTable any, Attributes& to) {
   }
 }
 
+/// The one kind of table that an operator reads. LiteRT takes any other as none at all.
+schema::Options table_of(schema::Builtin builtin) {
+  using schema::Builtin;
+  using schema::Options;
+  switch (builtin) {
+    case Builtin::CONV_2D: return Options::Convolution;
+    case Builtin::DEPTHWISE_CONV_2D: return Options::Depthwise;
+    case Builtin::TRANSPOSE_CONV: return Options::TransposedConvolution;
+    case Builtin::CONV_3D:
+    case Builtin::CONV_3D_TRANSPOSE: return Options::Convolution3d;
+    case Builtin::AVERAGE_POOL_2D:
+    case Builtin::MAX_POOL_2D:
+    case Builtin::L2_POOL_2D: return Options::Pool;
+    case Builtin::FULLY_CONNECTED: return Options::FullyConnected;
+    case Builtin::BATCH_MATMUL: return Options::MatMul;
+    case Builtin::SVDF: return Options::Svdf;
+    case Builtin::RNN: return Options::Rnn;
+    case Builtin::UNIDIRECTIONAL_SEQUENCE_RNN: return Options::SequenceRnn;
+    case Builtin::BIDIRECTIONAL_SEQUENCE_RNN: return Options::BidirectionalRnn;
+    case Builtin::LSTM: return Options::Lstm;
+    case Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM: return Options::SequenceLstm;
+    case Builtin::BIDIRECTIONAL_SEQUENCE_LSTM: return Options::BidirectionalLstm;
+    case Builtin::ADD: return Options::Add;
+    case Builtin::SUB: return Options::Subtract;
+    case Builtin::MUL: return Options::Multiply;
+    case Builtin::DIV: return Options::Divide;
+    case Builtin::L2_NORMALIZATION: return Options::Normalization;
+    case Builtin::SOFTMAX: return Options::Softmax;
+    case Builtin::LEAKY_RELU: return Options::LeakyRelu;
+    case Builtin::GELU: return Options::Gelu;
+    case Builtin::MEAN:
+    case Builtin::SUM:
+    case Builtin::REDUCE_MAX:
+    case Builtin::REDUCE_MIN:
+    case Builtin::REDUCE_PROD:
+    case Builtin::REDUCE_ANY:
+    case Builtin::REDUCE_ALL: return Options::Reduce;
+    case Builtin::BUCKETIZE: return Options::Bucketize;
+    case Builtin::EMBEDDING_LOOKUP_SPARSE: return Options::Combiner;
+    case Builtin::LOCAL_RESPONSE_NORMALIZATION: return Options::LocalResponse;
+    case Builtin::FAKE_QUANT: return Options::FakeQuantization;
+    case Builtin::CUMSUM: return Options::CumulativeSum;
+    case Builtin::RANDOM_UNIFORM:
+    case Builtin::RANDOM_STANDARD_NORMAL:
+    case Builtin::MULTINOMIAL: return Options::Random;
+    case Builtin::CONCATENATION: return Options::Concatenation;
+    case Builtin::RESIZE_BILINEAR: return Options::Bilinear;
+    case Builtin::RESIZE_NEAREST_NEIGHBOR: return Options::Nearest;
+    case Builtin::RESHAPE: return Options::Reshape;
+    case Builtin::SQUEEZE: return Options::Squeeze;
+    case Builtin::SPACE_TO_DEPTH: return Options::SpaceToDepth;
+    case Builtin::DEPTH_TO_SPACE: return Options::DepthToSpace;
+    case Builtin::SPLIT: return Options::Split;
+    case Builtin::SPLIT_V: return Options::SplitBySizes;
+    case Builtin::ONE_HOT: return Options::OneHot;
+    case Builtin::GATHER: return Options::Gather;
+    case Builtin::REVERSE_SEQUENCE: return Options::ReverseSequence;
+    case Builtin::PACK: return Options::Pack;
+    case Builtin::UNPACK: return Options::Unpack;
+    case Builtin::MIRROR_PAD: return Options::MirrorPad;
+    case Builtin::STRIDED_SLICE: return Options::StridedSlice;
+    case Builtin::IF: return Options::If;
+    case Builtin::WHILE: return Options::While;
+    case Builtin::CALL_ONCE: return Options::CallOnce;
+    case Builtin::VAR_HANDLE: return Options::Handle;
+    default: return Options::NONE;
+  }
+}
+
 }  // namespace
 
-void read_options(const schema::Operator& op, NodeEntry& node) {
+void read_options(const schema::Operator& op, schema::Builtin builtin, int version,
+                  NodeEntry& node) {
   Attributes& to = node.attributes;
   try {
-    if (op.options() != nullptr) {
+    require_known_version(node.name, version);
+    if (op.options() != nullptr && op.options_type() == table_of(builtin)) {
       for (const auto read : {read_layer_options, read_arithmetic_options, read_movement_options,
                               read_control_options}) {
         read(op.options_type(), {op.options()}, to);
       }
     }
     if (const auto* table = op.more_options_as_ReduceWindow()) {
-      to.window_function = checked(table->value(), WindowFunction::Any, "function");
-    } else if (const auto* composite = op.more_options_as_Composite()) {
+      to.window_function = numbered(table->value(), WindowFunction::Any, "function");
+    }
+    if (builtin == schema::Builtin::STABLEHLO_COMPOSITE) {
+      const auto* composite = op.more_options_as_Composite();
+      if (composite == nullptr) unsupported("it names no decomposition");
       to.first_subgraph = composite->decomposition();
     }
   } catch (const Error& error) {

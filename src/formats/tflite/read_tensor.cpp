@@ -1,4 +1,4 @@
-// Describes a tensor, and turns each stored form of a constant into dense elements.
+// Describes a tensor, and finds a constant's bytes.
 
 #include <algorithm>
 
@@ -6,6 +6,7 @@
 #include "core/types.hpp"
 #include "formats/external.hpp"
 #include "formats/tflite/source.hpp"
+#include "formats/tflite/storage.hpp"
 
 namespace dunnock::tflite {
 namespace {
@@ -58,76 +59,65 @@ Shape shape_of(const flatbuffers::Vector<int32_t>* dimensions, Type type) {
   return shape;
 }
 
-void check_size(const Source& source, DataType type, const Shape& shape) {
-  if (!shape.is_static()) invalid("a constant can't have the shape {}", to_string(shape));
-  if (byte_count(type, shape) > source.limits.tensor_bytes) {
-    fail(ErrorKind::Limit, "{}{} is over the limit of {} bytes", to_string(type), to_string(shape),
-         source.limits.tensor_bytes);
+/// `most` is the size of the tensor, so that no more is read than could be used.
+FileBytes read_external(const Source& source, uint32_t id, int64_t most) {
+  const auto found = source.external_buffers->find(id);
+  if (found == source.external_buffers->end()) invalid("there is no external buffer {}", id);
+  const schema::ExternalBuffer& buffer = *found->second;
+  if (const auto packing = text_of(buffer.packing()); !packing.empty() && packing != "unpacked") {
+    unsupported("its external data is packed as \"{}\"", packing);
   }
+  const auto& file = entry_of(source.model.external_files(), buffer.file(), "external file");
+  if (buffer.offset() > uint64_t{INT64_MAX}) invalid("no file has a byte {}", buffer.offset());
+  return FileBytes(formats::external_path(source.folder, text_of(file.name())),
+                   static_cast<int64_t>(buffer.offset()),
+                   static_cast<int64_t>(std::min<uint64_t>(buffer.size(), most)));
 }
 
-FileBytes read_external(const Source& source, uint32_t id) {
-  const auto* buffers = source.model.external_buffers();
-  for (size_t i = 0; i < length_of(buffers); ++i) {
-    const schema::ExternalBuffer& buffer = *buffers->Get(i);
-    if (buffer.id() != id) continue;
-    if (const auto packing = text_of(buffer.packing()); !packing.empty() && packing != "unpacked") {
-      unsupported("its external data is packed as \"{}\"", packing);
-    }
-    const auto& file = entry_of(source.model.external_files(), buffer.file(), "external file");
-    if (std::max(buffer.offset(), buffer.size()) > uint64_t{INT64_MAX}) {
-      invalid("{} bytes from byte {} can't be in a file", buffer.size(), buffer.offset());
-    }
-    return FileBytes(formats::external_path(source.folder, text_of(file.name())),
-                     static_cast<int64_t>(buffer.offset()), static_cast<int64_t>(buffer.size()));
+/// Calls `use` with the values of a list of any type, which may be null.
+template <typename Use>
+auto visit_list(schema::IndexList type, const void* list, const Use& use) {
+  if (list != nullptr && type == schema::IndexList::UInt16List) {
+    return use(static_cast<const schema::UInt16List*>(list)->values());
   }
-  invalid("there is no external buffer {}", id);
+  if (list != nullptr && type == schema::IndexList::UInt8List) {
+    return use(static_cast<const schema::UInt8List*>(list)->values());
+  }
+  const bool is_int32 = list != nullptr && type == schema::IndexList::Int32List;
+  return use(is_int32 ? static_cast<const schema::Int32List*>(list)->values() : nullptr);
 }
 
-/// The first element of a byte is in its low bits.
-Tensor unpack(std::span<const std::byte> bytes, int bits, DataType type, const Shape& shape) {
-  const int64_t count = shape.element_count();
-  if (divide_up(count, 8 / bits) != std::ssize(bytes)) {
-    invalid("{} bytes of data don't make {} elements of {} bits", bytes.size(), count, bits);
+Sparsity read_sparsity(const schema::Sparsity& table) {
+  const auto copy = [](const auto* values) { return copy_of<int64_t>(values); };
+  Sparsity sparsity{copy_of<int>(table.order()), copy_of<int>(table.blocked_axes())};
+  for (size_t i = 0; i < length_of(table.levels()); ++i) {
+    const schema::Level& level = *table.levels()->Get(i);
+    sparsity.levels.push_back({numbered(level.compressed(), true, "sparse format"), level.size(),
+                               visit_list(level.segments_type(), level.segments(), copy),
+                               visit_list(level.indices_type(), level.indices(), copy)});
   }
-  Tensor tensor = uninitialized_tensor(type, shape);
-  const unsigned mask = (1U << bits) - 1;
-  const unsigned sign = type == DataType::Int8 ? 1U << (bits - 1) : 0;
-  std::byte* to = tensor.mutable_bytes().data();
-  for (int64_t i = 0, bit = 0; i < count; ++i, bit += bits) {
-    const unsigned field = static_cast<unsigned>(bytes[bit >> 3]) >> (bit & 7) & mask;
-    to[i] = static_cast<std::byte>((field ^ sign) - sign);
-  }
-  return tensor;
-}
-
-Tensor decode(const Source& source, const schema::Tensor& tensor, const FileBytes& file,
-              std::span<const std::byte> bytes) {
-  const std::optional<DataType> type = data_type(tensor.type());
-  if (!type) invalid("it must hold numbers");
-  const Shape shape = shape_of(tensor.shape(), tensor.type());
-  check_size(source, *type, shape);
-  const int bits = packed_bits(tensor.type());
-  Shape stored = shape;
-  if (tensor.sparsity() != nullptr) {
-    stored = {bits == 0 ? std::ssize(bytes) / static_cast<int64_t>(size_of(*type))
-                        : std::ssize(bytes) * 8 / bits};
-  }
-  Tensor elements =
-      bits == 0 ? file.tensor(*type, stored, bytes) : unpack(bytes, bits, *type, stored);
-  if (*type == DataType::Bool) {
-    elements = Tensor(static_cast<const TensorView&>(elements));
-    for (std::byte& flag : elements.mutable_bytes()) flag = std::byte{flag != std::byte{0}};
-  }
-  return tensor.sparsity() == nullptr ? elements : densify(*tensor.sparsity(), shape, elements);
+  return sparsity;
 }
 
 Tensor load_stored(const Source& source, const schema::Tensor& tensor) {
-  if (tensor.external_buffer() == 0) {
-    return decode(source, tensor, source.file, buffer_bytes(source, tensor.buffer()));
+  const std::optional<DataType> type = data_type(tensor.type());
+  if (!type) invalid("it must hold numbers");
+  const Shape shape = shape_of(tensor.shape(), tensor.type());
+  if (!shape.is_static()) invalid("a constant can't have the shape {}", to_string(shape));
+  if (byte_count(*type, shape) > source.limits.tensor_bytes) {
+    fail(ErrorKind::Limit, "{}{} is over the limit of {} bytes", to_string(*type), to_string(shape),
+         source.limits.tensor_bytes);
   }
-  const FileBytes file = read_external(source, tensor.external_buffer());
-  return decode(source, tensor, file, file.bytes());
+  Storage storage{*type, shape, packed_bits(tensor.type())};
+  if (tensor.sparsity() != nullptr) storage.sparsity = read_sparsity(*tensor.sparsity());
+  const auto decode_from = [&](const FileBytes& file, std::span<const std::byte> bytes) {
+    return decode(storage, bytes, std::bind_front(&FileBytes::tensor, &file));
+  };
+  if (tensor.external_buffer() == 0) {
+    return decode_from(source.file, buffer_bytes(source, tensor.buffer()));
+  }
+  const FileBytes file = read_external(source, tensor.external_buffer(), byte_count(*type, shape));
+  return decode_from(file, file.bytes());
 }
 
 /// The sides of the blocks that share a scale.
@@ -149,21 +139,23 @@ Shape block_of(const schema::Quantization& quantization, const Shape& shape) {
 Tensor load_blockwise(const Source& source, const schema::Subgraph& subgraph,
                       const schema::Tensor& tensor) {
   const schema::Blockwise& details = *tensor.quantization()->details_as_Blockwise();
-  const auto table = [&](int index) {
-    return read_reals(load_stored(source, entry_of(subgraph.tensors(), index, "tensor")));
-  };
   const Tensor stored = load_stored(source, tensor);
   const Shape& shape = stored.shape();
   const Shape block = block_of(*tensor.quantization(), shape);
   Shape grid = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) grid[axis] = divide_up(shape[axis], block[axis]);
+  const auto table = [&](int index) {
+    const schema::Tensor& list = entry_of(subgraph.tensors(), index, "tensor");
+    const int64_t count = shape_of(list.shape(), list.type()).element_count();
+    if (count != grid.element_count() || list.sparsity() != nullptr) {
+      invalid("{} blocks need as many dense scales and zero points, not {}", grid.element_count(),
+              count);
+    }
+    return read_reals(load_stored(source, list));
+  };
   const std::vector<double> scales = table(details.scales());
   const std::vector<double> zero_points =
       details.zero_points() < 0 ? std::vector<double>(scales.size()) : table(details.zero_points());
-  if (std::ssize(scales) != grid.element_count() || zero_points.size() != scales.size()) {
-    invalid("{} blocks have {} scales and {} zero points", grid.element_count(), scales.size(),
-            zero_points.size());
-  }
   Tensor reals = dequantize(stored);
   const std::span<float> values = reals.mutable_values<float>();
   for (int64_t start = 0; start < std::ssize(values); start += shape[-1]) {
@@ -220,6 +212,23 @@ void describe(const Source& source, const schema::Subgraph& subgraph, const sche
 }
 
 }  // namespace
+
+size_t size_of_lists(const schema::Tensor& tensor) {
+  const auto length = [](const auto* values) { return length_of(values); };
+  size_t size = 0;
+  if (const schema::Quantization* quantization = tensor.quantization()) {
+    size += length(quantization->scales()) + length(quantization->zero_points());
+  }
+  if (const schema::Sparsity* sparsity = tensor.sparsity()) {
+    size += length(sparsity->order()) + length(sparsity->blocked_axes());
+    for (size_t i = 0; i < length(sparsity->levels()); ++i) {
+      const schema::Level& level = *sparsity->levels()->Get(i);
+      size += visit_list(level.segments_type(), level.segments(), length) +
+              visit_list(level.indices_type(), level.indices(), length);
+    }
+  }
+  return size;
+}
 
 TensorEntry read_tensor(const Source& source, const schema::Subgraph& subgraph,
                         const schema::Tensor& tensor) {

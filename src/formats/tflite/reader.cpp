@@ -34,7 +34,7 @@ NodeEntry read_node(const Source& source, const schema::Operator& op) {
     node.custom_options =
         bytes_of(source, op.custom_options(), op.custom_options_offset(), op.custom_options_size());
   } else {
-    read_options(op, node);
+    read_options(op, static_cast<schema::Builtin>(code), entry.version(), node);
   }
   return node;
 }
@@ -47,11 +47,19 @@ SubgraphView read_subgraph(const Source& source, const schema::Subgraph& subgrap
   view.tensors.reserve(length_of(subgraph.tensors()));
   for (size_t i = 0; i < length_of(subgraph.tensors()); ++i) {
     const schema::Tensor& tensor = *subgraph.tensors()->Get(i);
+    allowance.spend(text_of(tensor.name()).size() + size_of_lists(tensor));
     try {
-      const auto& entry = view.tensors.emplace_back(read_tensor(source, subgraph, tensor));
-      allowance.spend(entry.name.size() + entry.info.quantization.scales.size());
+      view.tensors.push_back(read_tensor(source, subgraph, tensor));
     } catch (const Error& error) {
       rethrow_within(text("tensor \"{}\"", text_of(tensor.name())), error);
+    }
+  }
+  // A tensor that is a port many times over has its name and its scales copied for each.
+  for (const std::vector<int>* ports : {&view.inputs, &view.outputs}) {
+    for (const int index : *ports) {
+      if (index < 0 || index >= std::ssize(view.tensors)) continue;
+      const TensorEntry& port = view.tensors[index];
+      allowance.spend(port.name.size() + port.info.quantization.scales.size());
     }
   }
   view.nodes.reserve(length_of(subgraph.operators()));
@@ -65,11 +73,12 @@ SubgraphView read_subgraph(const Source& source, const schema::Subgraph& subgrap
   return view;
 }
 
-std::vector<Alias> read_aliases(
-    const flatbuffers::Vector<flatbuffers::Offset<schema::Alias>>* list) {
+std::vector<Alias> read_aliases(const flatbuffers::Vector<flatbuffers::Offset<schema::Alias>>* list,
+                                Allowance& allowance) {
   std::vector<Alias> aliases;
   for (size_t i = 0; i < length_of(list); ++i) {
     aliases.push_back({text_of(list->Get(i)->name()), static_cast<int>(list->Get(i)->tensor())});
+    allowance.spend(aliases.back().name.size());
   }
   return aliases;
 }
@@ -116,7 +125,11 @@ ModelView read_model(const FileBytes& file, const std::optional<std::filesystem:
     unsupported("the TFLite schema's version must be {}, but is {}", kSchemaVersion,
                 model.version());
   }
-  const Source source{file, model, folder, limits};
+  const auto external = std::make_shared<ExternalBuffers>();
+  for (size_t i = 0; i < length_of(model.external_buffers()); ++i) {
+    external->emplace(model.external_buffers()->Get(i)->id(), model.external_buffers()->Get(i));
+  }
+  const Source source{file, model, folder, limits, external};
   Allowance allowance(bytes.size());
   ModelView view;
   for (size_t i = 0; i < length_of(model.subgraphs()); ++i) {
@@ -126,8 +139,8 @@ ModelView read_model(const FileBytes& file, const std::optional<std::filesystem:
     const schema::Signature& signature = *model.signatures()->Get(i);
     allowance.spend(text_of(signature.name()).size());
     view.signatures.push_back({text_of(signature.name()), static_cast<int>(signature.subgraph()),
-                               read_aliases(signature.inputs()),
-                               read_aliases(signature.outputs())});
+                               read_aliases(signature.inputs(), allowance),
+                               read_aliases(signature.outputs(), allowance)});
   }
   for (size_t i = 0; i < length_of(model.metadata()); ++i) {
     const schema::Metadata& entry = *model.metadata()->Get(i);

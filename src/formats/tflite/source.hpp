@@ -2,17 +2,24 @@
 
 // What the parts of the reader share. Everything here takes a file that has been verified.
 
+#include <map>
+#include <memory>
+
 #include "formats/tflite/lists.hpp"
 #include "formats/tflite/reader.hpp"
 #include "model_generated.h"
 
 namespace dunnock::tflite {
 
+/// By their ids.
+using ExternalBuffers = std::map<uint32_t, const schema::ExternalBuffer*>;
+
 struct Source {
   const FileBytes& file;
   const schema::Model& model;
   const std::optional<std::filesystem::path>& folder;
   const Limits& limits;
+  std::shared_ptr<const ExternalBuffers> external_buffers;
 };
 
 /// Bytes that lie in the flatbuffer, or else after it, at an offset from the start of the file.
@@ -24,10 +31,11 @@ std::span<const std::byte> buffer_bytes(const Source& source, uint32_t index);
 TensorEntry read_tensor(const Source& source, const schema::Subgraph& subgraph,
                         const schema::Tensor& tensor);
 
-/// Fills in the node's attributes, or its refusal.
-void read_options(const schema::Operator& op, NodeEntry& node);
+/// The length of the lists that describing the tensor, and loading it, may go through.
+size_t size_of_lists(const schema::Tensor& tensor);
 
-/// The dense tensor for the `stored` elements of a sparse one. The others have all their bits zero.
-Tensor densify(const schema::Sparsity& sparsity, const Shape& shape, const TensorView& stored);
+/// Fills in a builtin's attributes, or its refusal.
+void read_options(const schema::Operator& op, schema::Builtin builtin, int version,
+                  NodeEntry& node);
 
 }  // namespace dunnock::tflite

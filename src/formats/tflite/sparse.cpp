@@ -1,10 +1,9 @@
-// A sparse tensor is a tree, with a level for each axis and then one for each axis of its blocks.
-// A level is dense, or compressed as the rows of a CSR matrix are.
-
 #include <algorithm>
 #include <numeric>
 
-#include "formats/tflite/source.hpp"
+#include "core/errors.hpp"
+#include "core/memory.hpp"
+#include "formats/tflite/storage.hpp"
 
 namespace dunnock::tflite {
 namespace {
@@ -13,35 +12,20 @@ struct Level {
   bool compressed = false;
   int64_t size = 0;
   int64_t stride = 0;  ///< In the dense tensor's elements.
-  /// The children of parent p are indices[segments[p]] up to indices[segments[p + 1]].
-  std::vector<int64_t> segments{};
-  std::vector<int64_t> indices{};
+  std::span<const int64_t> segments{};
+  std::span<const int64_t> indices{};
 };
 
-std::vector<int64_t> read_list(schema::IndexList type, const void* list) {
-  if (list == nullptr) return {};
-  switch (type) {
-    case schema::IndexList::Int32List:
-      return copy_of<int64_t>(static_cast<const schema::Int32List*>(list)->values());
-    case schema::IndexList::UInt16List:
-      return copy_of<int64_t>(static_cast<const schema::UInt16List*>(list)->values());
-    case schema::IndexList::UInt8List:
-      return copy_of<int64_t>(static_cast<const schema::UInt8List*>(list)->values());
-    default: return {};
-  }
-}
-
-std::vector<Level> read_levels(const schema::Sparsity& sparsity, const Shape& shape) {
-  const std::vector<int> order = copy_of<int>(sparsity.order());
-  const std::vector<int> blocked = copy_of<int>(sparsity.blocked_axes());
+std::vector<Level> levels_of(const Sparsity& sparsity, const Shape& shape) {
+  const std::vector<int>& order = sparsity.order;
+  const std::vector<int>& blocked = sparsity.blocked_axes;
   const int rank = shape.rank();
   std::vector<int> axes(rank + std::min<size_t>(blocked.size(), rank));
   std::iota(axes.begin(), axes.end(), 0);
-  if (order.size() != rank + blocked.size() || length_of(sparsity.levels()) != order.size() ||
+  if (order.size() != rank + blocked.size() || sparsity.levels.size() != order.size() ||
       !std::ranges::is_permutation(order, axes)) {
     invalid("its sparse form doesn't visit each of its {} axes once", axes.size());
   }
-  const auto stored = [&](size_t position) { return sparsity.levels()->Get(position); };
   std::vector<Level> by_axis(axes.size());
   for (int64_t axis = rank - 1, stride = 1; axis >= 0; stride *= shape[axis], --axis) {
     by_axis[axis] = {.size = shape[axis], .stride = stride};
@@ -49,7 +33,7 @@ std::vector<Level> read_levels(const schema::Sparsity& sparsity, const Shape& sh
   for (size_t position = 0; position < order.size(); ++position) {
     if (order[position] < rank) continue;
     const int axis = blocked[order[position] - rank];
-    const int64_t side = stored(position)->size();
+    const int64_t side = sparsity.levels[position].size;
     if (axis < 0 || axis >= rank || side < 1 || by_axis[axis].size % side != 0) {
       invalid("sparse blocks of {} don't divide axis {} of {}", side, axis, to_string(shape));
     }
@@ -59,11 +43,11 @@ std::vector<Level> read_levels(const schema::Sparsity& sparsity, const Shape& sh
   }
   std::vector<Level> levels;
   for (size_t position = 0; position < order.size(); ++position) {
-    const schema::Level& from = *stored(position);
+    const SparseLevel& from = sparsity.levels[position];
     Level& level = levels.emplace_back(by_axis[order[position]]);
-    level.compressed = from.compressed() != 0;
-    level.segments = read_list(from.segments_type(), from.segments());
-    level.indices = read_list(from.indices_type(), from.indices());
+    level.compressed = from.compressed;
+    level.segments = from.segments;
+    level.indices = from.indices;
   }
   return levels;
 }
@@ -106,10 +90,10 @@ void scatter(std::span<const Level> levels, int64_t parent, int64_t offset,
 
 }  // namespace
 
-Tensor densify(const schema::Sparsity& sparsity, const Shape& shape, const TensorView& stored) {
+Tensor densify(const Sparsity& sparsity, const Shape& shape, const TensorView& stored) {
   Tensor dense(stored.type(), shape);
   if (dense.bytes().empty()) return dense;
-  const std::vector<Level> levels = read_levels(sparsity, shape);
+  const std::vector<Level> levels = levels_of(sparsity, shape);
   if (const int64_t count = count_leaves(levels); count > stored.shape().element_count()) {
     invalid("it has {} sparse indices but {} values", count, stored.shape().element_count());
   }

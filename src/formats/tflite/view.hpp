@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/arithmetic.hpp"
+#include "core/errors.hpp"
 #include "dunnock/operators.hpp"
 
 namespace dunnock::tflite {
@@ -28,7 +29,7 @@ struct TensorEntry {
   /// The shape for the source's default inputs.
   Shape default_shape{};
   Contents contents = Contents::Numbers;
-  /// Whether it is state, which starts as real zeros and which recurrent operators update.
+  /// Whether it is state, which recurrent operators update.
   bool is_variable = false;
   /// For a constant: gives its dense elements. Only called if they are needed.
   std::function<Tensor()> load{};
@@ -40,6 +41,13 @@ struct TensorEntry {
 enum class Activation { None, Relu, ReluMinus1To1, Relu6, Tanh, SignBit };
 enum class Combiner { Sum, Mean, RootOfSquares };
 enum class WindowFunction { None, Add, Multiply, Minimum, Maximum, All, Any };
+
+/// The value with this number, which is refused unless it is from 0 to `last`.
+template <typename Enum>
+Enum numbered(int number, Enum last, std::string_view what) {
+  if (number < 0 || number > static_cast<int>(last)) unsupported("{} {} is unknown", what, number);
+  return static_cast<Enum>(number);
+}
 
 /// The options of every builtin operator. Each reads its own few.
 struct Attributes {
@@ -104,6 +112,8 @@ struct NodeEntry {
   std::span<const std::byte> custom_options{};
   /// Why its options can't be honoured, if they can't.
   std::string refusal{};
+  /// The name for what it is lowered to. The default is its first output's.
+  std::string layer{};
 };
 
 struct SubgraphView {
@@ -130,10 +140,14 @@ struct ModelView {
   std::vector<Signature> signatures{};
   /// The TFLITE_METADATA buffer, unverified.
   std::span<const std::byte> metadata{};
+  /// Whether a faulty node is refused, as an unsupported one is, and doesn't fail the whole model.
+  bool tolerates_faults = false;
 };
 
 /// Such as "CONV_2D".
 std::string builtin_name(int code);
+/// Refuses a version of an operator that may have options which aren't in Attributes.
+void require_known_version(std::string_view builtin, int version);
 
 /// The usable form of a tensor's stated quantisation, which is none for types and scales that
 /// LiteRT's kernels ignore. Throws if it doesn't fit the tensor.

@@ -1,0 +1,74 @@
+"""Times the corpus's `cnn` models in LiteRT with the delegate, in turns with `dunnock bench`."""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from ai_edge_litert.interpreter import Interpreter, load_delegate
+from cases import DUNNOCK, Case, case_for, corpus_cases, dunnock, input_flags
+
+LIBRARY = DUNNOCK.parent.parent / "lib/libdunnock_delegate.so"
+
+
+def through_delegate(case: Case, threads: int, seconds: float) -> float:
+    """The median milliseconds of an `invoke`, in a new interpreter that delegates every node."""
+    delegate = load_delegate(str(LIBRARY), {"disable-tflite-runtime-fallback": True})
+    interpreter = Interpreter(
+        str(case.model), experimental_delegates=[delegate], num_threads=threads
+    )
+    indices = [port["index"] for port in interpreter.get_input_details()]
+    for index, value in zip(indices, case.inputs, strict=True):
+        interpreter.resize_tensor_input(index, value.shape)
+    interpreter.allocate_tensors()
+    for index, value in zip(indices, case.inputs, strict=True):
+        interpreter.set_tensor(index, value)
+    interpreter.invoke()
+    outputs = [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
+    if not case.is_right(outputs):
+        raise SystemExit(f"{case.model.name} gives wrong outputs through the delegate.")
+    marks = [time.perf_counter()]
+    while marks[-1] - marks[0] < seconds:
+        interpreter.invoke()
+        marks.append(time.perf_counter())
+    return 1000 * median(end - start for start, end in zip(marks, marks[1:]))
+
+
+def take_turns(case: Case, args: argparse.Namespace) -> tuple[float, float]:
+    """The best round of the command, and of the delegate."""
+    direct, delegated = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = ["-t", args.threads, "--seconds", args.seconds, "--json"]
+        flags += input_flags(case.inputs, Path(scratch))
+        for _ in range(args.rounds):
+            direct.append(json.loads(dunnock("bench", case.model, *flags))["median_ms"])
+            delegated.append(through_delegate(case, args.threads, args.seconds))
+    return min(direct), min(delegated)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help="TFLite files, or names in the corpus")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each turn")
+    args = parser.parse_args()
+    names = args.models or [
+        name
+        for name, case in corpus_cases().items()
+        if case["group"] == "cnn" and name.endswith(".tflite")
+    ]
+    print("| Model | `dunnock bench`, ms | Delegate, ms | Ratio |\n|---|--:|--:|--:|")
+    ratios = []
+    for name in names:
+        direct, delegated = take_turns(case_for(name, []), args)
+        ratios.append(delegated / direct)
+        row = f"| {Path(name).stem} | {direct:.3f} | {delegated:.3f} | {ratios[-1]:.3f} |"
+        print(row, flush=True)
+    print(f"\nThe geometric mean is {geometric_mean(ratios):.3f}, and the worst {max(ratios):.3f}.")
+
+
+if __name__ == "__main__":
+    main()
