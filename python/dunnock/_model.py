@@ -87,7 +87,9 @@ class Network(_Graph):
 
     _core: _core.Network
 
-    def __init__(self, core: Any, options: Mapping[str, Any]) -> None:
+    def __init__(self, core: object, options: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(core, _core.Network) or options is None:
+            raise TypeError("a Network comes from Network.load or Builder.build")
         self._core = core
         self._options = {name: options[name] for name in _LASTING if name in options}
 

@@ -181,6 +181,7 @@ UNKNOWN = cli_models.model([node("Mystery", "x", "y")], [port("x", [1])], [port(
         (lambda: dunnock.load(DEMO), (dunnock.FileError, OSError), "demo"),
         (lambda: dunnock.load(b"rubbish"), (dunnock.InvalidModelError, ValueError), "."),
         (lambda: dunnock.load(UNKNOWN), (dunnock.UnsupportedError,), "Mystery"),
+        (lambda: dunnock.Network(DIGITS), (TypeError,), "Network.load"),
         (lambda: dunnock.load(7), (TypeError,), "a path or a model's bytes, but got int"),
         (lambda: doubler(backends=["npu"]), (dunnock.InvalidArgumentError, ValueError), "npu"),
         (lambda: doubler(thread=1), (TypeError,), 'no option "thread"'),
