@@ -7,10 +7,31 @@ import time
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import flatbuffers
 from ai_edge_litert.interpreter import Interpreter, load_delegate
+from ai_edge_litert.schema_py_generated import BufferT, ModelT, SubGraphT
 from cases import DUNNOCK, Case, case_for, corpus_cases, dunnock, input_flags
 
 LIBRARY = DUNNOCK.parent.parent / "lib/libdunnock_delegate.so"
+
+
+def time_invoke(interpreter: Interpreter, seconds: float) -> float:
+    """The median, in milliseconds."""
+    marks = [time.perf_counter()]
+    while marks[-1] - marks[0] < seconds:
+        interpreter.invoke()
+        marks.append(time.perf_counter())
+    return 1000 * median(end - start for start, end in zip(marks, marks[1:]))
+
+
+def empty_invoke(seconds: float) -> float:
+    """What Python and LiteRT take for a model of no nodes, with no delegate."""
+    model = ModelT(3, [], [SubGraphT([], [], [], [])], buffers=[BufferT()])
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    interpreter = Interpreter(model_content=bytes(builder.Output()))
+    interpreter.allocate_tensors()
+    return time_invoke(interpreter, seconds)
 
 
 def through_delegate(case: Case, threads: int, seconds: float) -> float:
@@ -29,11 +50,7 @@ def through_delegate(case: Case, threads: int, seconds: float) -> float:
     outputs = [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
     if not case.is_right(outputs):
         raise SystemExit(f"{case.model.name} gives wrong outputs through the delegate.")
-    marks = [time.perf_counter()]
-    while marks[-1] - marks[0] < seconds:
-        interpreter.invoke()
-        marks.append(time.perf_counter())
-    return 1000 * median(end - start for start, end in zip(marks, marks[1:]))
+    return time_invoke(interpreter, seconds)
 
 
 def take_turns(case: Case, args: argparse.Namespace) -> tuple[float, float]:
@@ -60,14 +77,17 @@ def main() -> None:
         for name, case in corpus_cases().items()
         if case["group"] == "cnn" and name.endswith(".tflite")
     ]
-    print("| Model | `dunnock bench`, ms | Delegate, ms | Ratio |\n|---|--:|--:|--:|")
+    empty = min(empty_invoke(args.seconds) for _ in range(args.rounds))
+    print(f"An empty invoke takes {empty:.4f} ms, which the net ratio leaves out.\n")
+    print("| Model | `dunnock bench`, ms | Delegate, ms | Ratio | Net ratio |")
+    print("|---|--:|--:|--:|--:|")
     ratios = []
     for name in names:
         direct, delegated = take_turns(case_for(name, []), args)
-        ratios.append(delegated / direct)
-        row = f"| {Path(name).stem} | {direct:.3f} | {delegated:.3f} | {ratios[-1]:.3f} |"
-        print(row, flush=True)
-    print(f"\nThe geometric mean is {geometric_mean(ratios):.3f}, and the worst {max(ratios):.3f}.")
+        ratios.append((delegated - empty) / direct)
+        figures = f"{direct:.4f} | {delegated:.4f} | {delegated / direct:.3f} | {ratios[-1]:.3f}"
+        print(f"| {Path(name).stem} | {figures} |", flush=True)
+    print(f"\nNet ratios: geometric mean {geometric_mean(ratios):.3f}, worst {max(ratios):.3f}.")
 
 
 if __name__ == "__main__":
