@@ -151,7 +151,8 @@ def test_as_a_part_of_another_project(tmp_path):
     own = commands.pop(tmp_path / "own.cpp")
     call("sh", "-c", f"{own} -fsyntax-only", cwd=tmp_path / "build")
     assert " -O" not in own and "-Wall" not in own
-    assert all(path.is_relative_to(ROOT / "src") and " -O2" in c for path, c in commands.items())
+    assert all(" -O2" in command for command in commands.values())
+    assert ROOT / "src/core/tensor.cpp" in commands and ROOT / "cli/main.cpp" not in commands
 
 
 def test_a_build_without_a_preset_is_optimised(tmp_path):
