@@ -196,9 +196,9 @@ void add_input_options(CLI::App& command, Arguments& arguments) {
       ->type_name("[NAME=]FILE");
   add_choice(command, "--fit", arguments.photo.fit,
              {{"stretch", Fit::Stretch}, {"crop", Fit::Crop}, {"letterbox", Fit::Letterbox}},
-             "How a photo takes the input's size (default: stretch)");
-  command.add_flag("--bgr", arguments.photo.bgr,
-                   "The model takes blue, green and red, in that order");
+             "How a photo takes the input's size (default: stretch, but see --head)");
+  command.add_flag("--bgr,!--rgb", arguments.photo.bgr,
+                   "The order of colours that the model takes");
   add_list(command, "--mean", arguments.photo.mean,
            "A pixel (0 to 255) becomes (pixel - mean) / scale")
       ->delimiter(',')
@@ -220,7 +220,7 @@ void add_result_options(CLI::App& command, Arguments& arguments) {
   add_count(command, "--top", arguments.top, "Print the N best classes (default: 5)");
   add_choice(command, "--head", arguments.head,
              {{"yolox", Head::Yolox}, {"yolov5", Head::Yolov5}, {"yolov8", Head::Yolov8}},
-             "Read detections from a raw output of this layout");
+             "Read detections from this raw output, and prepare photos as it expects");
   command
       .add_option("--threshold", arguments.threshold,
                   "The least score of a detection (default: 0.4), or in a mask (0.5)")
@@ -311,6 +311,13 @@ void validate(const Arguments& arguments, const CLI::App& program) {
   }
 }
 
+/// YOLO models are trained on letterboxes, and YOLOX on BGR. They miss much in anything else.
+void follow_head(const CLI::App& run, Arguments& arguments) {
+  if (arguments.head == Head::None) return;
+  if (run.count("--fit") == 0) arguments.photo.fit = Fit::Letterbox;
+  if (run.count("--bgr") == 0) arguments.photo.bgr = arguments.head == Head::Yolox;
+}
+
 }  // namespace
 
 std::variant<Arguments, int> parse_arguments(int count, const char* const* words) {
@@ -324,6 +331,7 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
   try {
     program.parse(count, words);
     validate(arguments, program);
+    follow_head(*program.get_subcommand("run"), arguments);
   } catch (const CLI::Success& request) {
     std::ostringstream answer;
     program.exit(request, answer);

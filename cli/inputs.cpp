@@ -234,10 +234,10 @@ class Loader {
 /// A flag is never ignored.
 void require_flags_apply(const Arguments& arguments, const Inputs& inputs) {
   const FrameOptions& photo = arguments.photo;
-  if (!inputs.photo &&
-      (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr || photo.fit != Fit::Stretch)) {
+  if (!inputs.photo && (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr ||
+                        photo.fit != Fit::Stretch || arguments.head != Head::None)) {
     fail(ErrorKind::InvalidArgument,
-         "--mean, --scale, --fit and --bgr apply to photos, and no input is one");
+         "--mean, --scale, --fit, --bgr and --head apply to photos, and no input is one");
   }
   const Windowing& sound = arguments.sound;
   if (inputs.recordings.empty() && (sound.rate || sound.window || sound.hop)) {

@@ -148,7 +148,7 @@ void Interpreter::require_flags_used(const Result& result) const {
     return !output.classes.empty() && !output.classes[0].label.empty();
   });
   if (arguments_.head != Head::None && !result.detections) {
-    fail(ErrorKind::InvalidInput, "--head needs a photo, and no input is one");
+    fail(ErrorKind::InvalidInput, "--head can't be used with a recording");
   }
   if (!labels_.empty() && !labelled && !result.detections && !segmented) {
     refuse_labels(

@@ -14,9 +14,9 @@ namespace dunnock::cli {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
-/// What parts numbers however commas are read.
-constexpr std::string_view kGaps = " \t;[](){}";
-constexpr std::string_view kGapsAndComma = " \t;[](){},";
+/// What parts numbers however commas are read. Not parentheses: to accountants, (2) is -2.
+constexpr std::string_view kGaps = " \t;[]{}";
+constexpr std::string_view kGapsAndComma = " \t;[]{},";
 constexpr auto kNone = std::string_view::npos;
 
 struct Line {
@@ -50,9 +50,17 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 bool is_heading(std::string_view line) {
   return std::ranges::none_of(split(line, kGapsAndComma), [](std::string_view word) {
-    const std::size_t first = word.find_first_not_of("+-.\"");
+    const std::size_t first = word.find_first_not_of("+-.\"'($");
     return parse<double>(word) || (first != kNone && kDigits.find(word[first]) != kNone);
   });
+}
+
+/// A comment's mark stands apart, unlike that of a spreadsheet's "#N/A".
+std::string_view without_comment(std::string_view line) {
+  const std::size_t mark = line.find('#');
+  const bool apart = mark != kNone &&
+                     (mark + 1 == line.size() || line.find_first_of(" \t#", mark + 1) == mark + 1);
+  return apart ? line.substr(0, mark) : line;
 }
 
 /// The lines that hold numbers: all but comments, empty rows, and headings above the first.
@@ -61,7 +69,7 @@ std::vector<Line> rows_of(std::string_view text) {
   std::size_t number = 0;
   for (const std::string_view whole : split_lines(text)) {
     ++number;
-    const std::string_view line = whole.substr(0, whole.find('#'));
+    const std::string_view line = without_comment(whole);
     if (line.find_first_not_of(kGapsAndComma) == kNone) continue;
     if (!rows.empty() || !is_heading(line)) rows.push_back({number, line});
   }

@@ -107,7 +107,9 @@ std::string SoundInput::choices() const {
   return fmt::format("{:.2f} s at {} Hz, {}{}, as a waveform in {} window{} of {} samples{}",
                      static_cast<double>(length_) / sound_.rate, sound_.rate, heard, change,
                      windows(), windows() == 1 ? "" : "s", window_,
-                     hop_ == window_ ? "" : fmt::format(", {} apart", hop_));
+                     hop_ != window_      ? fmt::format(", {} apart", hop_)
+                     : window_ == length_ ? "; set --window if the model takes fewer at once"
+                                          : "");
 }
 
 }  // namespace dunnock::cli

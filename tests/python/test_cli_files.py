@@ -116,6 +116,8 @@ def test_text_sets_dynamic_sizes_and_keeps_every_digit(read_text):
         ("256", [1], "u1", "uint8 can hold"),
         ("1.5", [1], "i4", "int32 can hold"),
         ("1e39", [1], "f4", "float32 can hold"),
+        ("1 (2)", [2], "f4", "found '(2)'"),
+        ("1\n#N/A\n2", ["n"], "f4", "found '#N/A'"),
         ("hello", [1], "f4", "has none"),
         (b"1\n\xe9", [1], "f4", "line 2 isn't text in UTF-8"),
     ],

@@ -63,7 +63,7 @@ def head(kind, anchors=4):
     ],
 )
 def test_yolo_heads(look, kind, table):
-    box = [64, 56, 128, 72]
+    box = [64, 48, 128, 80]  # In a letterbox.
     assert found(look(giving(table), "--head", kind)) == [("dog", 0.9, box), ("cat", 0.5, box)]
     assert len(found(look(giving(table), "--head", kind, "--threshold", 0.2, "--overlap", 1))) == 4
 
@@ -88,7 +88,8 @@ def test_what_does_not_suit_a_head_is_refused(look, tmp_path):
 
 
 def test_boxes_and_labels_are_drawn(look, tmp_path):
-    look(giving(head("yolov5")), "--head", "yolov5", "--top", 1, "--draw", tmp_path / "a.png")
+    flags = ["--fit", "stretch", "--draw", tmp_path / "a.png"]
+    look(giving(head("yolov5")), "--head", "yolov5", "--top", 1, *flags)
     drawn = np.asarray(Image.open(tmp_path / "a.png")).any(-1)
     outline = np.zeros((72, 256), bool)
     outline[:16, 64:128] = True
@@ -153,14 +154,32 @@ def test_a_mask_marks_what_a_crop_left_out(look, tmp_path):
     assert row.tolist() == [255] * 64 + [0] * 96 + [1] * 32 + [255] * 64
 
 
+@pytest.mark.parametrize(("flags", "order"), [([], "BGR"), (["--rgb"], "RGB")])
+def test_a_head_sets_how_photos_are_prepared(dunnock, tmp_path, flags, order):
+    path = save(tmp_path / "m.onnx", giving(np.zeros((1, CELLS, 7), "f4")))
+    Image.new("RGB", (9, 5)).save(tmp_path / "a.png")
+    result = dunnock("run", path, "-i", tmp_path / "a.png", "--head", "yolox", *flags)
+    assert f"letterboxed to 64x64, {order}, channels first, (pixel - 0) / 1 " in result.stderr
+    assert result.stdout == "no detections\n"
+
+
 def test_a_head_needs_a_photo(dunnock, tmp_path):
     path = save(tmp_path / "m.onnx", identity([1]))
-    assert "photo" in dunnock("run", path, "-i", "x=1", "--head", "yolox", status=1).stderr
+    assert "photo" in dunnock("run", path, "-i", "x=1", "--head", "yolox", status=2).stderr
 
 
-@pytest.mark.parametrize("name", ["ssd_mobilenet_v1_coco_uint8.tflite", "yolox_nano_fp32.onnx"])
-def test_the_cats_and_the_dog_are_found(dunnock, shared, name):
-    flags = ["--head", "yolox", "--labels", shared / "samples/coco_labels.txt"] * ("yolo" in name)
-    photo = shared / "samples/cats_and_dogs.jpg"
-    lines = dunnock("run", shared / "models" / name, "-i", photo, *flags).stdout.splitlines()
+def test_ssd_finds_the_cats_and_a_dog_with_no_flags(dunnock, shared):
+    path = shared / "models/ssd_mobilenet_v1_coco_uint8.tflite"
+    lines = dunnock("run", path, "-i", shared / "samples/cats_and_dogs.jpg").stdout.splitlines()
     assert {line.split()[0] for line in lines} == {"cat", "dog"}
+
+
+def test_yolox_puts_a_box_on_each_cat(dunnock, shared):
+    result = dunnock(
+        *("run", shared / "models/yolox_nano_fp32.onnx", "--head", "yolox", "--json", "--top", 2),
+        *("-i", shared / "samples/cats_and_dogs.jpg"),
+        *("--labels", shared / "samples/coco_labels.txt"),
+    )
+    labels, _, boxes = zip(*found(json.loads(result.stdout)), strict=True)
+    assert labels == ("cat", "cat")
+    np.testing.assert_allclose(sorted(boxes), [[85, 402, 420, 600], [880, 405, 1082, 600]], atol=15)
