@@ -78,6 +78,7 @@ class Writer {
   template <typename Stored, typename Range>
   Offset<flatbuffers::Vector<Stored>> numbers(const Range& range) {
     std::vector<Stored> stored;
+    stored.reserve(range.end() - range.begin());
     for (const auto number : range) stored.push_back(static_cast<Stored>(number));
     require_room(stored.size() * sizeof(Stored));
     return flat_.CreateVector(stored);
