@@ -18,6 +18,17 @@ std::string scaled(std::int64_t amount, double step, const std::array<const char
   return fmt::format("{:.3g}{}", value, units[unit]);
 }
 
+/// Names differ at the ends of their paths, and converters add more names after a semicolon.
+std::string brief(std::string_view name) {
+  constexpr std::size_t kLongestPath = 44;
+  if (name.size() <= kLongestPath) return std::string(name);
+  name = name.substr(0, name.find(';', 1));
+  const std::size_t slash =
+      name.size() > kLongestPath ? name.find('/', name.size() - kLongestPath) : name.npos;
+  const bool has_tail = slash != name.npos && name.size() - slash > kLongestPath / 4;
+  return has_tail ? "..." + std::string(name.substr(slash)) : shortened(name);
+}
+
 }  // namespace
 
 std::string byte_size(std::int64_t bytes) {
@@ -33,7 +44,7 @@ std::string layer_names(std::string_view joined) {
   std::vector<std::string> names;
   for (std::size_t start = 0; start <= joined.size();) {
     const std::size_t end = std::min(joined.find(kJoint, start), joined.size());
-    names.push_back(shortened(joined.substr(start, end - start)));
+    names.push_back(brief(joined.substr(start, end - start)));
     start = end + kJoint.size();
   }
   if (names.size() > kMostLayers) {

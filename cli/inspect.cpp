@@ -46,7 +46,7 @@ std::string node_table(const std::vector<InspectedNode>& nodes) {
                    [](const Port& port) { return port.info; });
     rows.push_back({std::to_string(rows.size()),
                     std::string(std::size_t{2} * node.depth, ' ') + node.op, place_of(node.backend),
-                    tensor_list(outputs), shortened(node.name), node.reason});
+                    tensor_list(outputs), layer_names(node.name), node.reason});
   }
   return table("><<<<<", rows, "  ");
 }

@@ -70,7 +70,10 @@ void find_non_finite(const Recording& recording, const std::vector<Port>& ports,
       return;
     }
     const Step& step = recording.steps[first->step];
-    const bool departs = comparison.workloads[first->step].departs;
+    // A workload that is right can still make one, from the error that was carried in.
+    const WorkloadComparison& workload = comparison.workloads[first->step];
+    const bool departs =
+        workload.departs || (workload.total && std::isinf(workload.total->relative));
     comparison.findings.push_back(
         {kind, departs, step.id, step.name,
          text("The first {} comes from {}.{}", what, describe(step),

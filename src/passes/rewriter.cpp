@@ -28,6 +28,12 @@ bool refine(Shape& shape, const Shape& other) {
   return shape != before;
 }
 
+/// Changes of layout and shape arithmetic vanish, rather than merge into another layer.
+bool merges(const ir::Graph& graph, const Node& node) {
+  return !ops::is_view(node.op) && node.as<op::Transpose>() == nullptr &&
+         graph[node.outputs[0]].info.type != DataType::Int64;
+}
+
 }  // namespace
 
 Rewriter::Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy)
@@ -129,6 +135,13 @@ bool Rewriter::apply(const Rule& rule, const Node& node) {
   }
   const std::vector<int> dropped = release(node.inputs);
   const std::string name = emitted.empty() ? "" : merged_name(dropped, node);
+  if (emitted.empty() && !dropped.empty() && node.outputs.size() == 1 && merges(graph(), node)) {
+    // It has cancelled the end of an earlier layer, whose rest now does the work of both.
+    if (const Node* maker = producer(replacement.values[0]); maker && merges(graph(), *maker)) {
+      const int index = records_[ir::index_of(replacement.values[0])].producer;
+      kept_[index].name = merged_name({index}, node);
+    }
+  }
   for (Node& added : emitted) {
     if (added.name.empty()) added.name = name;
     visit(std::move(added), {}, true);
@@ -180,12 +193,7 @@ std::string Rewriter::merged_name(const std::vector<int>& dropped, const Node& n
     if (joined.find(" + " + name + " + ") == std::string::npos) joined += name + " + ";
   };
   for (const int index : dropped) {
-    // Changes of layout and shape arithmetic vanish, rather than merge.
-    const Node& part = kept_[index];
-    if (!ops::is_view(part.op) && part.as<op::Transpose>() == nullptr &&
-        type(part.outputs[0]) != DataType::Int64) {
-      append(part.name);
-    }
+    if (merges(graph(), kept_[index])) append(kept_[index].name);
   }
   append(node.name);
   return joined.size() > 3 ? joined.substr(3, joined.size() - 6) : "";

@@ -26,7 +26,7 @@ function drawTime({ workloads, load_phases: phases }, showNode) {
   }
   const top = (rows) => rows.sort((a, b) => b.value - a.value).slice(0, 7);
   drawBars(find("#slowest"), top(workloads.map((workload) => ({
-    label: workload.name, value: time(workload), text: showTime(time(workload)),
+    label: brief(workload.name), value: time(workload), text: showTime(time(workload)),
     color: colorOf(workload.backend), ...linkTo(workload, showNode),
   }))));
   const kernels = groupBy(workloads, (workload) =>
@@ -75,9 +75,8 @@ function drawRoofline({ workloads, roofs: measured }, showNode) {
   const roofs = measured.length ? measured : [best("gflop_per_s"), best("gb_per_s")];
   const flat = roofs.filter((roof) => roof.gflop_per_s > 0);
   const sloped = roofs.filter((roof) => roof.gb_per_s > 0);
-  section.querySelector(".hint").textContent = "GFLOP/s of each workload; larger takes longer. " +
-    (measured.length ? `Roofs are plain products and sums, timed on ${roofs[0].backend}; ` +
-                       "Winograd can pass them."
+  section.querySelector(".hint").textContent = "GFLOP/s of each workload; a larger dot takes longer. " +
+    (measured.length ? `Roofs were measured on ${roofs[0].backend}.`
                      : "Roofs are this model's best rates, not the machine's.");
 
   const intensity = (point) => point.operations / point.bytes;
@@ -94,14 +93,14 @@ function drawRoofline({ workloads, roofs: measured }, showNode) {
 
   const highest = flat.length ? most(flat, rate) : peak;
   const widest = most(sloped, (roof) => roof.gb_per_s);
-  for (const roof of flat) {
+  // Points crowd under the flat roofs, so their labels go in the empty corner, in the same order.
+  flat.sort((a, b) => rate(a) - rate(b)).forEach((roof, index) => {
     const level = y(rate(roof));
     const start = x(Math.max(rate(roof) / widest, x.low));
-    const lift = rate(roof) === highest ? -5 : 13;
     drawRoof("var(--ink)", [start, level], [CHART.right, level],
-      `${roof.name} ${figure(rate(roof))} GFLOP/s`,
-      { x: CHART.right, y: level + lift, "text-anchor": "end" });
-  }
+      `- - ${roof.name}: ${figure(rate(roof))} GFLOP/s`,
+      { x: CHART.right - 4, y: CHART.bottom - 8 - 15 * index, "text-anchor": "end" });
+  });
   for (const { name, gb_per_s: bandwidth } of sloped) {
     const at = (operations) => [x(operations), y(operations * bandwidth)];
     const [start, end] = [at(Math.max(x.low, y.low / bandwidth)), at(highest / bandwidth)];
@@ -139,7 +138,7 @@ function drawMemory(blocks, workloads, showNode) {
   }
   section.querySelector(".hint").textContent =
     `${showBytes(sum(blocks, (block) => block.bytes))} of tensors (blue) and scratch (teal) ` +
-    `share ${showBytes(total)}. Each box is one's place and lifetime.`;
+    `share ${showBytes(total)}. A box is a place and a lifetime.`;
 
   const { left, right, top, bottom } = CHART;
   const ids = most(blocks, (block) => block.last_workload) + 1;

@@ -33,6 +33,9 @@ function addTip(element, lines) {
 }
 
 const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+/** Layers' names differ at the ends of their paths, and converters add more after a semicolon. */
+const brief = (name) =>
+  name.split(" + ").map((layer) => layer.split(";")[0].split("/").slice(-2).join("/")).join(" + ");
 const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
 const most = (items, amount) => items.reduce((top, item) => Math.max(top, amount(item)), -Infinity);
 const least = (items, amount) => -most(items, (item) => -amount(item));

@@ -83,7 +83,6 @@ function drawBox(box, slowest, onclick) {
   const shape = { x: -BOX.width / 2, y: -BOX.height / 2, ...BOX, rx: node ? 7 : 20 };
   // The slower a workload is, the stronger its colour.
   const strength = !node ? 0 : slowest > 0 ? 0.12 + (0.5 * (workload?.median_ms ?? 0)) / slowest : 0.3;
-  const name = item.name.length > 26 ? `…${item.name.slice(-25)}` : item.name;
   return svg("g", {
       class: "node", transform: `translate(${box.x} ${box.y})`, onclick,
       style: { color: node ? colorOf(node.backend) : "var(--faint)" },
@@ -92,7 +91,7 @@ function drawBox(box, slowest, onclick) {
     svg("rect", { ...shape, class: "backing" }),
     svg("rect", { ...shape, "fill-opacity": node?.reason ? Math.max(strength, 0.45) : strength }),
     svg("text", { y: -2 }, cut(box.title, 20)),
-    svg("text", { y: 12 }, name));
+    svg("text", { y: 12 }, cut(brief(item.name), 26)));
 }
 
 function addSearch(boxes, content, show) {

@@ -24,7 +24,7 @@ function drawHeader({ title, version, model, profile }) {
   if (profile) tile("peak memory", showBytes(profile.peak_memory_bytes));
   else tile(`working memory${partly}`, showBytes(model.working_bytes));
   const count = (test) => model.nodes.filter(test).length;
-  tile(`fallbacks in ${model.nodes.length} nodes`, count((node) => node.reason && node.backend));
+  tile("fallbacks", count((node) => node.reason && node.backend));
   if (!model.runnable) tile("nodes that nothing can run", count((node) => !node.backend), true);
 }
 
@@ -60,7 +60,7 @@ function drawWorkloads({ workloads }, showNode) {
     ["Back end", (row) => row.backend],
     ["Kernel", (row) => row.kernel],
     ["Outputs", (row) => row.outputs.join(" ")],
-    ["Layers", (row) => row.name],
+    ["Layers", (row) => brief(row.name)],
   ], [...workloads].sort((a, b) => b.median_ms - a.median_ms), (row) => showNode(row.nodes[0]));
 }
 
