@@ -71,7 +71,7 @@ class GuardedSession {
     for (size_t index = 0; index < tensors.size(); ++index) {
       results[output_ports_.names[index]] = to_python(tensors[index]);
     }
-    return std::move(results);
+    return results;
   }
 
   void tie(nb::handle output, nb::handle input, nb::handle initial) {

@@ -44,7 +44,8 @@ def install_and_run(requirement, folder, *settings):
     programs = folder / "venv/bin"
     call(sys.executable, "-m", "venv", programs.parent)
     call(programs / "pip", "install", *settings, requirement, cwd=folder)
-    np.save(folder / "seven.npy", np.float32(Image.open(DEMO / "seven.png"))[None, None] / 255)
+    seven = Image.open(DEMO / "seven.png").convert("L").resize((8, 8), Image.Resampling.BOX)
+    np.save(folder / "seven.npy", np.asarray(seven, np.float32)[None, None] / 255)
     files = DEMO / "digits.onnx", folder / "seven.npy"
     result = call(programs / "python", "-I", "-c", CLASSIFY, *files, cwd=folder)
     assert result.stdout == "7 True\n7 True\n"
