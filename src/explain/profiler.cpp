@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <mutex>
 #include <unordered_map>
@@ -71,7 +72,7 @@ struct Tally {
 
   [[nodiscard]] WorkloadProfile per_run() const {
     const auto mean = [&](double sum) {
-      return static_cast<int64_t>(sum / static_cast<double>(times.count()) + 0.5);
+      return std::llround(sum / static_cast<double>(times.count()));
     };
     WorkloadProfile result = workload;
     result.calls = mean(calls);
