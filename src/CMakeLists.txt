@@ -18,7 +18,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
      backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp formats/*.cpp
-     formats/onnx/*.cpp passes/*.cpp runtime/*.cpp frames/*.cpp c/*.cpp)
+     passes/*.cpp runtime/*.cpp frames/*.cpp c/*.cpp)
 dunnock_part(dunnock_engine ${sources})
 set_source_files_properties(runtime/context.cpp PROPERTIES
                             COMPILE_DEFINITIONS DUNNOCK_VERSION="${PROJECT_VERSION}")
@@ -26,6 +26,13 @@ add_subdirectory(backends/cpu/kernels)
 add_subdirectory(explain)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)
+
+file(GLOB sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
+dunnock_part(dunnock_onnx ${sources})
+# The importers are a fifth of the library, and little of a load's time.
+foreach(importer dunnock_onnx dunnock_tflite)
+  target_compile_options(${importer} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
 
 get_property(objects GLOBAL PROPERTY dunnock_objects)
 add_library(dunnock SHARED ${objects})

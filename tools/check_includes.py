@@ -5,8 +5,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-LAYERS = ("dunnock", "core", "ops", "graph", "backends", "formats", "passes", "runtime")
-LAYERS += ("explain", "frames", "c")
+ENGINE = ("dunnock", "core", "ops", "graph", "backends", "formats", "passes", "runtime")
+LAYERS = (*ENGINE, "explain", "frames", "c")
+# These are built with the engine, and come after it. The others are compiled by its users.
+FRONT_ENDS = ("cli", "delegate", "python")
+PUBLIC = ("include", "compat", "examples")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -15,7 +18,7 @@ def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
     if ".." in header.parts:
         return "includes are written from src/ or include/, without '..'"
     layer = header.parts[0]
-    if layer not in LAYERS:
+    if layer not in LAYERS or source.parts[0] in FRONT_ENDS:
         return None
     if source.parts[0] != "src":
         return None if layer == "dunnock" else "it may use the public API only"
@@ -32,8 +35,8 @@ def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
 
 
 def faults(root: Path) -> Iterator[str]:
-    for folder in ("include", "src", "cli"):
-        for path in sorted((root / folder).rglob("*.[ch]pp")):
+    for folder in ("src", *FRONT_ENDS, *PUBLIC):
+        for path in sorted([*(root / folder).rglob("*.[ch]pp"), *(root / folder).rglob("*.[ch]")]):
             source = PurePosixPath(path.relative_to(root))
             for header in INCLUDE.findall(path.read_text(encoding="utf-8")):
                 if reason := fault(source, PurePosixPath(header)):

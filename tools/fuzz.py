@@ -19,7 +19,7 @@ WORK = ROOT / "build/fuzz"
 MOST_BYTES = 1 << 14
 # The program of each fuzzer.
 FUZZERS = {"tflite": "model", "onnx": "model", "dnk": "compiled", "inputs": "inputs"}
-INPUT_SUFFIXES = (".npy", ".npz", ".pb", ".txt", ".csv", ".wav")
+INPUT_SUFFIXES = (".npy", ".npz", ".pb", ".txt", ".csv")
 
 
 def fuzzer_for(path: Path, contents: bytes) -> str | None:

@@ -7,7 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parent.parent / "build/release"
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build/release"
 
 
 def write_commands(folder: Path) -> list[str]:
@@ -17,6 +18,9 @@ def write_commands(folder: Path) -> list[str]:
     """
     commands: dict[str, dict[str, str]] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        if not source.is_relative_to(ROOT) or source.is_relative_to(BUILD.parent):
+            continue  # nanobind's, or generated.
         if entry["file"] not in commands or "-DDUNNOCK_ISA=Avx2 " in entry["command"]:
             commands[entry["file"]] = entry
     folder.mkdir(exist_ok=True)

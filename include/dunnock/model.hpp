@@ -31,7 +31,7 @@ class DUNNOCK_API Model {
  public:
   /// If some nodes have no back end, the one error lists every such operator.
   explicit Model(const Network& network, const Options& options = {});
-  /// As Network::load and then the constructor, in less memory.
+  /// As Network::load and then the constructor, in less memory, and with a .dnk file's cache.
   static Model load(const std::filesystem::path& path, const Options& options = {});
   static Model load(std::span<const std::byte> bytes, const Options& options = {});
 

@@ -27,13 +27,17 @@ void* allocate_from_system(size_t size) {
 
 }  // namespace
 
+void MemoryAccount::require_room(int64_t size, int64_t used) const {
+  if (size < 0 || size > limit_ - used) {
+    fail(ErrorKind::Limit, "{} more bytes beside {} would pass the limit of {} in total", size,
+         used, limit_);
+  }
+}
+
 void* MemoryAccount::allocate(int64_t size) {
   int64_t used = used_.load(std::memory_order_relaxed);
   do {
-    if (size < 0 || size > limit_ - used) {
-      fail(ErrorKind::Limit, "{} more bytes beside {} would pass the limit of {} in total", size,
-           used, limit_);
-    }
+    require_room(size, used);
   } while (!used_.compare_exchange_weak(used, used + size, std::memory_order_relaxed));
   try {
     return allocator_ ? allocator_->allocate(nonzero(size), kAlignment)

@@ -15,11 +15,16 @@ std::filesystem::path with_links_followed(const std::filesystem::path& path) {
   return real;
 }
 
+bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+         folder.end();
+}
+
 }  // namespace
 
-std::filesystem::path external_path(const std::optional<std::filesystem::path>& folder,
+std::filesystem::path external_path(const std::optional<std::filesystem::path>& model_path,
                                     std::string_view name) {
-  if (!folder) {
+  if (!model_path) {
     fail(ErrorKind::File, "its data is in \"{}\", so the model must be loaded from its file", name);
   }
   const std::filesystem::path relative(name);
@@ -28,9 +33,9 @@ std::filesystem::path external_path(const std::optional<std::filesystem::path>& 
       std::find(relative.begin(), relative.end(), "..") != relative.end()) {
     invalid("external data \"{}\" is outside the model's folder", name);
   }
-  const std::filesystem::path root = with_links_followed(folder->empty() ? "." : *folder);
+  const std::filesystem::path root = with_links_followed(model_path->parent_path());
   std::filesystem::path path = with_links_followed(root / relative);
-  if (std::mismatch(root.begin(), root.end(), path.begin(), path.end()).first != root.end()) {
+  if (!is_within(path, root) && !is_within(path, with_links_followed(*model_path).parent_path())) {
     invalid("external data \"{}\" is a link to outside the model's folder", name);
   }
   return path;

@@ -15,14 +15,15 @@ bool is_named(const Port& port, const std::string& name) {
 
 }  // namespace
 
-ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ir::Module import_model(const FileBytes& file,
+                        const std::optional<std::filesystem::path>& model_path,
                         const Options& options) {
   if (file.bytes().empty()) invalid("the model is empty");
   ir::Module module;
   if (tflite::recognizes(file.bytes())) {
-    module = tflite::import_model(file, folder, options);
+    module = tflite::import_model(file, model_path, options);
   } else if (onnx::recognizes(file.bytes())) {
-    module = onnx::import_model(file, folder, options);
+    module = onnx::import_model(file, model_path, options);
   } else {
     invalid("this is neither a TFLite nor an ONNX model, nor a .dnk file");
   }

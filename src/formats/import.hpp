@@ -9,12 +9,13 @@
 
 namespace dunnock::formats {
 
-/// Tells the format from the contents, imports the model, and verifies it. `folder` is where the
-/// file lies, if it is on disk.
+/// Tells the format from the contents, imports the model, and verifies it. `model_path` is where
+/// the file lies, if it is on disk.
 ///
 /// A damaged model throws. An operator that is valid but not implemented becomes a Custom node with
 /// a refusal, so that one message can list them all, and the model can still be inspected.
-ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ir::Module import_model(const FileBytes& file,
+                        const std::optional<std::filesystem::path>& model_path,
                         const Options& options);
 
 /// Throws if the options give a shape for anything else.

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "core/elements.hpp"
 #include "ops/definition.hpp"
 
 namespace dunnock::ops {
@@ -43,7 +45,12 @@ double count_of(const Operator& op, const Operands& inputs, const Shape& result)
     return written * static_cast<double>(2 * (response->before + response->after + 1) + 4);
   }
   if (const auto* fourier = std::get_if<op::Fourier>(&op)) {
-    return 2.5 * written * std::log2(static_cast<double>(result[fourier->axis]) + 1);
+    // A length's factors of two are cheap, and what is left is summed by the definition.
+    const uint64_t length = std::max<int64_t>(
+        inputs[1].values != nullptr ? read_integers(*inputs[1].values).front() : x[fourier->axis],
+        1);
+    const int halvings = std::countr_zero(length);
+    return written * (2.5 * halvings + 4 * static_cast<double>(length >> halvings));
   }
   if (is_one_of<op::Determinant>(op)) return 2 * read * static_cast<double>(x[-1]) / 3;
   if (is_one_of<op::Softmax, op::LayerNormalization>(op)) return 5 * read;
@@ -60,8 +67,8 @@ double count_of(const Operator& op, const Operands& inputs, const Shape& result)
 int64_t operation_count(const Operator& op, const Operands& inputs,
                         std::span<const TensorInfo> outputs) {
   if (outputs.empty() || !inputs[0]) return 0;
-  // Low enough that the counts of a whole graph can be added.
-  constexpr double kMost = 0x1p42;
+  // Above the default limit on a run, and low enough that a quarter of a million can be added.
+  constexpr double kMost = 0x1p45;
   return static_cast<int64_t>(std::clamp(count_of(op, inputs, outputs[0].shape), 0.0, kMost));
 }
 

@@ -48,6 +48,7 @@ struct Stretch {
 
 double position_of(Coordinates coordinates, const Stretch& axis, double index) {
   const double length = axis.input * axis.numerator / axis.denominator;
+  const double gaps = axis.output - 1;
   const auto half_pixel = [&axis](double doubled) {
     return (doubled * axis.denominator - axis.numerator) / (2 * axis.numerator);
   };
@@ -57,12 +58,12 @@ double position_of(Coordinates coordinates, const Stretch& axis, double index) {
     case Coordinates::HalfPixelOrZero: return axis.output > 1 ? half_pixel(2 * index + 1) : 0;
     case Coordinates::HalfPixelUnshifted:
       return (2 * index + 1) * axis.denominator / (2 * axis.numerator);
-    case Coordinates::AlignCorners: return length > 1 ? index * (axis.input - 1) / (length - 1) : 0;
+    case Coordinates::AlignCorners: return gaps > 0 ? index * (axis.input - 1) / gaps : 0;
     case Coordinates::Asymmetric: return index * axis.denominator / axis.numerator;
     case Coordinates::Region: break;
   }
   const double span = (axis.end - axis.start) * (axis.input - 1);
-  return axis.start * (axis.input - 1) + (length > 1 ? index * span / (length - 1) : span / 2);
+  return axis.start * (axis.input - 1) + (gaps > 0 ? index * span / gaps : span / 2);
 }
 
 double nearest(op::NearestRounding rounding, double position) {

@@ -34,7 +34,8 @@ Tensor transposed(const Node& node, const ops::Operands& inputs, const TensorInf
   return result;
 }
 
-/// The bytes that folding would make, or nothing if the node is better left to the run.
+/// The bytes that folding would make, or its operations if they are more, so that one budget bounds
+/// both memory and time. Nothing if the node is better left to the run.
 std::optional<int64_t> cost_of(const Node& node, const ops::Operands& inputs,
                                const std::vector<TensorInfo>& outputs, const Limits& limits) {
   int64_t given = 0;
@@ -53,8 +54,9 @@ std::optional<int64_t> cost_of(const Node& node, const ops::Operands& inputs,
     bytes = checked_add(bytes, byte_count(output));
   }
   if (made - given > kMostGrowth) return std::nullopt;
-  if (ops::operation_count(node.op, inputs, outputs) > kMostOperations) return std::nullopt;
-  return bytes;
+  const int64_t operations = ops::operation_count(node.op, inputs, outputs);
+  if (operations > kMostOperations) return std::nullopt;
+  return std::max(bytes, operations);
 }
 
 }  // namespace

@@ -150,6 +150,7 @@ void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState
       const Slot& result = executor.output(1 + i);
       Slot& output = slot(node.outputs[i]);
       if (i < carried) {
+        check_operations(run.operations += result.shape.element_count(), run.limits);
         state.next_carried[i].assign(type(node.outputs[i]), result);
         output = state.next_carried[i].slot();
         continue;

@@ -95,10 +95,7 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
 }
 
 void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations) {
-  if (plan.operations > run.limits.operations - run.operations) {
-    fail(ErrorKind::Limit, "the run would pass the limit of {} operations", run.limits.operations);
-  }
-  run.operations += plan.operations;
+  check_operations(run.operations = checked_add(run.operations, plan.operations), run.limits);
   arena_.reserve(plan.arena_bytes);
   auto base = plan.bases.begin();
   *base++ = arena_.data();

@@ -103,9 +103,8 @@ ir::Module Loader::import_model(std::span<const std::byte> bytes) {
 ir::Module Loader::import_source(const std::filesystem::path& path) {
   const FileBytes file(path);
   end_phase("read");
-  ir::Module module = within(path, [&] {
-    return formats::import_model(file, std::filesystem::absolute(path).parent_path(), options_);
-  });
+  ir::Module module = within(
+      path, [&] { return formats::import_model(file, std::filesystem::absolute(path), options_); });
   end_phase("import");
   return module;
 }

@@ -103,6 +103,9 @@ class Planner final : public Specialization {
     }
 
     if (prepared.role == Role::Folded) {
+      if (node.as<op::ShapeOf>() == nullptr) {
+        charge(ops::operation_count(node.op, inputs, Specialization::outputs(node)));
+      }
       std::vector<Tensor> tensors = ref::evaluate(node.op, inputs, result);
       for (size_t i = 0; i < tensors.size(); ++i) {
         Known& known = known_[node.outputs[i]];
@@ -142,8 +145,16 @@ class Planner final : public Specialization {
                                                   : Location{});
     plan_.shapes.emplace_back();
     measure(workload, step);
-    plan_.operations = checked_add(plan_.operations, step.operations);
+    int64_t written = 0;
+    for (const Value output : workload.outputs)
+      written = checked_add(written, info(output).shape.element_count());
+    charge(std::max(step.operations, written));
     plan_.steps.push_back(std::move(step));
+  }
+
+  void charge(int64_t operations) {
+    plan_.operations = checked_add(plan_.operations, operations);
+    check_operations(plan_.operations, limits_);
   }
 
   void measure(const Workload& workload, Plan::Step& step) const {
@@ -276,6 +287,12 @@ void check_size(const TensorInfo& info, const Limits& limits) {
   if (byte_count(info) > limits.tensor_bytes) {
     fail(ErrorKind::Limit, "a tensor of {} is over the limit of {} bytes", to_string(info),
          limits.tensor_bytes);
+  }
+}
+
+void check_operations(int64_t count, const Limits& limits) {
+  if (count > limits.operations) {
+    fail(ErrorKind::Limit, "the run would pass the limit of {} operations", limits.operations);
   }
 }
 

@@ -61,6 +61,7 @@ struct Plan {
   /// memory_of this plan, once a run of it has been observed.
   std::optional<std::vector<MemoryBlock>> memory;
   int64_t arena_bytes = 0;
+  /// What a run of it counts towards the limit, where moving an element is one.
   int64_t operations = 0;
   /// Folded values, which kernels and later segments read in place.
   std::list<Tensor> constants;
@@ -82,6 +83,9 @@ std::vector<MemoryBlock> memory_of(const ir::Graph& graph, const Plan& plan, int
 
 /// Throws ErrorKind::Limit if the tensor is larger than is allowed.
 void check_size(const TensorInfo& info, const Limits& limits);
+
+/// Throws ErrorKind::Limit if a run may not do so many.
+void check_operations(int64_t count, const Limits& limits);
 
 /// Throws an error that arose from a node's shapes or data as a fault of the run's inputs.
 [[noreturn]] void rethrow_from_run(const ir::Node& node, const Error& error);

@@ -4,6 +4,7 @@
 
 #include "core/internals.hpp"
 #include "core/memory_account.hpp"
+#include "core/stopping.hpp"
 #include "core/types.hpp"
 #include "runtime/context.hpp"
 
@@ -170,7 +171,9 @@ void SessionState::execute(std::span<const Input> inputs, Destinations& destinat
   ThreadPool& pool = Internals::state(model_->context).pool;
   Watcher watcher(options, observer ? pool.threads() : 0);
   watcher.check();
-  Team team(pool, watcher.is_needed() ? &watcher : nullptr);
+  TaskWatcher* const of_tasks = watcher.is_needed() ? &watcher : nullptr;
+  const StopScope scope(of_tasks);
+  Team team(pool, of_tasks);
   for (StoredVariable& variable : variables_) variable.is_written = false;
   Run run{team, watcher, pool.threads(), model_->limits, module_.variables, variables_, observer};
   executor_.run(run, &destinations);

@@ -15,7 +15,10 @@ from check_includes import faults
         ("src/backends/cpu/a.cpp", "backends/ref/b.hpp", False),
         ("src/formats/a.cpp", "formats/onnx/b.hpp", True),
         ("cli/a.cpp", "dunnock/model.hpp", True),
-        ("cli/a.cpp", "core/b.hpp", False),
+        ("cli/a.cpp", "core/b.hpp", True),
+        ("src/runtime/a.cpp", "explain/b.hpp", False),
+        ("examples/a.c", "core/b.hpp", False),
+        ("compat/a.hpp", "core/b.hpp", False),
         ("include/dunnock/a.hpp", "core/b.hpp", False),
     ],
 )

@@ -75,6 +75,14 @@ def test_external_data(run_model, external):
     assert_match(run_model(external("data/weights"), X), [X["x"] * floats(4)])
 
 
+def test_a_download_cache_links_the_model_and_its_data_to_one_folder(run_model, external, tmp_path):
+    model = external("weights")
+    (blobs := tmp_path / "blobs").mkdir()
+    model.symlink_to(model.rename(blobs / "1"))
+    (model.parent / "weights").symlink_to((model.parent / "data/weights").rename(blobs / "2"))
+    assert_match(run_model(model, X), [X["x"] * floats(4)])
+
+
 def test_external_data_must_be_inside_the_folder(dunnock, external, tmp_path):
     for location in ("../outside", "link", str(tmp_path / "outside")):
         message = dunnock("inspect", external(location), status=1).stderr

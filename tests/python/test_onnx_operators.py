@@ -271,3 +271,14 @@ def test_random_operators_have_the_asked_distribution(run_model):
     assert (uniform.min(), uniform.mean(), uniform.max()) == pytest.approx((-1, 2, 5), abs=0.06)
     assert coins.mean() == pytest.approx(0.25, abs=0.02)
     assert np.bincount(classes[0]) / 20000 == pytest.approx([0.1, 0.6, 0.3], abs=0.02)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_corners_stay_aligned_when_the_scaled_size_is_not_whole(run_model, mode):
+    inputs = {"x": floats(1, 2, 7, 5)}
+    nodes = (
+        f'y = Resize <mode = "{mode}", coordinate_transformation_mode = "align_corners">'
+        ' (x, "", scales)'
+    )
+    model = build(nodes, inputs, {"scales": np.float32([1, 1, 0.5, 1.5])})
+    assert_as_oracle(run_model, model, inputs)

@@ -80,6 +80,16 @@ TEST(Stopping, ARunCanEndAtEachPointWithinAWorkloadAndTheNextIsRight) {
   EXPECT_GE(cancelled, 3);  // Before the run and before each workload, even if no task is its own.
 }
 
+TEST(Stopping, ADeadlineEndsAReferenceKernelThatWouldTakeMinutes) {
+  Builder builder;
+  const Tensor signal = wave({999'999, 1});  // An odd length has no fast transform.
+  builder.output(
+      "y", builder.add(op::Fourier{}, {builder.input("x", {DataType::Float32, signal.shape()})}));
+  Session session = Model(builder.build()).session();
+  const RunOptions soon{.deadline = Clock::now() + std::chrono::milliseconds(200)};
+  EXPECT_EQ(kind_of([&] { session.run({signal}, soon); }), ErrorKind::Deadline);
+}
+
 TEST(Asynchronous, RunsGoInOrderAndOtherCallsWaitForThem) {
   Session session = counter().session();
   const Tensor ten = trips(10);
@@ -155,6 +165,15 @@ TEST(Memory, TheTotalIsLimitedForALoadAndForEachSessionButNotForResults) {
   EXPECT_GT(kept.size() * kept.back()[0].bytes().size(), 1 << 20);
 }
 
+TEST(Memory, TheReferenceKernelsWideCopiesCountTowardsTheTotal) {
+  const Options options{.backends = {"ref"}, .limits = {.total_bytes = 1 << 20}};
+  Builder builder;
+  builder.output("y", builder.add(op::Unary{}, {builder.input("x", {DataType::Int8, {kDynamic}})}));
+  Session session = Model(builder.build(), options).session();
+  EXPECT_EQ(kind_of([&] { session.run({Tensor(DataType::Int8, {1 << 15})}); }), std::nullopt);
+  EXPECT_EQ(kind_of([&] { session.run({Tensor(DataType::Int8, {1 << 18})}); }), ErrorKind::Limit);
+}
+
 TEST(Memory, AMillionRunsWithChangingShapesHoldNoMore) {
   Builder builder;
   const Value x = builder.input("x", {DataType::Float32, {kDynamic}});
@@ -175,10 +194,10 @@ TEST(Memory, AMillionRunsWithChangingShapesHoldNoMore) {
 }
 
 TEST(Limits, OperationsAreCountedOverAWholeRun) {
-  Session session = counter({.limits = {.operations = 100}}).session();
+  Session session = counter({.limits = {.operations = 200}}).session();
   EXPECT_EQ(floats(session.run({trips(90)})[0]), Floats{91});
   EXPECT_EQ(floats(session.run({trips(90)})[0]), Floats{92});
-  EXPECT_NE(error_of([&] { session.run({trips(101)}); }).find("the limit of 100 operations"),
+  EXPECT_NE(error_of([&] { session.run({trips(101)}); }).find("the limit of 200 operations"),
             std::string::npos);
 }
 

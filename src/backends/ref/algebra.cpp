@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "backends/ref/kernels.hpp"
+#include "core/stopping.hpp"
 
 namespace dunnock::ref {
 namespace {
@@ -17,6 +18,7 @@ void transform(const Complex* samples, size_t stride, std::span<const Complex> r
   const size_t length = spectrum.size();
   if (length % 2 != 0) {
     for (size_t k = 0; k < length; ++k) {
+      if (k % 64 == 63) stop_if_asked();
       spectrum[k] = 0;
       for (size_t n = 0; n < length; ++n) {
         spectrum[k] += samples[n * stride] * roots[n * k % length * stride];
@@ -38,6 +40,7 @@ void transform(const Complex* samples, size_t stride, std::span<const Complex> r
 double determinant(double* matrix, int64_t size) {
   double result = 1;
   for (int64_t column = 0; column < size; ++column) {
+    stop_if_asked();
     double* top = matrix + column * size;
     double* pivot = top;
     for (double* row = top; row < matrix + size * size; row += size) {

@@ -5,11 +5,24 @@
 #include <cmath>
 #include <limits>
 
+#include "core/memory_account.hpp"
 #include "ops/strides.hpp"
 
 namespace dunnock::ref {
 
+void require_room_to_widen(const Shape& shape) {
+  if (const MemoryAccount* account = MemoryScope::current()) {
+    account->require_room(checked_multiply(shape.element_count(), 2 * sizeof(double)));
+  }
+}
+
+Integers Call::integers(size_t input) const {
+  require_room_to_widen(shape(input));
+  return read_integers(view(input));
+}
+
 Reals Call::reals(size_t input) const {
+  require_room_to_widen(shape(input));
   if (!is_quantized(info(input))) return read_reals(view(input));
   const ops::Encoding encoding = ops::encoding_of(info(input));
   Reals values;
@@ -52,6 +65,7 @@ void Call::store_picked(const Integers& indices, bool largest) const {
 
 Integers ranks_of(const TensorView& tensor, bool largest) {
   using Bounds = std::numeric_limits<int64_t>;
+  require_room_to_widen(tensor.shape());
   if (!is_float(tensor.type())) {
     Integers ranks = read_integers(tensor);
     const int64_t sign_bit = tensor.type() == DataType::UInt64 ? Bounds::min() : 0;

@@ -34,7 +34,7 @@ struct Call {
   [[nodiscard]] int64_t count() const { return result_shape().element_count(); }
 
   /// An input's stored values.
-  [[nodiscard]] Integers integers(size_t input) const { return read_integers(view(input)); }
+  [[nodiscard]] Integers integers(size_t input) const;
   /// An input's real values: by the general rule, if it is quantised with one scale.
   [[nodiscard]] Reals reals(size_t input) const;
 
@@ -45,6 +45,10 @@ struct Call {
   /// kNoElement gives the type's lowest value if `largest` was sought, and otherwise its highest.
   void store_picked(const Integers& indices, bool largest = true) const;
 };
+
+/// Kernels work on 64-bit copies, which aren't Buffers. This throws ErrorKind::Limit if two copies
+/// of such a tensor would pass the limit on total memory.
+void require_room_to_widen(const Shape& shape);
 
 /// Whether the tensor's values are best read as reals, and not as integers.
 inline bool is_real(const TensorInfo& info) { return is_float(info.type) || is_quantized(info); }

@@ -7,6 +7,7 @@
 #include <queue>
 
 #include "backends/ref/kernels.hpp"
+#include "core/stopping.hpp"
 
 namespace dunnock::ref {
 namespace {
@@ -58,6 +59,7 @@ std::vector<Candidate> suppress(const Suppression& rule, std::span<const Box> bo
   std::priority_queue<Candidate> queue({}, std::move(candidates));
   std::vector<Candidate> chosen;
   while (!queue.empty() && std::ssize(chosen) < rule.most) {
+    stop_if_asked();
     Candidate next = queue.top();
     queue.pop();
     const float score = next.score;

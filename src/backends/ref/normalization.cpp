@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/ref/kernels.hpp"
+#include "core/stopping.hpp"
 #include "ops/quantized_reduction.hpp"
 #include "ops/requantize.hpp"
 
@@ -77,6 +78,7 @@ void compute(const op::LocalResponseNormalization& op, const Call& call) {
   call.store(map_lines(Lines(call.shape(0), -1), call.reals(0), [&](Reals& line) {
     const Reals x = line;
     for (int64_t channel = 0; channel < std::ssize(x); ++channel) {
+      if (channel % 1024 == 0) stop_if_asked();
       const auto first = x.begin() + std::max<int64_t>(channel - op.before, 0);
       const auto last = x.begin() + std::min<int64_t>(channel + op.after + 1, std::ssize(x));
       const double squares = std::inner_product(first, last, first, 0.0);

@@ -4,6 +4,7 @@
 
 #include "backends/ref/kernels.hpp"
 #include "backends/ref/windows.hpp"
+#include "core/stopping.hpp"
 #include "ops/requantize.hpp"
 
 namespace dunnock::ref {
@@ -173,6 +174,7 @@ template <typename Number>
 void dot_each_pair(const Number* left, int64_t rows, const Number* right, int64_t columns,
                    int64_t depth, Number* sums) {
   for (int64_t row = 0; row < rows; ++row) {
+    stop_if_asked();
     for (int64_t column = 0; column < columns; ++column) {
       sums[row * columns + column] = dot(left + row * depth, right + column * depth, depth);
     }

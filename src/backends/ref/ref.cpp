@@ -18,6 +18,7 @@ void run(const Operator& op, const Call& call) {
   std::visit(
       [&](const auto& attributes) {
         if constexpr (requires { compute(attributes, call); }) {
+          if (call.result_shape().is_static()) require_room_to_widen(call.result_shape());
           compute(attributes, call);
         } else {
           rearrange(op, call);

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "backends/ref/kernels.hpp"
+#include "core/stopping.hpp"
 #include "ops/requantize.hpp"
 #include "ops/resize.hpp"
 
@@ -162,6 +163,7 @@ void pool_bin(op::PoolKind kind, const double* image, const Shape& shape,
   const bool is_max = kind == op::PoolKind::Max;
   if (is_max && count > 0) std::fill_n(bin, shape[3], -std::numeric_limits<double>::infinity());
   for (const Shares& row : rows) {
+    stop_if_asked();
     for (const Shares& column : columns) {
       for (const Share& share : combined(row, column, shape[2])) {
         for (int64_t channel = 0; channel < shape[3]; ++channel) {
@@ -202,6 +204,7 @@ void compute(const op::GridSample& op, const Call& call) {
   const Reals grid = call.reals(1);
   Reals values(call.count());
   for (int64_t point = 0; point < points; ++point) {
+    stop_if_asked();
     Shares shares{{point / (points / shape[0])}};
     for (int axis = 1; axis <= axes; ++axis) {
       const double coordinate = grid[(point + 1) * axes - axis];

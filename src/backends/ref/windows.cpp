@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/ref/kernels.hpp"
+#include "core/stopping.hpp"
 #include "ops/quantized_reduction.hpp"
 #include "ops/requantize.hpp"
 
@@ -82,6 +83,7 @@ void for_each_placement(const ops::WindowGeometry& geometry,
         extend(plane, geometry.height, y, row);
         for (int64_t x = 0; x < geometry.width.output; ++x) {
           extend(row, geometry.width, x, point);
+          stop_if_asked();
           visit(point);
         }
       }

@@ -65,14 +65,15 @@ bool recognizes(std::span<const std::byte> bytes) {
   return !bytes.empty() && bytes[0] == kVersionTag;
 }
 
-ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ir::Module import_model(const FileBytes& file,
+                        const std::optional<std::filesystem::path>& model_path,
                         const Options& options) {
   proto::Model model = proto::parse(file.bytes(), options.limits.nesting);
   arrange(model.graph);
 
   ir::Module module;
   ir::Emitter emit(module.graph, ref::evaluate, options.limits);
-  Importer importer{module, emit, {file, folder, options.limits}, options, all_lowerings()};
+  Importer importer{module, emit, {file, model_path, options.limits}, options, all_lowerings()};
   for (proto::Function& function : model.functions) {
     arrange(function.body);
     for (const proto::Attribute& fallback : function.defaults) {

@@ -12,7 +12,8 @@ namespace dunnock::onnx {
 bool recognizes(std::span<const std::byte> bytes);
 
 /// As formats::import_model.
-ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ir::Module import_model(const FileBytes& file,
+                        const std::optional<std::filesystem::path>& model_path,
                         const Options& options);
 
 /// Each operator that is read, in order of name, with the graph operators that it is lowered to.

@@ -201,7 +201,7 @@ Tensor TensorReader::read_stored(const proto::Tensor& tensor, DataType type,
 FileBytes TensorReader::read_external(const proto::Tensor& tensor, int64_t size) const {
   const auto location = tensor.external.find("location");
   if (location == tensor.external.end()) invalid("its data is external, but has no location");
-  const std::filesystem::path path = formats::external_path(folder_, location->second);
+  const std::filesystem::path path = formats::external_path(model_path_, location->second);
   const int64_t length = external_number(tensor, "length").value_or(size);
   if (length != size) invalid("it needs {} bytes, but its external length is {}", size, length);
   return FileBytes(path, external_number(tensor, "offset").value_or(0), size);

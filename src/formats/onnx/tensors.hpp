@@ -24,9 +24,9 @@ IntegerRange integer_range(proto::ElementType type);
 
 class TensorReader {
  public:
-  TensorReader(const FileBytes& file, std::optional<std::filesystem::path> folder,
+  TensorReader(const FileBytes& file, std::optional<std::filesystem::path> model_path,
                const Limits& limits)
-      : file_(file), folder_(std::move(folder)), limits_(limits) {}
+      : file_(file), model_path_(std::move(model_path)), limits_(limits) {}
 
   /// The elements, densely, in their holding type.
   [[nodiscard]] Tensor read(const proto::Tensor& tensor) const;
@@ -39,7 +39,7 @@ class TensorReader {
   [[nodiscard]] Tensor densify(const proto::Tensor& tensor, const Tensor& values) const;
 
   const FileBytes& file_;
-  std::optional<std::filesystem::path> folder_;
+  std::optional<std::filesystem::path> model_path_;
   Limits limits_;
 };
 

@@ -69,7 +69,7 @@ FileBytes read_external(const Source& source, uint32_t id, int64_t most) {
   }
   const auto& file = entry_of(source.model.external_files(), buffer.file(), "external file");
   if (buffer.offset() > uint64_t{INT64_MAX}) invalid("no file has a byte {}", buffer.offset());
-  return FileBytes(formats::external_path(source.folder, text_of(file.name())),
+  return FileBytes(formats::external_path(source.model_path, text_of(file.name())),
                    static_cast<int64_t>(buffer.offset()),
                    static_cast<int64_t>(std::min<uint64_t>(buffer.size(), most)));
 }

@@ -113,7 +113,7 @@ std::span<const std::byte> buffer_bytes(const Source& source, uint32_t index) {
   return bytes_of(source, buffer.data(), buffer.offset(), buffer.size());
 }
 
-ModelView read_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ModelView read_model(const FileBytes& file, const std::optional<std::filesystem::path>& model_path,
                      const Limits& limits) {
   const std::span<const std::byte> bytes = file.bytes();
   // A larger file keeps its weights after the flatbuffer.
@@ -129,7 +129,7 @@ ModelView read_model(const FileBytes& file, const std::optional<std::filesystem:
   for (size_t i = 0; i < length_of(model.external_buffers()); ++i) {
     external->emplace(model.external_buffers()->Get(i)->id(), model.external_buffers()->Get(i));
   }
-  const Source source{file, model, folder, limits, external};
+  const Source source{file, model, model_path, limits, external};
   Allowance allowance(bytes.size());
   ModelView view;
   for (size_t i = 0; i < length_of(model.subgraphs()); ++i) {

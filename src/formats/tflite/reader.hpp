@@ -9,8 +9,8 @@
 
 namespace dunnock::tflite {
 
-/// Verifies a file and describes it. The view refers to `file`, `folder` and `limits`.
-ModelView read_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+/// Verifies a file and describes it. The view refers to `file`, `model_path` and `limits`.
+ModelView read_model(const FileBytes& file, const std::optional<std::filesystem::path>& model_path,
                      const Limits& limits);
 
 }  // namespace dunnock::tflite

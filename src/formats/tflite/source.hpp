@@ -17,7 +17,7 @@ using ExternalBuffers = std::map<uint32_t, const schema::ExternalBuffer*>;
 struct Source {
   const FileBytes& file;
   const schema::Model& model;
-  const std::optional<std::filesystem::path>& folder;
+  const std::optional<std::filesystem::path>& model_path;
   const Limits& limits;
   std::shared_ptr<const ExternalBuffers> external_buffers;
 };

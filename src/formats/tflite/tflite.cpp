@@ -21,9 +21,10 @@ Signature chosen_signature(const ModelView& model, const std::string& name) {
 
 }  // namespace
 
-ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ir::Module import_model(const FileBytes& file,
+                        const std::optional<std::filesystem::path>& model_path,
                         const Options& options) {
-  const ModelView model = read_model(file, folder, options.limits);
+  const ModelView model = read_model(file, model_path, options.limits);
   const Signature signature = chosen_signature(model, options.signature);
   ir::Module module = map_model(model, signature, options);
   apply_metadata(model.metadata, signature.subgraph, file.bytes(), module);

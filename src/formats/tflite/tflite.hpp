@@ -12,7 +12,8 @@ namespace dunnock::tflite {
 bool recognizes(std::span<const std::byte> bytes);
 
 /// As formats::import_model.
-ir::Module import_model(const FileBytes& file, const std::optional<std::filesystem::path>& folder,
+ir::Module import_model(const FileBytes& file,
+                        const std::optional<std::filesystem::path>& model_path,
                         const Options& options);
 
 /// The name of each builtin and custom operator that is read, in order, and the graph's operators
