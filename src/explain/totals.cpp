@@ -68,7 +68,7 @@ class DryRun {
     } catch (const Error&) {
       return false;  // The shapes were a guess, or this is a branch that they never take.
     }
-    operations_ += static_cast<double>(plan.operations);
+    for (const Plan::Step& step : plan.steps) operations_ += static_cast<double>(step.operations);
     arena_bytes_ = std::max(arena_bytes_, plan.arena_bytes);
     for (const Plan::Export& exported : plan.exports) {
       if (exported.graph_output < 0) inspection_.working_bytes += exported.bytes;

@@ -77,7 +77,7 @@ def test_a_library_of_another_release_is_never_called(dunnock, tmp_path):
         "plain": "isn't a Dunnock plug-in",
         "text": "can't be loaded",
     }.items():
-        flags = ("inspect", DIGITS, "--plugins", tmp_path, "-b")
+        flags = ("bench", DIGITS, "--seconds", 0, "--plugins", tmp_path, "-b")
         assert words in dunnock(*flags, name, status=1).stderr
         assert words in dunnock(*flags, f"{name},cpu").stderr
 

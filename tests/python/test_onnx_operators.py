@@ -274,11 +274,10 @@ def test_random_operators_have_the_asked_distribution(run_model):
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
-def test_corners_stay_aligned_when_the_scaled_size_is_not_whole(run_model, mode):
-    inputs = {"x": floats(1, 2, 7, 5)}
-    nodes = (
-        f'y = Resize <mode = "{mode}", coordinate_transformation_mode = "align_corners">'
-        ' (x, "", scales)'
-    )
-    model = build(nodes, inputs, {"scales": np.float32([1, 1, 0.5, 1.5])})
-    assert_as_oracle(run_model, model, inputs)
+@pytest.mark.parametrize("places", ["align_corners", "tf_crop_and_resize"])
+def test_corners_stay_aligned_when_the_scaled_size_is_not_whole(run_model, mode, places):
+    attributes = f'mode = "{mode}", coordinate_transformation_mode = "{places}"'
+    region = np.float32([0, 0, 0.1, 0.2, 1, 1, 0.9, 0.7])
+    constants = {"region": region, "scales": np.float32([1, 1, 1.5, 0.5])}
+    model = build(f"y = Resize <{attributes}> (x, region, scales)", X, constants)
+    assert_as_oracle(run_model, model, X)
