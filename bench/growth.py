@@ -52,7 +52,7 @@ def views(count: int) -> Iterator[Step]:
 
 def as_onnx(steps: Iterator[Step]) -> bytes:
     nodes = [
-        helper.make_node(op, inputs, [output], **({"axis": 0} if op == "Concat" else {}))
+        helper.make_node(op, inputs, [output], axis=0 if op == "Concat" else None)
         for op, inputs, output in steps
     ]
     inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, SHAPE)]

@@ -41,7 +41,7 @@ def seeds(scratch: Path) -> Iterator[tuple[str, bytes]]:
         if name := fuzzer_for(path, contents := path.read_bytes()):
             yield name, contents
         if name in ("tflite", "onnx"):
-            command = [ROOT / "build/release/bin/dunnock", "compile", path, "-o", compiled]
+            command = (ROOT / "build/release/bin/dunnock", "compile", path, "-o", compiled)
             if subprocess.run(command, capture_output=True, check=False).returncode == 0:
                 yield "dnk", compiled.read_bytes()
 

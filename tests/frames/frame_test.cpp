@@ -22,7 +22,9 @@ Bytes noise(std::size_t count) {
   return bytes;
 }
 
-Port port_of(const Shape& shape, DataType type = DataType::UInt8) { return {"image", {type, shape}}; }
+Port port_of(const Shape& shape, DataType type = DataType::UInt8) {
+  return {"image", {type, shape}};
+}
 
 Bytes levels(const Frame& frame, const Shape& shape, const FrameOptions& options = {}) {
   const Tensor tensor = frame_input(frame, port_of(shape), options).tensor;
@@ -74,8 +76,12 @@ TEST(Frame, LumaAndChromaGiveTheStandardsColourBars) {
 TEST(Frame, ChromaLiesOverItsOwnLuma) {
   Bytes pixels(16, 128);
   pixels.insert(pixels.end(), {128, 28, 128, 28, 128, 228, 128, 228});
-  const Bytes found = levels({.format = PixelFormat::Nv12, .width = 8, .height = 2, .pixels = pixels,
-                              .encoding = YuvEncoding::Bt601Full}, {1, 3, 2, 8});
+  const Bytes found = levels({.format = PixelFormat::Nv12,
+                              .width = 8,
+                              .height = 2,
+                              .pixels = pixels,
+                              .encoding = YuvEncoding::Bt601Full},
+                             {1, 3, 2, 8});
   EXPECT_EQ(Bytes(found.begin(), found.begin() + 8), (Bytes{0, 0, 0, 58, 198, 255, 255, 255}));
 }
 
@@ -92,12 +98,14 @@ TEST(Frame, TheMappingLeadsBackToWhatEachPixelShows) {
   constexpr int kHeight = 100;
   Bytes ramps;  // Each pixel holds its own position.
   for (int at = 0; at < kWidth * kHeight; ++at) {
-    ramps.insert(ramps.end(), {static_cast<std::uint8_t>(at % kWidth), static_cast<std::uint8_t>(at / kWidth), 0});
+    ramps.insert(ramps.end(), {static_cast<std::uint8_t>(at % kWidth),
+                               static_cast<std::uint8_t>(at / kWidth), 0});
   }
   for (const Fit fit : {Fit::Stretch, Fit::Crop, Fit::Letterbox}) {
     for (const int width : {37, 150}) {
-      const auto [tensor, mapping] = frame_input({PixelFormat::Rgb, kWidth, kHeight, ramps},
-                                                 port_of({1, 33, width, 3}), {.fit = fit, .padding = 9});
+      const auto [tensor, mapping] =
+          frame_input({PixelFormat::Rgb, kWidth, kHeight, ramps}, port_of({1, 33, width, 3}),
+                      {.fit = fit, .padding = 9});
       const std::uint8_t* pixel = tensor.values<std::uint8_t>().data();
       for (int at = 0; at < 33 * width; ++at, pixel += 3) {
         const int row = at / width;
@@ -143,7 +151,9 @@ TEST(Frame, ABufferSetsTheDynamicSizesAndMayBePartOfABatch) {
   Bytes buffer(3 * 5 * 3);
   EXPECT_EQ(frame_input_into(frame, port, {{3, 5, 3}, buffer}).input_width, 3);
   EXPECT_EQ(buffer, levels(frame, {1, 3, 5, 3}, {.channels_first = true}));
-  EXPECT_EQ(error_of([&] { frame_input_into(frame, port, {{1, 5, 9}, buffer}); }),
+  EXPECT_EQ(error_of([&] {
+              frame_input_into(frame, port, {{1, 5, 9}, buffer});
+            }),
             "the buffer is uint8[1, 5, 9], but input 'image' is uint8[4, 3, ?, ?]");
 }
 
