@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+
 import tempfile
 import time
 from pathlib import Path
@@ -54,7 +56,10 @@ def through_delegate(case: Case, threads: int, seconds: float) -> float:
 
 
 def take_turns(case: Case, args: argparse.Namespace) -> tuple[float, float]:
-    """The best round of the command, and of the delegate."""
+    """The command's and the delegate's times, from the round with the median ratio.
+
+    A shared machine changes speed within a second, so the turns are short and are judged in pairs.
+    """
     direct, delegated = [], []
     with tempfile.TemporaryDirectory() as scratch:
         flags = ["-t", args.threads, "--seconds", args.seconds, "--json"]
@@ -62,16 +67,18 @@ def take_turns(case: Case, args: argparse.Namespace) -> tuple[float, float]:
         for _ in range(args.rounds):
             direct.append(json.loads(dunnock("bench", case.model, *flags))["median_ms"])
             delegated.append(through_delegate(case, args.threads, args.seconds))
-    return min(direct), min(delegated)
+    return sorted(zip(direct, delegated), key=lambda pair: pair[1] / pair[0])[args.rounds // 2]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="TFLite files, or names in the corpus")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each turn")
+    parser.add_argument("--rounds", type=int, default=41)
+    parser.add_argument("--seconds", type=float, default=0.02, help="for each turn")
     args = parser.parse_args()
+    # Virtual cores differ in speed, so both take their turns on the same ones.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     names = args.models or [
         name
         for name, case in corpus_cases().items()

@@ -6,15 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "dunnock/error.hpp"
+#include "core/errors.hpp"
 
 namespace dunnock::cli {
-
-template <typename... Arguments>
-[[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Arguments&...> pattern,
-                       const Arguments&... arguments) {
-  throw Error(kind, fmt::vformat(pattern, fmt::make_format_args(arguments...)));
-}
 
 /// Thrown when the reader of standard output has gone, as `head` does when it has enough.
 struct OutputClosed {};

@@ -312,7 +312,7 @@ struct Plain {
   std::array<Field, sizeof...(kAttributes)> fields;
 
   void read(Attributes& to) const {
-    const Field* next = fields.data();
+    [[maybe_unused]] const Field* next = fields.data();
     ((to.*kAttributes = *next++), ...);
   }
 };

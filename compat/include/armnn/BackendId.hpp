@@ -23,11 +23,15 @@ constexpr const char* GetComputeDeviceAsCString(Compute compute) {
 /// One of Arm NN's names for a back end, or one of Dunnock's.
 class BackendId {
  public:
+  // NOLINTNEXTLINE(google-explicit-constructor)
   BackendId(std::string name) : name_(std::move(name)) {}
+  // NOLINTNEXTLINE(google-explicit-constructor)
   BackendId(const char* name) : name_(name) {}
+  // NOLINTNEXTLINE(google-explicit-constructor)
   BackendId(Compute compute = Compute::Undefined) : name_(GetComputeDeviceAsCString(compute)) {}
 
   const std::string& Get() const { return name_; }
+  // NOLINTNEXTLINE(google-explicit-constructor)
   operator std::string() const { return name_; }
 
   bool IsCpuRef() const { return *this == Compute::CpuRef; }

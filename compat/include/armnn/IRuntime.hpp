@@ -36,6 +36,7 @@ struct INetworkProperties {
         m_OutputSource(output_source),
         m_ExternalMemoryManagementEnabled(external_memory_management) {}
   /// As in 20.08.
+  // NOLINTNEXTLINE(google-explicit-constructor)
   INetworkProperties(bool import_enabled = false, bool export_enabled = false)
       : INetworkProperties(false, import_enabled ? MemorySource::Malloc : MemorySource::Undefined,
                            export_enabled ? MemorySource::Malloc : MemorySource::Undefined) {}

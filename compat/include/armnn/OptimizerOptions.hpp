@@ -65,6 +65,7 @@ class OptimizerOptionsOpaque : public OptimizerOptions {
  public:
   using OptimizerOptions::OptimizerOptions;
   OptimizerOptionsOpaque() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor)
   OptimizerOptionsOpaque(const OptimizerOptions& options) : OptimizerOptions(options) {}
 
   bool GetAllowExpandedDims() const { return m_AllowExpandedDims; }

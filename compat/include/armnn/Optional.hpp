@@ -16,7 +16,9 @@ template <typename T>
 class Optional {
  public:
   Optional() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor)
   Optional(EmptyOptional) {}
+  // NOLINTNEXTLINE(google-explicit-constructor)
   Optional(const T& value) : held_(value) {}
 
   bool has_value() const noexcept { return held_.has_value(); }

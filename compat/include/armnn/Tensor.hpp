@@ -192,6 +192,7 @@ class ConstTensor : public BaseTensor<const void*> {
   ConstTensor(const TensorInfo& info, const void* memory) : BaseTensor(info, memory) {
     GetInfo().SetConstant();
   }
+  // NOLINTNEXTLINE(google-explicit-constructor)
   ConstTensor(const Tensor& tensor) : ConstTensor(tensor.GetInfo(), tensor.GetMemoryArea()) {}
   template <typename Container, typename Element = typename Container::value_type>
   ConstTensor(const TensorInfo& info, const Container& values) : ConstTensor(info, values.data()) {

@@ -9,6 +9,7 @@ namespace armnnUtils {
 /// Which axis of a layout is which.
 class DataLayoutIndexed {
  public:
+  // NOLINTNEXTLINE(google-explicit-constructor)
   DataLayoutIndexed(armnn::DataLayout layout) : layout_(layout) {}
 
   armnn::DataLayout GetDataLayout() const { return layout_; }
