@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-
 import tempfile
 import time
 from pathlib import Path
