@@ -184,7 +184,7 @@ class Loader {
     if (!is_quantized(info)) return decode_numbers(bytes, info.type, shape);
     const Tensor real = decode_numbers(bytes, DataType::Float64, shape);
     Tensor stored = quantize(real, info.type);
-    if (decode_text(bytes).find('.') == std::string::npos &&
+    if (!has_decimal_point(bytes) &&
         std::ranges::equal(quantize(stored, DataType::Float64).values<double>(),
                            real.values<double>())) {
       remark("whole numbers, taken as the stored integers; write 1.0 for a real value");

@@ -11,9 +11,6 @@
 namespace dunnock::cli {
 namespace {
 
-/// A larger leading number is part of the name, as in a list of catalogue numbers.
-constexpr std::size_t kLargestIndex = 1'000'000;
-
 /// A spreadsheet puts a name in quotes if it has a comma, and doubles the quotes within.
 std::string unquoted(std::string_view name) {
   if (name.size() < 2 || name.front() != '"' || name.back() != '"') return std::string(name);
@@ -25,7 +22,8 @@ std::string unquoted(std::string_view name) {
   return result;
 }
 
-/// The names by index, if every line is like "3 cat", "3: cat" or "3,cat".
+/// The names by index, if every line is like "3 cat", "3: cat" or "3,cat". Numbers that repeat, or
+/// that would leave over half of the classes without a name, are part of the names: "20 km/h".
 std::optional<Labels> by_index(const std::vector<std::string_view>& lines) {
   Labels labels;
   for (const std::string_view line : lines) {
@@ -34,12 +32,13 @@ std::optional<Labels> by_index(const std::vector<std::string_view>& lines) {
     const auto parsed = std::from_chars(line.data(), line.data() + line.size(), index);
     const std::string_view rest = line.substr(parsed.ptr - line.data());
     const std::size_t name = rest.find_first_not_of(" \t:,;", rest.starts_with(". ") ? 1 : 0);
-    if (parsed.ec != std::errc() || index < labels.size() || index > kLargestIndex || name == 0 ||
+    if (parsed.ec != std::errc() || index >= 2 * lines.size() || name == 0 ||
         name == std::string_view::npos) {
       return std::nullopt;
     }
-    labels.resize(index);
-    labels.push_back(unquoted(rest.substr(name)));
+    labels.resize(std::max(labels.size(), index + 1));
+    if (!labels[index].empty()) return std::nullopt;
+    labels[index] = unquoted(rest.substr(name));
   }
   return labels;
 }

@@ -9,7 +9,7 @@ namespace dunnock::cli {
 
 using Labels = std::vector<std::string>;
 
-/// The names in a text file, by class. Each line is a class, unless every line starts with a rising
+/// The names in a text file, by class. Each line is a class, unless every line starts with its own
 /// index; then classes that are left out have empty names.
 Labels decode_labels(std::string_view bytes);
 

@@ -22,6 +22,8 @@ constexpr auto kNone = std::string_view::npos;
 struct Line {
   std::size_t number = 0;
   std::string_view text{};
+  /// The numbers on it, once they have been read.
+  std::int64_t count = 0;
 };
 
 template <typename T>
@@ -48,10 +50,14 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return words;
 }
 
+/// A number behind a few marks, such as a typeset minus or "<", is bad data and no heading.
 bool is_heading(std::string_view line) {
   return std::ranges::none_of(split(line, kGapsAndComma), [](std::string_view word) {
-    const std::size_t first = word.find_first_not_of("+-.\"'($");
-    return parse<double>(word) || (first != kNone && kDigits.find(word[first]) != kNone);
+    constexpr std::size_t kMostMarkBytes = 5;
+    const auto is_letter = [](char byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; };
+    const std::size_t digit = word.find_first_of(kDigits);
+    return parse<double>(word) ||
+           (digit <= kMostMarkBytes && std::ranges::none_of(word.substr(0, digit), is_letter));
   });
 }
 
@@ -156,6 +162,29 @@ Shape settled(Shape shape, std::int64_t count, std::int64_t columns) {
   return shape;
 }
 
+/// Where the count sets the number of rows, it can't show that a table has a column too many or too
+/// few. So each line must hold whole inner axes of `shape`, or else all must hold one number.
+void require_whole_rows(const std::vector<Line>& rows, const Shape& asked, const Shape& shape) {
+  if (asked.rank() < 2 || known_count(asked) == shape.element_count()) return;
+  if (std::find(asked.begin(), asked.end() - 1, kDynamic) == asked.end() - 1) return;
+  const auto suits = [&](std::int64_t count) {
+    for (int axis = 0; axis <= shape.rank(); ++axis) {
+      if (count == product(shape, axis, shape.rank())) return true;
+    }
+    return false;
+  };
+  const bool ragged = std::ranges::count(rows, rows[0].count, &Line::count) != std::ssize(rows);
+  const bool as_first = suits(rows[0].count) || (ragged && asked[-1] == kDynamic);
+  const std::int64_t expected = as_first ? rows[0].count : shape[-1];
+  for (const Line& row : rows) {
+    if (row.count == expected) continue;
+    fail(ErrorKind::InvalidInput,
+         "line {}: expected {} numbers for a row of {}, found {}; if lines aren't rows, set the "
+         "sizes with --shape",
+         row.number, expected, to_string(asked), row.count);
+  }
+}
+
 /// The bits of `word` as an integer of `type`, or as a double if that is a float type.
 std::optional<std::uint64_t> bits_of(std::string_view word, DataType type) {
   const std::optional<double> real = parse<double>(word);
@@ -185,14 +214,15 @@ std::optional<std::uint64_t> bits_of(std::string_view word, DataType type) {
 
 Tensor decode_numbers(std::string_view bytes, DataType type, const Shape& shape) {
   const std::string text = decode_text(bytes);
-  const std::vector<Line> rows = rows_of(text);
+  std::vector<Line> rows = rows_of(text);
   const bool decimal_commas = is_float(type) && has_decimal_commas(rows, shape);
   std::vector<std::uint64_t> values;
   std::int64_t columns = 0;
-  for (const Line& row : rows) {
+  for (Line& row : rows) {
     require_no_empty_field(row);
     const auto words = split(row.text, decimal_commas ? kGaps : kGapsAndComma);
-    columns = values.empty() || columns == std::ssize(words) ? std::ssize(words) : 0;
+    row.count = std::ssize(words);
+    columns = values.empty() || columns == row.count ? row.count : 0;
     for (const std::string_view word : words) {
       std::string pointed(word);
       std::ranges::replace(pointed, ',', '.');
@@ -206,11 +236,18 @@ Tensor decode_numbers(std::string_view bytes, DataType type, const Shape& shape)
   }
   const Tensor tensor(is_float(type) ? DataType::Float64 : type,
                       settled(shape, std::ssize(values), columns));
+  require_whole_rows(rows, shape, tensor.shape());
   const std::size_t size = size_of(tensor.type());
   for (std::size_t index = 0; index < values.size(); ++index) {
     std::memcpy(&tensor.mutable_bytes()[index * size], &values[index], size);
   }
   return is_float(type) ? quantize(tensor, type) : tensor;
+}
+
+bool has_decimal_point(std::string_view bytes) {
+  const std::string text = decode_text(bytes);
+  return std::ranges::any_of(rows_of(text),
+                             [](const Line& row) { return row.text.find('.') != kNone; });
 }
 
 }  // namespace dunnock::cli

@@ -12,4 +12,7 @@ namespace dunnock::cli {
 /// Throws ErrorKind::InvalidInput, with the line, for what is no number or is ambiguous.
 Tensor decode_numbers(std::string_view bytes, DataType type, const Shape& shape = {kDynamic});
 
+/// Whether any of those numbers is written with a point.
+bool has_decimal_point(std::string_view bytes);
+
 }  // namespace dunnock::cli

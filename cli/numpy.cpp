@@ -7,6 +7,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <set>
 
@@ -128,16 +129,17 @@ void copy_column_major(std::string_view data, const Tensor& tensor) {
   }
 }
 
-/// NumPy finds the entry "a.npy" by that name as well as by "a", so each takes both.
-std::string entry_name(std::string_view wanted, std::set<std::string>& taken) {
+/// NumPy finds the entry "a.npy" by that name as well as by "a", so each takes both. `taken`
+/// keeps the count of each name's copies, so that a thousandth copy needn't try the rest.
+std::string entry_name(std::string_view wanted, std::map<std::string, int>& taken) {
   constexpr std::size_t kLongestName = 4096;
   std::string base = printable(valid_utf8(wanted.substr(0, kLongestName)));
   if (base.empty()) base = "output";
   std::string name = base;
-  for (int copy = 2; taken.contains(name) || taken.contains(name + ".npy"); ++copy) {
-    name = fmt::format("{}_{}", base, copy);
+  while (taken.contains(name) || taken.contains(name + ".npy")) {
+    name = fmt::format("{}_{}", base, ++taken.try_emplace(base, 1).first->second);
   }
-  taken.insert({name, name + ".npy"});
+  taken.insert({{name, 1}, {name + ".npy", 1}});
   return name + ".npy";
 }
 
@@ -219,12 +221,14 @@ Tensors decode_npz(std::string_view bytes) {
   }
   std::size_t allowed = std::min<std::size_t>(bytes.size() * kMostExpansion, Limits{}.tensor_bytes);
   std::vector<NamedTensor> tensors;
+  std::set<std::string> names;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     const char* stored = zip_get_name(archive.get(), index, 0);
     std::string name = stored != nullptr ? stored : "";
     // Archivers add folders, and on a Mac, files of their own.
     if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
     if (name.ends_with(".npy")) name.resize(name.size() - 4);
+    if (!names.insert(name).second) fail(ErrorKind::InvalidInput, "it holds '{}' twice", name);
     try {
       tensors.push_back({name, decode_npy(read_entry(archive.get(), index, allowed))});
     } catch (const Error& error) {
@@ -270,7 +274,7 @@ std::string encode_npz(const Tensors& tensors) {
 
   std::vector<std::string> files;
   files.reserve(tensors.size());
-  std::set<std::string> taken;
+  std::map<std::string, int> taken;
   for (const NamedTensor& entry : tensors) {
     const std::string& file = files.emplace_back(encode_npy(entry.tensor));
     const zip_int64_t index = zip_file_add(

@@ -36,7 +36,9 @@ def test_damaged_archives_and_bombs(dunnock, tmp_path):
     good = (tmp_path / "x.npz").read_bytes()
     with zipfile.ZipFile(tmp_path / "bomb.npz", "w", zipfile.ZIP_BZIP2) as archive:
         archive.writestr("x.npy", b"\x93NUMPY" + bytes(3_000_000))
+    np.savez(tmp_path / "two.npz", x=A, z=B)
     for data, words in [
+        ((tmp_path / "two.npz").read_bytes().replace(b"z.npy", b"x.npy"), "'x' twice"),
         (good[:-30], "truncated"),
         (good.replace(A.tobytes(), B.tobytes()), "entry 'x': it is damaged"),
         ((tmp_path / "bomb.npz").read_bytes(), "times its size"),
@@ -99,6 +101,10 @@ def test_numbers_in_text(read_text, text):
 def test_text_sets_dynamic_sizes_and_keeps_every_digit(read_text):
     assert read_text("1 2 3\n4 5 6", ["n", "m"]) == [[1, 2, 3], [4, 5, 6]]
     assert read_text("1,2\n3,4", ["n", 2]) == [[1, 2], [3, 4]]
+    for text in ("1 2 3 4", "1\n2\n3\n4"):
+        assert read_text(text, ["n", 2]) == [[1, 2], [3, 4]]
+    assert read_text("1 2 3 4\n5 6 7 8", ["n", 2, 2]) == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+    assert read_text("1 2\n3", [1, "n"]) == [[1, 2, 3]]
     assert read_text("1,2", ["n", "m"]) == [[1, 2]]
     assert read_text(f"{2**63 - 1} -3.0", [2], "i8") == [2**63 - 1, -3]
 
@@ -113,6 +119,10 @@ def test_text_sets_dynamic_sizes_and_keeps_every_digit(read_text):
         ("1,234 5,678", [2], "f4", "'1,234' is ambiguous"),
         ("0,5\n0,25", ["n"], "f4", "'0,5' is ambiguous"),
         ("1 2\n3 4\n5 6", [2, 3], "f4", "transpose"),
+        ("1 2 9\n" * 4, ["n", 2], "f4", "line 1: expected 2 numbers for a row of [?, 2], found 3"),
+        ("1\t2\t3\n4\t\t6\n7\t\t\n", ["n", 3], "f4", "line 2: expected 3 numbers"),
+        ("1 2 3\n4 5", ["n", "m"], "i4", "line 2: expected 3 numbers"),
+        ("\u22121\n2\n3", ["n"], "f4", "line 1: expected a number"),
         ("256", [1], "u1", "uint8 can hold"),
         ("1.5", [1], "i4", "int32 can hold"),
         ("1e39", [1], "f4", "float32 can hold"),
@@ -138,6 +148,8 @@ def test_text_for_a_quantised_input(dunnock, tmp_path, numbers, real):
     result = dunnock("run", save(tmp_path / "m", tfl.pack(tfl.tables(graph))), "-i", f"x={numbers}")
     assert result.stdout.endswith(f": {real}\n")
     assert ("stored integers" in result.stderr) == ("." not in numbers)
+    commented = save(tmp_path / "x.txt", f"# From x.py.\n{numbers}".encode())
+    assert dunnock("run", tmp_path / "m", "-i", commented).stdout == result.stdout
 
 
 def test_json_keeps_names_as_text(dunnock, tmp_path):

@@ -119,6 +119,7 @@ def test_a_models_metadata_gives_its_normalisation_and_labels(dunnock, shared):
         " café au lait \nsea lion\t\n2 cats\n",
         "0 café au lait\n1  sea lion\n\n2\t2 cats\n",
         "0: café au lait\n1: sea lion\n2: 2 cats\n",
+        "2 2 cats\n0 café au lait\n1 sea lion\n",
         "1,café au lait\n2,sea lion\n3,2 cats\n",
         '"café au lait"\n\n"sea lion"\n"2 cats"',
         "background\ncafé au lait\nsea lion\n2 cats\n",
@@ -136,3 +137,9 @@ def test_label_files(dunnock, tmp_path, text):
         "2 cats 0.2500 class 2",
         "sea lion 0.1250 class 1",
     ]
+
+
+def test_numbers_that_belong_to_labels_are_kept(dunnock, tmp_path):
+    labels = save(tmp_path / "labels.txt", b"20 km/h\n30 km/h\n50 km/h\n")
+    path = save(tmp_path / "m.onnx", identity([3]))
+    assert dunnock("run", path, "-i", "x=0,1,0", "--labels", labels).stdout.startswith("30 km/h")
