@@ -158,6 +158,60 @@ TEST_F(Opencl, QuantizeRoundsTheExactQuotient) {
   EXPECT_TRUE(identical(run(network, sample.runs()[0], alone())[0], expected_of(sample, network)));
 }
 
+TEST_F(Opencl, AWholeQuotientIsExact) {
+  std::vector<float> left{1, 0, INFINITY, 5, -0.0F};
+  std::vector<float> right{0, 2, 2, INFINITY, 3};
+  for (int i = 0; i < 9999; ++i) {
+    const int divisor = i / 33 + 1;
+    left.push_back(static_cast<float>((i % 33 - 16) * divisor));
+    right.push_back(static_cast<float>(divisor));
+  }
+  const Value x = sample.input_of(Tensor::of<float>({std::ssize(left)}, left));
+  const Value y = sample.input_of(Tensor::of<float>({std::ssize(right)}, right));
+  sample.output(sample.binary(op::BinaryKind::Divide, x, y));
+  const Network network = sample.builder.build();
+  EXPECT_TRUE(identical(run(network, sample.runs()[0], alone())[0], expected_of(sample, network)));
+}
+
+TEST_F(Opencl, DenormalsAreZero) {
+  const Value x = sample.input_of(Tensor::of<float>({2}, {1e-40F, 0x1p-100F}));
+  sample.output(sample.binary(op::BinaryKind::Multiply, x, sample.scalar(0x1p100F)));
+  EXPECT_TRUE(identical(run(sample.builder.build(), sample.runs()[0], alone())[0],
+                        Tensor::of<float>({2}, {0, 1})));
+}
+
+TEST_F(Opencl, IntegerSumsWrap) {
+  const Quantization unit{{1}, {0}};
+  const Value x = sample.input_of(Tensor::of<int8_t>({2, 1}, {0, 1}), unit);
+  const Value weights = sample.builder.constant(Tensor::of<int8_t>({1, 1}, {1}), unit);
+  const Value bias = sample.builder.constant(Tensor::of<int32_t>({1}, {INT32_MAX}));
+  sample.output(sample.add(op::FullyConnected{}, {x, weights, bias}));
+  EXPECT_TRUE(identical(run(sample.builder.build(), sample.runs()[0], alone())[0],
+                        Tensor::of<int8_t>({2, 1}, {127, -128})));
+}
+
+TEST_F(Opencl, AViewOfAConstantLeavesThePartition) {
+  const Value table = sample.builder.constant(Tensor::of<float>({4}, {1, -2, 3, -4}));
+  const Value shape = sample.input_of(Tensor::of<int64_t>({2}, {2, 2}));
+  const Value view = sample.add(op::Reshape{}, {table, shape});
+  sample.output(view);
+  sample.output(sample.add(op::Reduce{}, {view}));
+  const Tensors found = run(sample.builder.build(), sample.runs()[0], alone());
+  EXPECT_TRUE(identical(found[0], Tensor::of<float>({2, 2}, {1, -2, 3, -4})));
+  EXPECT_EQ(found[1].values<float>()[0], -2);
+}
+
+TEST_F(Opencl, AnEmptyTableIsNeverRead) {
+  const Value table = sample.floats({0, 1 << 20});
+  sample.output(sample.add(op::Gather{}, {table, sample.input_of(Tensor::of<int64_t>({1}, {0}))}));
+  Options options = alone();
+  options.tune = true;
+  EXPECT_NE(error_of([&] {
+              run(sample.builder.build(), sample.runs()[0], options);
+            }).find("index 0 is out of range"),
+            std::string::npos);
+}
+
 TEST_F(Opencl, RunsTheRarerKernelsAlone) {
   Value x = sample.floats({1, 4, 5, 6});
   x = sample.product(op::TransposedConvolution{{.strides = {2, 2}}}, x, {8, 3, 3, 6});

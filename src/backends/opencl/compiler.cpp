@@ -5,7 +5,7 @@
 namespace dunnock::opencl {
 namespace {
 
-constexpr const char* kFlags = "-cl-std=CL1.2 -w";
+constexpr const char* kFlags = "-cl-std=CL1.2 -cl-denorms-are-zero -w";
 constexpr std::string_view kKind = "program";
 
 bool build(const Device& device, const Program& program) {

@@ -51,7 +51,8 @@ std::vector<cl_device_id> all_devices() {
   check(clGetPlatformIDs(count, platforms.data(), nullptr), "listing the drivers");
   std::vector<cl_device_id> devices;
   for (cl_platform_id platform : platforms) {
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS) continue;
+    const cl_int status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count);
+    if (status != CL_SUCCESS || count == 0) continue;
     devices.resize(devices.size() + count);
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &*(devices.end() - count), nullptr),
           "listing the devices");
@@ -91,7 +92,6 @@ DeviceLimits limits_of(cl_device_id device) {
           static_cast<int64_t>(group),
           bytes(CL_DEVICE_LOCAL_MEM_SIZE),
           bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          bytes(CL_DEVICE_GLOBAL_MEM_SIZE),
           is_gpu(device),
           property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE};
 }
@@ -104,6 +104,14 @@ void check(cl_int status, std::string_view action) {
                          status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
   fail(ErrorKind::Backend, "{} failed with OpenCL error {}{}", action, status,
        is_memory ? ", for lack of memory or other resources" : "");
+}
+
+void check(const Event& event, std::string_view action) {
+  cl_int state = CL_COMPLETE;
+  check(clGetEventInfo(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state,
+                       nullptr),
+        action);
+  if (state < 0) check(state, action);
 }
 
 bool is_forked() { return getpid() != kDriverProcess; }
@@ -169,10 +177,15 @@ Memory Device::allocate(int64_t bytes, cl_mem_flags flags) const {
 Memory Device::upload(std::span<const std::byte> bytes) const {
   Memory memory = allocate(std::ssize(bytes), CL_MEM_READ_ONLY);
   if (bytes.empty()) return memory;
-  check(clEnqueueWriteBuffer(uploads_.get(), memory.get(), CL_FALSE, 0, bytes.size(), bytes.data(),
-                             0, nullptr, nullptr),
-        "copying weights to the device");
-  check(clFinish(uploads_.get()), "copying weights to the device");
+  constexpr std::string_view kAction = "copying weights to the device";
+  // It blocks, so that the driver is done with `bytes` whatever fails afterwards.
+  cl_event event = nullptr;
+  check(clEnqueueWriteBuffer(uploads_.get(), memory.get(), CL_TRUE, 0, bytes.size(), bytes.data(),
+                             0, nullptr, &event),
+        kAction);
+  const Event written(event);
+  check(clFinish(uploads_.get()), kAction);
+  check(written, kAction);
   return memory;
 }
 

@@ -33,14 +33,17 @@ using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Release>
 
 using Queue = Handle<cl_command_queue, clReleaseCommandQueue>;
 using Program = Handle<cl_program, clReleaseProgram>;
+using Event = Handle<cl_event, clReleaseEvent>;
 using Memory = std::shared_ptr<std::remove_pointer_t<cl_mem>>;
+
+/// As `check`, for a command that has ended. A driver may say only here that it cut one short.
+void check(const Event& event, std::string_view action);
 
 struct DeviceLimits {
   int64_t compute_units = 1;
   int64_t group_size = 1;
   int64_t local_bytes = 0;
   int64_t buffer_bytes = 0;
-  int64_t memory_bytes = 0;
   bool is_gpu = false;
   bool shares_host_memory = false;
 };

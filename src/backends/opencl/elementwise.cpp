@@ -84,7 +84,7 @@ class Chain {
     if (op.kind == op::UnaryKind::Clamp && same_encoding(from, to)) {
       const IntegerRange range = ops::clamp_range(from, op.alpha, op.beta);
       const std::string low = source_.integer(range.low);
-      return text("clamp({}, {}, {})", x, low, source_.integer(range.high));
+      return text("CLAMP_INTS({}, {}, {})", x, low, source_.integer(range.high));
     }
     const Array table =
         layer_.table(ops::unary_table(op, ops::encoding_of(from), ops::encoding_of(to)));
@@ -106,7 +106,7 @@ class Chain {
       const std::string sum = let(
           false, text("{} * {} + {} * {}", a, first, b, source_.integer(rule.right_multiplier)));
       const std::string shift = source_.integer(rule.shift);
-      return text("clamp(SHIFT_TO_EVEN({}, {}) + {}, {}, {})", sum, shift,
+      return text("CLAMP_INTS(SHIFT_TO_EVEN({}, {}) + {}, {}, {})", sum, shift,
                   source_.integer(to.zero_point), to.range.low, to.range.high);
     }
     const std::string encoding = encoding_arguments(source_, result);

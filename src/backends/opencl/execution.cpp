@@ -21,10 +21,9 @@ nanoseconds clock_of(cl_event event, cl_profiling_info moment) {
   return nanoseconds(time);
 }
 
-template <typename Events>
-nanoseconds total_time(const Events& events) {
+nanoseconds total_time(const std::vector<Event>& events) {
   nanoseconds total{};
-  for (const auto& event : events) {
+  for (const Event& event : events) {
     total += clock_of(event.get(), CL_PROFILING_COMMAND_END) -
              clock_of(event.get(), CL_PROFILING_COMMAND_START);
   }
@@ -70,7 +69,8 @@ Execution::Execution(const Part& part, std::shared_ptr<const Schedule> schedule)
     : part_(part),
       device_(part.engine->device),
       schedule_(std::move(schedule)),
-      queue_(device_.make_queue(false)) {
+      queue_(device_.make_queue(false)),
+      events_(schedule_->steps.size() + 2) {
   const auto& bytes = schedule_->region_bytes;
   const bool is_shared = device_.limits().shares_host_memory;
   constexpr cl_mem_flags kMappable = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
@@ -79,7 +79,7 @@ Execution::Execution(const Part& part, std::shared_ptr<const Schedule> schedule)
         bytes[region], is_shared && region != kArena ? kMappable : CL_MEM_READ_WRITE);
   }
   if (!is_shared) {
-    const int64_t both = bytes[kInputs] + bytes[kOutputs];
+    const int64_t both = schedule_->staging_bytes();
     staging_ = std::make_unique<Mapping>(queue(), device_.allocate(both, kMappable), both,
                                          CL_MAP_READ | CL_MAP_WRITE);
   }
@@ -120,20 +120,21 @@ void Execution::bind(cl_kernel function, const Launch& launch) const {
 }
 
 void Execution::begin(bool timed) {
-  if (timed != events_.has_value()) check(clFinish(queue()), "running the kernels");
-  events_.reset();
-  if (!timed) return;
-  if (!timed_queue_) timed_queue_ = device_.make_queue(true);
-  events_.emplace(schedule_->steps.size() + 2);
+  if (timed != timed_) check(clFinish(queue()), "running the kernels");
+  if (timed && !timed_queue_) timed_queue_ = device_.make_queue(true);
+  timed_ = timed;
+  for (std::vector<Event>& events : events_) events.clear();
 }
 
 template <typename Enqueue>
 void Execution::submit(size_t stage, std::string_view action, const Enqueue& enqueue) {
   cl_event event = nullptr;
-  const cl_int status = enqueue(events_ ? &event : nullptr);
+  // Each event takes the host some time, so a separate card is asked only for the download's.
+  const bool is_kept = timed_ || !staging_ || stage + 1 == events_.size();
+  const cl_int status = enqueue(is_kept ? &event : nullptr);
   if (status != CL_SUCCESS) clFinish(queue());  // So that the next run may use the memory.
   check(status, action);
-  if (events_) (*events_)[stage].emplace_back(event);
+  if (is_kept) events_[stage].emplace_back(event);
 }
 
 void Execution::upload(const Arguments& arguments) {
@@ -181,6 +182,12 @@ void Execution::launch_steps() {
   }
 }
 
+void Execution::check_events() const {
+  for (const std::vector<Event>& events : events_) {
+    for (const Event& event : events) check(event, "running the kernels");
+  }
+}
+
 void Execution::download(const Arguments& arguments) {
   const int64_t bytes = schedule_->region_bytes[kOutputs];
   std::optional<Mapping> mapped;
@@ -193,6 +200,7 @@ void Execution::download(const Arguments& arguments) {
     });
   }
   if (staging_) check(clFinish(queue()), "running the kernels");
+  check_events();
   for (size_t output = 0; output < part_.outputs.size(); ++output) {
     const int index = schedule_->output_blocks[output];
     const Block& block = schedule_->blocks[index];
@@ -204,13 +212,13 @@ void Execution::download(const Arguments& arguments) {
 
 void Execution::report(std::vector<TimedPart>& parts) const {
   std::optional<nanoseconds> origin;
-  for (size_t stage = 0; stage < events_->size(); ++stage) {
-    const std::vector<Event>& events = (*events_)[stage];
+  for (size_t stage = 0; stage < events_.size(); ++stage) {
+    const std::vector<Event>& events = events_[stage];
     if (events.empty()) continue;
     TimedPart& part = parts.emplace_back();
     if (stage == 0) {
       part = {.kernel = "upload", .bytes = schedule_->region_bytes[kInputs]};
-    } else if (stage + 1 == events_->size()) {
+    } else if (stage + 1 == events_.size()) {
       part = {.number = timed_parts(part_) - 1,
               .kernel = "download",
               .bytes = schedule_->region_bytes[kOutputs]};
@@ -245,8 +253,9 @@ std::vector<nanoseconds> Execution::time_steps() {
   begin(true);
   launch_steps();
   check(clFinish(queue()), "running the kernels");
+  check_events();
   std::vector<nanoseconds> times(schedule_->steps.size());
-  for (size_t step = 0; step < times.size(); ++step) times[step] = total_time((*events_)[step + 1]);
+  for (size_t step = 0; step < times.size(); ++step) times[step] = total_time(events_[step + 1]);
   return times;
 }
 

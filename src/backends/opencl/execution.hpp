@@ -20,19 +20,17 @@ class Execution {
   std::vector<std::chrono::nanoseconds> time_steps();
 
  private:
-  using Event = Handle<cl_event, clReleaseEvent>;
-  /// The events of one timed run: the upload's, each step's, and the download's.
-  using Events = std::vector<std::vector<Event>>;
   class Mapping;
 
-  [[nodiscard]] cl_command_queue queue() const { return (events_ ? timed_queue_ : queue_).get(); }
+  [[nodiscard]] cl_command_queue queue() const { return (timed_ ? timed_queue_ : queue_).get(); }
   void begin(bool timed);
-  /// Calls enqueue(event), and keeps the event if the run is timed.
+  /// Calls enqueue(event), and keeps the event if it will be looked at.
   template <typename Enqueue>
   void submit(size_t stage, std::string_view action, const Enqueue& enqueue);
   void bind(cl_kernel function, const Launch& launch) const;
   void upload(const Arguments& arguments);
   void launch_steps();
+  void check_events() const;
   void download(const Arguments& arguments);
   void report(std::vector<TimedPart>& parts) const;
 
@@ -46,7 +44,9 @@ class Execution {
   std::vector<Function> functions_;
   /// For a device with memory of its own, pinned host memory for the inputs and then the outputs.
   std::unique_ptr<Mapping> staging_;
-  std::optional<Events> events_;
+  bool timed_ = false;
+  /// Those of the latest run, by stage: the upload, each step, and the download.
+  std::vector<std::vector<Event>> events_;
 };
 
 /// The most parts that a run reports.

@@ -20,6 +20,12 @@ bool is_read_outside(const Partition& partition, Value value) {
          std::ranges::any_of(partition.links.consumers(value), needs_elements);
 }
 
+/// Whether the host needs this input even if it is a constant: to check a Gather's indices in each
+/// run, or to copy out a view of it.
+bool stays_on_host(const ir::Node& node, size_t input) {
+  return ops::is_view(node.op) || (input == 1 && node.as<op::Gather>() != nullptr);
+}
+
 void add_inputs(const Partition& partition, int index, Part& part) {
   const Engine& engine = *part.engine;
   const ir::Node& node = partition.graph.nodes[index];
@@ -30,8 +36,7 @@ void add_inputs(const Partition& partition, int index, Part& part) {
     if (i == 1 && is_product(node.op)) {
       part.weights[index] =
           pack_weights(engine.device, partition.graph, node, engine.fp16, partition.team);
-    } else if (constant != nullptr && !(i == 1 && node.as<op::Gather>() != nullptr)) {
-      // Indices are left to the host, which checks them in each run.
+    } else if (constant != nullptr && !stays_on_host(node, i)) {
       if (part.constants.contains(input)) continue;
       part.constants[input] = {element_of(constant->type()),
                                engine.device.upload(constant->bytes())};

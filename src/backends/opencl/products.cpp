@@ -69,7 +69,8 @@ bool is_pointwise(const ops::WindowGeometry& geometry) {
 void define_product_finish(const Layer& layer, Source& source) {
   std::string sum = "(value)";
   if (layer.node.input(2) != Value::None) {
-    sum += " + " + broadcast_load(layer, source, layer.array(2), layer.input(2).shape);
+    sum = text("ADD(NUMBERS)(value, {})",
+               broadcast_load(layer, source, layer.array(2), layer.input(2).shape));
   }
   if (layer.is_float()) return define_finish(layer, source, sum);
   const Quantization& weights = layer.input(1).quantization;
@@ -89,7 +90,7 @@ Launch write_depthwise(const Layer& layer, const ops::WindowGeometry& geometry, 
   define_input(layer, source, "X", 0, source.width());
   source.define("NEUTRAL", 0);
   source.define("TAKE(total, x)",
-                text("MULTIPLY_ADD(x, {}, total)",
+                text("MULTIPLY_ADD(NUMBERS)(x, {}, total)",
                      source.load(*layer.weights, source.width(), "tap * CHANNELS + channel")));
   define_product_finish(layer, source);
   return launch_window(layer, source, geometry, "depthwise");

@@ -132,8 +132,11 @@ class Writer {
       }
     }
     if (const auto* gather = layer.node.as<op::Gather>()) {
-      schedule_.index_checks.push_back({static_cast<size_t>(layer.array(1).block), layer.input(1),
-                                        layer.input(0).shape[gather->axis]});
+      const int64_t size = layer.input(0).shape[gather->axis];
+      schedule_.index_checks.push_back(
+          {static_cast<size_t>(layer.array(1).block), layer.input(1), size});
+      // Every run fails that check, but tuning would read the empty table.
+      if (size == 0) return;
     }
     step.launches = write_layer(layer);
     schedule_.steps.push_back(std::move(step));
@@ -159,6 +162,9 @@ class Writer {
            schedule_.region_bytes[kArena], engine_.working_bytes);
     }
     for (const int64_t bytes : schedule_.region_bytes) engine_.device.require_room(bytes);
+    if (!engine_.device.limits().shares_host_memory) {
+      engine_.device.require_room(schedule_.staging_bytes());
+    }
   }
 
   void join_sources() {

@@ -46,6 +46,11 @@ struct Schedule {
   std::vector<IndexCheck> index_checks;
   std::string source;
   Program program;
+
+  /// The one buffer through which inputs and outputs pass to a device with memory of its own.
+  [[nodiscard]] int64_t staging_bytes() const {
+    return region_bytes[kInputs] + region_bytes[kOutputs];
+  }
 };
 
 /// For each step, an index into preferences(). Steps past the end take the last.

@@ -39,8 +39,14 @@ Choices search(const Part& part, const Specialization& shapes, size_t steps) {
   std::vector<nanoseconds> best(steps, nanoseconds::max());
   for (int choice = 0; choice < trials; ++choice) {
     if (engine.tuning_progress) engine.tuning_progress(choice, trials);
-    const std::vector<nanoseconds> times = time_trial(trial, shapes, choice);
-    for (size_t step = 0; step < steps; ++step) {
+    std::vector<nanoseconds> times;
+    try {
+      times = time_trial(trial, shapes, choice);
+    } catch (const Error& error) {
+      // A small device may have too few registers for some tiles.
+      if (choice == 0 || error.kind() != ErrorKind::Backend) throw;
+    }
+    for (size_t step = 0; step < times.size(); ++step) {
       if (times[step] >= best[step]) continue;
       best[step] = times[step];
       choices[step] = choice;

@@ -11,11 +11,15 @@
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS)
 
-typedef float float1;
-typedef int int1;
-#define FLOATS JOIN(float, WIDTH)
-#define INTS JOIN(int, WIDTH)
-#define NUMBERS JOIN(NUMBER, WIDTH)
+// The language reserves names such as float1.
+#define float_by_1 float
+#define float_by_4 float4
+#define int_by_1 int
+#define int_by_4 int4
+#define VECTOR(type, width) JOIN(JOIN(type, _by_), width)
+#define FLOATS VECTOR(float, WIDTH)
+#define INTS VECTOR(int, WIDTH)
+#define NUMBERS VECTOR(NUMBER, WIDTH)
 #define to_float1 convert_float
 #define to_float4 convert_float4
 #define to_int1 convert_int
@@ -23,19 +27,28 @@ typedef int int1;
 #define TO_FLOATS JOIN(to_float, WIDTH)
 #define TO_INTS JOIN(to_int, WIDTH)
 
-#define multiply_add_float(a, b, c) mad(a, b, c)
-#define multiply_add_int(a, b, c) ((a) * (b) + (c))
-#define MULTIPLY_ADD JOIN(multiply_add_, NUMBER)
+// A product's integer sum wraps, which the language promises only of unsigned ones.
+#define SUMS(real, whole)                                                          \
+  INLINE real add_##real(real a, real b) { return a + b; }                         \
+  INLINE real multiply_add_##real(real a, real b, real c) { return mad(a, b, c); } \
+  INLINE whole add_##whole(whole a, whole b) {                                     \
+    return as_##whole(as_u##whole(a) + as_u##whole(b));                            \
+  }                                                                                \
+  INLINE whole multiply_add_##whole(whole a, whole b, whole c) { return add_##whole(a * b, c); }
+SUMS(float, int)
+SUMS(float4, int4)
+#define ADD(type) JOIN(add_, type)
+#define MULTIPLY_ADD(type) JOIN(multiply_add_, type)
 
 // An array is bytes. Four elements at once must start at a multiple of four.
-#define ACCESSORS(type, number)                                                                  \
+#define ACCESSORS(type, number)                                                                   \
   INLINE number load1_##type(global const uchar* p, int i) { return ((global const type*)p)[i]; } \
-  INLINE number##4 load4_##type(global const uchar* p, int i) {                                  \
-    return convert_##number##4(*(global const type##4*)((global const type*)p + i));             \
-  }                                                                                              \
-  INLINE void store1_##type(global uchar* p, int i, number x) { ((global type*)p)[i] = x; }      \
-  INLINE void store4_##type(global uchar* p, int i, number##4 x) {                               \
-    *(global type##4*)((global type*)p + i) = convert_##type##4(x);                              \
+  INLINE number##4 load4_##type(global const uchar* p, int i) {                                   \
+    return convert_##number##4(*(global const type##4 *)((global const type*)p + i));             \
+  }                                                                                               \
+  INLINE void store1_##type(global uchar* p, int i, number x) { ((global type*)p)[i] = x; }       \
+  INLINE void store4_##type(global uchar* p, int i, number##4 x) {                                \
+    *(global type##4 *)((global type*)p + i) = convert_##type##4(x);                              \
   }
 ACCESSORS(float, float)
 ACCESSORS(char, int)
@@ -111,12 +124,12 @@ INLINE bool tap_is_padded(int pixel, int tap, int8 depth, int8 height, int8 widt
 #define FOR_EACH_OF_LANE(i) for (int i = LANE; i < LENGTH; i += LANES)
 
 // Gives all of a line's lanes the combination of their values. `shared` is used once.
-#define COMBINE_LANES(value, shared, OPERATOR)                     \
-  if (LANES > 1) {                                                 \
-    shared[LANE * LINES_IN_GROUP + LINE_IN_GROUP] = value;         \
-    barrier(CLK_LOCAL_MEM_FENCE);                                  \
-    value = shared[LINE_IN_GROUP];                                 \
-    for (int other = 1; other < LANES; ++other) {                  \
+#define COMBINE_LANES(value, shared, OPERATOR)                                 \
+  if (LANES > 1) {                                                             \
+    shared[LANE * LINES_IN_GROUP + LINE_IN_GROUP] = value;                     \
+    barrier(CLK_LOCAL_MEM_FENCE);                                              \
+    value = shared[LINE_IN_GROUP];                                             \
+    for (int other = 1; other < LANES; ++other) {                              \
       value = OPERATOR(value, shared[other * LINES_IN_GROUP + LINE_IN_GROUP]); \
-    }                                                              \
+    }                                                                          \
   }

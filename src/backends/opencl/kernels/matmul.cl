@@ -14,7 +14,7 @@ KERNEL {
       const int row = min(first_row + r, ROWS - 1);
       const NUMBER left =
           LEFT(LEFT_MATRIX * (ROWS * DEPTH) + (TRANSPOSE_LEFT ? k * ROWS + row : row * DEPTH + k));
-      sums[r] = MULTIPLY_ADD((NUMBERS)(left), right, sums[r]);
+      sums[r] = MULTIPLY_ADD(NUMBERS)((NUMBERS)(left), right, sums[r]);
     }
   }
 #pragma unroll

@@ -5,6 +5,17 @@
 #define BOUNDED(x, low, high) (AT_LEAST(x, low) > (high) ? (FLOATS)(high) : AT_LEAST(x, low))
 #define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 
+// A device may make 41 / 41 a little under 1, which a Floor or a Cast would then make 0. One
+// correction makes a whole quotient exact.
+#define DIVISION(type)                                                   \
+  INLINE type divide_##type(type x, type y) {                            \
+    const type quotient = x / y;                                         \
+    const type excess = fma(quotient, y, -x) / y;                        \
+    return fabs(excess) < fabs(quotient) ? quotient - excess : quotient; \
+  }
+DIVISION(float)
+DIVISION(float4)
+
 #define REAL_Abs(x, a, b) fabs(x)
 #define REAL_Negate(x, a, b) (-x)
 #define REAL_Sign(x, a, b) (isnan(x) ? x : sign(x))
@@ -44,7 +55,7 @@
 #define REAL_Add(x, y) ((x) + (y))
 #define REAL_Subtract(x, y) (x - y)
 #define REAL_Multiply(x, y) ((x) * (y))
-#define REAL_Divide(x, y) (x / y)
+#define REAL_Divide(x, y) JOIN(divide_, FLOATS)(x, y)
 #define REAL_FloorModulo(x, y) \
   (fmod(x, y) != 0.0f && (fmod(x, y) < 0.0f) != (y < 0.0f) ? fmod(x, y) + y : fmod(x, y))
 #define REAL_Remainder(x, y) fmod(x, y)
@@ -61,6 +72,8 @@
   TO_INTS(clamp((whole) + (float)(zero), (float)(low), (float)(high)))
 #define REQUANTIZE(sum, scale, zero, low, high) \
   SETTLE(rint(TO_FLOATS(sum) * (scale)), zero, low, high)
+// Oclgrind misreads scalar bounds for a vector.
+#define CLAMP_INTS(x, low, high) clamp(x, (INTS)(low), (INTS)(high))
 #define SHIFT_TO_EVEN(sum, shift) \
   (((sum) + ((1 << (shift - 1)) - 1) + ((sum) >> shift & 1)) >> shift)
 #define DIVIDE_TIES_AWAY(sum, count) \
@@ -70,7 +83,7 @@
 // reciprocal, one correction makes the quotient faithful, and a second makes it exact (Markstein).
 // Larger quotients saturate anyway. NaN gives 0.
 #define CORRECT(q, x, scale, inverse) fma(fma(-(q), (FLOATS)(scale), x), (FLOATS)(inverse), q)
-#define QUOTIENT(x, scale, inverse)                                                    \
-  (fabs(x * inverse) < 0x1p20f                                                         \
-       ? CORRECT(CORRECT(x * inverse, x, scale, inverse), x, scale, inverse)           \
+#define QUOTIENT(x, scale, inverse)                                          \
+  (fabs(x * inverse) < 0x1p20f                                               \
+       ? CORRECT(CORRECT(x * inverse, x, scale, inverse), x, scale, inverse) \
        : (isnan(x) ? (FLOATS)(0.0f) : x * inverse))

@@ -2,7 +2,7 @@
 // a tile of ROWS pixels by COLUMNS fours of channels in registers. A work-group is ACROSS by DOWN
 // tiles, whose items share their loads through the cache, times SLICES shares of the depth.
 
-#define NUMBER4 JOIN(NUMBER, 4)
+#define NUMBER4 VECTOR(NUMBER, 4)
 #define TILES (ACROSS * DOWN)
 #define ROW_OF(r, tile) (first_row + (r)*DOWN + (tile) / ACROSS)
 #define COLUMN_OF(c, tile) ((first_column + (c)*ACROSS + (tile) % ACROSS) * 4)
@@ -10,10 +10,10 @@
 #if WIDTH == 4
 #define FINISH_FOUR(sum, index, channel) FINISH(sum, index)
 #else
-#define FINISH_FOUR(sum, index, channel)                                   \
-  const NUMBER lanes[4] = {sum.x, sum.y, sum.z, sum.w};                    \
-  for (int lane = 0; lane < 4; ++lane) {                                   \
-    if (channel + lane < OUTPUTS) FINISH(lanes[lane], index + lane);       \
+#define FINISH_FOUR(sum, index, channel)                             \
+  const NUMBER lanes[4] = {sum.x, sum.y, sum.z, sum.w};              \
+  for (int lane = 0; lane < 4; ++lane) {                             \
+    if (channel + lane < OUTPUTS) FINISH(lanes[lane], index + lane); \
   }
 #endif
 
@@ -72,18 +72,18 @@ KERNEL {
       }
 #pragma unroll
       for (int r = 0; r < ROWS; ++r) {
-        JOIN(NUMBER, STEP) x = 0;
+        VECTOR(NUMBER, STEP) x = 0;
         if (live && inside[r]) x = X(starts[r] + input);
 #pragma unroll
         for (int c = 0; c < COLUMNS; ++c) {
           NUMBER4 sum = sums[r * COLUMNS + c];
 #if STEP == 4
-          sum = MULTIPLY_ADD((NUMBER4)(x.x), weights[0][c], sum);
-          sum = MULTIPLY_ADD((NUMBER4)(x.y), weights[1][c], sum);
-          sum = MULTIPLY_ADD((NUMBER4)(x.z), weights[2][c], sum);
-          sum = MULTIPLY_ADD((NUMBER4)(x.w), weights[3][c], sum);
+          sum = MULTIPLY_ADD(NUMBER4)((NUMBER4)(x.x), weights[0][c], sum);
+          sum = MULTIPLY_ADD(NUMBER4)((NUMBER4)(x.y), weights[1][c], sum);
+          sum = MULTIPLY_ADD(NUMBER4)((NUMBER4)(x.z), weights[2][c], sum);
+          sum = MULTIPLY_ADD(NUMBER4)((NUMBER4)(x.w), weights[3][c], sum);
 #else
-          sum = MULTIPLY_ADD((NUMBER4)(x), weights[0][c], sum);
+          sum = MULTIPLY_ADD(NUMBER4)((NUMBER4)(x), weights[0][c], sum);
 #endif
           sums[r * COLUMNS + c] = sum;
         }
@@ -103,7 +103,7 @@ KERNEL {
   barrier(CLK_LOCAL_MEM_FENCE);
   for (int place = item; place < ROWS * COLUMNS * TILES; place += GROUP) {
     NUMBER4 sum = shares[0][place];
-    for (int other = 1; other < SLICES; ++other) sum += shares[other][place];
+    for (int other = 1; other < SLICES; ++other) sum = ADD(NUMBER4)(sum, shares[other][place]);
     FINISH_CELL(sum, place / TILES, place % TILES)
   }
 #endif
