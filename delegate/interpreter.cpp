@@ -140,7 +140,8 @@ TensorEntry describe_tensor(const litert::Tensor& tensor) {
   return entry;
 }
 
-NodeEntry describe_node(const litert::Node& node, const litert::Registration& registration) {
+NodeEntry describe_node(const litert::Node& node, const litert::Registration& registration,
+                        size_t tensor_count) {
   NodeEntry entry{.name = tflite::builtin_name(registration.code),
                   .is_custom = registration.code == litert::kCustomOperator,
                   .inputs = copy_of<int>(node.inputs),
@@ -148,6 +149,12 @@ NodeEntry describe_node(const litert::Node& node, const litert::Registration& re
                   .intermediates = copy_of<int>(node.intermediates)};
   try {
     if (std::erase(entry.outputs, kAbsent) != 0) unsupported("it leaves an output out");
+    // LiteRT has checked the inputs and the outputs, but not these.
+    for (const int index : entry.intermediates) {
+      if (index != kAbsent && static_cast<size_t>(index) >= tensor_count) {
+        invalid("it has tensor {} as an intermediate, but there are {}", index, tensor_count);
+      }
+    }
     if (entry.is_custom && registration.custom_name != nullptr) {
       entry.name = registration.custom_name;
       entry.custom_options = {static_cast<const std::byte*>(node.custom_options),
@@ -218,7 +225,7 @@ Subgraph describe_subgraph(litert::Context& context) {
   for (const litert::Tensor& tensor : tensors) view.tensors.push_back(describe_tensor(tensor));
   for (const int index : subgraph.node_indices) {
     const auto [node, registration] = node_at(context, index);
-    view.nodes.push_back(describe_node(*node, *registration));
+    view.nodes.push_back(describe_node(*node, *registration, tensors.size()));
   }
   refuse_shared_state(view);
   view.inputs = find_inputs(view);

@@ -41,7 +41,8 @@ enum {
   DUNNOCK_ERROR_OTHER = -1             ///< The system, a plug-in or a callback failed.
 };
 
-/// The message of this thread's last failure, or "". It is valid until the thread's next failure.
+/// The message of this thread's last failure, or "". It is valid until the thread's next failure,
+/// or until the thread or the program starts to exit.
 DUNNOCK_API const char* dunnock_last_error(void);
 
 // Tensors
@@ -309,15 +310,16 @@ enum {
   DUNNOCK_YUV_BT709_FULL = 3
 };
 
-/// A view of pixels, top row first. The fields from `stride` on may be left as zeros.
+/// A view of pixels, top row first. The fields from `encoding` on may be left as zeros.
 typedef struct dunnock_frame {
   /// sizeof(dunnock_frame), which lets later releases add fields.
   size_t struct_size;
+  const uint8_t* pixels;
+  size_t pixel_bytes;
   dunnock_pixel_format format;
   int32_t width;
   int32_t height;
-  const uint8_t* pixels;
-  size_t pixel_bytes;
+  dunnock_yuv_encoding encoding;
   /// The bytes from the start of one row to the next. 0 means that there is no gap.
   int64_t stride;
   /// For NV12 and NV21. Without it, the plane follows `height` rows of luma in `pixels`.
@@ -325,7 +327,6 @@ typedef struct dunnock_frame {
   size_t chroma_bytes;
   /// 0 means the luma's stride, or a whole row of chroma if that is longer.
   int64_t chroma_stride;
-  dunnock_yuv_encoding encoding;
 } dunnock_frame;
 
 /// Takes a position in the input back to the frame: frame x = input x * scale_x + offset_x.

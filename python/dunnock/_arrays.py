@@ -1,6 +1,7 @@
 """Turns what users give into arrays that the engine can read in place."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,11 @@ def view(value: Any) -> Array:
 
 
 def dense(value: Any) -> Array:
-    """The same, but a copy if its elements are strided, misaligned or byte-swapped."""
+    """The same, but a copy if its elements are strided, misaligned or byte-swapped, or are bools
+    that are stored as other than 0 and 1."""
     array = view(value)
+    if array.dtype == bool and array.view(np.uint8).max(initial=0) > 1:
+        array = array.view(np.uint8).astype(bool)
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
@@ -132,9 +136,23 @@ def view_buffers(named: Mapping[str, Any], ports: Sequence[Port]) -> dict[str, A
         what = f'the buffer for output "{name}" must be'
         if array.dtype != port.dtype or array.ndim > _MOST_DIMENSIONS:
             raise InvalidInputError(f"{what} {describe(port)}, but is {describe(array)}")
-        if isinstance(value, list | tuple | int | float | np.generic) or not array.flags.carray:
+        is_copy = array.size > 0 and not np.may_share_memory(array, view(value))
+        if is_copy or not array.flags.carray:
             raise InvalidInputError(f"{what} an array that is writable, aligned and C-contiguous")
     return buffers
+
+
+def keyed(tensors: Iterable[tuple[str, Array]]) -> dict[str, Array]:
+    """The tensors in order, by name. A name that comes again gets a number after it."""
+    counts: Counter[str] = Counter()
+    arrays = {}
+    for name, array in tensors:
+        while count := counts[name]:
+            counts[name] += 1
+            name += f"_{count}"
+        counts[name] = 1
+        arrays[name] = array
+    return arrays
 
 
 def quantize(values: Any, info: Port | TensorInfo) -> Array:

@@ -36,6 +36,8 @@ class CustomOperator(abc.ABC):
         At load, dimensions and ranks may be unknown. It is called again for each new set of
         shapes, when all must be known.
         """
+        if not node.inputs:
+            raise InvalidArgumentError(f'"{self.name}" has no inputs, so it needs its own infer')
         return [node.inputs[0]] * len(node.outputs)
 
     @abc.abstractmethod

@@ -70,6 +70,9 @@ def frame_input(
     channels_first: The default is channels last, if the input's last dimension is 1 or 3.
     encoding: How NV12's and NV21's luma and chroma give colours.
     """
+    # Pillow's other modes have arrays of the same shapes, which hold other things than levels.
+    if hasattr(image, "getbands") and image.mode not in ("L", "RGB", "RGBA", "RGBX"):
+        raise InvalidInputError(f'the image\'s mode is {image.mode}; use image.convert("RGB")')
     array = view(image)
     channels = array.shape[2] if array.ndim == 3 else 1
     suited = [name for name, count in _CHANNELS.items() if count == channels]
@@ -81,11 +84,16 @@ def frame_input(
         raise InvalidInputError(
             f"{format} has {_CHANNELS[format]} channels, but the image is {describe(array)}"
         )
+    has_chroma = format in ("nv12", "nv21")
+    if has_chroma and len(array) % 3 == 1:
+        raise InvalidInputError(
+            f"{format} has a row of chroma for each two of luma, but the image is {describe(array)}"
+        )
     pixels, stride = _rows(array)
     settings = {
         "format": format or suited[0],
         "width": array.shape[1],
-        "height": len(array) * 2 // 3 if format in ("nv12", "nv21") else len(array),
+        "height": len(array) * 2 // 3 if has_chroma else len(array),
         "stride": stride,
         "encoding": encoding,
         "fit": fit,

@@ -2,14 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from numpy import ndarray
 
 from . import _core
-from ._arrays import by_name, conform, conform_inputs, dense, find_port, view_buffers
+from ._arrays import by_name, conform, conform_inputs, dense, find_port, keyed, view_buffers
 from ._explain import Profiler
 from ._types import Array, Port, TensorInfo, WorkloadEvent
 
@@ -42,17 +42,6 @@ def run_on(
     return outputs
 
 
-def _keyed(state: Iterable[tuple[str, Array]]) -> dict[str, tuple[str, Array]]:
-    """Gives each part of the state a key of its own, as some may share a name."""
-    parts: dict[str, tuple[str, Array]] = {}
-    for name, array in state:
-        key = name
-        while key in parts:
-            key += "'"
-        parts[key] = name, array
-    return parts
-
-
 class _Queue:
     """A thread that makes one session's asynchronous runs, in order."""
 
@@ -63,8 +52,8 @@ class _Queue:
         self._last: Future[Any] | None = None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        self._last = self._executor.submit(function, *arguments)
-        return self._last
+        future = self._last = self._executor.submit(function, *arguments)
+        return future
 
     def wait(self) -> None:
         """Returns when no run is left, or at once if a future's callback calls it."""
@@ -136,15 +125,16 @@ class Session:
 
     def state(self) -> dict[str, Array]:
         """A copy of the model's variables and the tied inputs."""
-        return {key: array for key, (_, array) in _keyed(self._settled().state()).items()}
+        return keyed(self._settled().state())
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Sets those of them that `state` names."""
-        present = _keyed(self._settled().state())
+        named = self._settled().state()
+        present = keyed(named)
+        # All are set, since parts that share a name take its arrays in order.
         parts = [
-            (name, conform(state[key], TensorInfo(array.dtype), f'state "{key}"'))
-            for key, (name, array) in present.items()
-            if key in state
+            (name, conform(state.get(key, array), TensorInfo(array.dtype), f'state "{key}"'))
+            for key, (name, array) in zip(present, named)
         ]
         # A variable may have no value yet.
         parts += [(key, dense(value)) for key, value in state.items() if key not in present]

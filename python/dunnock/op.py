@@ -7,9 +7,27 @@ axes count from the end. Inputs that hold sizes, axes or indices are int32 or in
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import DTypeLike
+
+from ._kinds import (
+    BinaryKind,
+    CompareKind,
+    Coordinates,
+    Distribution,
+    DynamicQuantization,
+    GridPadding,
+    Interpolation,
+    NearestRounding,
+    Padding,
+    PadMode,
+    PoolKind,
+    ReduceKind,
+    Rounding,
+    ScatterKind,
+    UnaryKind,
+)
 
 
 class Operator:
@@ -17,46 +35,6 @@ class Operator:
 
 
 # Elementwise
-
-
-UnaryKind = Literal[
-    "abs",
-    "negate",
-    "sign",
-    "floor",
-    "ceil",
-    "round",  # Ties to even.
-    "square",
-    "sqrt",
-    "rsqrt",
-    "reciprocal",
-    "exp",
-    "log",
-    "erf",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "clamp",  # min(max(x, alpha), beta). ReLU is 0 to infinity.
-    "leaky_relu",  # x < 0 ? alpha * x : x
-    "elu",  # x < 0 ? alpha * (exp(x) - 1) : x
-    "sigmoid",
-    "hard_sigmoid",  # clamp(alpha * x + beta, 0, 1)
-    "hard_swish",  # x * clamp(x / 6 + 0.5, 0, 1)
-    "silu",  # x * sigmoid(x)
-    "gelu",
-    "gelu_tanh",
-    "softplus",
-    "not",  # Logical for bool, bitwise for integers.
-]
 
 
 @dataclass(frozen=True)
@@ -68,36 +46,11 @@ class Unary(Operator):
     beta: float = 0
 
 
-BinaryKind = Literal[
-    "add",
-    "subtract",
-    "multiply",
-    "divide",  # Integers truncate.
-    "floor_divide",
-    "floor_modulo",  # Has the divisor's sign.
-    "remainder",  # Has the dividend's sign.
-    "power",
-    "minimum",
-    "maximum",
-    "squared_difference",
-    "prelu",  # left < 0 ? left * right : left
-    "atan2",
-    "and",  # And, Or and Xor are logical for bool, bitwise for integers.
-    "or",
-    "xor",
-    "shift_left",
-    "shift_right",
-]
-
-
 @dataclass(frozen=True)
 class Binary(Operator):
     """(left, right), of one type, broadcast as in NumPy."""
 
     kind: BinaryKind = "add"
-
-
-CompareKind = Literal["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 
 
 @dataclass(frozen=True)
@@ -129,9 +82,6 @@ class Bitcast(Operator):
     type: DTypeLike = "float32"
 
 
-Rounding = Literal["ties_to_even", "ties_away"]
-
-
 @dataclass(frozen=True)
 class Quantize(Operator):
     """(x), float32 or quantised. Gives the result's type and quantisation."""
@@ -147,13 +97,6 @@ class Dequantize(Operator):
 # Windows and products
 
 
-Padding = Literal[
-    "explicit",
-    "same",  # Gives ceil(input / stride) outputs, with any odd padding at the end.
-    "same_lower",  # The same, with any odd padding at the start.
-]
-
-
 @dataclass(frozen=True)
 class Window:
     """How a window moves over one to three spatial axes. Each list has an entry for each axis, or
@@ -164,11 +107,6 @@ class Window:
     padding: Padding = "explicit"
     pads_before: Sequence[int] = ()
     pads_after: Sequence[int] = ()
-
-
-# How a product of float32 inputs and quantised 8-bit weights quantises those inputs as it runs. A
-# row is one vector of a FullyConnected, or one image of a Convolution.
-DynamicQuantization = Literal["none", "row_symmetric", "row_asymmetric", "tensor_asymmetric"]
 
 
 @dataclass(frozen=True)
@@ -208,9 +146,6 @@ class MatMul(Operator):
     transpose_right: bool = False
 
 
-PoolKind = Literal["max", "average"]
-
-
 @dataclass(frozen=True)
 class Pool(Operator):
     """(x)"""
@@ -228,24 +163,6 @@ class Pool(Operator):
     indices: bool = False
 
 
-Interpolation = Literal["nearest", "linear", "cubic"]
-
-
-# Where output index i lies in the input.
-Coordinates = Literal[
-    "half_pixel",  # (i + 0.5) / scale - 0.5
-    "half_pixel_symmetric",  # The same, centred where input * scale isn't whole.
-    "half_pixel_or_zero",  # The same as "half_pixel", but 0 if there is one output.
-    "half_pixel_unshifted",  # (i + 0.5) / scale
-    "align_corners",  # i * (input - 1) / (output - 1)
-    "asymmetric",  # i / scale
-    "region",  # As "align_corners", within the given region.
-]
-
-
-NearestRounding = Literal["half_down", "half_up", "floor", "ceil"]
-
-
 @dataclass(frozen=True)
 class Resize(Operator):
     """(x, sizes?, float32 scales?, float32 region?), each with an entry for each of `axes`; the
@@ -260,9 +177,6 @@ class Resize(Operator):
     exclude_outside: bool = False
     antialias: bool = False
     extrapolation: float = 0  # The value outside the input, for "region".
-
-
-GridPadding = Literal["zeros", "border", "reflection"]
 
 
 @dataclass(frozen=True)
@@ -289,10 +203,6 @@ class RoiAlign(Operator):
 
 
 # Along axes
-
-
-# For bool, "max" is any and "min" is all.
-ReduceKind = Literal["sum", "mean", "max", "min", "product"]
 
 
 @dataclass(frozen=True)
@@ -457,9 +367,6 @@ class Split(Operator):
     count: int = 1
 
 
-PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
-
-
 @dataclass(frozen=True)
 class Pad(Operator):
     """(x, pads [rank, 2] as before and after, value?). A negative pad crops. The default value is a
@@ -516,9 +423,6 @@ class GatherNd(Operator):
     """(x, indices [..., coordinates])"""
 
     batch_dimensions: int = 0
-
-
-ScatterKind = Literal["replace", "add", "multiply", "max", "min"]
 
 
 @dataclass(frozen=True)
@@ -579,9 +483,6 @@ class DetectionPostProcess(Operator):
     x_scale: float = 10
     height_scale: float = 5
     width_scale: float = 5
-
-
-Distribution = Literal["uniform", "normal"]
 
 
 @dataclass(frozen=True)

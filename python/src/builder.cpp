@@ -54,7 +54,8 @@ void read_member(const Fields& fields, const char* name, std::vector<op::Attribu
     op::Attribute& attribute = attributes.emplace_back();
     read(pair[0], name, attribute.name);
     if (nb::isinstance(value, nb::module_::import_("numpy").attr("ndarray"))) {
-      attribute.value = Tensor(read_as<TensorView>(value, attribute.name.c_str()));
+      const nb::object dense = call(array_function("dense"), value);
+      attribute.value = Tensor(read_as<TensorView>(dense, attribute.name.c_str()));
     } else if (!read_attribute_as<int64_t, float, std::string, std::vector<int64_t>,
                                   std::vector<float>, std::vector<std::string>>(value, attribute)) {
       refuse(value, attribute.name.c_str(), "a number, a str, a sequence of those, or an array");
@@ -139,7 +140,7 @@ nb::object add_node(Builder& builder, nb::handle op, nb::handle inputs, nb::hand
 
 nb::object add_if(Builder& builder, Value condition, nb::handle if_true, nb::handle if_false) {
   const auto branch = [](nb::handle function) {
-    return [function] { return read_as<Values>(function(), "results"); };
+    return [function] { return read_as<Values>(call(function), "results"); };
   };
   return to_python(builder.add_if(condition, branch(if_true), branch(if_false)));
 }
@@ -151,8 +152,9 @@ nb::object add_loop(Builder& builder, nb::handle settings, nb::handle body) {
   fields("carried", inputs.carried)("scanned", inputs.scanned);
   return to_python(builder.add_loop(inputs, [&](const Trip& trip) {
     TripResult result;
-    const Fields given(body(to_python(trip.index), to_python(trip.carried), to_python(trip.slices)),
-                       "result");
+    const Fields given(
+        call(body, to_python(trip.index), to_python(trip.carried), to_python(trip.slices)),
+        "result");
     given("carried", result.carried)("collected", result.collected)("go_on", result.go_on);
     return result;
   }));
@@ -188,14 +190,16 @@ class PythonOperator final : public CustomOperator {
 
   [[nodiscard]] std::vector<TensorInfo> infer(const CustomNode& node) const override {
     return with_lock([&] {
-      return read_as<std::vector<TensorInfo>>(call("infer_outputs", node, nb::none()), "infer");
+      const nb::object infos = call(checker("infer_outputs"), source_, node_to_python(node));
+      return read_as<std::vector<TensorInfo>>(infos, "infer");
     });
   }
 
   void run(const CustomNode& node, std::span<const TensorView> inputs,
            std::span<const MutableTensorView> outputs) const override {
     with_lock([&] {
-      const nb::object results = call("compute_outputs", node, tuple_of(inputs, copy_of));
+      const nb::object results = call(checker("compute_outputs"), source_, node_to_python(node),
+                                      tuple_of(inputs, copy_of));
       for (size_t index = 0; index < outputs.size(); ++index) {
         const std::span<const std::byte> made = read_as<TensorView>(results[index], "run").bytes();
         const std::span<std::byte> room = outputs[index].mutable_bytes();
@@ -207,11 +211,9 @@ class PythonOperator final : public CustomOperator {
  private:
   static nb::object copy_of(const TensorView& view) { return to_python(Tensor(view)); }
 
-  /// Through one of the functions that check what the user's method returns.
-  nb::object call(const char* function, const CustomNode& node, nb::handle inputs) const {
-    const nb::object checked = nb::module_::import_("dunnock._custom").attr(function);
-    if (inputs.is_none()) return checked(source_, node_to_python(node));
-    return checked(source_, node_to_python(node), inputs);
+  /// One of the functions that call the user's method, and check what it returns.
+  static nb::object checker(const char* name) {
+    return nb::module_::import_("dunnock._custom").attr(name);
   }
 
   nb::handle source_;

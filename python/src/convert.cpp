@@ -134,7 +134,8 @@ int read_choice(nb::handle source, const char* what, std::span<const char* const
 }
 
 nb::list read_items(nb::handle source, const char* what) {
-  if (nb::isinstance<nb::str>(source) || !nb::isinstance<nb::iterable>(source)) {
+  if (nb::isinstance<nb::str>(source) || nb::isinstance<nb::bytes>(source) ||
+      !nb::isinstance<nb::iterable>(source)) {
     refuse(source, what, "a sequence");
   }
   return nb::list(source);
@@ -248,7 +249,7 @@ nb::object to_python(std::span<const std::byte> bytes) {
 }
 
 nb::object to_python(DataType type) {
-  if (type == DataType::BFloat16) return nb::module_::import_("dunnock._arrays").attr("bfloat16")();
+  if (type == DataType::BFloat16) return call(array_function("bfloat16"));
   return checked(reinterpret_cast<PyObject*>(
       PyArray_DescrFromType(kNumpyTypes.at(static_cast<size_t>(type)).number)));
 }
@@ -289,6 +290,10 @@ nb::object to_python(Value value) { return to_python(static_cast<int32_t>(value)
 
 nb::object package_attribute(const char* name) {
   return nb::module_::import_("dunnock").attr(name);
+}
+
+nb::object array_function(const char* name) {
+  return nb::module_::import_("dunnock._arrays").attr(name);
 }
 
 }  // namespace dunnock::python

@@ -30,7 +30,7 @@ std::int64_t read_integer(nb::handle source, const char* what, std::int64_t leas
                           std::int64_t most);
 /// Which of the CamelCase `names` the source is, in snake_case.
 int read_choice(nb::handle source, const char* what, std::span<const char* const> names);
-/// Anything iterable but text.
+/// Anything iterable but text and bytes.
 nb::list read_items(nb::handle source, const char* what);
 std::string read_path(nb::handle source);
 std::vector<std::string> read_paths(nb::handle source);
@@ -126,11 +126,13 @@ inline const nb::object& to_python(const nb::object& object) { return object; }
 
 /// One of the package's public names.
 nb::object package_attribute(const char* name);
+/// One of the functions in dunnock._arrays.
+nb::object array_function(const char* name);
 
 /// An instance of one of the package's dataclasses, from its fields in order.
 template <typename... Members>
 nb::object make(const char* name, const Members&... members) {
-  return package_attribute(name)(to_python(members)...);
+  return call(package_attribute(name), to_python(members)...);
 }
 
 }  // namespace dunnock::python

@@ -76,7 +76,7 @@ nb::object compare_network(const Network& network, nb::handle arrays, nb::handle
   const Comparison result =
       without_lock([&] { return compare(network, inputs_of(tensors), options, checks); });
   return make("Comparison", result.agrees, describe(result.findings), describe(result.workloads),
-              describe(result.outputs), nb::builtins()["dict"](to_python(result.tensors)),
+              describe(result.outputs), call(array_function("keyed"), to_python(result.tensors)),
               to_json(result));
 }
 

@@ -30,6 +30,7 @@ const char* class_name(ErrorKind kind) {
 }
 
 void translate(const std::exception_ptr& failure, void* /*payload*/) {
+  if (!failure) wait_for_exit();  // A thread that is being ended unwinds with no C++ exception.
   try {
     std::rethrow_exception(failure);
   } catch (Raised& raised) {
@@ -55,6 +56,17 @@ void restore_thread(PyThreadState* state) {
   } catch (const abi::__forced_unwind&) {
     wait_for_exit();
   }
+}
+
+nb::object call_with(nb::handle function, std::initializer_list<PyObject*> arguments) {
+  PyObject* result = nullptr;
+  try {
+    result = PyObject_Vectorcall(function.ptr(), arguments.begin(), arguments.size(), nullptr);
+  } catch (const abi::__forced_unwind&) {
+    wait_for_exit();
+  }
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
 }
 
 bool SignalPoll::operator()() {

@@ -5,6 +5,8 @@
 #include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
+#include <initializer_list>
+
 namespace dunnock::python {
 
 namespace nb = nanobind;
@@ -20,6 +22,15 @@ struct Raised {
 [[noreturn]] void wait_for_exit();
 
 void restore_thread(PyThreadState* state);
+
+nb::object call_with(nb::handle function, std::initializer_list<PyObject*> arguments);
+
+/// The way to call what is written in Python. That may let go of the lock for good, and then no
+/// object in the callers' frames can be released.
+template <typename... Objects>
+nb::object call(nb::handle function, const Objects&... arguments) {
+  return call_with(function, {arguments.ptr()...});
+}
 
 /// Calls a function that doesn't touch Python, and lets other threads run meanwhile.
 template <typename Function>

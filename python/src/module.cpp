@@ -10,8 +10,9 @@ namespace {
 
 void log_message(LogLevel level, std::string_view message) {
   with_lock([&] {
-    nb::module_::import_("logging").attr("getLogger")("dunnock").attr(
-        level == LogLevel::Warning ? "warning" : "info")(to_python(message));
+    const nb::object logger =
+        call(nb::module_::import_("logging").attr("getLogger"), nb::str("dunnock"));
+    call(logger.attr(level == LogLevel::Warning ? "warning" : "info"), to_python(message));
   });
 }
 
@@ -136,7 +137,7 @@ void read(nb::handle source, const char* what, Options& value) {
   }
   if (const nb::handle found = fields.find("tuning_progress")) {
     value.tuning_progress = [found](int done, int total) {
-      with_lock([&] { found(done, total); });
+      with_lock([&] { call(found, to_python(done), to_python(total)); });
     };
   }
   if (const nb::handle found = fields.find("custom_operators")) {

@@ -40,6 +40,12 @@ bool overlap(const TensorView& one, const TensorView& other) {
          std::min(std::to_address(one.bytes().end()), std::to_address(other.bytes().end()));
 }
 
+/// To NumPy any byte but 0 is true, and Pillow's are 255.
+bool has_wide_bools(const TensorView& view) {
+  return view.type() == DataType::Bool &&
+         std::ranges::any_of(view.bytes(), [](std::byte each) { return each > std::byte{1}; });
+}
+
 nb::object named_copies(std::span<const Input> tensors) {
   return tuple_of(tensors, [](const Input& each) {
     return nb::make_tuple(to_python(each.name), to_python(Tensor(each.tensor)));
@@ -107,9 +113,9 @@ class GuardedSession {
     if (nb::isinstance<Profiler>(observer)) return session_.observe(nb::cast<Profiler>(observer));
     session_.observe([observer](const WorkloadEvent& event) {
       with_lock([&] {
-        observer(make("WorkloadEvent", event.id, event.name, event.backend, event.kernel,
-                      event.duration, event.operations, event.bytes, named_copies(event.inputs),
-                      named_copies(event.outputs)));
+        call(observer, make("WorkloadEvent", event.id, event.name, event.backend, event.kernel,
+                            event.duration, event.operations, event.bytes,
+                            named_copies(event.inputs), named_copies(event.outputs)));
       });
     });
   }
@@ -158,6 +164,7 @@ class GuardedSession {
       const Port* port = input_ports_.find(name);
       const std::optional<TensorView> view = find_view(array);
       if (port == nullptr || !view || view->type() != port->info.type) return false;
+      if (has_wide_bools(*view)) return false;
       inputs_.emplace_back(port->name, *view);
       held_.push_back(nb::borrow(array));
     }

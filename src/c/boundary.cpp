@@ -12,9 +12,12 @@ static_assert(DUNNOCK_DYNAMIC == dunnock::kDynamic);
 namespace dunnock::c {
 namespace {
 
+thread_local const char* last_message = "";
+
+/// Keeps the message alive. The program's exit handlers run after it has been destroyed.
 struct Failure {
-  std::exception_ptr exception{};  ///< Keeps the message alive.
-  const char* message = "";
+  ~Failure() { last_message = ""; }
+  std::exception_ptr exception{};
 };
 
 thread_local Failure last_failure;
@@ -44,7 +47,8 @@ dunnock_tensor describe(const dunnock_tensors* handle, Key key) {
 
 dunnock_status record_failure() noexcept {
   const auto record = [](dunnock_status status, const char* message) {
-    last_failure = {std::current_exception(), message};
+    last_failure.exception = std::current_exception();
+    last_message = message;
     return status;
   };
   try {
@@ -96,7 +100,7 @@ size_t dunnock_type_size(dunnock_type type) {
   return is_type(type) ? size_of(static_cast<DataType>(type)) : 0;
 }
 
-const char* dunnock_last_error() { return last_failure.message; }
+const char* dunnock_last_error() { return last_message; }
 
 dunnock_status dunnock_tensors_count(const dunnock_tensors* tensors, size_t* count) {
   return give(count, [&] { return required(tensors, "tensors")->tensors.size(); });

@@ -1,5 +1,7 @@
 #include "dunnock/frame.hpp"
 
+#include <cstddef>
+
 #include "c/boundary.hpp"
 
 using namespace dunnock;
@@ -8,6 +10,8 @@ using namespace dunnock::c;
 static_assert(DUNNOCK_PIXELS_NV21 == static_cast<int>(PixelFormat::Nv21));
 static_assert(DUNNOCK_YUV_BT709_FULL == static_cast<int>(YuvEncoding::Bt709Full));
 static_assert(DUNNOCK_FIT_LETTERBOX == static_cast<int>(Fit::Letterbox));
+// A field that a later release put in padding at the end wouldn't show in struct_size.
+static_assert(offsetof(dunnock_frame, chroma_stride) + sizeof(int64_t) == sizeof(dunnock_frame));
 
 struct dunnock_frame_options {
   FrameOptions options{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/errors.hpp"
 #include "core/types.hpp"
@@ -28,16 +29,27 @@ std::optional<std::string> input_with(bool Extremes::*flag, const std::vector<Po
   return std::nullopt;
 }
 
-size_t port_for(const NamedTensor& expected, size_t place, size_t count,
-                const std::vector<Port>& ports) {
-  auto found = std::ranges::find(ports, expected.name, &Port::name);
-  if (found == ports.end()) found = std::ranges::find(ports, expected.name, &Port::alias);
-  if (found != ports.end() && !expected.name.empty()) return found - ports.begin();
-  if (count == ports.size()) return place;
+/// ports.size() if there is none of that name.
+size_t port_named(const std::string& name, const std::vector<Port>& ports) {
+  auto found = std::ranges::find(ports, name, &Port::name);
+  if (found == ports.end()) found = std::ranges::find(ports, name, &Port::alias);
+  return name.empty() ? ports.size() : found - ports.begin();
+}
+
+/// The port of each. They go in order only if none has a port's name, since a mixture could leave
+/// an output unchecked.
+std::vector<size_t> ports_for(const Tensors& expected, const std::vector<Port>& ports) {
+  std::vector<size_t> places;
+  for (const NamedTensor& named : expected) places.push_back(port_named(named.name, ports));
+  if (places == std::vector<size_t>(ports.size(), ports.size())) {
+    std::iota(places.begin(), places.end(), 0);
+  }
+  const auto stray = std::ranges::find(places, ports.size());
+  if (stray == places.end()) return places;
   std::string names;
   for (const Port& port : ports) names += text("{}\"{}\"", names.empty() ? "" : ", ", port.name);
   fail(ErrorKind::InvalidInput, "the expected tensor \"{}\" isn't one of the model's outputs: {}",
-       expected.name, names);
+       expected.begin()[stray - places.begin()].name, names);
 }
 
 }  // namespace
@@ -87,9 +99,10 @@ void check_expected(const Recording& recording, const std::vector<Port>& ports,
                     const Tensors& expected, double tolerance, Comparison& comparison) {
   const bool is_quantized = std::ranges::any_of(
       recording.samples, [](const Sample& sample) { return !sample.quantization.empty(); });
-  size_t place = 0;
+  const std::vector<size_t> places = ports_for(expected, ports);
+  size_t next = 0;
   for (const NamedTensor& named : expected) {
-    const size_t port = port_for(named, place++, expected.size(), ports);
+    const size_t port = places[next++];
     const Sample& output = recording.samples[recording.first_output + port];
     const Tensor& found = output.tensor;
     const Quantization& steps = output.quantization;

@@ -74,7 +74,8 @@ void add_summaries(Inspection& inspection) {
       partitions.push_back({node.backend});
     }
     partitions.back().nodes.push_back(index);
-    partitions.back().operations += node.operations;
+    int64_t& operations = partitions.back().operations;
+    operations = std::min(operations + node.operations, explain::kMostOperations);
   }
   for (const auto& [kind, count] : counts) {
     inspection.operators.push_back({kind.first, kind.second, count});

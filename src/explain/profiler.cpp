@@ -2,6 +2,7 @@
 #include <cmath>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "dunnock/profile.hpp"
@@ -102,7 +103,7 @@ class Profiler::Record {
     }
     tallies_[places_[event.id]].add(event);
 
-    if (timeline_.empty() || timeline_.back().front().run != event.run) start_run(event);
+    if (latest_run_ != event.run) start_run(event);
     const Clock::time_point end = std::max(run_end_, event.start + event.duration);
     run_times_.lengthen_latest(milliseconds(end - std::exchange(run_end_, end)));
     if (run_times_.count() == 1) first_run_ms_ = run_times_.quantile(0);
@@ -136,6 +137,7 @@ class Profiler::Record {
     timeline_.emplace_back().reserve(tallies_.size());
     run_times_.add(0);
     run_end_ = first.start;
+    latest_run_ = first.run;
   }
 
   std::mutex mutex_;
@@ -148,6 +150,8 @@ class Profiler::Record {
   Samples run_times_;
   double first_run_ms_ = 0;
   Clock::time_point run_end_;
+  /// It is set last, so that a run's start is tried again after memory has run out.
+  std::optional<int64_t> latest_run_;
 };
 
 Profiler::Profiler(const Model& model)

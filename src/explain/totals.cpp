@@ -141,7 +141,7 @@ void add_totals(const runtime::CompiledModel& model, Inspection& inspection) {
   inspection.exact = true;
   const double operations = DryRun(model, model.program, 0, inspection)
                                 .follow(inspection.planned_shapes, model.placements);
-  inspection.operations = static_cast<int64_t>(std::min(operations, 0x1p62));
+  inspection.operations = static_cast<int64_t>(std::min<double>(operations, kMostOperations));
 }
 
 }  // namespace dunnock::explain

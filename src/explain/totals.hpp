@@ -7,6 +7,9 @@
 
 namespace dunnock::explain {
 
+/// Sums of arithmetic stop here, short of overflow.
+inline constexpr int64_t kMostOperations = int64_t{1} << 62;
+
 /// A node's arithmetic, if the graph itself gives all its shapes.
 std::optional<int64_t> declared_operations(const ir::Graph& graph, const ir::Node& node);
 

@@ -404,6 +404,15 @@ static void test_nulls(void) {
   dunnock_session_destroy(session);
 }
 
+static void check_message_has_gone(void) {
+  if (*dunnock_last_error() != 0) _Exit(1);
+}
+
+static void test_exit(void) {
+  NULL_REFUSED(dunnock_session_reset(NULL));
+  CHECK(atexit(check_message_has_gone) == 0);
+}
+
 int main(int count, char** words) {
   const struct {
     const char* name;
@@ -411,7 +420,7 @@ int main(int count, char** words) {
   } cases[] = {{"facts", test_facts},       {"ports", test_ports},     {"sources", test_sources},
                {"options", test_options},   {"buffers", test_buffers}, {"state", test_state},
                {"stopping", test_stopping}, {"context", test_context}, {"frames", test_frames},
-               {"nulls", test_nulls}};
+               {"nulls", test_nulls},       {"exit", test_exit}};
   for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; ++i) {
     if (strcmp(words[1], cases[i].name) == 0) {
       cases[i].function();

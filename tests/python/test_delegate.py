@@ -191,6 +191,16 @@ def test_a_faulty_node_is_left_for_litert_to_report(delegated):
         interpreter.allocate_tensors()
 
 
+@pytest.mark.parametrize("index", [2, 10**8, -7])
+def test_an_intermediate_that_is_no_tensor_is_left_to_litert(delegated, index):
+    graph = operators.op("NEG", [x(3)])
+    model = tables(graph)
+    model.subgraphs[0].operators[0].intermediates = [index]
+    interpreter = delegated(pack(model))
+    assert partitions(interpreter) == []
+    assert_close(run(interpreter, graph.feeds), [-graph.feeds[0]])
+
+
 def test_inner_tensors_can_be_preserved(delegated):
     first = Node("NEG", [x(3)], [result()])
     graph = Graph(first, Node("ABS", first.outputs, [result()]))

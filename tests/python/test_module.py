@@ -104,6 +104,15 @@ def test_takes_any_form_of_array(given):
     assert_array_equal(doubler().run(given)["y"], 2 * X, strict=True)
 
 
+def test_any_byte_but_zero_is_true():
+    given = np.uint8([0, 1, 2, 255]).view(bool)
+    builder = dunnock.Builder()
+    for name, value in ("y", builder.input("x", bool, [4])), ("constant", given):
+        builder.output(name, builder.add(dunnock.op.Cast("float32"), value))
+    outputs = dunnock.Model(builder.build()).run(given)
+    assert_array_equal([*outputs.values()], [[0, 1, 1, 1]] * 2)
+
+
 @pytest.mark.parametrize("wrap", [np.asarray, Foreign, memoryview])
 def test_reads_inputs_in_place(wrap):
     """The first workload's observer changes what the second reads."""

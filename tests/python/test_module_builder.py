@@ -182,11 +182,23 @@ def run_halves(operator, attributes):
 
 
 def test_a_custom_operator_has_attributes_and_several_outputs():
-    attributes = {"a": 1, "b": 0.5, "c": "text", "d": (1, 2), "e": (1, 2.5), "f": ("x",), "g": X}
+    attributes = {"a": 1, "b": 0.5, "c": "text", "d": (1, 2), "e": (1, 2.5), "f": ("x",), "g": X.T}
     operator = Halves(tuple)
     assert_array_equal(run_halves(operator, attributes), X)
     np.testing.assert_equal(operator.node.attributes, attributes)
     assert operator.node.options == b"\0\1"
+
+
+def test_bytes_are_not_taken_for_numbers():
+    with pytest.raises(TypeError, match="mode: expected a number, a str"):
+        run_halves(Halves(tuple), {"mode": b"edge"})
+
+
+def test_a_custom_operator_without_inputs_needs_to_infer():
+    builder = dunnock.Builder()
+    made = builder.add(op.Custom("Scale", domain="local"), result=TensorInfo("float32", [1]))
+    with pytest.raises(dunnock.InvalidArgumentError, match="its own infer"):
+        run(builder, [made], custom_operators=[Scale()])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """State, buffers, threads, signals and processes, from Python."""
 
+import collections
 import gc
 import threading
 import weakref
@@ -37,6 +38,9 @@ def test_state_that_shares_a_name_is_kept_apart():
     session.run()
     other.restore(session.state())
     np.testing.assert_equal(other.run(), session.run())
+    other.reset()
+    other.restore({"noise/draws_1": 7})
+    assert other.state() == {"noise/draws": 0, "noise/draws_1": 7}
 
 
 def test_a_tied_input_is_passed_over():
@@ -63,6 +67,7 @@ def test_runs_into_the_callers_arrays():
         (np.zeros((3, 2), np.float32).T, "C-contiguous"),
         (np.frombuffer(bytes(24), np.float32).reshape(2, 3), "writable"),
         (list(X), "writable"),
+        (collections.deque(X), "writable"),
         (X, "shares memory"),
     ],
 )
@@ -184,5 +189,30 @@ def test_the_interpreter_ends_quietly_while_threads_run():
         for work in (model, 1), (model, 1000), (model, ENDLESS), (observed, ENDLESS):
             threading.Thread(target=repeat, args=work, daemon=True).start()
         time.sleep(0.1)
+    """
+    assert run_script(script).stderr == ""
+
+
+def test_the_interpreter_ends_quietly_while_the_extension_calls_python():
+    script = """
+        import time
+
+        started = threading.Semaphore(0)
+
+        def linger(*_):
+            started.release()
+            while True:
+                time.sleep(0.0001)
+
+        class Slow:
+            __index__ = linger
+
+        def branch():
+            builder = dunnock.Builder()
+            builder.add_if(builder.input("c", bool, []), linger, linger)
+
+        for work in branch, lambda: dunnock.Builder().add_loop(linger), lambda: dunnock.Context(Slow()):
+            threading.Thread(target=work, daemon=True).start()
+            assert started.acquire(timeout=60)
     """
     assert run_script(script).stderr == ""

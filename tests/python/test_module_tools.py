@@ -57,6 +57,20 @@ def test_compares():
     assert [(each.kind, each.name) for each in wrong.findings] == [("expected", "y")]
     assert wrong.outputs[0].expected.largest == 1
     assert json.loads(wrong.to_json())["agrees"] is False
+    assert model.compare(X, expected={"first": 2 * X, "second": X}).agrees
+    with pytest.raises(dunnock.InvalidInputError, match='"typo" isn.t one of'):
+        model.compare(X, expected={"same": X, "typo": X})
+
+
+def test_kept_tensors_that_share_a_name_are_kept_apart():
+    builder = dunnock.Builder()
+    x = builder.input("x", "float32", [2, 3])
+    for name in "sum", "sum_1", "sum", "sum":
+        x = builder.add(dunnock.op.Binary("add"), x, x, name=name)
+    builder.output("y", builder.add(dunnock.op.Unary("negate"), x))
+    tensors = dunnock.Model(builder.build()).compare(X, keep_tensors=True).tensors
+    firsts = [(name, array[0, 0]) for name, array in tensors.items()]
+    assert firsts[:4] == [("sum", 2), ("sum_1", 4), ("sum_1_1", 8), ("sum_2", 16)]
 
 
 def test_frames():
@@ -71,6 +85,11 @@ def test_frames():
     nv12 = np.full((6, 4), 128, np.uint8)
     nv12[:4] = 235
     assert (dunnock.frame_input(nv12, wanted, format="nv12")[0] == 255).all()
+    with pytest.raises(dunnock.InvalidInputError, match="a row of chroma for each two"):
+        dunnock.frame_input(nv12[:4], wanted, format="nv12")
+    for mode in "P", "CMYK", "HSV":
+        with pytest.raises(dunnock.InvalidInputError, match=f"mode is {mode}"):
+            dunnock.frame_input(Image.fromarray(photo).convert(mode), wanted)
     with pytest.raises(dunnock.InvalidInputError, match="rgba has 4 channels"):
         dunnock.frame_input(photo, wanted, format="rgba")
     with pytest.raises(dunnock.InvalidInputError, match="must be uint8"):
