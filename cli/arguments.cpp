@@ -11,7 +11,8 @@
 namespace dunnock::cli {
 namespace {
 
-constexpr int kMostThreads = 1024;
+/// Clocks count nanoseconds in 63 bits.
+constexpr double kMostSeconds = 1e9;
 /// Each level takes room on the stack.
 constexpr int kDeepestNesting = 256;
 
@@ -197,8 +198,9 @@ void add_input_options(CLI::App& command, Arguments& arguments) {
   add_choice(command, "--fit", arguments.photo.fit,
              {{"stretch", Fit::Stretch}, {"crop", Fit::Crop}, {"letterbox", Fit::Letterbox}},
              "How a photo takes the input's size (default: stretch, but see --head)");
-  command.add_flag("--bgr,!--rgb", arguments.photo.bgr,
-                   "The order of colours that the model takes");
+  CLI::Option* bgr = command.add_flag("--bgr", arguments.photo.bgr, "The model takes blue first");
+  command.add_flag("--rgb", "The model takes red first (the default, but see --head)")
+      ->excludes(bgr);
   add_list(command, "--mean", arguments.photo.mean,
            "A pixel (0 to 255) becomes (pixel - mean) / scale")
       ->delimiter(',')
@@ -243,9 +245,8 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
       command, "--tie", [&](const std::string& tie) { arguments.ties.push_back(parse_tie(tie)); },
       "Feed an output to an input in the next window")
       ->type_name("OUTPUT=INPUT");
-  constexpr double kLongestTimeout = 1e9;
   command.add_option("--timeout", arguments.timeout, "Stop a run of the model that takes longer")
-      ->check(within(0, kLongestTimeout))
+      ->check(within(0, kMostSeconds))
       ->type_name("S");
 }
 
@@ -281,6 +282,7 @@ void add_commands(CLI::App& program, Arguments& arguments) {
   add_result_options(*run, arguments);
   for (CLI::App* command : {bench, profile}) {
     command->add_option("--seconds", arguments.seconds, "How long to measure (default: 2)")
+        ->check(within(0, kMostSeconds))
         ->type_name("S");
   }
   profile->add_flag("--in-order", arguments.in_order, "List workloads as they run, not by time");
@@ -296,8 +298,8 @@ void validate(const Arguments& arguments, const CLI::App& program) {
                                    : fmt::format("'{}' isn't a command", program.remaining()[0]));
   }
   if (!program.remaining().empty()) throw CLI::ExtrasError(program.remaining());
-  if (!std::isfinite(arguments.seconds) || arguments.seconds < 0) {
-    throw CLI::ValidationError("--seconds", "expected a number that is 0 or more");
+  if (!arguments.mask.empty() && arguments.mask == arguments.draw) {
+    throw CLI::ValidationError("--mask", "it would write over --draw; give them different paths");
   }
   for (const float mean : arguments.photo.mean) {
     if (!std::isfinite(mean)) throw CLI::ValidationError("--mean", "expected finite numbers");
@@ -315,7 +317,9 @@ void validate(const Arguments& arguments, const CLI::App& program) {
 void follow_head(const CLI::App& run, Arguments& arguments) {
   if (arguments.head == Head::None) return;
   if (run.count("--fit") == 0) arguments.photo.fit = Fit::Letterbox;
-  if (run.count("--bgr") == 0) arguments.photo.bgr = arguments.head == Head::Yolox;
+  if (run.count("--bgr") + run.count("--rgb") == 0) {
+    arguments.photo.bgr = arguments.head == Head::Yolox;
+  }
 }
 
 }  // namespace

@@ -70,6 +70,8 @@ struct Arguments {
   std::string compiled{};
 };
 
+inline constexpr int kMostThreads = 1024;
+
 inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 

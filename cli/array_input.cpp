@@ -1,6 +1,7 @@
 #include "array_input.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "console.hpp"
 #include "core/types.hpp"
@@ -31,12 +32,30 @@ Tensor array_input(const Tensor& array, const Port& port) {
   // NumPy makes int64 of a list of tokens, where models often take int32.
   if (is_integer(array.type()) && is_integer(wanted.type) && !is_quantized(wanted)) {
     Tensor converted = quantize(batched, wanted.type);
-    if (std::ranges::equal(quantize(converted, array.type()).bytes(), array.bytes()))
+    if (std::ranges::equal(quantize(converted, array.type()).bytes(), array.bytes())) {
       return converted;
+    }
+    fail(ErrorKind::InvalidInput, "wrong type for input '{}': some of the {} values don't fit {}",
+         port.name, to_string(array.type()), to_string(wanted.type));
   }
   fail(ErrorKind::InvalidInput, "wrong type for input '{}': expected {}{}, found {}", port.name,
        to_string(wanted), is_quantized(wanted) ? " or floats" : "",
        to_string(TensorInfo{array.type(), array.shape()}));
+}
+
+std::int64_t count_clipped(const Tensor& real, const Tensor& stored,
+                           const Quantization& quantization) {
+  const Tensor given = dequantize(real);
+  const Tensor kept = dequantize(stored, quantization);
+  const std::span<const float> before = given.values<float>();
+  const std::span<const float> after = kept.values<float>();
+  const float step = std::ranges::max(quantization.scales);
+  std::int64_t count = 0;
+  for (std::size_t at = 0; at < before.size(); ++at) {
+    // The top of a usual range, such as -1 to 1, lies a step past the last integer.
+    if (!(std::abs(before[at] - after[at]) <= 2 * step + 1e-6F * std::abs(after[at]))) ++count;
+  }
+  return count;
 }
 
 Shape made_up_shape(const Port& port, bool any_axis) {
@@ -48,16 +67,11 @@ Shape made_up_shape(const Port& port, bool any_axis) {
     if (shape[axis] != kDynamic) continue;
     if (suggested || any_axis || axis == 0) shape[axis] = suggested ? port.default_shape[axis] : 1;
   }
-  if (!shape.is_static()) {
-    fail(ErrorKind::InvalidInput,
-         "input '{0}' is {1}; give a file with -i, or its sizes with --shape '{0}=AxBx...'",
-         port.name, to_string(port.info));
-  }
   return shape;
 }
 
-Tensor filled_input(const Port& port, const Tensor& element) {
-  Tensor tensor(port.info.type, made_up_shape(port, true));
+Tensor filled_input(const Tensor& element, const Shape& shape) {
+  Tensor tensor(element.type(), shape);
   const std::span<std::byte> bytes = tensor.mutable_bytes();
   for (std::size_t at = 0; at < bytes.size(); at += element.bytes().size()) {
     std::ranges::copy(element.bytes(), &bytes[at]);
@@ -65,9 +79,8 @@ Tensor filled_input(const Port& port, const Tensor& element) {
   return tensor;
 }
 
-Tensor made_up_input(const Port& port, std::mt19937& generator) {
+Tensor made_up_input(const Port& port, const Shape& shape, std::mt19937& generator) {
   const DataType type = port.info.type;
-  const Shape shape = made_up_shape(port, false);
   Tensor tensor(is_float(type) ? DataType::Float32 : type, shape);
   if (is_float(type)) {
     std::uniform_real_distribution<float> unit(0, 1);

@@ -11,14 +11,18 @@ namespace dunnock::cli {
 /// `array` in the port's type, and with the batch dimension if it lacks only that.
 Tensor array_input(const Tensor& array, const Port& port);
 
-/// The port's shape, with the sizes that the model suggests. Other dynamic sizes are 1: the batch
-/// alone, or if `any_axis`, all of them.
+/// How many of the `real` values were NaN, or too far out for `stored`, which was made of them.
+std::int64_t count_clipped(const Tensor& real, const Tensor& stored,
+                           const Quantization& quantization);
+
+/// The port's shape, with the sizes that the model suggests, or else 1 for the batch, and if
+/// `any_axis`, for the rest. It may still be dynamic.
 Shape made_up_shape(const Port& port, bool any_axis);
 
-/// `element`, which has the port's type, repeated.
-Tensor filled_input(const Port& port, const Tensor& element);
+/// `element`, repeated.
+Tensor filled_input(const Tensor& element, const Shape& shape);
 
 /// Seeded noise. Plain integers may be indices, for which only zero is always in range.
-Tensor made_up_input(const Port& port, std::mt19937& generator);
+Tensor made_up_input(const Port& port, const Shape& shape, std::mt19937& generator);
 
 }  // namespace dunnock::cli

@@ -13,7 +13,7 @@ void compare_command(const Arguments& arguments);
 void compile_command(const Arguments& arguments);
 void backends_command(const Arguments& arguments);
 
-/// Takes the words from "execute-network" on, which follow Arm NN's rules. Returns the exit status.
-int execute_network(int count, const char* const* words);
+/// Takes the words from "execute-network" on, which follow Arm NN's rules.
+void execute_network(int count, const char* const* words);
 
 }  // namespace dunnock::cli

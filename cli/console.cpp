@@ -25,7 +25,6 @@ void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
     return;
   }
-  if (errno == EPIPE) throw OutputClosed{};
   fail(ErrorKind::File, "can't write to standard output: {}",
        std::generic_category().message(errno));
 }

@@ -10,9 +10,6 @@
 
 namespace dunnock::cli {
 
-/// Thrown when the reader of standard output has gone, as `head` does when it has enough.
-struct OutputClosed {};
-
 /// Writes a result to standard output.
 void print(std::string_view text);
 /// Writes a line that isn't a result to standard error.

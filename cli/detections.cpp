@@ -5,26 +5,31 @@
 
 #include "console.hpp"
 #include "core/arithmetic.hpp"
-#include "inputs.hpp"
+#include "core/internals.hpp"
+#include "core/types.hpp"
+#include "runtime/compiled_model.hpp"
 
 namespace dunnock::cli {
 namespace {
 
 /// As YOLO's own tools keep. It also bounds the time that suppression takes.
 constexpr std::size_t kMostDetections = 300;
+/// Quantisation may round a probability to over 1.
+constexpr float kMostScore = 1.1F;
 
-/// The output that holds the tensor `name`, perhaps in another type or shape.
-std::optional<std::size_t> output_of(std::string name, const std::vector<NodeInfo>& nodes,
-                                     const std::vector<Port>& outputs) {
-  constexpr std::array<std::string_view, 4> kKeepValues{"Quantize", "Dequantize", "Cast",
-                                                        "Reshape"};
-  for (const NodeInfo& node : nodes) {
-    if (name.empty() || find_port(outputs, name)) break;
-    if (std::ranges::count(kKeepValues, node.op) != 0 && node.inputs[0].name == name) {
-      name = node.outputs[0].name;
-    }
+/// The output that holds `value`, perhaps in another type or shape.
+std::optional<std::size_t> output_of(Value value, const ir::Graph& graph) {
+  auto output = std::ranges::find(graph.outputs, value);
+  for (const ir::Node& node : graph.nodes) {
+    if (output != graph.outputs.end()) break;
+    const bool keeps_values = node.as<op::Quantize>() || node.as<op::Dequantize>() ||
+                              node.as<op::Cast>() || node.as<op::Reshape>();
+    if (!keeps_values || node.inputs[0] != value) continue;
+    value = node.outputs[0];
+    output = std::ranges::find(graph.outputs, value);
   }
-  return find_port(outputs, name);
+  if (output == graph.outputs.end()) return std::nullopt;
+  return output - graph.outputs.begin();
 }
 
 void keep_best_first(std::vector<Detection>& found) {
@@ -116,7 +121,8 @@ HeadTable table_of(Head head, const TensorView& output, const FrameMapping& inpu
   // A table that is far wider than it is long is another family's, laid the other way.
   const bool crosswise =
       !is_grid(table.anchors) && table.fields > 1000 && table.fields > table.anchors;
-  if (table.fields <= table.first_class || table.values.empty() || crosswise ||
+  const bool several = shape.rank() > 3 && product(shape, 1, shape.rank() - 2) > 1;
+  if (table.fields <= table.first_class || table.values.empty() || crosswise || several ||
       (head == Head::Yolox && !is_grid(table.anchors))) {
     fail(ErrorKind::InvalidInput, "--head expects an output of {}, found {}",
          head == Head::Yolov8   ? "[1, 4 + classes, anchors]"
@@ -139,18 +145,18 @@ bool has_fractions(const HeadTable& table) {
 }  // namespace
 
 std::optional<SsdOutputs> find_ssd_outputs(const Model& model) {
-  const std::vector<NodeInfo> nodes = model.nodes();
-  const auto node = std::ranges::find(nodes, "DetectionPostProcess", &NodeInfo::op);
-  if (node == nodes.end()) return std::nullopt;
-  const auto find = [&](int index) {
-    return output_of(node->outputs[index].name, nodes, model.outputs());
-  };
+  const ir::Graph& graph = Internals::compiled(model)->module.graph;
+  const auto node = std::ranges::find_if(graph.nodes, &ir::Node::as<op::DetectionPostProcess>);
+  if (node == graph.nodes.end()) return std::nullopt;
+  const auto find = [&](int index) { return output_of(node->outputs[index], graph); };
   const auto boxes = find(0);
   const auto classes = find(1);
   const auto scores = find(2);
   if (!boxes || !classes || !scores) return std::nullopt;
-  const Shape& scored = node->inputs[1].info.shape;
-  return SsdOutputs{*boxes, *classes, *scores, find(3), scored.rank() > 0 ? scored[-1] : kDynamic};
+  const Shape& scored = graph[node->inputs[1]].info.shape;
+  const std::int64_t count = node->as<op::DetectionPostProcess>()->classes;
+  return SsdOutputs{*boxes,  *classes, *scores,
+                    find(3), count,    scored.rank() > 0 && scored[-1] > count};
 }
 
 std::vector<Detection> ssd_detections(const SsdOutputs& where, const std::vector<Tensor>& outputs,
@@ -192,6 +198,11 @@ YoloDetections yolo_detections(Head head, const TensorView& output, const FrameM
     }
     const float score = table.at(anchor, best) * (head == Head::Yolov8 ? 1 : table.at(anchor, 4));
     if (!(score >= threshold)) continue;
+    if (score > kMostScore) {
+      fail(ErrorKind::InvalidInput,
+           "--head expects scores from 0 to 1, found {}; the output has logits, or another layout",
+           score);
+    }
     std::array<float, 4> box{};  // The centre and the size.
     for (int field = 0; field < 4; ++field) {
       const int side = field % 2 == 0 ? input.input_width : input.input_height;

@@ -6,7 +6,6 @@
 
 #include "arguments.hpp"
 #include "dunnock/model.hpp"
-#include "labels.hpp"
 
 namespace dunnock::cli {
 
@@ -24,8 +23,9 @@ struct SsdOutputs {
   std::size_t classes = 0;
   std::size_t scores = 0;
   std::optional<std::size_t> count{};
-  /// The scores that the operator reads for each anchor, which may count a background.
-  std::int64_t scored_classes = 0;
+  std::int64_t class_count = 0;
+  /// Whether the operator also reads a score for the background, which it doesn't number.
+  bool has_background = false;
 };
 
 std::optional<SsdOutputs> find_ssd_outputs(const Model& model);

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "console.hpp"
+#include "labels.hpp"
 #include "segmentation.hpp"
 #include "text.hpp"
 

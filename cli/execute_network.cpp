@@ -73,9 +73,7 @@ std::vector<std::vector<Tensor>> input_sets(const ExecuteRequest& request,
   const std::vector<std::string>& files = request.input_files;
   if (files.empty()) {
     note("Warning: no data is given with -d, so the inputs are zeros");
-    std::vector<Tensor> zeros(ports.size());
-    std::ranges::transform(ports, zeros.begin(), zeros_for);
-    return {zeros};
+    return {zeros_for(ports)};
   }
   if (!std::ranges::is_permutation(order, positions_of({}, ports, "input"))) {
     fail(ErrorKind::InvalidInput, "-i must name each of the model's {} inputs once", ports.size());
@@ -96,6 +94,10 @@ void execute(const ExecuteRequest& request) {
   const std::vector<std::string>& files = request.output_files;
   require_whole_sets(files.size(), shown.size(), "output");
   const auto sets = input_sets(request, model.inputs());
+  if (std::ssize(sets) > request.iterations) {
+    note(fmt::format("Warning: -d gives {0} sets of inputs, but only {1} will run; add -I {0}",
+                     sets.size(), request.iterations));
+  }
 
   armnn::detail::RunTimes times;
   Session session = model.session();
@@ -125,11 +127,10 @@ void execute(const ExecuteRequest& request) {
 
 }  // namespace
 
-int execute_network(int count, const char* const* words) {
+void execute_network(int count, const char* const* words) {
   if (const std::optional<ExecuteRequest> request = parse_execute_request(count, words)) {
     execute(*request);
   }
-  return 0;
 }
 
 }  // namespace dunnock::cli

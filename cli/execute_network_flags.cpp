@@ -7,6 +7,7 @@
 #include <limits>
 #include <string_view>
 
+#include "arguments.hpp"
 #include "console.hpp"
 #include "text.hpp"
 
@@ -183,7 +184,6 @@ void apply(const Flag& flag, const std::string& value, ExecuteRequest& request) 
   const auto append = [&](std::vector<std::string>& list) {
     for (const std::string& part : split(value, ",")) list.push_back(part);
   };
-  constexpr int kMostThreads = 1024;
   switch (flag.letter) {
     case 'm': request.model = value; break;
     case 'c': append(request.compute); break;

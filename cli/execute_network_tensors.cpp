@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "allowance.hpp"
+#include "array_input.hpp"
 #include "console.hpp"
 #include "core/types.hpp"
 #include "files.hpp"
@@ -14,8 +16,7 @@ namespace dunnock::cli {
 namespace {
 
 Shape static_shape(const Port& port) {
-  Shape shape = port.default_shape.is_static() ? port.default_shape : port.info.shape;
-  if (shape.rank() > 0 && shape[0] == kDynamic) shape[0] = 1;
+  const Shape shape = made_up_shape(port, false);
   if (!shape.is_static()) {
     fail(ErrorKind::InvalidInput, "input '{}' is {}; give its sizes with -s", port.name,
          to_string(port.info));
@@ -49,7 +50,15 @@ std::string spell_exactly(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor zeros_for(const Port& port) { return {port.info.type, static_shape(port)}; }
+std::vector<Tensor> zeros_for(const std::vector<Port>& ports) {
+  Allowance allowance(Limits{});
+  for (const Port& port : ports) allowance.spend(port.name, port.info.type, static_shape(port));
+  std::vector<Tensor> zeros(ports.size());
+  std::ranges::transform(ports, zeros.begin(), [](const Port& port) {
+    return Tensor(port.info.type, static_shape(port));
+  });
+  return zeros;
+}
 
 Tensor read_tensor_file(const std::string& path, const Port& port, bool quantizes) {
   if (path.ends_with(".npy")) {

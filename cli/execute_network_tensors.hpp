@@ -3,13 +3,14 @@
 // ExecuteNetwork's tensor files, and the form in which it prints.
 
 #include <string>
+#include <vector>
 
 #include "dunnock/network.hpp"
 
 namespace dunnock::cli {
 
-/// Zero bytes, in the shape that the model has or suggests. An unknown batch is 1.
-Tensor zeros_for(const Port& port);
+/// Zero bytes, in the shapes that the model has or suggests. An unknown batch is 1.
+std::vector<Tensor> zeros_for(const std::vector<Port>& ports);
 
 /// Reads a .npy file, or else the numbers in a text file, which may start with "NAME: ". Those are
 /// the stored values of a quantised input, or with `quantizes` its real ones.

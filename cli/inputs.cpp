@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "allowance.hpp"
 #include "array_input.hpp"
 #include "console.hpp"
 #include "core/types.hpp"
@@ -68,7 +69,11 @@ std::string_view unread_format(std::string_view bytes) {
 class Loader {
  public:
   Loader(const std::vector<Port>& ports, const Arguments& arguments)
-      : ports_(ports), arguments_(arguments), given_(ports.size()), tied_(ports.size()) {
+      : ports_(ports),
+        arguments_(arguments),
+        given_(ports.size()),
+        tied_(ports.size()),
+        allowance_(arguments.options.limits) {
     inputs_.tensors.resize(ports.size());
     for (const Tie& tie : arguments.ties) {
       if (const auto port = find_port(ports, tie.input)) tied_[*port] = true;
@@ -89,7 +94,8 @@ class Loader {
       if (literal && bytes.find_first_of(", ") == std::string::npos) {
         const Port& port = ports_[*source.port];
         const Tensor element = from_text(bytes, port, {});
-        set(*source.port, port.info.shape.has_rank() ? filled_input(port, element) : element);
+        set(*source.port,
+            port.info.shape.has_rank() ? filled_input(element, shape_for(port, true)) : element);
       } else {
         decode(bytes, source);
       }
@@ -103,10 +109,10 @@ class Loader {
     for (const std::size_t index : vacancies()) {
       const Port& port = ports_[index];
       if (tied_[index]) {
-        const Tensor zeros(DataType::Float32, made_up_shape(port, true));
+        const Tensor zeros(DataType::Float32, shape_for(port, true));
         set(index, quantize(zeros, port.info.type, port.info.quantization));
       } else if (missing == Missing::MakeUp) {
-        set(index, made_up_input(port, generator));
+        set(index, made_up_input(port, shape_for(port, false), generator));
       } else {
         fail(ErrorKind::InvalidInput,
              "input '{}' is missing; give it with -i, or if it is a state, feed it with --tie. The "
@@ -130,6 +136,18 @@ class Loader {
     return vacant;
   }
 
+  /// The shape of an input that has no file.
+  Shape shape_for(const Port& port, bool any_axis) {
+    const Shape shape = made_up_shape(port, any_axis);
+    if (!shape.is_static()) {
+      fail(ErrorKind::InvalidInput,
+           "input '{0}' is {1}; give a file with -i, or its sizes with --shape '{0}=AxBx...'",
+           port.name, to_string(port.info));
+    }
+    allowance_.spend(port.name, port.info.type, shape);
+    return shape;
+  }
+
   void require_vacant(std::size_t index) const {
     if (given_[index])
       fail(ErrorKind::InvalidInput, "input '{}' is given twice", ports_[index].name);
@@ -141,7 +159,17 @@ class Loader {
   }
 
   void set_array(std::size_t index, const Tensor& array) {
-    set(index, array_input(array, ports_[index]));
+    set(index, converted(array, ports_[index]));
+  }
+
+  Tensor converted(const Tensor& array, const Port& port) {
+    Tensor tensor = array_input(array, port);
+    if (!is_float(array.type()) || !is_quantized(port.info)) return tensor;
+    if (const std::int64_t count = count_clipped(array, tensor, port.info.quantization)) {
+      remark(fmt::format("{} of {} values are outside the range of input '{}', and are clipped",
+                         count, array.shape().element_count(), port.name));
+    }
+    return tensor;
   }
 
   void remark(std::string_view text) {
@@ -191,22 +219,27 @@ class Loader {
       return stored;
     }
     remark("real values, which are quantised");
-    return quantize(real, info.type, info.quantization);
+    return converted(real, port);
   }
 
   /// Arrays go to the inputs of their names, or if none has such a name, to the inputs in order.
   void unpack(const Tensors& arrays, const std::optional<std::size_t>& only) {
     if (only && arrays.size() == 1) return set_array(*only, arrays[0]);
     std::vector<std::string> names;
+    std::vector<std::string> spare;
     bool matched = false;
     for (const NamedTensor& array : arrays) {
       names.push_back(fmt::format("'{}'", array.name));
       const auto port = find_port(ports_, array.name);
+      if (!port && !only) spare.push_back(names.back());
       if (!port || *port != only.value_or(*port)) continue;
       matched = true;
       // An input that has a file of its own overrides the archive's.
       if (arrays.size() == 1) require_vacant(*port);
       if (!given_[*port]) set_array(*port, array.tensor);
+    }
+    if (matched && !spare.empty()) {
+      remark(fmt::format("no input is named {}, so that isn't used", join(spare, " or ")));
     }
     if (matched) return;
     const std::vector<std::size_t> vacant = vacancies();
@@ -226,6 +259,7 @@ class Loader {
   const Arguments& arguments_;
   std::vector<bool> given_;
   std::vector<bool> tied_;
+  Allowance allowance_;
   /// What messages call the source in hand.
   std::string name_;
   Inputs inputs_;

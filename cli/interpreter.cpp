@@ -90,10 +90,10 @@ std::vector<Detection> Interpreter::detect(const std::vector<Tensor>& reals,
     std::ranges::transform(reals, floats.begin(),
                            [](const Tensor& real) { return dequantize(real); });
     found = ssd_detections(*ssd_, floats, input.mapping, threshold);
-    // The operator's classes start after the background, which its scores mostly have.
-    classes = ssd_->scored_classes - 1;
-    labels = labels_for(labels_of(ssd_->classes), classes);
-    if (labels.empty()) labels = labels_for(labels_of(ssd_->classes), classes + 1);
+    classes = ssd_->class_count;
+    labels = labels_of(ssd_->classes);
+    if (ssd_->has_background && std::ssize(labels) - 1 == classes) labels.erase(labels.begin());
+    labels = labels_for(labels, classes);
   } else {
     const auto table =
         std::ranges::find_if(reals, [](const Tensor& real) { return real.shape().rank() == 3; });
@@ -134,6 +134,11 @@ std::vector<std::uint8_t> Interpreter::locate(const std::vector<Tensor>& reals,
             : labels_for(labels_of(index), std::max<std::int64_t>(map->channels, 2));
     if (labels.empty() && (!asked || !labels_.empty())) continue;
     if (!asked && map->channels > kUnseen) continue;
+    if (arguments_.threshold && (whole || map->channels > 1)) {
+      fail(ErrorKind::InvalidInput,
+           "--threshold needs one probability for each place, but output '{}' is {}",
+           ports_[index].name, to_string(TensorInfo{info.type, reals[index].shape()}));
+    }
     std::vector<std::uint8_t> mask = segment(dequantize(reals[index]), *map, whole, input,
                                              arguments_.threshold.value_or(kMaskThreshold));
     result.segments = shares_of(mask, labels);

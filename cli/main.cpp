@@ -12,14 +12,13 @@ int main(int count, char** words) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     if (count > 1 && std::string_view(words[1]) == "execute-network") {
-      return cli::execute_network(count - 1, words + 1);
+      cli::execute_network(count - 1, words + 1);
+      return 0;
     }
     const std::variant<cli::Arguments, int> parsed = cli::parse_arguments(count, words);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     const auto& arguments = std::get<cli::Arguments>(parsed);
     arguments.command(arguments);
-    return 0;
-  } catch (const cli::OutputClosed&) {
     return 0;
   } catch (const Error& error) {
     cli::note(fmt::format("dunnock: {}", error.what()));

@@ -146,6 +146,7 @@ Shape settled(Shape shape, std::int64_t count, std::int64_t columns) {
   }
   const bool table = columns > 1 && columns < count;
   if (!shape.has_rank()) return table ? Shape{count / columns, columns} : Shape{count};
+  const bool fixed_rows = shape.rank() > 1 && shape[-2] != kDynamic;
   if (table && shape.rank() > 1 && shape[-1] == kDynamic) {
     Shape by_lines = shape;
     by_lines[-1] = columns;
@@ -154,7 +155,7 @@ Shape settled(Shape shape, std::int64_t count, std::int64_t columns) {
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     if (shape[axis] == kDynamic) shape[axis] = count / known_count(shape);
   }
-  if (table && shape.rank() > 1 && columns != shape[-1] && columns == shape[-2] &&
+  if (table && fixed_rows && columns != shape[-1] && columns == shape[-2] &&
       count / columns == shape[-1]) {
     fail(ErrorKind::InvalidInput, "expected {} lines of {} numbers, found {} of {}; transpose them",
          shape[-2], shape[-1], shape[-1], shape[-2]);

@@ -81,6 +81,17 @@ void require_whole_bmp(std::string_view bytes) {
   }
 }
 
+/// Each scan of a progressive JPEG takes a pass over the whole photo, though it may be ten bytes.
+void require_few_scans(std::string_view bytes) {
+  constexpr int kMostScans = 256;
+  // The marker, and the first byte of its length. Coded pixels never hold those.
+  constexpr std::string_view kScan("\xff\xda\0", 3);
+  int scans = 0;
+  for (auto at = bytes.find(kScan); at != std::string_view::npos; at = bytes.find(kScan, at + 1)) {
+    if (++scans > kMostScans) fail(ErrorKind::Limit, "the JPEG has over {} scans", kMostScans);
+  }
+}
+
 }  // namespace
 
 bool is_photo(std::string_view bytes) {
@@ -93,6 +104,7 @@ Photo decode_photo(std::string_view bytes) {
     fail(ErrorKind::Limit, "the photo is larger than 2 GiB");
   }
   if (bytes.starts_with("BM")) require_whole_bmp(bytes);
+  if (bytes.starts_with("\xff\xd8")) require_few_scans(bytes);
   const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   const auto size = static_cast<int>(bytes.size());
   int width = 0;

@@ -16,7 +16,7 @@ std::string line(const Json& json) {
 /// A float32 gets only the digits that tell it from its neighbours. NaN and infinity become null.
 Json number(double value) {
   if (!std::isfinite(value)) return nullptr;
-  if (value == std::floor(value) && std::abs(value) <= 0x1p53)
+  if (value == std::floor(value) && std::abs(value) < 0x1p53)
     return static_cast<std::int64_t>(value);
   const bool single = std::abs(value) < 0x1p127 && static_cast<float>(value) == value;
   return single ? std::strtod(fmt::format("{}", static_cast<float>(value)).c_str(), nullptr)

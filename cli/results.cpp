@@ -14,10 +14,10 @@ constexpr std::size_t kMostValuesListed = 10;
 /// Enough for an embedding. A larger output belongs in a .npz file.
 constexpr std::size_t kMostValuesKept = 4096;
 
-/// Whole numbers keep all their digits.
+/// Whole numbers keep all their digits, while a double is sure of them.
 std::string spell(double value) {
-  return value == std::floor(value) && std::abs(value) < 1e16 ? fmt::format("{:.0f}", value)
-                                                              : fmt::format("{:.6g}", value);
+  return value == std::floor(value) && std::abs(value) < 0x1p53 ? fmt::format("{:.0f}", value)
+                                                                : fmt::format("{:.6g}", value);
 }
 
 std::vector<Class> top_classes(const TensorView& scores, const Labels& labels, int count) {

@@ -123,6 +123,11 @@ void run_command(const Arguments& arguments) {
          model.outputs().size());
   }
   const Result result = runner.run(read_inputs(model.inputs(), arguments, Missing::Refuse), to);
+  // Classes, boxes and masks pass over NaN, and would look sound.
+  for (const Summary& output : result.outputs) {
+    if (output.nans == 0) continue;
+    note(fmt::format("Warning: output '{}' has {} NaN", output.name, output.nans));
+  }
   print(arguments.json ? result_json(sources.empty() ? "" : sources[0].file, result)
                        : result_text(result));
 }

@@ -107,7 +107,10 @@ Tensors Runner::run_once(const Inputs& inputs) {
   return session_.run(bindings, options);
 }
 
-std::vector<Tensor> Runner::reals_of(const Tensors& outputs) const {
+std::vector<Tensor> Runner::reals_of(const Tensors& outputs, Allowance& allowance) const {
+  for (const NamedTensor& output : outputs) {
+    allowance.spend(output.name, output.tensor.type(), output.tensor.shape());
+  }
   std::vector<Tensor> reals(outputs.size());
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     reals[index] = real_values(outputs[index], model_.outputs()[index].info.quantization);
@@ -123,12 +126,14 @@ Tensors Runner::run_windows(Inputs& inputs, bool kept, Result& result) {
   const std::int64_t count = longest.windows();
   std::vector<Tensors> runs;
   std::vector<Tensor> means;
+  Allowance allowance(arguments_.options.limits);
   for (std::int64_t window = 0; window < count; ++window) {
+    if (!kept) allowance = Allowance(arguments_.options.limits);
     for (const Recording& recording : inputs.recordings) {
       inputs.tensors[recording.port] = recording.sound.window(window);
     }
     Tensors outputs = run_once(inputs);
-    const std::vector<Tensor> reals = reals_of(outputs);
+    const std::vector<Tensor> reals = reals_of(outputs, allowance);
     for (std::size_t index = 0; index < reals.size(); ++index) {
       if (window == 0) means.emplace_back(DataType::Float64, reals[index].shape());
       // A state may grow, as a cache does.
@@ -161,7 +166,8 @@ Result Runner::run(Inputs inputs, const Destinations& to) {
   std::vector<std::uint8_t> mask;
   if (inputs.recordings.empty()) {
     outputs = run_once(inputs);
-    const std::vector<Tensor> reals = reals_of(outputs);
+    Allowance allowance(arguments_.options.limits);
+    const std::vector<Tensor> reals = reals_of(outputs, allowance);
     result.outputs = interpreter_.summarize(reals, tied_outputs_, inputs.photo.has_value(), kTop);
     if (inputs.photo) mask = interpreter_.locate(reals, *inputs.photo, result);
   } else {

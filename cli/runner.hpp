@@ -1,5 +1,6 @@
 #pragma once
 
+#include "allowance.hpp"
 #include "interpreter.hpp"
 
 namespace dunnock::cli {
@@ -23,7 +24,7 @@ class Runner {
   /// Resets the state, and gives the tied inputs their first values.
   void start(const Inputs& inputs);
   Tensors run_once(const Inputs& inputs);
-  [[nodiscard]] std::vector<Tensor> reals_of(const Tensors& outputs) const;
+  [[nodiscard]] std::vector<Tensor> reals_of(const Tensors& outputs, Allowance& allowance) const;
   /// Returns the outputs to save, if they are to be `kept`.
   Tensors run_windows(Inputs& inputs, bool kept, Result& result);
   void save(const Tensors& outputs, const std::string& path, bool stacked) const;

@@ -21,12 +21,30 @@ int time_axis(const Shape& shape) {
   return longest;
 }
 
+/// A spectrogram's range is on one side of zero, or so wide that -1 to 1 is only a few steps.
+void require_waveform_range(const Port& port) {
+  constexpr double kFewestSteps = 16;
+  const Quantization& quantization = port.info.quantization;
+  for (std::size_t pair = 0; pair < quantization.scales.size(); ++pair) {
+    const IntegerRange range = range_of(port.info.type);
+    const double step = quantization.scales[pair];
+    const double below = quantization.zero_points[pair] - static_cast<double>(range.low);
+    const double above = static_cast<double>(range.high) - quantization.zero_points[pair];
+    if (std::min({below, above, 1 / step}) >= kFewestSteps) continue;
+    fail(ErrorKind::InvalidInput,
+         "input '{}' holds {:.3g} to {:.3g} in steps of {:.3g}, which can't carry a waveform from "
+         "-1 to 1. It likely takes features, such as a spectrogram; give those as an array",
+         port.name, 0 - below * step, above * step, step);
+  }
+}
+
 }  // namespace
 
 SoundInput::SoundInput(Sound sound, const Port& port, const Windowing& asked)
     : sound_(std::move(sound)),
       info_(port.info),
-      length_(std::ssize(sound_.samples) / sound_.channels) {
+      length_(std::ssize(sound_.samples) / sound_.channels),
+      guessed_(port.sample_rate == 0 && !asked.rate) {
   const auto refuse = [&] {
     fail(ErrorKind::InvalidInput,
          "input '{}' is {}, but a recording needs floats or 16-bit integers, with one dimension "
@@ -36,6 +54,7 @@ SoundInput::SoundInput(Sound sound, const Port& port, const Windowing& asked)
   Shape& shape = info_.shape;
   const bool real = is_float(info_.type) || is_quantized(info_);
   if (shape.rank() == 0 || (!real && info_.type != DataType::Int16)) refuse();
+  require_waveform_range(port);
   if (!real) info_.quantization = {{0x1p-15F}, {0}};
 
   const int axis = time_axis(shape);
@@ -104,12 +123,14 @@ std::string SoundInput::choices() const {
   const char* change = channels_ == sound_.channels ? ""
                        : channels_ == 1             ? " mixed to mono"
                                                     : " copied to stereo";
-  return fmt::format("{:.2f} s at {} Hz, {}{}, as a waveform in {} window{} of {} samples{}",
-                     static_cast<double>(length_) / sound_.rate, sound_.rate, heard, change,
-                     windows(), windows() == 1 ? "" : "s", window_,
-                     hop_ != window_      ? fmt::format(", {} apart", hop_)
-                     : window_ == length_ ? "; set --window if the model takes fewer at once"
-                                          : "");
+  return fmt::format(
+      "{:.2f} s at {} Hz, {}{}, as a waveform in {} window{} of {} samples{}{}",
+      static_cast<double>(length_) / sound_.rate, sound_.rate, heard, change, windows(),
+      windows() == 1 ? "" : "s", window_,
+      hop_ != window_      ? fmt::format(", {} apart", hop_)
+      : window_ == length_ ? "; set --window if the model takes fewer at once"
+                           : "",
+      guessed_ ? " (a guess; the model may take another rate, or a spectrogram)" : "");
 }
 
 }  // namespace dunnock::cli

@@ -29,6 +29,8 @@ class SoundInput {
   /// With a static shape.
   TensorInfo info_;
   std::int64_t length_ = 0;
+  /// Whether neither the model nor the user said that it takes sound, by giving a rate.
+  bool guessed_ = false;
   std::int64_t window_ = 0;
   std::int64_t hop_ = 0;
   std::int64_t channels_ = 0;

@@ -63,6 +63,7 @@ BAD_INPUTS = {
     "empty": (b"", ["empty"]),
     "other format": (photo("GIF"), ["PNG, JPEG, BMP", "found GIF"]),
     "vast photo": (photo("BMP")[:18] + b"\0\x20\0\0" * 2 + photo("BMP")[26:], ["8192x8192"]),
+    "scans": (photo("JPEG")[:-2] + b"\xff\xda\0\x08\1\1\0\0\x3f\0" * 300, ["256 scans"]),
     **{kind: (photo(kind)[:900], ["truncated"]) for kind in ("PNG", "JPEG", "BMP")},
 }
 
@@ -167,6 +168,8 @@ def test_a_failure_during_the_run(refusal, tmp_path):
         (["run", DIGITS, "--tie", "image=image"], "no output named 'image'"),
         (["run", DIGITS, "-i", SEVEN, "--hop", "1"], "recordings"),
         (["run", DIGITS, "-i", SEVEN, "--draw", "a.gif"], ".png or .jpg"),
+        (["run", DIGITS, "-i", SEVEN, "--draw", "a.png", "--mask", "a.png"], "different paths"),
+        (["bench", DIGITS, "--seconds", "1e300"], "--seconds"),
         (["bench", DIGITS, "--mean", "1"], "photos"),
         (["bench", DIGITS, "--seconds", "nan"], "--seconds"),
         (["bench", DIGITS, "--shape", "1x2"], "NAME="),
@@ -199,13 +202,24 @@ def test_a_write_that_fails_part_way_leaves_the_old_file(programs, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["m.onnx", "out.npz", "x.npy"]
 
 
-def test_a_closed_pipe_ends_the_command_quietly(programs):
-    reader, writer = os.pipe()
+def test_results_that_cannot_be_printed_are_a_failure(programs):
+    reader, closed = os.pipe()
     os.close(reader)
     command = [programs / "dunnock", "inspect", DIGITS]
-    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
-    assert (result.returncode, result.stderr) == (0, b"")
+    for output, words in [(closed, b"Broken pipe"), (os.open("/dev/full", os.O_WRONLY), b"space")]:
+        result = subprocess.run(command, stdout=output, stderr=subprocess.PIPE)
+        os.close(output)
+        assert result.returncode == 1
+        assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("size", "words"), [(2**33, "limit tensor_bytes"), (2**31, "limit total_bytes")]
+)
+@pytest.mark.parametrize("command", ["bench", "run -i x=1", "run --tie y=x", "execute-network -m"])
+def test_a_model_cannot_ask_for_a_vast_input(dunnock, tmp_path, command, size, words):
+    path = save(tmp_path / "m.onnx", identity(["n", size], np.uint8))
+    assert words in dunnock(*command.split(), path, status=1).stderr
 
 
 def test_a_tensor_too_large_for_memory(dunnock, tmp_path):

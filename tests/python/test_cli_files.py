@@ -8,8 +8,8 @@ import zipfile
 
 import numpy as np
 import pytest
-import tflite_models as tfl
 from cli_models import DEMO, difference, identity, model, node, port, save
+from cli_tflite_models import dequantizer
 from onnx import helper, numpy_helper
 
 A, B = np.float32([10, 20]), np.float32([1, 2])
@@ -26,6 +26,7 @@ def test_an_archive_binds_by_name_or_in_order(dunnock, tmp_path, write):
             f"-i{s[:2]}{tmp_path / s[2:]}" if "=" in s else f"-i{tmp_path / s}" for s in sources
         ]
         assert dunnock("run", path, *flags).stdout == "y float32[2]: 9 18\n"
+    assert "named 'spare'" in dunnock("run", path, "-i", tmp_path / "named.npz").stderr
     write(tmp_path / "many.npz", p=A, q=A, r=A)
     assert "'p', 'q', 'r'" in dunnock("run", path, "-i", tmp_path / "many.npz", status=1).stderr
 
@@ -119,7 +120,7 @@ def test_text_sets_dynamic_sizes_and_keeps_every_digit(read_text):
         ("1,234 5,678", [2], "f4", "'1,234' is ambiguous"),
         ("0,5\n0,25", ["n"], "f4", "'0,5' is ambiguous"),
         ("1 2\n3 4\n5 6", [2, 3], "f4", "transpose"),
-        ("1 2 9\n" * 4, ["n", 2], "f4", "line 1: expected 2 numbers for a row of [?, 2], found 3"),
+        ("1 2 9\n" * 2, ["n", 2], "f4", "line 1: expected 2 numbers for a row of [?, 2], found 3"),
         ("1\t2\t3\n4\t\t6\n7\t\t\n", ["n", 3], "f4", "line 2: expected 3 numbers"),
         ("1 2 3\n4 5", ["n", "m"], "i4", "line 2: expected 3 numbers"),
         ("\u22121\n2\n3", ["n"], "f4", "line 1: expected a number"),
@@ -143,13 +144,19 @@ def test_numbers_on_the_command_line(dunnock, tmp_path):
 
 @pytest.mark.parametrize(("numbers", "real"), [("4,6", "1.5 2.5"), ("4.0,6", "4 6")])
 def test_text_for_a_quantised_input(dunnock, tmp_path, numbers, real):
-    stored = tfl.given(np.zeros(2, np.int8), 0.5, 1, name="x")
-    graph = tfl.Graph(tfl.Node("DEQUANTIZE", [stored], [tfl.result()]))
-    result = dunnock("run", save(tmp_path / "m", tfl.pack(tfl.tables(graph))), "-i", f"x={numbers}")
+    result = dunnock("run", save(tmp_path / "m", dequantizer(2, 0.5, 1)), "-i", f"x={numbers}")
     assert result.stdout.endswith(f": {real}\n")
     assert ("stored integers" in result.stderr) == ("." not in numbers)
     commented = save(tmp_path / "x.txt", f"# From x.py.\n{numbers}".encode())
     assert dunnock("run", tmp_path / "m", "-i", commented).stdout == result.stdout
+
+
+def test_values_that_a_quantised_input_clips_are_counted(dunnock, tmp_path):
+    path = save(tmp_path / "m", dequantizer(4, 1 / 128, 0))
+    x = save(tmp_path / "x.npy", np.float32([-1, 1, 255, np.nan]))
+    assert "2 of 4 values are outside" in dunnock("run", path, "-i", x).stderr
+    assert "1 of 4 values are outside" in dunnock("run", path, "-i", "x=0.5,0,0,-2").stderr
+    assert dunnock("run", path, "-i", save(x, np.float32([-1, 1, 0.3, 0]))).stderr == ""
 
 
 def test_json_keeps_names_as_text(dunnock, tmp_path):

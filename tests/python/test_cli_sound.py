@@ -6,6 +6,7 @@ import struct
 import numpy as np
 import pytest
 from cli_models import identity, model, node, port, save
+from cli_tflite_models import dequantizer
 
 SAMPLES = np.float32([0, 0.5, -1, 0.25, -0.5, 0.75])
 
@@ -77,6 +78,19 @@ def test_windows_cover_the_recording(hear):
 )
 def test_a_recording_that_cannot_be_used(hear, data, shape, flags, words):
     assert words in hear(data, shape, *flags, status=1)
+
+
+def test_an_input_that_holds_features_is_told_from_a_waveform(dunnock, tmp_path):
+    def run(scale, zero_point, *flags, status=0):
+        path = save(tmp_path / "m", dequantizer(6, scale, zero_point))
+        return dunnock("run", path, "-i", save(tmp_path / "x", wav(SAMPLES)), *flags, status=status)
+
+    assert "holds 0 to 2.55 in steps of 0.01" in run(0.01, -128, status=1).stderr
+    assert "spectrogram" in run(0.4, 0, status=1).stderr
+    heard = run(1 / 128, 0)
+    assert heard.stdout.endswith(": 0 0.5 -1 0.25 -0.5 0.75\n")
+    assert "a guess" in heard.stderr
+    assert "a guess" not in run(1 / 128, 0, "--rate", 8000).stderr
 
 
 def test_state_lasts_between_windows_but_not_between_files(dunnock, tmp_path):

@@ -87,6 +87,22 @@ def test_what_does_not_suit_a_head_is_refused(look, tmp_path):
     assert found(look(data, "--head", "yolov5", labels="cat\nn/a\ndog\nn/a"))[0][0] == "dog"
 
 
+def test_raw_maps_and_logits_are_no_head(look):
+    maps = np.zeros((1, 3, 8, 8, 7), np.float32)
+    assert "[1, 3, 8, 8, 7]" in look(giving(maps), "--head", "yolov5", status=1)
+    assert "scores from 0 to 1" in look(giving(head("yolov8") * 4), "--head", "yolov8", status=1)
+
+
+def test_boxes_that_are_not_finite_are_dropped_with_a_warning(dunnock, tmp_path):
+    table = head("yolov5")
+    table[0, :3, 0] = [np.nan, np.inf, 3e38]
+    Image.new("RGB", (9, 5)).save(tmp_path / "a.png")
+    flags = ["-i", tmp_path / "a.png", "--head", "yolov5", "--draw", tmp_path / "b.png"]
+    result = dunnock("run", save(tmp_path / "m.onnx", giving(table)), *flags)
+    assert result.stdout == "no detections\n"
+    assert "output 'y' has 1 NaN" in result.stderr
+
+
 def test_boxes_and_labels_are_drawn(look, tmp_path):
     flags = ["--fit", "stretch", "--draw", tmp_path / "a.png"]
     look(giving(head("yolov5")), "--head", "yolov5", "--top", 1, *flags)
@@ -100,11 +116,15 @@ def test_boxes_and_labels_are_drawn(look, tmp_path):
     assert Image.open(tmp_path / "a.JPG").format == "JPEG"
 
 
-def test_ssd_outputs_are_found_in_any_order_and_type(look):
+@pytest.mark.parametrize(
+    ("background", "labels"),
+    [(1, "???\ncat\ndog"), (1, "unlabeled\ncat\ndog"), (1, "cat\ndog"), (0, "???\ndog")],
+)
+def test_ssd_outputs_are_found_in_any_order_and_type(look, background, labels):
     settings = {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1}
     settings |= {f"{side}_scale": 1.0 for side in "xywh"} | {"nms_iou_threshold": 0.5}
     anchors = tfl.constant(np.float32([[0.5, 0.25, 0.5, 0.25], [0.5, 0.8, 0.1, 0.1]]))
-    scored = tfl.constant(np.float32([[[0, 0, 0.75], [0, 0.3, 0]]]))
+    scored = tfl.constant(np.float32([[[0, 0, 0.75], [0, 0.3, 0]]])[..., 1 - background :])
     offsets = tfl.result()
     boxes, classes, scores, count = (tfl.result() for _ in range(4))
     stored = tfl.result(np.uint8, 1 / 256)
@@ -121,7 +141,7 @@ def test_ssd_outputs_are_found_in_any_order_and_type(look):
         tfl.Node("QUANTIZE", [scores], [stored]),
         outputs=[stored, boxes, count, classes],
     )
-    result = look(tfl.pack(tfl.tables(graph)), labels="???\ncat\ndog")
+    result = look(tfl.pack(tfl.tables(graph)), labels=labels)
     assert found(result) == [("dog", 0.75, [32, 32, 96, 96])]
 
 
@@ -146,6 +166,11 @@ def test_each_form_of_a_segmentation(look, tmp_path, output):
     assert mask.mode == "P"
     np.testing.assert_array_equal(mask, expected)
     np.testing.assert_array_equal(np.asarray(Image.open(tmp_path / "tint.png")).any(-1), expected)
+
+
+def test_what_does_not_suit_a_mask_is_refused(look):
+    assert "one probability" in look(giving(RIGHT.astype("i8")), "--threshold", 0.9, status=1)
+    assert "classes 0 to 255" in look(giving(RIGHT * np.int64(2**62)), status=1)
 
 
 def test_a_mask_marks_what_a_crop_left_out(look, tmp_path):

@@ -76,6 +76,7 @@ def test_iterations_take_files_in_turn(execute, tmp_path):
     result = execute(identity([1], np.int32), "-I 3 -d a,b -w c,d", a="1", b="2")
     assert result.stdout == "y: 1 \ny: 2 \ny: 1 \n"
     assert [(tmp_path / name).read_text() for name in "cd"] == ["y: 1 ", "y: 2 "]
+    assert "add -I 2" in execute(identity([1], np.int32), "-d a,b").stderr
 
 
 @pytest.mark.parametrize(
