@@ -52,6 +52,14 @@ def test_loop_with_a_growing_value_and_an_early_end(run_model, trips):
     assert_match(run_model(model.SerializeToString(), inputs), right)
 
 
+def test_a_break_ends_a_loop_that_has_no_first_condition(run_model):
+    nodes = """
+        y = Loop(n, "", x) <body = body (int64 i, bool c, float[3, 4] sum) => (more, next) {
+            more = Less(i, last) next = Add(sum, x) }>
+    """
+    assert_as_oracle(run_model, build(nodes, X, {"n": 9, "last": 2}), X)
+
+
 @pytest.mark.parametrize("joining", ["axis=1", "axis=-1, new_axis=1"])
 def test_a_sequence_that_grows_in_a_loop(run_model, joining):
     nodes = f"""

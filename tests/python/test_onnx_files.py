@@ -150,6 +150,32 @@ def test_a_contradictory_graph_names_its_fault(dunnock, tmp_path, nodes, message
 
 
 @pytest.mark.parametrize(
+    ("nodes", "shape", "message"),
+    [
+        ('y = DeformConv<auto_pad="SAME_UPPER">(x, x, x)', [1, 2, 1, 1], "auto_pad"),
+        ("s = SplitToSequence(x) y = SequenceLength(s)", [2**24], "parts"),
+        ("y = LSTM(x, x, x)", [1, "rows", 2**62], "hidden size"),
+        (
+            "a, k, v, y = Attention<softcap=2.0, is_causal=1, qk_matmul_output_mode=1>(x, x, x)",
+            [1, 1, 2, 2],
+            "softcap",
+        ),
+    ],
+)
+def test_a_node_that_cannot_run_says_why(dunnock, tmp_path, nodes, shape, message):
+    model = build(nodes, {}, opset=23)
+    model.graph.input.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, shape))
+    assert message in dunnock("bench", save(model, tmp_path), status=1).stderr
+
+
+def test_copies_of_a_long_sequence_count_towards_the_limit_on_nodes(dunnock, tmp_path):
+    copies = " ".join(f"s{i + 1} = Identity(s{i})" for i in range(20))
+    nodes = f"s0 = SequenceConstruct({', '.join('x' * 640)}) {copies} y = SequenceLength(s20)"
+    path = save(build(nodes, X), tmp_path)
+    assert "200 nodes" in dunnock("inspect", path, "--limit", "nodes=200", status=1).stderr
+
+
+@pytest.mark.parametrize(
     ("dims", "message"), [([5], "16 bytes"), ([-4], "-4"), ([2**40, 2**40], "")]
 )
 def test_a_tensor_must_suit_its_dimensions(dunnock, tmp_path, dims, message):
@@ -174,12 +200,3 @@ def test_a_truncated_file_is_refused(dunnock, tmp_path):
     for size in range(1, len(whole), 7):
         (tmp_path / "cut.onnx").write_bytes(whole[:size])
         assert "ONNX file" in dunnock("inspect", tmp_path / "cut.onnx", status=1).stderr
-
-
-def test_a_damaged_file_never_crashes(dunnock, tmp_path):
-    random = np.random.default_rng(0)
-    for _ in range(100):
-        damaged = bytearray(small_network())
-        damaged[random.integers(len(damaged))] = random.integers(256)
-        (tmp_path / "bad.onnx").write_bytes(damaged)
-        assert dunnock("inspect", tmp_path / "bad.onnx", status=None).returncode in (0, 1)

@@ -41,6 +41,13 @@ BOTH = 'direction="bidirectional"'
 TOKENS = {"x": floats(2, 5, 8), "m": np.int32([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]])}
 PROJECTION = {"w": floats(8, 24), "b": floats(24), "n": np.int32([5, 2])}
 CHANNELS = {name: floats(4, seed=seed) ** 2 for seed, name in enumerate("sbmv")}
+KEYS = {
+    "k": floats(2, 2, 5, 4),
+    "v": floats(2, 2, 5, 4, seed=1),
+    "bias": floats(3, 5),
+    "shown": np.tri(3, 5, -1, dtype=bool),
+    "n": [4, 5],
+}
 
 CASES = [
     # Older opsets
@@ -151,6 +158,35 @@ CASES = [
         {"last": -1, "one": 1},
         outputs="y, n",
     ),
+    case(
+        "sequence-position-at-run-time",
+        "s = SplitToSequence<axis=1>(x) y = SequenceAt(s, n)",
+        {**X, "n": np.array(-2)},
+    ),
+    # A Squeeze of dynamic dimensions leaves the rank unknown.
+    *(
+        case(f"unranked-{node}", f"q = Squeeze(x) y = {node}", X, CHANNELS)
+        for node in (
+            "BatchNormalization(q, s, b, m, v)",
+            "InstanceNormalization(q, s, b)",
+            "GlobalAveragePool(q)",
+        )
+    ),
+    case(
+        "unranked-batch-norm-rank-2",
+        "q = Squeeze(x) y = BatchNormalization(q, s, b, m, v)",
+        {"x": floats(3, 4, 1, 1)},
+        CHANNELS,
+    ),
+    *(
+        case(f"attention-{name}", f"y = Attention{rest}", {"x": floats(2, 2, 3, 4)}, KEYS, opset=24)
+        for name, rest in {
+            "softcap-causal": "<softcap=2.0, is_causal=1>(x, k, v)",
+            "softcap-bias": "<softcap=2.0>(x, k, v, bias)",
+            "no-key-to-see": "(x, k, v, shown)",
+            "causal-padded-cache": '<is_causal=1>(x, k, v, "", "", "", n)',
+        }.items()
+    ),
     einsum("bhqd,bhkd->bhqk", (2, 3, 4, 5), (2, 3, 6, 5)),
     einsum("...ij,...jk", (2, 1, 3, 4), (1, 5, 4, 2)),
     einsum("ij,jk,kl->li", (2, 3), (3, 4), (4, 5)),
@@ -169,7 +205,25 @@ CASES = [
     recurrent("gru-bidirectional", "GRU", 3, f"{BOTH}, linear_before_reset=1", 2),
     recurrent("gru-clipped", "GRU", 3, 'direction="reverse", clip=0.7'),
     recurrent("rnn", "RNN", 1, f'{BOTH}, activations=["Relu", "Tanh"]', 2),
+    recurrent(
+        "gru-lower-case", "GRU", 3, 'activations=["sigmoid", "leakyrelu"], activation_alpha=[0.3]'
+    ),
     # ONNX Runtime's own operators
+    *(
+        case(
+            f"fused-conv-sum{attributes}",
+            f"y = com.microsoft.FusedConv{attributes}(x, w, b, x)",
+            X,
+            {"w": floats(4, 4, 1, 1), "b": floats(4)},
+        )
+        for attributes in ("", '<activation="HardSwish">')
+    ),
+    case(
+        "multi-head-attention-one-causal-query",
+        "y = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1>(x, k, k)",
+        {"x": floats(2, 1, 4)},
+        {"k": floats(2, 3, 4)},
+    ),
     case(
         "fused-conv",
         'y = com.microsoft.FusedConv<activation="Clip", activation_params=[0.0, 1.0]>(x, w, b)',
@@ -234,6 +288,12 @@ def test_matches_with_dimensions_unknown_at_load(run_model, model, inputs):
         if axis != fixed:
             dimension.dim_param = f"axis{axis}"
     assert_match(run_model(loose.SerializeToString(), inputs), right)
+
+
+def test_clip_7_bounds_integers_too(run_model):
+    inputs = {"x": np.int64([-1, 1, 5])}
+    model = build("y = Clip<min=0.0, max=2.0>(x)", inputs, opset=7)
+    assert_match(run_model(model.SerializeToString(), inputs), [np.int64([0, 1, 2])])
 
 
 def test_group_normalization_18_has_a_scale_for_each_group(run_model):

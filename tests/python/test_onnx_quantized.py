@@ -178,6 +178,19 @@ def test_a_huge_bias_needs_room_only_for_its_own_weights(run_model, dunnock, tmp
     assert {kind for _, kind in nodes_of(dunnock, save(model, tmp_path))} == {"uint8"}
 
 
+def test_a_float_bias_is_not_rounded_to_steps_that_are_coarser_than_the_outputs(run_model):
+    nodes = """p = DequantizeLinear(a, one, za) q = DequantizeLinear(w, one, za)
+               r = Gemm(p, q, c) y = QuantizeLinear(r, so, zo)"""
+    inputs = {"a": np.uint8([[120, 121]])}
+    constants = {
+        **ENCODINGS,
+        "one": np.float32(1),
+        "w": np.uint8([[121, 119], [120, 121]]),
+        "c": np.float32([0.4, -0.3]),
+    }
+    assert_as_oracle(run_model, build(nodes, inputs, constants), inputs)
+
+
 def test_a_zero_scale_falls_back_on_arithmetic(run_model):
     nodes = f"p = DequantizeLinear(a, sa, za) {by_channel('filters', 0)} y = Conv(p, w)"
     constants = {**CONSTANTS, "sc": np.float32([0, 1, 2, 3, 4])}

@@ -97,6 +97,7 @@ class DynamicProducts {
 
   static Node joined(const Node& product, const Node& last, std::vector<std::string_view> inputs) {
     Node node = product;
+    node.domain = {};
     node.op = "com.microsoft.DynamicQuantizeMatMul";
     if (product.op == "ConvInteger") node.op = kDynamicConvolution;
     if (product.op == "com.microsoft.QAttention") node.op = kDynamicAttention;

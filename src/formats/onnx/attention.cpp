@@ -44,16 +44,19 @@ Term penalties(Term allowed, Term scores, float penalty = -kInfinity) {
   return allowed.select(scores.scalar(0), scores.scalar(penalty));
 }
 
-/// Whether each query may see each key, when `past` keys come before the first query's own.
-Term causal(Term scores, Term past) {
-  return scores.dimension(3).iota().compare(CompareKind::LessEqual,
-                                            scores.dimension(2).iota().unsqueeze({1}) + past);
+/// Whether each query may see each of `keys`, when `past` of them come before the first query's
+/// own.
+Term causal(Term queries, Term keys, Term past) {
+  return keys.iota().compare(CompareKind::LessEqual, queries.iota().unsqueeze({1}) + past);
+}
+
+Term for_each_sequence(Term lengths) {
+  return lengths.cast(DataType::Int64).reshape({-1, 1, 1, 1});
 }
 
 /// Whether each key lies within its sequence's length.
 Term within(Term lengths, Term scores) {
-  return scores.dimension(3).iota().compare(CompareKind::Less,
-                                            lengths.cast(DataType::Int64).reshape({-1, 1, 1, 1}));
+  return scores.dimension(3).iota().compare(CompareKind::Less, for_each_sequence(lengths));
 }
 
 Term attention_mask(Layer& layer, Term scores) {
@@ -68,6 +71,23 @@ Term attention_mask(Layer& layer, Term scores) {
                   mask.scalar(-kInfinity));
 }
 
+/// All that Attention adds to its scores, which may be nothing.
+Term attention_bias(Layer& layer, Term scores) {
+  Term bias = layer.has_input(3) ? attention_mask(layer, scores) : layer.none();
+  const auto show_only = [&](Term allowed) {
+    bias = bias ? bias + penalties(allowed, scores) : penalties(allowed, scores);
+  };
+  const Term lengths = layer.optional_input(6);
+  if (lengths) show_only(within(lengths, scores));
+  if (layer.flag("is_causal")) {
+    // The queries follow the past keys, or else are the last of a padded cache's.
+    Term past = lengths ? for_each_sequence(lengths) - scores.dimension(2) : layer.list({0});
+    if (layer.has_input(4)) past = layer.input(4).dimension(2);
+    show_only(causal(scores.dimension(2), scores.dimension(3), past));
+  }
+  return bias;
+}
+
 void attention(Layer& layer) {
   const bool flat = layer.ranked_input(0).rank() == 3;
   const auto by_head = [&](size_t index, std::string_view heads) {
@@ -78,24 +98,31 @@ void attention(Layer& layer) {
   const Term queries = by_head(0, "q_num_heads");
   Term keys = by_head(1, "kv_num_heads");
   Term values = by_head(2, "kv_num_heads");
-  const Term past = layer.has_input(4) ? layer.input(4).dimension(2) : layer.list({0});
   if (layer.has_input(4)) keys = concatenate({layer.input(4), keys}, 2);
   if (layer.has_input(5)) values = concatenate({layer.input(5), values}, 2);
 
   const Term scores = scaled_scores(layer, queries, keys);
-  Term masked = scores;
-  if (layer.has_input(3)) masked = masked + attention_mask(layer, scores);
-  if (layer.flag("is_causal")) masked = masked + penalties(causal(scores, past), scores);
-  if (layer.has_input(6)) masked = masked + penalties(within(layer.input(6), scores), scores);
+  const Term bias = attention_bias(layer, scores);
   const float cap = layer.real("softcap", 0);
-  const Term capped = cap > 0 ? (masked / cap).unary(UnaryKind::Tanh) * cap : masked;
-  const Term weights = capped.cast(layer.data_type("softmax_precision", scores.type()))
-                           .apply(op::Softmax{})
-                           .cast(scores.type());
-  const Term y = weights.apply(op::MatMul{}, {shared_heads(values, queries).cast(scores.type())});
-  const std::array stages{scores, masked, capped, weights};
-  layer.outputs({flat ? join_heads(y) : y, keys, values,
-                 stages[layer.bounded("qk_matmul_output_mode", 0, 0, 3)]});
+  const int stage = layer.bounded("qk_matmul_output_mode", 0, 0, 3);
+  if (cap > 0 && bias && layer.wants(3) && (stage == 1 || stage == 2)) {
+    unsupported("ONNX's releases disagree on output 3 where there is both a softcap and a mask");
+  }
+  const Term capped = cap > 0 ? (scores / cap).unary(UnaryKind::Tanh) * cap : scores;
+  const Term masked = bias ? capped + bias : capped;
+  Term weights = masked.cast(layer.data_type("softmax_precision", scores.type()))
+                     .apply(op::Softmax{})
+                     .cast(scores.type());
+  Term y = weights.apply(op::MatMul{}, {shared_heads(values, queries).cast(scores.type())});
+  if (layer.has_input(3) || layer.has_input(6)) {
+    // A query that may see no key gets zeros.
+    const Term blind =
+        bias.reduce(op::ReduceKind::Max, {-1}).compare(CompareKind::Equal, -kInfinity);
+    y = blind.select(y.scalar(0), y);
+    if (layer.wants(3)) weights = blind.select(weights.scalar(0), weights);
+  }
+  const std::array stages{scores, masked, masked, weights};
+  layer.outputs({flat ? join_heads(y) : y, keys, values, stages[stage]});
 }
 
 void rotary_embedding(Layer& layer) {
@@ -143,7 +170,9 @@ Term attend(Layer& layer, const std::vector<Term>& operands, Term mask, Term bia
         masked + penalties(shown.unsqueeze(integers_from(1, 5 - mask.rank())), scores, penalty);
   }
   if (layer.flag("unidirectional")) {
-    masked = masked + penalties(causal(scores, layer.list({0})), scores);
+    // This square fails to broadcast where several queries have another number of keys.
+    const Term length = scores.dimension(2);
+    masked = masked + penalties(causal(length, length, layer.list({0})), scores);
   }
   return join_heads(masked.apply(op::Softmax{}).apply(op::MatMul{}, {operands[2]}));
 }

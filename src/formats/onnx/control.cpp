@@ -136,8 +136,8 @@ void loop(Layer& layer) {
       arguments.push_back(is_carried[i - 2] ? Symbol{*carried++} : layer.symbol(i));
     }
     const std::vector<Symbol> made = layer.scope().lower_body(body, arguments);
-    TripResult result;
-    if (inputs.condition != Value::None) result.go_on = layer.scope().plain(made[0]);
+    // Exporters write a `break` even where the loop has no first condition.
+    TripResult result{.go_on = layer.scope().plain(made[0])};
     for (size_t i = 0; i < is_carried.size(); ++i) {
       const bool grows = i + 2 < count && !is_carried[i];
       const Symbol item = grows ? last_item(made[1 + i]) : made[1 + i];
@@ -157,7 +157,7 @@ void loop(Layer& layer) {
 
 /// Entry `index` of a list attribute that is all zeros if it is left out.
 int entry_of(Layer& layer, std::string_view name, size_t index) {
-  const Integers values = layer.integers(name);
+  const std::span<const int64_t> values = layer.integer_view(name);
   if (values.empty()) return 0;
   if (index >= values.size() || values[index] < -kMaxRank || values[index] >= kMaxRank) {
     invalid("{} has no valid entry {}", name, index);

@@ -51,8 +51,8 @@ void relu(Layer& layer) {
 }
 
 void clip(Layer& layer) {
-  const Term low = layer.optional_input(1);
-  const Term high = layer.optional_input(2);
+  Term low = layer.optional_input(1);
+  Term high = layer.optional_input(2);
   const std::optional<double> least = low ? low.number() : layer.real("min", -kInfinity);
   const std::optional<double> most = high ? high.number() : layer.real("max", kInfinity);
   if (holds_floats(layer) && least && most && static_cast<float>(*least) == *least &&
@@ -60,7 +60,10 @@ void clip(Layer& layer) {
     const auto top = static_cast<float>(*most);
     return clamp(layer, std::min(static_cast<float>(*least), top), top);
   }
-  layer.output(layer.input(0).clamp(low ? low.reshape({}) : low, high ? high.reshape({}) : high));
+  const Term x = layer.input(0);
+  if (layer.has("min") && !low) low = x.scalar(layer.real("min", 0));
+  if (layer.has("max") && !high) high = x.scalar(layer.real("max", 0));
+  layer.output(x.clamp(low ? low.reshape({}) : low, high ? high.reshape({}) : high));
 }
 
 void gelu(Layer& layer) {
@@ -339,14 +342,20 @@ constexpr Lowering kLowerings[] = {
 }  // namespace
 
 op::Unary named_activation(std::string_view name, float alpha, float beta) {
-  if (name == "Relu") return {UnaryKind::Clamp, 0, kInfinity};
-  if (name == "Clip") return {UnaryKind::Clamp, alpha, beta};
-  if (name == "Tanh") return {UnaryKind::Tanh};
-  if (name == "Sigmoid") return {UnaryKind::Sigmoid};
-  if (name == "Softplus") return {UnaryKind::Softplus};
-  if (name == "LeakyRelu") return {UnaryKind::LeakyRelu, alpha};
-  if (name == "Elu") return {UnaryKind::Elu, alpha};
-  if (name == "HardSigmoid") return {UnaryKind::HardSigmoid, alpha, beta};
+  const auto is = [name](std::string_view known) {
+    constexpr char kLowerCase = 'a' - 'A';
+    return std::ranges::equal(
+        name, known, [](char given, char letter) { return (given | kLowerCase) == letter; });
+  };
+  if (is("relu")) return {UnaryKind::Clamp, 0, kInfinity};
+  if (is("clip")) return {UnaryKind::Clamp, alpha, beta};
+  if (is("tanh")) return {UnaryKind::Tanh};
+  if (is("sigmoid")) return {UnaryKind::Sigmoid};
+  if (is("softplus")) return {UnaryKind::Softplus};
+  if (is("leakyrelu")) return {UnaryKind::LeakyRelu, alpha};
+  if (is("elu")) return {UnaryKind::Elu, alpha};
+  if (is("hardsigmoid")) return {UnaryKind::HardSigmoid, alpha, beta};
+  if (is("hardswish")) return {UnaryKind::HardSwish};
   unsupported("activation \"{}\" isn't implemented", name);
 }
 

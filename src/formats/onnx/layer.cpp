@@ -44,11 +44,15 @@ Term Layer::optional_input(size_t index) { return has_input(index) ? input(index
 Term Layer::ranked_input(size_t index) { return ranked(input(index), index); }
 
 Term Layer::ranked(Term x, size_t index) const {
+  x = ranked_if_declared(x, index);
+  if (!x.shape().has_rank()) unsupported("the rank of input {} must be known at load", index);
+  return x;
+}
+
+Term Layer::ranked_if_declared(Term x, size_t index) const {
   if (x.shape().has_rank()) return x;
   const auto declared = scope_.graph().declared.find(node_.input(index));
-  if (declared == scope_.graph().declared.end() || !declared->second.shape.has_rank()) {
-    unsupported("the rank of input {} must be known at load", index);
-  }
+  if (declared == scope_.graph().declared.end() || !declared->second.shape.has_rank()) return x;
   return x.with_rank(declared->second.shape.rank());
 }
 
@@ -162,9 +166,14 @@ DataType Layer::data_type(std::string_view name, DataType fallback) {
   return code == 0 ? fallback : exact_type(static_cast<proto::ElementType>(code));
 }
 
-Integers Layer::integers(std::string_view name) {
+std::span<const int64_t> Layer::integer_view(std::string_view name) {
   const proto::Attribute* attribute = find(name, AttributeType::Ints, false);
-  return attribute != nullptr ? attribute->integers : Integers{};
+  return attribute != nullptr ? std::span(attribute->integers) : std::span<const int64_t>();
+}
+
+Integers Layer::integers(std::string_view name) {
+  const std::span<const int64_t> values = integer_view(name);
+  return {values.begin(), values.end()};
 }
 
 std::vector<float> Layer::reals(std::string_view name) {

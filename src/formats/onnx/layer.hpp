@@ -41,6 +41,8 @@ class Layer {
   Term ranked_input(size_t index);
   /// `x`, which is this input in some form, with the rank that the file declares if it has none.
   Term ranked(Term x, size_t index) const;
+  /// The same, but it doesn't throw if the file declares none.
+  Term ranked_if_declared(Term x, size_t index) const;
   /// An integer list that older opsets give as an attribute, and newer ones as an input.
   Term list_input(size_t index, std::string_view attribute);
   /// The first input, for an operator that only picks among its elements, so that it stays
@@ -78,6 +80,7 @@ class Layer {
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
   DataType data_type(std::string_view name, DataType fallback);
   // Lists are empty if they are left out.
+  std::span<const int64_t> integer_view(std::string_view name);
   Integers integers(std::string_view name);
   std::vector<float> reals(std::string_view name);
   std::vector<std::string_view> strings(std::string_view name);

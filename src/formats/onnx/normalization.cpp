@@ -8,7 +8,9 @@ using op::UnaryKind;
 
 /// A vector with an entry for each channel, shaped to broadcast against `x`.
 Term per_channel(Term vector, Term x) {
-  return vector.cast(x.type()).with_rank(1).unsqueeze(integers_from(1, x.rank() - 1));
+  vector = vector.cast(x.type()).with_rank(1);
+  if (x.shape().has_rank()) return vector.unsqueeze(integers_from(1, x.rank() - 1));
+  return vector.reshape_to(concatenate({vector.dimensions(), x.dimensions(2) * 0 + 1}));
 }
 
 float read_epsilon(Layer& layer) { return layer.real("epsilon", 1e-5F); }
@@ -25,7 +27,7 @@ void batch_normalization(Layer& layer) {
     unsupported("training mode isn't implemented");
   }
   for (const char* name : {"momentum", "is_test"}) layer.accept(name);
-  const Term x = layer.ranked_input(0);
+  const Term x = layer.ranked_if_declared(layer.input(0), 0);
   const DataType type = stash_type(layer, x);
   const Term deviation = (layer.input(4).cast(type) + read_epsilon(layer)).unary(UnaryKind::Sqrt);
   Term scale = layer.input(1).cast(type) / deviation;
@@ -39,7 +41,7 @@ void batch_normalization(Layer& layer) {
 }
 
 void instance_normalization(Layer& layer) {
-  const Term x = layer.ranked_input(0);
+  const Term x = layer.ranked_if_declared(layer.input(0), 0);
   const Term y = x.apply(op::LayerNormalization{2, read_epsilon(layer)});
   layer.output(y * per_channel(layer.input(1), x) + per_channel(layer.input(2), x));
 }

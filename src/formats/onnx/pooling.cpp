@@ -86,7 +86,12 @@ void lp_pool(Layer& layer) {
 }
 
 Term over_space(Layer& layer, ReduceKind kind, Term x) {
-  x = layer.ranked(x, 0).channels_last();
+  x = layer.ranked_if_declared(x, 0);
+  if (!x.shape().has_rank()) {
+    const Term axes = x.dimensions(2).dimension(0).iota() + 2;
+    return x.apply(op::Reduce{kind, true}, {axes}, layer.result());
+  }
+  x = x.channels_last();
   return x
       .apply(op::Reduce{kind, true}, {layer.list(integers_from(1, x.rank() - 1))}, layer.result())
       .channels_first();
@@ -105,12 +110,6 @@ void global_lp_pool(Layer& layer) {
   const double power = read_power(layer);
   const Term sum = over_space(layer, ReduceKind::Sum, powers(layer.input(0), power));
   layer.output(sum.binary(op::BinaryKind::Power, 1 / power));
-}
-
-op::Window explicit_window(Layer& layer, int axes) {
-  op::Window window = read_window(layer, axes);
-  if (window.padding != op::Padding::Explicit) unsupported("auto_pad isn't implemented");
-  return window;
 }
 
 Term total_pads(Layer& layer, const op::Window& window) {

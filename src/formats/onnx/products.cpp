@@ -59,6 +59,7 @@ void conv_transpose(Layer& layer) {
 void fused_conv(Layer& layer) {
   Term y = convolve(layer, layer.input(0), layer.input(1), layer.optional_input(2));
   if (layer.has_input(3)) y = y + layer.input(3);
+  if (!layer.has("activation")) return layer.output(y);
   std::vector<float> parameters = layer.reals("activation_params");
   parameters.resize(2);
   layer.output(y.apply(named_activation(layer.string("activation"), parameters[0], parameters[1])));
@@ -124,7 +125,7 @@ void deform_conv(Layer& layer) {
   if (x.rank() != 4) unsupported("only 2 spatial axes are implemented");
   const Term weights = ranked_weights(layer, layer.input(1)).with_rank(4);
   const Term offsets = layer.input(2).with_rank(4);
-  const op::Window window = read_window(layer, 2);
+  const op::Window window = explicit_window(layer, 2);
   const int64_t groups = layer.positive("offset_group", 1);
   const Term batch = x.dimension(0);
   const Term images = batch * static_cast<double>(groups);
@@ -213,6 +214,12 @@ op::Window read_window(Layer& layer, int axes) {
     window.pads_before.assign(pads.begin(), pads.begin() + axes);
     window.pads_after.assign(pads.begin() + axes, pads.end());
   }
+  return window;
+}
+
+op::Window explicit_window(Layer& layer, int axes) {
+  op::Window window = read_window(layer, axes);
+  if (window.padding != op::Padding::Explicit) unsupported("auto_pad isn't implemented");
   return window;
 }
 

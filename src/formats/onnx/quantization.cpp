@@ -38,7 +38,9 @@ class DestinationSearch {
         "Unsqueeze", "Flatten", "Slice",        "MaxPool",      "Relu",
         "Clip",      "Gather",  "DepthToSpace", "SpaceToDepth", "Identity"};
     if (node.op == "Shape") return true;
-    if (node.op != "Concat" && std::ranges::count(node.inputs, name) != (node.input(0) == name)) {
+    if (std::ssize(node.outputs) > kBudget) return false;
+    if (node.op != "Concat" && (std::ssize(node.inputs) > kBudget ||
+                                std::ranges::count(node.inputs, name) != (node.input(0) == name))) {
       return false;
     }
     if (node.op == "QuantizeLinear" || node.op == "com.microsoft.QuantizeLinear") {
@@ -71,7 +73,8 @@ class DestinationSearch {
   const Scope& scope_;
   std::optional<TensorInfo> found_;
   /// Far more than a quantiser's patterns need. It keeps a long chain from being walked each time.
-  int budget_ = 64;
+  static constexpr int kBudget = 64;
+  int budget_ = kBudget;
 };
 
 /// A scale or a zero point, shaped to broadcast against `x`.
@@ -94,9 +97,10 @@ DataType seen_type(Layer& layer, const Symbol& symbol) {
 
 constexpr double kMostSum = std::numeric_limits<int32_t>::max();
 
-/// The bias nearest to `bias` with which no input makes one output's sum wrap.
-double without_wrapping(double bias, const TensorInfo& x, Term weights, int axis, int64_t output) {
-  const TensorInfo info = weights.info();
+/// The bias nearest to `bias` with which no input makes one output's sum wrap. `info` and
+/// `stored` are the weights'.
+double without_wrapping(double bias, const TensorInfo& x, const TensorInfo& info,
+                        const std::optional<Tensor>& stored, int axis, int64_t output) {
   const int64_t outputs = info.shape[axis];
   const int64_t taps = info.shape.element_count() / outputs;
   // A sum of so many taps that it could wrap by itself still gets half the range for its bias.
@@ -105,7 +109,6 @@ double without_wrapping(double bias, const TensorInfo& x, Term weights, int axis
     return std::trunc(std::clamp(bias, -most, most));
   };
   const double for_any_weights = within(static_cast<double>(taps) * 255 * 255);
-  const std::optional<Tensor> stored = weights.constant();
   if (for_any_weights == bias || !stored) return for_any_weights;
   const IntegerRange range = range_of(x.type);
   const int64_t low = range.low - x.quantization.zero_points[0];
@@ -127,12 +130,16 @@ double without_wrapping(double bias, const TensorInfo& x, Term weights, int axis
 /// dead channel a bias at the very end of int32, which is cut where that can't show in the output.
 std::optional<Term> integer_bias(Layer& layer, const TensorInfo& x, Term weights, int axis,
                                  double output_scale) {
+  // How far rounding and cutting may move the output, in its steps.
+  constexpr double kRoundedSteps = 0.1;
   constexpr double kUnseenSteps = 0.01;
   if (!layer.has_input(2)) return layer.none();
   const int64_t outputs = weights.size(axis);
   if (outputs <= 0 || !weights.shape().is_static()) return std::nullopt;
   const double input_scale = x.quantization.scales[0];
-  const std::vector<float> scales = weights.info().quantization.scales;
+  const TensorInfo info = weights.info();
+  const std::optional<Tensor> stored = weights.constant();
+  const std::vector<float>& scales = info.quantization.scales;
   const Symbol symbol = layer.symbol(2);
   const Term bias = layer.term(symbol.value);
   const std::optional<std::vector<double>> values = bias.reals();
@@ -148,8 +155,10 @@ std::optional<Term> integer_bias(Layer& layer, const TensorInfo& x, Term weights
     double ratio = own.scales[pair] / sum_scale;
     // A scale that is the product's, but for its rounding to float32, leaves the integers alone.
     if (std::abs(ratio - 1) < 1e-6) ratio = 1;
-    const double step = std::nearbyint(((*values)[i] - own.zero_points[pair]) * ratio);
-    const double kept = without_wrapping(step, x, weights, axis, static_cast<int64_t>(i));
+    const double exact = ((*values)[i] - own.zero_points[pair]) * ratio;
+    const double step = std::nearbyint(exact);
+    if (!(std::abs(exact - step) * sum_scale < kRoundedSteps * output_scale)) return std::nullopt;
+    const double kept = without_wrapping(step, x, info, stored, axis, static_cast<int64_t>(i));
     if (!(std::abs(step - kept) * sum_scale < kUnseenSteps * output_scale)) return std::nullopt;
     steps.push_back(static_cast<int32_t>(kept));
   }

@@ -9,6 +9,8 @@ namespace {
 
 using op::UnaryKind;
 
+constexpr int kMostHidden = 1 << 28;
+
 /// What the three layers share. Their inputs are X, W, R, B, sequence_lens and the first states.
 class Recurrence {
  public:
@@ -19,8 +21,9 @@ class Recurrence {
         batch_first_(layer.flag("layout")),
         direction_(layer.choice("direction", {"forward", "reverse", "bidirectional"})),
         input_(swapped(layer.input(0).with_rank(3))),
-        size_(layer.has("hidden_size") ? layer.bounded("hidden_size", 0, 1, 1 << 28)
+        size_(layer.has("hidden_size") ? layer.bounded("hidden_size", 0, 1, kMostHidden)
                                        : layer.input(2).fixed_size(quantized_ ? 1 : 2)) {
+    if (size_ > kMostHidden) invalid("a hidden size of {} is too large", size_);
     layer.accept("output_sequence");  // Whether the first output may be left out.
     read_activations(activations);
   }
@@ -96,9 +99,11 @@ class Recurrence {
     size_t next_alpha = 0;
     size_t next_beta = 0;
     for (const std::string_view name : layer_.strings("activations")) {
-      const bool has_beta = name == "HardSigmoid";
-      float alpha = has_beta ? 0.2F : name == "Elu" ? 1 : 0.01F;
-      if ((has_beta || name == "Elu" || name == "LeakyRelu") && next_alpha < alphas.size()) {
+      const UnaryKind kind = named_activation(name, 0, 0).kind;
+      const bool has_beta = kind == UnaryKind::HardSigmoid;
+      float alpha = has_beta ? 0.2F : kind == UnaryKind::Elu ? 1 : 0.01F;
+      if ((has_beta || kind == UnaryKind::Elu || kind == UnaryKind::LeakyRelu) &&
+          next_alpha < alphas.size()) {
         alpha = alphas[next_alpha++];
       }
       const float beta = has_beta && next_beta < betas.size() ? betas[next_beta++] : 0.5F;

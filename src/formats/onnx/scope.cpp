@@ -8,6 +8,10 @@
 namespace dunnock::onnx {
 namespace {
 
+/// This many operands or items count as a node, since a body may be lowered again and again, and a
+/// sequence is copied at each use.
+constexpr size_t kOperands = 32;
+
 bool any_unknown(const std::vector<Symbol>& symbols) {
   return std::ranges::any_of(symbols, &Symbol::is_unknown);
 }
@@ -84,6 +88,8 @@ Term Scope::plain(const Symbol& symbol) {
 }
 
 std::vector<Symbol> Scope::lower() {
+  count_nodes((graph_.inputs.size() + graph_.initializers.size() + graph_.outputs.size()) /
+              kOperands);
   for (const proto::Tensor& tensor : graph_.initializers) {
     if (!graph_.readers.contains(tensor.name) || symbols_.contains(tensor.name)) continue;
     try {
@@ -126,16 +132,22 @@ std::vector<Symbol> Scope::lower_body(const proto::Graph& body,
   return symbols;
 }
 
-void Scope::lower_node(const proto::Node& node) {
-  if (++importer_.lowered_nodes > emitter().limits().nodes) {
+void Scope::count_nodes(size_t count) const {
+  importer_.lowered_nodes += static_cast<int64_t>(count);
+  if (importer_.lowered_nodes > emitter().limits().nodes) {
     fail(ErrorKind::Limit, "the model has more than the limit of {} nodes",
          emitter().limits().nodes);
   }
+}
+
+void Scope::lower_node(const proto::Node& node) {
+  count_nodes(1 + (node.inputs.size() + node.outputs.size() + node.attributes.size()) / kOperands);
   const std::string name = prefix_ + std::string(node.name);
   emitter().set_layer(name);
   std::vector<Symbol> inputs;
   for (const std::string_view input : node.inputs) {
     inputs.push_back(input.empty() ? Symbol{} : at(input));
+    if (const auto& items = inputs.back().items) count_nodes(items->size() / kOperands);
   }
   const auto function = importer_.functions.find({node.op, node.overload});
   const auto lowering = importer_.lowerings.find(node.op);

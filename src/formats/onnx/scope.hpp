@@ -83,6 +83,8 @@ class Scope {
   std::vector<Symbol> lower_body(const proto::Graph& body, const std::vector<Symbol>& inputs) const;
 
  private:
+  /// Throws past the limit.
+  void count_nodes(size_t count) const;
   void lower_node(const proto::Node& node);
   std::vector<Symbol> call(const proto::Function& function, const proto::Node& node,
                            const std::vector<Symbol>& inputs);

@@ -1,6 +1,8 @@
 // Sequences and optionals, which exist only during the import. A sequence is a list of values, or,
 // if its length is known only at run time, one tensor of its items, which must then be alike.
 
+#include <algorithm>
+
 #include "formats/onnx/families.hpp"
 
 namespace dunnock::onnx {
@@ -12,6 +14,13 @@ std::vector<Value> items_of(Layer& layer) {
   if (layer.symbol(0).stacked != Value::None)
     unsupported("the sequence's length must be known at load");
   return *std::move(items);
+}
+
+std::vector<Term> terms_of(Layer& layer, const std::vector<Value>& items) {
+  std::vector<Term> terms;
+  terms.reserve(items.size());
+  for (const Value item : items) terms.push_back(layer.term(item));
+  return terms;
 }
 
 Term stacked_items(Layer& layer) { return layer.term(layer.symbol(0).stacked); }
@@ -43,6 +52,13 @@ void at(Layer& layer) {
   if (const Term all = stacked_items(layer))
     return layer.output(all.gather(layer.input(1).reshape({})));
   const std::vector<Value> items = items_of(layer);
+  const Term position = layer.input(1).reshape({});
+  const auto is_like_first = [&](Value item) {
+    return layer.term(item).shape() == layer.term(items[0]).shape();
+  };
+  if (!position.constant() && std::ranges::all_of(items, is_like_first)) {
+    return layer.output(stack(terms_of(layer, items)).gather(position));
+  }
   layer.output(items[read_position(layer, 1, std::ssize(items), std::ssize(items) - 1)]);
 }
 
@@ -74,8 +90,7 @@ void concat(Layer& layer) {
     return layer.output(x.reshape_to(
         concatenate({x.dimensions(0, first), x.count(first, first + 2), x.dimensions(first + 2)})));
   }
-  std::vector<Term> parts;
-  for (const Value item : items_of(layer)) parts.push_back(layer.term(item));
+  const std::vector<Term> parts = terms_of(layer, items_of(layer));
   layer.output(stacks ? stack(parts, axis) : concatenate(parts, axis));
 }
 
@@ -95,6 +110,10 @@ void split(Layer& layer) {
     const Term all = x.move_axis(axis, 0);
     const Term parts = keeps_axis ? all.unsqueeze({ops::normalize_axis(axis, x.rank()) + 1}) : all;
     return layer.output_symbol({.items = std::vector<Value>(), .stacked = parts});
+  }
+  constexpr int64_t kMostParts = 1 << 16;
+  if (x.fixed_size(axis) / step->front() > kMostParts) {
+    unsupported("it would make over {} parts", kMostParts);
   }
   std::vector<Value> items;
   for (int64_t start = 0; start < x.fixed_size(axis); start = checked_add(start, step->front())) {
