@@ -6,6 +6,8 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "dunnock/report.hpp"
+#include "explain/json.hpp"
+#include "explain/timing.hpp"
 #include "figures.hpp"
 #include "files.hpp"
 #include "inputs.hpp"
@@ -13,11 +15,8 @@
 namespace dunnock::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double milliseconds(Clock::duration duration) {
-  return std::chrono::duration<double, std::milli>(duration).count();
-}
+using explain::Clock;
+using explain::milliseconds;
 
 /// A model and its inputs, and what only the one who loads it can measure.
 struct Subject {
@@ -27,12 +26,6 @@ struct Subject {
         model(Model::load(arguments.model, options)),
         inputs(read_inputs(model.inputs(), arguments, Missing::MakeUp)) {}
 
-  void complete(Timing& timing) const {
-    timing.load_ms += threads_ms;
-    timing.idle_memory_bytes = idle_memory_bytes;
-  }
-
-  std::int64_t idle_memory_bytes = resident_bytes();
   Clock::time_point start = Clock::now();
   Options options;
   double threads_ms;
@@ -112,16 +105,17 @@ std::string fallback_table(const std::vector<WorkloadProfile>& workloads) {
 }  // namespace
 
 void bench_command(const Arguments& arguments) {
+  const std::int64_t idle_memory_bytes = explain::resident_bytes();
   const Subject subject(arguments);
   Timing timing = benchmark(subject.model, subject.inputs.bindings, {arguments.seconds});
-  subject.complete(timing);
-  print(arguments.json ? to_json(timing) : timing_table(timing));
+  timing.load_ms += subject.threads_ms;
+  print(arguments.json ? explain::bench_json(timing, idle_memory_bytes) : timing_table(timing));
 }
 
 void profile_command(const Arguments& arguments) {
   const Subject subject(arguments);
   Profile found = profile(subject.model, subject.inputs.bindings, {arguments.seconds});
-  subject.complete(found.timing);
+  found.timing.load_ms += subject.threads_ms;
   const Reports& reports = arguments.reports;
   if (!reports.trace.empty()) write_file(reports.trace, to_trace(found));
   if (!reports.html.empty()) {

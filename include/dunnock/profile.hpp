@@ -23,8 +23,6 @@ struct Timing {
   double median_ms = 0;
   double p99_ms = 0;
   std::int64_t runs = 0;
-  /// For the caller to set, to what resident_bytes() gave before the load.
-  std::int64_t idle_memory_bytes = 0;
   /// The most that the whole process has had resident.
   std::int64_t peak_memory_bytes = 0;
 };
@@ -124,8 +122,5 @@ class DUNNOCK_API Profiler {
 /// Times large products and sums on the first of these back ends that is available, in about a
 /// second.
 DUNNOCK_API std::vector<Roof> measure_roofs(const Options& options = {});
-
-/// The memory that the process has resident now.
-DUNNOCK_API std::int64_t resident_bytes();
 
 }  // namespace dunnock

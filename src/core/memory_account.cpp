@@ -39,13 +39,22 @@ void* MemoryAccount::allocate(int64_t size) {
   do {
     require_room(size, used);
   } while (!used_.compare_exchange_weak(used, used + size, std::memory_order_relaxed));
+  void* data = nullptr;
   try {
-    return allocator_ ? allocator_->allocate(nonzero(size), kAlignment)
+    data = allocator_ ? allocator_->allocate(nonzero(size), kAlignment)
                       : allocate_from_system(nonzero(size));
   } catch (const std::exception&) {
     used_.fetch_sub(size, std::memory_order_relaxed);
     fail(ErrorKind::Limit, "there isn't the memory for {} more bytes", size);
   }
+  // The compiler may assume that a memory resource keeps its word, unless the address is hidden.
+  const volatile auto address = reinterpret_cast<std::uintptr_t>(data);
+  if (address % kAlignment != 0) {
+    release(data, size);
+    fail(ErrorKind::InvalidArgument, "the allocator gave memory that isn't aligned to {} bytes",
+         kAlignment);
+  }
+  return data;
 }
 
 void MemoryAccount::release(void* data, int64_t size) noexcept {

@@ -72,6 +72,8 @@ Tensor dequantize(const TensorView& tensor, const Quantization& quantization) {
 
 Tensor quantize(const TensorView& tensor, DataType type, const Quantization& quantization) {
   validate_quantization({type, tensor.shape(), quantization});
+  // Doubles don't hold every 64-bit integer.
+  if (type == tensor.type() && quantization.empty()) return Tensor(tensor);
   const bool whole = is_integer(type);
   return map_values(tensor, type, quantization,
                     [whole](double value, float scale, int32_t zero_point) {

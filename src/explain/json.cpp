@@ -112,15 +112,10 @@ Json object(const BackendInfo& backend) {
 }
 
 Json object(const Timing& timing) {
-  return {{"load_ms", timing.load_ms},
-          {"first_run_ms", timing.first_run_ms},
-          {"min_ms", timing.min_ms},
-          {"median_ms", timing.median_ms},
-          {"p99_ms", timing.p99_ms},
-          {"peak_memory_bytes", timing.peak_memory_bytes},
-          {"runs", timing.runs},
-          {"threads", timing.threads},
-          {"idle_memory_bytes", timing.idle_memory_bytes}};
+  return {{"load_ms", timing.load_ms}, {"first_run_ms", timing.first_run_ms},
+          {"min_ms", timing.min_ms},   {"median_ms", timing.median_ms},
+          {"p99_ms", timing.p99_ms},   {"peak_memory_bytes", timing.peak_memory_bytes},
+          {"runs", timing.runs},       {"threads", timing.threads}};
 }
 
 Json object(const LoadPhase& phase) {
@@ -324,6 +319,12 @@ std::string to_trace(const Profile& profile) {
 }
 
 std::string explain::quoted(std::string_view text) { return dump(std::string(text), -1); }
+
+std::string explain::bench_json(const Timing& timing, int64_t idle_memory_bytes) {
+  Json figures = object(timing);
+  figures["idle_memory_bytes"] = idle_memory_bytes;
+  return dump(figures, 2) + '\n';
+}
 
 std::string explain::page_data(const Inspection& inspection, const Profile* profile,
                                std::string_view title) {

@@ -122,7 +122,7 @@ Timing explain::timing_of(const Model& model, const Samples& runs) {
           .peak_memory_bytes = memory_bytes("VmHWM:")};
 }
 
-int64_t resident_bytes() { return memory_bytes("VmRSS:"); }
+int64_t explain::resident_bytes() { return memory_bytes("VmRSS:"); }
 
 Timing benchmark(const Model& model, std::span<const Input> inputs, const TimingOptions& options) {
   return runtime::guarded([&] {

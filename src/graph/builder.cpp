@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/bools.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/types.hpp"
@@ -31,6 +32,11 @@ const ir::Variable& variable_of(const ir::Module& module, int variable) {
   return module.variables[variable];
 }
 
+Tensor checked_copy(const TensorView& tensor) {
+  if (has_faulty_bools(tensor)) fail(ErrorKind::InvalidArgument, "a bool is neither 0 nor 1");
+  return Tensor(tensor);
+}
+
 }  // namespace
 
 struct Builder::State {
@@ -57,7 +63,7 @@ void Builder::output(const std::string& name, Value value) {
 }
 
 Value Builder::constant(const TensorView& tensor, const Quantization& quantization) {
-  return state_->emit.constant(Tensor(tensor), quantization);
+  return state_->emit.constant(checked_copy(tensor), quantization);
 }
 
 Value Builder::integers(const std::vector<int64_t>& values) {
@@ -122,7 +128,7 @@ int Builder::variable(const std::string& name, const TensorView& initial,
   require_new_name(variables, name, "a variable");
   const TensorInfo info{initial.type(), initial.shape(), quantization};
   validate_quantization(info);
-  variables.push_back({name, info, Tensor(initial)});
+  variables.push_back({name, info, checked_copy(initial)});
   return static_cast<int>(variables.size()) - 1;
 }
 

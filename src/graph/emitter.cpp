@@ -5,6 +5,7 @@
 #include "core/elements.hpp"
 #include "core/errors.hpp"
 #include "core/memory.hpp"
+#include "core/operation_meter.hpp"
 #include "core/types.hpp"
 
 namespace dunnock::ir {
@@ -13,6 +14,8 @@ namespace {
 // Shape arithmetic is far smaller than this. Weights are left to the folding pass, so that the
 // graph as imported keeps them in their stored form.
 constexpr int64_t kFoldedElements = 256;
+// For what tensors of that size don't bound, such as the samples of a region.
+constexpr int64_t kFoldedOperations = 1 << 16;
 
 bool is_small(const TensorInfo& info) {
   return info.shape.is_static() && info.shape.element_count() <= kFoldedElements;
@@ -103,6 +106,7 @@ std::optional<std::vector<Value>> Emitter::fold(const Node& node,
   count_node();
   std::vector<Tensor> tensors;
   try {
+    const OperationMeter meter(kFoldedOperations);
     tensors = evaluator_(node.op, inputs, outputs.data());
   } catch (const Error&) {
     return std::nullopt;  // The node may lie in a branch that never runs. If not, the run says why.

@@ -19,6 +19,12 @@ double size_from(const Shape& shape, int first) {
   return count;
 }
 
+/// Along one axis.
+double taps_of(op::Interpolation interpolation) {
+  if (interpolation == op::Interpolation::Nearest) return 1;
+  return interpolation == op::Interpolation::Linear ? 2 : 4;
+}
+
 /// In double, since the count for a valid node needn't fit in an integer.
 double count_of(const Operator& op, const Operands& inputs, const Shape& result) {
   const Shape& x = inputs[0]->shape;
@@ -38,8 +44,7 @@ double count_of(const Operator& op, const Operands& inputs, const Shape& result)
     return written * size_from(Shape(pool->size), 0);
   if (const auto* resize = std::get_if<op::Resize>(&op)) {
     if (resize->interpolation == op::Interpolation::Nearest) return 0;
-    const double taps = resize->interpolation == op::Interpolation::Linear ? 2 : 4;
-    return 2 * written * std::pow(taps, resize->axes.size());
+    return 2 * written * std::pow(taps_of(resize->interpolation), resize->axes.size());
   }
   if (const auto* response = std::get_if<op::LocalResponseNormalization>(&op)) {
     return written * static_cast<double>(2 * (response->before + response->after + 1) + 4);
@@ -54,7 +59,10 @@ double count_of(const Operator& op, const Operands& inputs, const Shape& result)
   }
   if (is_one_of<op::Determinant>(op)) return 2 * read * static_cast<double>(x[-1]) / 3;
   if (is_one_of<op::Softmax, op::LayerNormalization>(op)) return 5 * read;
-  if (is_one_of<op::GridSample, op::RoiAlign>(op)) return 8 * written;
+  if (const auto* grid = std::get_if<op::GridSample>(&op)) {
+    return 2 * written * std::pow(taps_of(grid->interpolation), x.rank() - 2);
+  }
+  if (is_one_of<op::RoiAlign>(op)) return 8 * written;
   if (is_one_of<op::Reduce, op::ArgReduce, op::CumulativeSum, op::TopK>(op)) return read;
   if (is_one_of<op::Unary, op::Binary, op::Compare, op::Quantize, op::Dequantize>(op)) {
     return written;

@@ -64,7 +64,9 @@ Selection select(const op::Slice&, const Operands& inputs) {
     Run& run = selection.runs[axis] = {};
     if (size != kDynamic && starts.values && ends.values && (!inputs[4] || steps.values)) {
       const int64_t step = inputs[4] ? (*steps.values)[i] : 1;
-      run = run_between(clamp_position((*starts.values)[i], size, step),
+      // Unlike in Python, a start before the first element is at it, even going backwards.
+      const int64_t start = std::max((*starts.values)[i], -size);
+      run = run_between(clamp_position(start, size, step),
                         clamp_position((*ends.values)[i], size, step), step);
     }
     selection.shape[axis] = run.count;

@@ -3,7 +3,9 @@
 #include "backends/cpu/copier.hpp"
 #include "backends/ref/ref.hpp"
 #include "core/memory.hpp"
+#include "core/operation_meter.hpp"
 #include "core/types.hpp"
+#include "dunnock/error.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
 #include "passes/permutation.hpp"
@@ -59,6 +61,20 @@ std::optional<int64_t> cost_of(const Node& node, const ops::Operands& inputs,
   return std::max(bytes, operations);
 }
 
+/// Takes from the budget the work that depends on the data, even if the node then fails.
+std::vector<Tensor> evaluate(const Node& node, const ops::Operands& inputs,
+                             const TensorInfo& result, int64_t& budget) {
+  const OperationMeter meter(std::min(budget, kMostOperations));
+  try {
+    std::vector<Tensor> tensors = ref::evaluate(node.op, inputs, &result);
+    budget -= meter.count();
+    return tensors;
+  } catch (const Error&) {
+    budget -= meter.count();
+    throw;
+  }
+}
+
 }  // namespace
 
 Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget) {
@@ -84,7 +100,7 @@ Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget) {
   if (node.as<op::Transpose>() != nullptr && *cost > 0) {
     return graph.constant(transposed(node, inputs, outputs[0]), outputs[0].quantization);
   }
-  const std::vector<Tensor> tensors = ref::evaluate(node.op, inputs, &result);
+  const std::vector<Tensor> tensors = evaluate(node, inputs, result, budget);
   std::vector<Value> values(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     values[i] = graph.constant(tensors[i], outputs[i].quantization);

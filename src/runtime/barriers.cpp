@@ -5,6 +5,7 @@
 
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
+#include "core/operation_meter.hpp"
 #include "core/types.hpp"
 #include "runtime/executor.hpp"
 
@@ -38,7 +39,7 @@ Shape stacked(int64_t count, const Shape& item) {
   return shape;
 }
 
-void reverse_items(std::vector<std::byte>& items, int64_t count) {
+void reverse_items(std::span<std::byte> items, int64_t count) {
   const int64_t size = count == 0 ? 0 : std::ssize(items) / count;
   for (int64_t low = 0, high = count - 1; low < high; ++low, --high) {
     std::swap_ranges(items.data() + low * size, items.data() + (low + 1) * size,
@@ -59,6 +60,7 @@ void Executor::run_barrier(int index, BarrierState& state, Run& run) {
     } else if (const auto* read = node.as<op::ReadVariable>()) {
       const StoredTensor& variable = run.variables[read->variable].latest();
       if (!variable.has_value()) invalid("the variable is read before it is written");
+      charge_operations(variable.shape.element_count());
       StoredTensor& copy = stored_[node.outputs[0]];
       copy.assign(type(node.outputs[0]), variable.slot());
       slot(node.outputs[0]) = copy.slot();
@@ -69,6 +71,7 @@ void Executor::run_barrier(int index, BarrierState& state, Run& run) {
         invalid("the variable holds {}, but is given {}", to_string(declared),
                 to_string(value.shape));
       }
+      charge_operations(value.shape.element_count());
       StoredVariable& variable = run.variables[write->variable];
       variable.written.assign(declared.type, value);
       variable.is_written = true;
@@ -122,7 +125,7 @@ void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState
   // While the loop runs, its outputs' slots hold the carried values and the collected shapes.
   for (size_t i = 0; i < carried; ++i) slot(node.outputs[i]) = slot(operands[i]);
   for (size_t i = carried; i < node.outputs.size(); ++i) {
-    state.collected[i - carried].clear();
+    state.collected[i - carried].size = 0;
     slot(node.outputs[i]).shape = body[body.outputs[1 + i]].info.shape;
   }
   for (size_t i = varying; i < operands.size(); ++i) pass(executor, body, 1 + i, slot(operands[i]));
@@ -149,8 +152,8 @@ void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const Slot& result = executor.output(1 + i);
       Slot& output = slot(node.outputs[i]);
+      charge_operations(result.shape.element_count());
       if (i < carried) {
-        check_operations(run.operations += result.shape.element_count(), run.limits);
         state.next_carried[i].assign(type(node.outputs[i]), result);
         output = state.next_carried[i].slot();
         continue;
@@ -160,15 +163,15 @@ void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState
       }
       output.shape = result.shape;
       check_size({type(node.outputs[i]), stacked(trip + 1, result.shape)}, run.limits);
-      const auto bytes = view_of(type(node.outputs[i]), result.shape, result.data).bytes();
-      std::vector<std::byte>& items = state.collected[i - carried];
-      items.insert(items.end(), bytes.begin(), bytes.end());
+      state.collected[i - carried].append(
+          view_of(type(node.outputs[i]), result.shape, result.data).bytes());
     }
     state.carried.swap(state.next_carried);
   }
 
   for (size_t i = carried; i < node.outputs.size(); ++i) {
-    std::vector<std::byte>& items = state.collected[i - carried];
+    const std::span items(state.collected[i - carried].buffer.data(),
+                          state.collected[i - carried].size);
     if (loop.reverse) reverse_items(items, trip);
     slot(node.outputs[i]) = {stacked(trip, slot(node.outputs[i]).shape), items.data()};
   }
@@ -183,6 +186,7 @@ void Executor::evaluate(int index, BarrierState& state, const Run& run) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Value input = node.inputs[i];
     if (input == Value::None) continue;
+    charge_operations(slot(input).shape.element_count());
     infos[i] = {type(input), slot(input).shape, graph_[input].info.quantization};
     operands[i] = {&infos[i], &inputs.emplace_back(graph_[input].name, view(input)).tensor};
   }
@@ -193,6 +197,7 @@ void Executor::evaluate(int index, BarrierState& state, const Run& run) {
 
   std::vector<Input> outputs;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
+    check_size({state.results[i].type(), state.results[i].shape()}, run.limits);
     slot(node.outputs[i]) = {state.results[i].shape(), state.results[i].bytes().data()};
     outputs.emplace_back(graph_[node.outputs[i]].name, state.results[i]);
   }

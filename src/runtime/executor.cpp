@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/errors.hpp"
+#include "core/operation_meter.hpp"
 #include "core/types.hpp"
 
 namespace dunnock::runtime {
@@ -23,6 +24,17 @@ void StoredTensor::assign(DataType type, const Slot& value) {
   buffer.reserve(bytes);
   shape = value.shape;
   copy_bytes(buffer.data(), value.data, bytes);
+}
+
+void Collection::append(std::span<const std::byte> bytes) {
+  const int64_t needed = checked_add(size, std::ssize(bytes));
+  if (needed > buffer.size()) {
+    Buffer larger(std::max(needed, size + size / 2));
+    copy_bytes(larger.data(), buffer.data(), size);
+    buffer = std::move(larger);
+  }
+  copy_bytes(buffer.data() + size, bytes.data(), bytes.size());
+  size = needed;
 }
 
 std::vector<int> number_nodes(const ir::Graph& graph, int first) {
@@ -95,7 +107,7 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
 }
 
 void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations) {
-  check_operations(run.operations = checked_add(run.operations, plan.operations), run.limits);
+  charge_operations(plan.operations);
   arena_.reserve(plan.arena_bytes);
   auto base = plan.bases.begin();
   *base++ = arena_.data();

@@ -21,6 +21,14 @@ struct StoredTensor {
   void assign(DataType type, const Slot& value);
 };
 
+/// What a loop has collected so far, in memory that is used again for each run.
+struct Collection {
+  Buffer buffer;
+  int64_t size = 0;
+
+  void append(std::span<const std::byte> bytes);
+};
+
 /// A run writes beside a variable's value, which is replaced only if the whole run succeeds.
 struct StoredVariable {
   StoredTensor committed;
@@ -41,7 +49,6 @@ struct Run {
   std::span<StoredVariable> variables;
   const std::function<void(const WorkloadEvent&)>& observer;
   int64_t loop_trips = 0;
-  int64_t operations = 0;
   /// As in WorkloadEvent::run.
   int64_t number = 0;
 };
@@ -79,7 +86,7 @@ class Executor {
     /// A loop's carried values for this trip and the next, and what it has collected.
     std::vector<StoredTensor> carried;
     std::vector<StoredTensor> next_carried;
-    std::vector<std::vector<std::byte>> collected;
+    std::vector<Collection> collected;
   };
 
   struct SegmentState {

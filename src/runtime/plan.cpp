@@ -5,6 +5,7 @@
 
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
+#include "core/operation_meter.hpp"
 #include "core/types.hpp"
 #include "runtime/custom_backend.hpp"
 
@@ -154,7 +155,7 @@ class Planner final : public Specialization {
 
   void charge(int64_t operations) {
     plan_.operations = checked_add(plan_.operations, operations);
-    check_operations(plan_.operations, limits_);
+    check_operations(plan_.operations, limits_.operations);
   }
 
   void measure(const Workload& workload, Plan::Step& step) const {
@@ -287,12 +288,6 @@ void check_size(const TensorInfo& info, const Limits& limits) {
   if (byte_count(info) > limits.tensor_bytes) {
     fail(ErrorKind::Limit, "a tensor of {} is over the limit of {} bytes", to_string(info),
          limits.tensor_bytes);
-  }
-}
-
-void check_operations(int64_t count, const Limits& limits) {
-  if (count > limits.operations) {
-    fail(ErrorKind::Limit, "the run would pass the limit of {} operations", limits.operations);
   }
 }
 

@@ -84,9 +84,6 @@ std::vector<MemoryBlock> memory_of(const ir::Graph& graph, const Plan& plan, int
 /// Throws ErrorKind::Limit if the tensor is larger than is allowed.
 void check_size(const TensorInfo& info, const Limits& limits);
 
-/// Throws ErrorKind::Limit if a run may not do so many.
-void check_operations(int64_t count, const Limits& limits);
-
 /// Throws an error that arose from a node's shapes or data as a fault of the run's inputs.
 [[noreturn]] void rethrow_from_run(const ir::Node& node, const Error& error);
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "core/bools.hpp"
 #include "core/internals.hpp"
 #include "core/memory_account.hpp"
+#include "core/operation_meter.hpp"
 #include "core/stopping.hpp"
 #include "core/types.hpp"
 #include "runtime/context.hpp"
@@ -57,8 +59,18 @@ void require_fit(std::string_view kind, std::string_view name, DataType type, co
   }
 }
 
-void require_fit(const Port& input, const TensorView& tensor) {
-  require_fit("input", input.name, input.info.type, input.info.shape, tensor);
+/// For a tensor that is read.
+void require_values(std::string_view kind, std::string_view name, const TensorInfo& info,
+                    const TensorView& tensor) {
+  require_fit(kind, name, info.type, info.shape, tensor);
+  if (has_faulty_bools(tensor)) {
+    fail(ErrorKind::InvalidInput, "{} \"{}\" has a bool that is neither 0 nor 1", kind, name);
+  }
+}
+
+bool overlap(const TensorView& one, const TensorView& other) {
+  const auto end = [](const TensorView& tensor) { return std::to_address(tensor.bytes().end()); };
+  return std::max(one.bytes().data(), other.bytes().data()) < std::min(end(one), end(other));
 }
 
 class NewTensors final : public Destinations {
@@ -140,6 +152,18 @@ void SessionState::run_into(std::span<const Input> inputs, std::span<const Outpu
                             const RunOptions& options) {
   match_ports(
       outputs, module_.outputs, "output", [](size_t) { return true; }, given_outputs_);
+  for (size_t index = 0; index < given_outputs_.size(); ++index) {
+    const TensorView* buffer = given_outputs_[index];
+    const auto clashes = [&](const auto& other) {
+      return &other.tensor != buffer && overlap(*buffer, other.tensor);
+    };
+    if (buffer == nullptr) continue;
+    if (std::ranges::any_of(inputs, clashes) || std::ranges::any_of(outputs, clashes)) {
+      fail(ErrorKind::InvalidInput,
+           "the buffer for output \"{}\" shares memory with an input or another output",
+           module_.outputs[index].name);
+    }
+  }
   CallerBuffers buffers(module_.outputs, given_outputs_);
   execute(inputs, buffers, options);
 }
@@ -160,7 +184,7 @@ void SessionState::bind_inputs(std::span<const Input> inputs) {
         given_inputs_[index] != nullptr
             ? *given_inputs_[index]
             : view_of(port.info.type, tie->present.shape, tie->present.buffer.data());
-    require_fit(port, tensor);
+    require_values("input", port.name, port.info, tensor);
     executor_.set_input(index, slot_of(tensor));
   }
 }
@@ -173,6 +197,7 @@ void SessionState::execute(std::span<const Input> inputs, Destinations& destinat
   watcher.check();
   TaskWatcher* const of_tasks = watcher.is_needed() ? &watcher : nullptr;
   const StopScope scope(of_tasks);
+  const OperationMeter meter(model_->limits.operations);
   Team team(pool, of_tasks);
   for (StoredVariable& variable : variables_) variable.is_written = false;
   Run run{team, watcher, pool.threads(), model_->limits, module_.variables, variables_, observer};
@@ -205,7 +230,7 @@ void SessionState::tie(std::string_view output, std::string_view input, const Te
          from.name, to_string(from.info), to.name, to_string(to.info));
   }
   if (initial != nullptr) {
-    require_fit(to, *initial);
+    require_values("input", to.name, to.info, *initial);
     tie.initial = Tensor(*initial);
   } else {
     TensorInfo info = to.info;
@@ -258,7 +283,7 @@ void SessionState::restore(const Tensors& state) {
     if (part == parts.end()) {
       fail(ErrorKind::InvalidInput, "the session has no state \"{}\"", named.name);
     }
-    require_fit("state", named.name, part->info.type, part->info.shape, named.tensor);
+    require_values("state", named.name, part->info, named.tensor);
     part->given = &named.tensor;
   }
   for (const Part& part : parts) {

@@ -18,30 +18,53 @@ class GraphMaker {
   explicit GraphMaker(Sample& sample) : sample_(sample) {
     sample.tolerance = 1e-3;
     Shape shape{sample.pick<int64_t>({1, 2, kDynamic}), sample.integer(1, 6), sample.integer(1, 6),
-                2 * sample.integer(1, 6)};
+                sample.chance(0.5) ? 2 * sample.integer(1, 6) : sample.channels(40)};
     if (sample.chance(0.1)) shape[1] = shape[2] = kDynamic;
-    values_.push_back(
-        sample.input(sample.info(sample.pick({Float32, Float32, Int8, UInt8}), shape)));
+    const DataType type = real_type(sample);
+    sample.may_fall_back = type == Int16;
+    values_.push_back(sample.input(sample.info(type, shape)));
   }
 
   void make() {
-    using Step = Value (GraphMaker::*)(Value);
     for (int64_t count = sample_.integer(3, 16); count > 0; --count) {
       const Value x = sample_.chance(0.8) ? values_.back() : earlier();
-      const auto step = sample_.pick<Step>(
-          {&GraphMaker::transpose, &GraphMaker::transpose, &GraphMaker::transpose,
-           &GraphMaker::reshape, &GraphMaker::reshape, &GraphMaker::unary, &GraphMaker::combine,
-           &GraphMaker::combine, &GraphMaker::scale, &GraphMaker::scale, &GraphMaker::window,
-           &GraphMaker::window, &GraphMaker::matrix_product, &GraphMaker::reduce,
-           &GraphMaker::slice, &GraphMaker::pad, &GraphMaker::split, &GraphMaker::resize,
-           &GraphMaker::branch});
-      values_.push_back((this->*step)(x));
+      values_.push_back(step(x));
       if (sample_.chance(0.08)) sample_.output(values_.back());
     }
     sample_.output(values_.back());
   }
 
  private:
+  Value step(Value x) {
+    using G = GraphMaker;
+    const auto chosen = sample_.pick<Value (G::*)(Value)>({&G::transpose,
+                                                           &G::transpose,
+                                                           &G::transpose,
+                                                           &G::reshape,
+                                                           &G::reshape,
+                                                           &G::unary,
+                                                           &G::combine,
+                                                           &G::combine,
+                                                           &G::scale,
+                                                           &G::scale,
+                                                           &G::window,
+                                                           &G::window,
+                                                           &G::window,
+                                                           &G::matrix_product,
+                                                           &G::reduce,
+                                                           &G::slice,
+                                                           &G::pad,
+                                                           &G::split,
+                                                           &G::resize,
+                                                           &G::enlarge,
+                                                           &G::gather,
+                                                           &G::flat_product,
+                                                           &G::normalize_or_select,
+                                                           &G::branch,
+                                                           &G::loop});
+    return (this->*chosen)(x);
+  }
+
   Value earlier() { return values_[sample_.integer(0, std::ssize(values_) - 1)]; }
   [[nodiscard]] TensorInfo info(Value x) const { return sample_.builder.info(x); }
   [[nodiscard]] int rank(Value x) const { return info(x).shape.rank(); }
@@ -205,13 +228,74 @@ class GraphMaker {
     return sample_.add(resize, {x, sizes});
   }
 
+  Value enlarge(Value x) {
+    if (!may_grow(x)) return x;
+    const int64_t channels = info(x).shape[-1];
+    if (rank(x) != 4 || channels == kDynamic) {
+      std::vector<int64_t> repeats(rank(x), 1);
+      repeats[sample_.axis(rank(x))] = 2;
+      return sample_.add(op::Tile{}, {x, sample_.integers(repeats)});
+    }
+    if (channels % 4 == 0 && sample_.chance(0.5)) {
+      return sample_.add(op::DepthToSpace{2, sample_.chance(0.5)}, {x});
+    }
+    const int64_t size = sample_.integer(2, 3);
+    return sample_.product(
+        op::TransposedConvolution{{.strides = {2, 2}, .padding = op::Padding::Same}}, x,
+        {sample_.channels(9), size, size, channels});
+  }
+
+  Value gather(Value x) {
+    const int axis = sample_.signed_axis(rank(x));
+    const auto size = static_cast<double>(std::max<int64_t>(info(x).shape[axis], 1));
+    const Value indices = sample_.operand({Int32, {sample_.integer(1, 4)}}, -size, size - 1);
+    return sample_.add(op::Gather{axis}, {x, indices});
+  }
+
+  /// A layer on rows, which get their shape back by arithmetic, as exporters write it.
+  Value flat_product(Value x) {
+    const int64_t depth = info(x).shape[-1];
+    if (depth == kDynamic || depth > 100) return x;
+    const Value rows =
+        sample_.product(op::FullyConnected{}, sample_.reshape(x, {-1, depth}), {depth, depth});
+    return sample_.add(op::Reshape{}, {rows, sample_.add(op::ShapeOf{}, {x})});
+  }
+
+  /// Only integers are compared, since a float's last bit could flip the choice.
+  Value normalize_or_select(Value x) {
+    if (!is_quantized(info(x))) {
+      return sample_.add(op::LayerNormalization{-1, 0.1F, sample_.chance(0.7)}, {x});
+    }
+    const Value other = sample_.add(op::Quantize{}, {partner(x)}, info(x));
+    const op::Compare compare{sample_.up_to(op::CompareKind::GreaterEqual)};
+    return sample_.add(op::Select{}, {sample_.add(compare, {x, other}), x, other});
+  }
+
+  /// A few nodes for a body, whose result has the type and shape of x.
+  Value body(Value x) {
+    Value y = sample_.chance(0.5) ? scale(x) : unary(x);
+    if (sample_.chance(0.5)) {
+      y = sample_.add(op::Binary{BinaryKind::Subtract}, {y, x}, sample_.result_like(x));
+    }
+    return is_quantized(info(x)) ? sample_.add(op::Quantize{}, {y}, info(x)) : y;
+  }
+
   Value branch(Value x) {
-    const Value condition = sample_.operand({Bool, {}});
-    const auto body = [&](float low) {
-      return std::vector{sample_.unary(op::UnaryKind::Clamp, x, low, 1)};
-    };
-    return sample_.builder.add_if(
-        condition, [&] { return body(0); }, [&] { return body(-1); })[0];
+    const auto either = [&] { return std::vector{sample_.chance(0.2) ? x : body(x)}; };
+    return sample_.builder.add_if(sample_.operand({Bool, {}}), either, either)[0];
+  }
+
+  /// Carries x for a few trips, perhaps none, or else works on each of its slices.
+  Value loop(Value x) {
+    if (sample_.chance(0.5)) {
+      const LoopInputs inputs{.most_trips = sample_.operand({Int64, {}}, 0, 3), .carried = {x}};
+      return sample_.builder.add_loop(
+          inputs, [&](const Trip& trip) { return TripResult{{body(trip.carried[0])}}; })[0];
+    }
+    const LoopInputs inputs{.scanned = {x}, .reverse = sample_.chance(0.3)};
+    return sample_.builder.add_loop(inputs, [&](const Trip& trip) {
+      return TripResult{{}, {body(trip.slices[0])}};
+    })[0];
   }
 
   Sample& sample_;

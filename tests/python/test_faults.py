@@ -52,3 +52,12 @@ def test_any_allocation_may_fail(programs, dunnock, tmp_path, make, compiled, st
     done = subprocess.run([programs / "starve", model, str(step)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) * step > 500
+
+
+@pytest.mark.parametrize(
+    "finding", sorted(FINDINGS.glob("*/*")), ids=lambda path: str(path.relative_to(FINDINGS))
+)
+def test_what_a_fuzzer_found_is_harmless(programs, finding):
+    program = programs / f"fuzz_{finding.parent.name}"
+    done = subprocess.run([program, finding], capture_output=True, timeout=60)
+    assert done.returncode == 0, done.stderr

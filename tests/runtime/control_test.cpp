@@ -153,6 +153,20 @@ TEST(Memory, TheCallersAllocatorHoldsWeightsWorkingMemoryAndResults) {
   EXPECT_EQ(allocator->live_bytes, 0);
 }
 
+TEST(Memory, AnAllocatorThatIgnoresAlignmentIsRefused) {
+  struct Careless : std::pmr::memory_resource {
+    void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+      return static_cast<char*>(arena.allocate(bytes + 16, alignment)) + 16;
+    }
+    void do_deallocate(void*, std::size_t, std::size_t) override {}
+    [[nodiscard]] bool do_is_equal(const memory_resource&) const noexcept override { return false; }
+    std::pmr::monotonic_buffer_resource arena;
+  };
+  const Context context({.threads = 1, .allocator = std::make_shared<Careless>()});
+  EXPECT_EQ(kind_of([&] { Model(convolutions(), {.context = context}); }),
+            ErrorKind::InvalidArgument);
+}
+
 TEST(Memory, TheTotalIsLimitedForALoadAndForEachSessionButNotForResults) {
   EXPECT_EQ(kind_of([] { Model(convolutions(), {.limits = {.total_bytes = 4000}}); }),
             ErrorKind::Limit);

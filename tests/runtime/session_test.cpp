@@ -93,6 +93,29 @@ TEST(Session, AWarmRunIntoAllocatesNothing) {
   EXPECT_EQ(heap_bytes(), heap);
 }
 
+TEST(Session, RefusesBuffersThatOverlap) {
+  Session session = Model(accumulator()).session();
+  const Tensor first = wave({2});
+  const Tensor second = wave({2});
+  const auto refusal = [&](const Tensor& next, const Tensor& difference) {
+    return error_of([&] { session.run_into({first, first}, {next, difference}); });
+  };
+  EXPECT_EQ(refusal(second, wave({2})), "no error");
+  EXPECT_NE(refusal(second, first).find("\"difference\" shares memory"), std::string::npos);
+  EXPECT_NE(refusal(second, second).find("\"next\" shares memory"), std::string::npos);
+}
+
+TEST(Session, RefusesBoolsThatAreNeither0Nor1) {
+  Builder builder;
+  const Value mask = builder.input("mask", {DataType::Bool, {2}});
+  builder.output("inverse", builder.add(op::Unary{op::UnaryKind::Not}, {mask}));
+  const Tensor bytes(DataType::Bool, {2});
+  bytes.mutable_bytes()[1] = std::byte{255};
+  EXPECT_EQ(error_of([&] { run(builder.build(), {bytes}); }),
+            "input \"mask\" has a bool that is neither 0 nor 1");
+  EXPECT_EQ(error_of([&] { builder.constant(bytes); }), "a bool is neither 0 nor 1");
+}
+
 TEST(Session, ATiedOutputFeedsTheNextRunAndCanBeSavedRestoredAndReset) {
   Session session = Model(accumulator()).session();
   session.tie("next", "state");

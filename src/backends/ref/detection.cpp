@@ -7,6 +7,7 @@
 #include <queue>
 
 #include "backends/ref/kernels.hpp"
+#include "core/operation_meter.hpp"
 #include "core/stopping.hpp"
 
 namespace dunnock::ref {
@@ -22,6 +23,8 @@ struct Box {
 Box box_around(float y, float x, float height, float width) {
   return {y - height / 2, x - width / 2, y + height / 2, x + width / 2};
 }
+
+constexpr int64_t kOverlapOperations = 20;
 
 /// Intersection over union.
 float overlap(const Box& a, const Box& b) {
@@ -62,6 +65,7 @@ std::vector<Candidate> suppress(const Suppression& rule, std::span<const Box> bo
     stop_if_asked();
     Candidate next = queue.top();
     queue.pop();
+    charge_operations(kOverlapOperations * static_cast<int64_t>(chosen.size() - next.compared));
     const float score = next.score;
     bool dropped = false;
     for (size_t i = chosen.size(); i > next.compared && !dropped; --i) {

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "backends/ref/kernels.hpp"
+#include "core/operation_meter.hpp"
 #include "ops/integers.hpp"
 #include "ops/real_functions.hpp"
 #include "ops/strides.hpp"
@@ -147,15 +148,13 @@ void compute(const op::NonZero&, const Call& call) {
   const Shape& shape = call.shape(0);
   const ops::Strides strides = ops::strides_of(shape);
   const Reals values = call.reals(0);
-  Integers coordinates;
-  int64_t count = 0;
+  const int64_t count = std::ssize(values) - std::ranges::count(values, 0);
+  call.outputs[0] = uninitialized_tensor(DataType::Int64, {count, shape.rank()});
+  auto next = call.outputs[0].mutable_values<int64_t>().begin();
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     if (values[i] == 0) continue;
-    ++count;
-    for (int axis = 0; axis < shape.rank(); ++axis)
-      coordinates.push_back(i / strides[axis] % shape[axis]);
+    for (int axis = 0; axis < shape.rank(); ++axis) *next++ = i / strides[axis] % shape[axis];
   }
-  call.outputs[0] = Tensor::of({count, shape.rank()}, coordinates);
 }
 
 void compute(const op::Unique& op, const Call& call) {
@@ -163,7 +162,9 @@ void compute(const op::Unique& op, const Call& call) {
   const int axis = ops::normalize_axis(op.axis, shape.rank());
   const Lines lines(shape, axis);
   const Integers ranks = ranks_of(call.view(0));
-  // Made first, so that an empty tensor with a huge axis fails for want of memory, and at once.
+  // Each position may get an entry of the map, even in an empty tensor.
+  require_room_to_widen({lines.length, 8});
+  charge_operations(lines.length);
   call.outputs[2] = Tensor(DataType::Int64, {lines.length});
   std::map<Integers, Integers> positions_by_slice;
   for (int64_t position = 0; position < lines.length; ++position) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "backends/ref/kernels.hpp"
+#include "core/operation_meter.hpp"
 #include "core/stopping.hpp"
 #include "ops/requantize.hpp"
 #include "ops/resize.hpp"
@@ -21,6 +22,9 @@ Values resize_along(const Values& values, Shape& shape, const ops::ResizeAxis& a
   const Lines from(shape, axis.axis);
   shape[axis.axis] = std::ssize(axis.indices) / axis.taps;
   const Lines to(shape, axis.axis);
+  // Between two axes the values may be far more than those of the input and of the result.
+  require_room_to_widen(shape);
+  charge_operations(checked_multiply(shape.element_count(), axis.taps));
   Values resized(shape.element_count());
   for (int64_t line = 0; line < to.count; line += to.stride) {
     for (int64_t tap = 0; tap < std::ssize(axis.indices); ++tap) {
@@ -139,6 +143,7 @@ std::vector<std::vector<Shares>> bin_samples(const op::RoiAlign& op, double firs
   if (!std::isfinite(start + length) || count > kMostSamples) {
     fail(ErrorKind::InvalidInput, "a region from {} to {} is too large to sample", first, last);
   }
+  require_room_to_widen({bins, static_cast<int64_t>(std::max(count, 1.0)), 4});
   std::vector<std::vector<Shares>> samples(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
     for (int sample = 0; sample < count; ++sample) {
@@ -237,7 +242,12 @@ void compute(const op::RoiAlign& op, const Call& call) {
            shape[0]);
     }
     const auto columns = bin_samples(op, region[0], region[2], op.width, shape[2]);
-    for (const auto& row : bin_samples(op, region[1], region[3], op.height, shape[1])) {
+    const auto rows = bin_samples(op, region[1], region[3], op.height, shape[1]);
+    // Each sample costs about as much to place as eight channels do to add.
+    charge_operations(
+        Shape{op.height, std::ssize(rows[0]), op.width, std::ssize(columns[0]), shape[3] + 8, 8}
+            .element_count());
+    for (const auto& row : rows) {
       for (const auto& column : columns) {
         pool_bin(op.kind, &x[image * product(shape, 1, 4)], shape, row, column, bin);
         bin += shape[3];

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "core/bools.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
 #include "formats/compiled/checks.hpp"
@@ -176,8 +177,7 @@ class Reader {
 
   void verify_bools(const Buffer& bytes) {
     if (!verified_bools_.insert(bytes.data()).second) return;
-    if (std::any_of(bytes.data(), bytes.data() + bytes.size(),
-                    [](std::byte value) { return value > std::byte{1}; })) {
+    if (!are_bools(std::span(bytes.data(), bytes.size()))) {
       invalid("a bool is neither 0 nor 1");
     }
   }

@@ -5,8 +5,11 @@ file(GLOB dot CONFIGURE_DEPENDS dot/*.cpp)
 function(dunnock_isa isa sources)
   dunnock_part(dunnock_kernels_${isa} ${sources})
   target_compile_options(dunnock_kernels_${isa} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> ${ARGN})
-  if(DUNNOCK_BUILD_FUZZERS) # Counting a kernel's branches would slow it, and guide nothing.
-    target_compile_options(dunnock_kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
+  if(DUNNOCK_BUILD_FUZZERS)
+    # Counting a kernel's branches would guide nothing. The other checks are of pointers, which
+    # AddressSanitizer watches anyway, and in unrolled loops they take minutes to compile.
+    target_compile_options(dunnock_kernels_${isa} PRIVATE -fno-sanitize-address-use-after-scope
+                           -fno-sanitize=fuzzer-no-link,null,alignment,object-size,pointer-overflow,bounds)
   endif()
   target_compile_definitions(dunnock_kernels_${isa} PRIVATE DUNNOCK_ISA=${isa}
                              HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
@@ -19,7 +22,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
 else()
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
-  dunnock_isa(Portable "${common};${dot}" $<$<NOT:$<CONFIG:Debug>>:-O2>
+  dunnock_isa(Portable "${common};${dot}" $<IF:$<CONFIG:Debug>,-O0,-O2>
               -DHWY_BROKEN_EMU128=0 -fno-strict-aliasing)
   dunnock_isa(Sse4 "${common};${dot}" -msse4.2)
   dunnock_isa(Avx2  "${common};${dot}" ${avx2})

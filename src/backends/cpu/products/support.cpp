@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 
 #include "backends/cpu/products/layer.hpp"
@@ -12,6 +13,20 @@ namespace {
 
 // A stride far past the window would make the plain convolution's weights mostly zeros.
 constexpr double kMostGrowth = 256;
+
+// A band's input is staged with all that lies between its taps, padding too.
+constexpr double kMostStagedPixels = 1 << 20;
+
+/// The pixels that one window spans, or that lie between two of them.
+double pixels_spanned(const op::Window& window, const Shape& weights) {
+  double pixels = 1;
+  for (int axis = 0; axis < weights.rank() - 2; ++axis) {
+    const int64_t dilation = window.dilations.empty() ? 1 : window.dilations[axis];
+    const int64_t stride = window.strides.empty() ? 1 : window.strides[axis];
+    pixels *= static_cast<double>(std::max((weights[axis + 1] - 1) * dilation + 1, stride));
+  }
+  return pixels;
+}
 
 bool is_quantized_as(const TensorInfo& info, bool allow_int16) {
   return is_quantized(info) &&
@@ -77,8 +92,10 @@ std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Nod
     if (input.quantization.zero_points[0] != 0) return "an int16 input's zero point must be 0";
     if (!sums_fit(operands_of(graph, node))) return "its int16 sums might need more than 32 bits";
   }
+  const auto* plain = node.as<op::Convolution>();
   const auto* transposed = node.as<op::TransposedConvolution>();
-  if (transposed != nullptr && transposed_growth(*transposed, weights.shape) > kMostGrowth) {
+  if ((plain != nullptr && pixels_spanned(plain->window, weights.shape) > kMostStagedPixels) ||
+      (transposed != nullptr && transposed_growth(*transposed, weights.shape) > kMostGrowth)) {
     return "its strides or dilations are far larger than its window";
   }
   return std::nullopt;
