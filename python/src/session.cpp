@@ -1,9 +1,9 @@
 // Runs. This is the hot path.
 
-#include <algorithm>
 #include <array>
 
 #include "bindings.hpp"
+#include "core/bools.hpp"
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "dunnock/profile.hpp"
@@ -34,17 +34,6 @@ struct Ports {
   std::vector<nb::object> names;
   nb::dict numbers;
 };
-
-bool overlap(const TensorView& one, const TensorView& other) {
-  return std::max(one.bytes().data(), other.bytes().data()) <
-         std::min(std::to_address(one.bytes().end()), std::to_address(other.bytes().end()));
-}
-
-/// To NumPy any byte but 0 is true, and Pillow's are 255.
-bool has_wide_bools(const TensorView& view) {
-  return view.type() == DataType::Bool &&
-         std::ranges::any_of(view.bytes(), [](std::byte each) { return each > std::byte{1}; });
-}
 
 nb::object named_copies(std::span<const Input> tensors) {
   return tuple_of(tensors, [](const Input& each) {
@@ -164,7 +153,7 @@ class GuardedSession {
       const Port* port = input_ports_.find(name);
       const std::optional<TensorView> view = find_view(array);
       if (port == nullptr || !view || view->type() != port->info.type) return false;
-      if (has_wide_bools(*view)) return false;
+      if (has_faulty_bools(*view)) return false;  // To NumPy, any byte but 0 is true.
       inputs_.emplace_back(port->name, *view);
       held_.push_back(nb::borrow(array));
     }
@@ -177,12 +166,6 @@ class GuardedSession {
       const Port* port = output_ports_.find(name);
       const std::optional<TensorView> view = find_view(array);
       if (port == nullptr || !view || !is_writable(array)) return false;
-      const auto shares = [&](const auto& other) { return overlap(*view, other.tensor); };
-      if (std::ranges::any_of(inputs_, shares) || std::ranges::any_of(outputs_, shares)) {
-        fail(ErrorKind::InvalidInput,
-             "the buffer for output \"{}\" shares memory with an input or another output",
-             port->name);
-      }
       outputs_.emplace_back(port->name,
                             mutable_view_of(view->type(), view->shape(),
                                             const_cast<std::byte*>(view->bytes().data())));
