@@ -1,7 +1,7 @@
-"""Runs the fuzzers of the `sanitize` preset, on seeds from the files that the Python tests make.
+"""Runs the fuzzers of the `sanitize` preset, on seeds from the files that the tests make and read.
 
 What each has learnt stays in build/fuzz/NAME/, and its findings in build/fuzz/findings/. Once one
-is fixed, move it to tests/fuzz/NAME/, where the tests run it.
+is fixed, move it to tests/fuzz/PROGRAM/, where the tests run it.
 """
 
 import argparse
@@ -13,6 +13,8 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import onnx
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/fuzz"
@@ -35,7 +37,9 @@ def seeds(scratch: Path) -> Iterator[tuple[str, bytes]]:
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", f"--basetemp={made}"], cwd=ROOT, check=True
     )
-    for path in made.rglob("*"):
+    examples = Path(onnx.__file__).parent / "backend/test/data/node"
+    operators = ROOT.parent / "shared/operators"
+    for path in (*made.rglob("*"), *examples.glob("*/model.onnx"), *operators.glob("*")):
         if not path.is_file() or path.stat().st_size > MOST_BYTES:
             continue
         if name := fuzzer_for(path, contents := path.read_bytes()):
@@ -58,10 +62,12 @@ def fuzz(name: str, seconds: int) -> bool:
     command = [
         str(ROOT / "build/sanitize/bin" / f"fuzz_{FUZZERS[name]}"),
         str(WORK / name),
-        *map(str, (ROOT / "tests/fuzz").glob(name)),
+        *map(str, (ROOT / "tests/fuzz").glob(FUZZERS[name])),
         f"-artifact_prefix={WORK}/findings/{name}-",
         f"-max_total_time={seconds}",
         f"-max_len={MOST_BYTES}",
+        "-entropic=0",  # Its accounts would take three quarters of the time.
+        "-len_control=0",
         "-timeout=10",
         "-rss_limit_mb=2048",
     ]

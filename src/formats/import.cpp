@@ -23,6 +23,10 @@ ir::Module import_model(const FileBytes& file,
   if (tflite::recognizes(file.bytes())) {
     module = tflite::import_model(file, model_path, options);
   } else if (onnx::recognizes(file.bytes())) {
+    if (!options.signature.empty()) {
+      fail(ErrorKind::InvalidArgument, "signature \"{}\" can't be chosen: an ONNX model has none",
+           options.signature);
+    }
     module = onnx::import_model(file, model_path, options);
   } else {
     invalid("this is neither a TFLite nor an ONNX model, nor a .dnk file");

@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t kFoldedElements = 256;
 // For what tensors of that size don't bound, such as the samples of a region.
 constexpr int64_t kFoldedOperations = 1 << 16;
+// This much of a name counts as a node, since all that a layer is lowered to have copies of it.
+constexpr int64_t kNameBytes = 1024;
 
 bool is_small(const TensorInfo& info) {
   return info.shape.is_static() && info.shape.element_count() <= kFoldedElements;
@@ -73,8 +75,9 @@ std::vector<Value> Emitter::add_node(Node node, const TensorInfo* result) {
 }
 
 std::vector<Value> Emitter::add_declared(Node node, const std::vector<TensorInfo>& outputs) {
-  count_node();
   if (node.name.empty()) node.name = layer_;
+  node_count_ += std::ssize(node.name) / kNameBytes;
+  count_node();
   node.outputs.clear();
   for (const TensorInfo& info : outputs) node.outputs.push_back(graph_.add_value({"", info}));
   return graph_.nodes.emplace_back(std::move(node)).outputs;

@@ -66,10 +66,25 @@ double position_of(Coordinates coordinates, const Stretch& axis, double index) {
   return axis.start * (axis.input - 1) + (gaps > 0 ? index * span / gaps : span / 2);
 }
 
+/// A float32 scale such as 0.2 is slightly off, and a position that is meant to be a tie with it.
+/// Rounding the quotient to float32, as other runtimes do, brings the tie back.
+double with_tie_restored(Coordinates coordinates, const Stretch& axis, double position) {
+  const bool uses_scale =
+      coordinates != Coordinates::AlignCorners && coordinates != Coordinates::Region;
+  const bool is_whole = axis.numerator == std::floor(axis.numerator);
+  if (!uses_scale || is_whole || position >= 0x1p22) return position;
+  const bool is_shifted =
+      coordinates != Coordinates::Asymmetric && coordinates != Coordinates::HalfPixelUnshifted;
+  const double shift = is_shifted ? 0.5 : 0;
+  return static_cast<float>(position + shift) - shift;
+}
+
 double nearest(op::NearestRounding rounding, double position) {
+  // A position this near to a half is one, as in ONNX Runtime.
+  constexpr double kHalf = 0.5 + 1e-6;
   switch (rounding) {
-    case op::NearestRounding::HalfDown: return std::ceil(position - 0.5);
-    case op::NearestRounding::HalfUp: return std::floor(position + 0.5);
+    case op::NearestRounding::HalfDown: return std::ceil(position - kHalf);
+    case op::NearestRounding::HalfUp: return std::floor(position + kHalf);
     case op::NearestRounding::Floor: return std::floor(position);
     case op::NearestRounding::Ceil: break;
   }
@@ -111,7 +126,8 @@ ResizeAxis taps_of(const op::Resize& op, int axis, const Stretch& stretch) {
     }
     const double position = std::clamp(exact, -0x1p62, 0x1p62);
     if (is_nearest) {
-      const auto index = static_cast<int64_t>(nearest(op.rounding, position));
+      const auto index = static_cast<int64_t>(
+          nearest(op.rounding, with_tie_restored(op.coordinates, stretch, position)));
       result.indices[i] = std::clamp<int64_t>(index, 0, input - 1);
     } else {
       interpolate(op, position, zoom, input,

@@ -66,8 +66,11 @@ Selection select(const op::Slice&, const Operands& inputs) {
       const int64_t step = inputs[4] ? (*steps.values)[i] : 1;
       // Unlike in Python, a start before the first element is at it, even going backwards.
       const int64_t start = std::max((*starts.values)[i], -size);
+      // Exporters write the largest integer for "to the edge", whichever way they go.
+      const int64_t end = (*ends.values)[i];
+      const bool to_first = step < 0 && (end == INT32_MAX || end == INT64_MAX);
       run = run_between(clamp_position(start, size, step),
-                        clamp_position((*ends.values)[i], size, step), step);
+                        to_first ? -1 : clamp_position(end, size, step), step);
     }
     selection.shape[axis] = run.count;
   }

@@ -175,6 +175,22 @@ def test_copies_of_a_long_sequence_count_towards_the_limit_on_nodes(dunnock, tmp
     assert "200 nodes" in dunnock("inspect", path, "--limit", "nodes=200", status=1).stderr
 
 
+@pytest.mark.parametrize("inner", ["Neg", "Identity"])
+def test_copies_of_a_long_name_count_towards_the_limit_on_nodes(dunnock, tmp_path, inner):
+    body = " ".join(f"v{i + 1} = {inner}(v{i})" for i in range(20))
+    function = f'<domain: "local", opset_import: ["": 21]> F (v0) => (v20) {{ {body} }}'
+    model = build("y = local.F(x)", X, functions=function)
+    dunnock("inspect", save(model, tmp_path), "--limit", "nodes=200")
+    model.graph.node[0].name = "n" * 20_000
+    refusal = dunnock("inspect", save(model, tmp_path), "--limit", "nodes=200", status=1)
+    assert "200 nodes" in refusal.stderr
+
+
+def test_an_onnx_model_has_no_signature_to_choose(dunnock, tmp_path):
+    path = save(build("y = Neg(x)", X), tmp_path)
+    assert '"encode"' in dunnock("inspect", path, "--signature", "encode", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("dims", "message"), [([5], "16 bytes"), ([-4], "-4"), ([2**40, 2**40], "")]
 )

@@ -135,6 +135,15 @@ CASES = [
         'y = Resize<mode="linear">(x, "", "", n)',
         {**X, "n": np.int64([2, 4, 8, 9])},
     ),
+    *(
+        case(
+            f"slice-backwards-{start}-to-{end}",
+            "y = Slice(x, start, end, axis, step)",
+            X,
+            {"start": [start], "end": [end], "axis": [3], "step": [-2]},
+        )
+        for start, end in [(-99, -999), (-1, 2**63 - 1), (5, 2**31 - 1), (5, -(2**63))]
+    ),
     # Arithmetic
     case("clip-crossed", "y = Clip(x, a, b)", X, {"a": np.float32(1), "b": np.float32(-1)}),
     case("relu-int", "y = Relu(x)", {"x": integers(np.int32, 9)}),

@@ -11,6 +11,8 @@ namespace {
 /// This many operands or items count as a node, since a body may be lowered again and again, and a
 /// sequence is copied at each use.
 constexpr size_t kOperands = 32;
+/// Likewise this much of a name.
+constexpr size_t kNameBytes = 1024;
 
 bool any_unknown(const std::vector<Symbol>& symbols) {
   return std::ranges::any_of(symbols, &Symbol::is_unknown);
@@ -42,7 +44,9 @@ void Scope::define(std::string_view name, const Symbol& symbol) {
   symbols_[name] = symbol;
   if (symbol.value == Value::None || symbol.is_dequantized) return;
   std::string& label = emitter().graph()[symbol.value].name;
-  if (label.empty()) label = prefix_ + std::string(name);
+  if (!label.empty()) return;
+  count_nodes((prefix_.size() + name.size()) / kNameBytes);
+  label = prefix_ + std::string(name);
 }
 
 const Symbol* Scope::find(std::string_view name) const {
@@ -143,6 +147,7 @@ void Scope::count_nodes(size_t count) const {
 void Scope::lower_node(const proto::Node& node) {
   count_nodes(1 + (node.inputs.size() + node.outputs.size() + node.attributes.size()) / kOperands);
   const std::string name = prefix_ + std::string(node.name);
+  count_nodes(name.size() / kNameBytes);
   emitter().set_layer(name);
   std::vector<Symbol> inputs;
   for (const std::string_view input : node.inputs) {
