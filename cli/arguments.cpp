@@ -271,6 +271,7 @@ void add_commands(CLI::App& program, Arguments& arguments) {
     add_model_options(*command, arguments);
   for (CLI::App* command : {run, inspect, bench, profile, compare, compile, backends}) {
     add_list(*command, "--plugins", arguments.options.plugin_folders, "A folder of back ends")
+        ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
         ->type_name("FOLDER");
   }
   for (CLI::App* command : {run, bench, profile, compare}) add_input_options(*command, arguments);

@@ -106,6 +106,24 @@ bool can_hold(const Shape& shape, std::int64_t count) {
   return shape.is_static() || known == 0 ? count == known : count % known == 0;
 }
 
+/// Drops a first line of "0,1,2" above decimals, which is how pandas heads unnamed columns.
+void drop_column_numbers(std::vector<Line>& rows, const Shape& shape) {
+  if (rows.size() < 2 || rows[1].text.find('.') == kNone) return;
+  std::int64_t columns = 0;
+  for (const std::string_view word : split(rows[0].text, ",;\t")) {
+    if (word != std::to_string(columns++)) return;
+  }
+  if (columns < 2 || std::ranges::count(rows[1].text, '.') != columns) return;
+  const std::int64_t count = columns * std::ssize(rows);
+  if (!can_hold(shape, count - columns)) return;
+  if (can_hold(shape, count)) {
+    fail(ErrorKind::InvalidInput,
+         "line {} is ambiguous; remove it if it numbers the columns, or else write its 0 as 0.0",
+         rows[0].number);
+  }
+  rows.erase(rows.begin());
+}
+
 /// Whether "1,5" is one and a half. Only the shape can tell, and where it can't, this throws.
 bool has_decimal_commas(const std::vector<Line>& rows, const Shape& shape) {
   std::int64_t cells = 0;
@@ -216,6 +234,7 @@ std::optional<std::uint64_t> bits_of(std::string_view word, DataType type) {
 Tensor decode_numbers(std::string_view bytes, DataType type, const Shape& shape) {
   const std::string text = decode_text(bytes);
   std::vector<Line> rows = rows_of(text);
+  drop_column_numbers(rows, shape);
   const bool decimal_commas = is_float(type) && has_decimal_commas(rows, shape);
   std::vector<std::uint64_t> values;
   std::int64_t columns = 0;

@@ -110,6 +110,14 @@ def test_text_sets_dynamic_sizes_and_keeps_every_digit(read_text):
     assert read_text(f"{2**63 - 1} -3.0", [2], "i8") == [2**63 - 1, -3]
 
 
+def test_numbered_columns_are_a_heading_only_where_the_shape_says_so(read_text):
+    text = "0,1\n0.5,2.0\n"
+    assert read_text(text, [1, 2]) == [[0.5, 2]]
+    assert read_text(text, [2, 2]) == [[0, 1], [0.5, 2]]
+    assert "line 1 is ambiguous" in read_text(text, ["n", 2], status=1)
+    assert read_text("0.0,1\n0.5,2.0\n", ["n", 2]) == [[0, 1], [0.5, 2]]
+
+
 @pytest.mark.parametrize(
     ("text", "shape", "dtype", "words"),
     [

@@ -44,6 +44,7 @@ def test_the_command_runs_a_plugin(dunnock, run_model, plugins, tmp_path):
     [y] = run_model(model, [x], "-b", "dense", "--plugins", plugins)
     np.testing.assert_allclose(y, x @ np.arange(1, 7).reshape(3, 2).T + [7, 8, 9], atol=1e-5)
     assert "as dot products" in dunnock("backends", "--plugins", plugins).stdout
+    assert "nowhere" in dunnock("backends", "--plugins", tmp_path / "nowhere", status=2).stderr
     report = dunnock("inspect", DIGITS, "--json", "-b", "dense,cpu", "--plugins", plugins)
     placed = {(node["backend"], node.get("reason")) for node in json.loads(report.stdout)["nodes"]}
     assert placed >= {("dense", None), ("cpu", "dense: it runs only fully connected layers")}
