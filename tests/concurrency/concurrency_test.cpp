@@ -44,7 +44,8 @@ std::vector<Subject> subjects(const Context& context) {
   for (Subject& subject : all) {
     Session serial = subject.load({.threads = 1}).session();
     subject.shared = subject.load({.context = context});
-    subject.inputs = made_up_inputs(subject.shared->inputs(), 6);
+    // Large enough that the fastest kernels still share their work.
+    subject.inputs = made_up_inputs(subject.shared->inputs(), 9);
     subject.expected = run(serial, subject.inputs);
   }
   return all;

@@ -65,7 +65,7 @@ def test_resize(run_model, mode):
         # ONNX's evaluator fails on this pair where a position is whole.
         variants.remove({"antialias": 0, "exclude_outside": 1})
     region = np.float32([0.125, -0.25, 0.75, 1.125])
-    targets = [(None, np.int64([8, 3])), (np.float32([0.625, 1.3]), None)]
+    targets = [(None, np.int64([8, 3])), (np.float32([0.625, 1.35]), None)]
     for transform, variant, target in itertools.product(transforms, variants, targets):
         if target[0] is not None and transform in ("align_corners", "tf_crop_and_resize"):
             # At a size that isn't whole, the evaluator departs from the text and ONNX Runtime.

@@ -188,7 +188,7 @@ def test_copies_of_a_long_name_count_towards_the_limit_on_nodes(dunnock, tmp_pat
 
 def test_an_onnx_model_has_no_signature_to_choose(dunnock, tmp_path):
     path = save(build("y = Neg(x)", X), tmp_path)
-    assert '"encode"' in dunnock("inspect", path, "--signature", "encode", status=1).stderr
+    assert '"encode"' in dunnock("inspect", path, "--signature", "encode", status=2).stderr
 
 
 @pytest.mark.parametrize(

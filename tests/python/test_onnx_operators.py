@@ -201,6 +201,8 @@ CASES = [
     einsum("ij,jk,kl->li", (2, 3), (3, 4), (4, 5)),
     einsum("iji,k->kj", (3, 2, 3), (4,)),
     einsum("abcd,cdef,b->fae", (2, 3, 4, 5), (4, 5, 2, 3), (3,)),
+    einsum("iab,abk->ik", (2, 1, 3), (3, 1, 2)),
+    einsum("ij,jk->ik", (2, 3), (1, 2)),
     # Recurrent layers
     recurrent("lstm-bidirectional", "LSTM", 4, BOTH, 2),
     recurrent("lstm-coupled", "LSTM", 4, "input_forget=1"),

@@ -70,6 +70,21 @@ Labelled summed(const Labelled& x, std::string_view needed) {
   return {axes.empty() ? x.value : x.value.reduce(op::ReduceKind::Sum, axes, false), kept};
 }
 
+/// Broadcasts the last `count` axes of `first` with those of `second` from `start`. One axis of an
+/// unknown size is left, to save a copy: the product refuses it if the sizes differ.
+void broadcast_inner(Term& first, Term& second, int start, int count) {
+  bool may_differ = false;
+  for (int axis = 0; axis < count; ++axis) {
+    const int64_t one = first.size(first.rank() - count + axis);
+    const int64_t other = second.size(start + axis);
+    may_differ |= (one == 1) != (other == 1) || (count > 1 && std::min(one, other) == kDynamic);
+  }
+  if (!may_differ) return;
+  const Term ones = second.list(Integers(second.rank() - start - count, 1));
+  first = first.broadcast_to(second.dimensions(start, start + count));
+  second = second.broadcast_to(concatenate({first.dimensions(-count), ones}));
+}
+
 Labelled contracted(Labelled left, Labelled right, const std::string& needed) {
   left = summed(left, needed + right.labels);
   right = summed(right, needed + left.labels);
@@ -89,8 +104,9 @@ Labelled contracted(Labelled left, Labelled right, const std::string& needed) {
     return x.reshape_to(concatenate(
         {x.dimensions(0, outer), x.count(outer, outer + row_axes), x.count(outer + row_axes)}));
   };
-  const Term first = ordered(left, batch + rows + inner);
-  const Term second = ordered(right, batch + inner + columns);
+  Term first = ordered(left, batch + rows + inner);
+  Term second = ordered(right, batch + inner + columns);
+  broadcast_inner(first, second, static_cast<int>(outer), static_cast<int>(inner.size()));
   Term product =
       matrices(first, std::ssize(rows)).apply(op::MatMul{}, {matrices(second, std::ssize(inner))});
   if (rows.size() != 1 || columns.size() != 1) {
