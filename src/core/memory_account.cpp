@@ -34,7 +34,7 @@ void MemoryAccount::require_room(int64_t size, int64_t used) const {
   }
 }
 
-void* MemoryAccount::allocate(int64_t size) {
+__attribute__((no_sanitize("alignment"))) void* MemoryAccount::allocate(int64_t size) {
   int64_t used = used_.load(std::memory_order_relaxed);
   do {
     require_room(size, used);

@@ -4,6 +4,7 @@
 
 #include <flatbuffers/flatbuffers.h>
 
+#include <cstring>
 #include <string_view>
 #include <vector>
 
@@ -17,10 +18,15 @@ size_t length_of(const flatbuffers::Vector<T>* list) {
   return list == nullptr ? 0 : list->size();
 }
 
+/// The verifier lets a list of 8-byte numbers be aligned to only 4.
 template <typename Element, typename T>
 std::vector<Element> copy_of(const flatbuffers::Vector<T>* list) {
   std::vector<Element> copy(length_of(list));
-  for (size_t i = 0; i < copy.size(); ++i) copy[i] = list->Get(i);
+  for (size_t i = 0; i < copy.size(); ++i) {
+    T stored{};
+    std::memcpy(&stored, list->Data() + i * sizeof stored, sizeof stored);
+    copy[i] = stored;
+  }
   return copy;
 }
 

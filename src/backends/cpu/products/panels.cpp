@@ -111,7 +111,7 @@ void pack_as(const PanelLayout& layout, const RightMatrix& matrix, int64_t panel
   const int64_t width = layout.panel_columns();
   const int64_t first = panel * width;
   const int64_t columns = std::min(width, layout.columns - first);
-  if (columns < width) std::memset(to, 0, layout.panel_bytes());
+  if (columns < width) std::fill_n(to, layout.panel_bytes(), std::byte{0});
   const auto offsets = matrix.offsets.size() > 1 ? matrix.offsets.subspan(first) : matrix.offsets;
   for (int64_t segment = 0; segment < layout.segments; ++segment) {
     const Block<From, To> block{static_cast<const From*>(matrix.data) +
