@@ -174,6 +174,11 @@ TEST_F(Opencl, AWholeQuotientIsExact) {
 }
 
 TEST_F(Opencl, DenormalsAreZero) {
+  for (const BackendInfo& backend : backends()) {
+    if (backend.description.find("NVIDIA") != std::string::npos) {
+      GTEST_SKIP() << "flushing is only a hint, and NVIDIA's driver doesn't take it";
+    }
+  }
   const Value x = sample.input_of(Tensor::of<float>({2}, {1e-40F, 0x1p-100F}));
   sample.output(sample.binary(op::BinaryKind::Multiply, x, sample.scalar(0x1p100F)));
   EXPECT_TRUE(identical(run(sample.builder.build(), sample.runs()[0], alone())[0],
