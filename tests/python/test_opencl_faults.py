@@ -117,3 +117,10 @@ def test_devices_are_listed_and_chosen(dunnock):
     flags = ("-b", "GpuAcc", "--device", "0", "--json")
     nodes = json.loads(dunnock("inspect", DEMO / "digits.onnx", *flags, env=POCL).stdout)["nodes"]
     assert "opencl" in {node["backend"] for node in nodes}
+
+
+@pytest.mark.parametrize("flags", [("--device", "0"), ("--tune",)])
+def test_a_device_flag_without_a_device_is_warned_of(dunnock, flags):
+    assert f"{flags[0]} has no effect" in dunnock(*RUN, *flags).stderr
+    absent = {"OCL_ICD_VENDORS": str(DEMO)}
+    assert "no effect" not in dunnock(*RUN, *flags, "-b", "opencl,cpu", env=absent).stderr
