@@ -12,9 +12,9 @@
 #include <ctime>
 #include <thread>
 
+#include "arrays/numpy.hpp"
 #include "dunnock/dunnock.hpp"
-#include "files.hpp"
-#include "numpy.hpp"
+#include "io/files.hpp"
 
 namespace {
 

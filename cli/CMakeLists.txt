@@ -1,8 +1,7 @@
 # All but main() is a library, so that fuzzers can link the readers.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(dunnock_commands STATIC ${sources})
-target_include_directories(dunnock_commands INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(dunnock_commands PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET GLOBAL fmt libexif libzip sndfile)
@@ -17,4 +16,5 @@ if(DUNNOCK_BUILD_OPENCL)
 endif()
 
 # Optimising these two libraries' templates is slow, and gains nothing.
-set_source_files_properties(arguments.cpp result_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(commands/arguments.cpp results/result_json.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)

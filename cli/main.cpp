@@ -1,9 +1,9 @@
 #include <csignal>
 #include <new>
 
-#include "arguments.hpp"
-#include "commands.hpp"
-#include "console.hpp"
+#include "commands/arguments.hpp"
+#include "commands/commands.hpp"
+#include "io/console.hpp"
 
 int main(int count, char** words) {
   using namespace dunnock;

@@ -1,10 +1,10 @@
 // Gives any bytes to each of the command's own readers of input files.
 
+#include "arrays/numbers.hpp"
+#include "arrays/numpy.hpp"
+#include "arrays/onnx_tensor.hpp"
 #include "dunnock/error.hpp"
-#include "labels.hpp"
-#include "numbers.hpp"
-#include "numpy.hpp"
-#include "onnx_tensor.hpp"
+#include "results/labels.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace dunnock;

@@ -13,6 +13,8 @@ Family control_family();
 Family einsum_family();
 Family elementwise_family();
 Family indexing_family();
+Family machine_learning_family();
+Family microsoft_family();
 Family movement_family();
 Family normalization_family();
 Family packed_weight_family();

@@ -5,18 +5,23 @@
 #include "backends/ref/ref.hpp"
 #include "formats/onnx/arrange.hpp"
 #include "formats/onnx/families.hpp"
+#include "formats/onnx/metadata.hpp"
 
 namespace dunnock::onnx {
 namespace {
 
 std::unordered_map<std::string_view, const Lowering*> all_lowerings() {
   std::unordered_map<std::string_view, const Lowering*> lowerings;
-  for (const Family family :
-       {attention_family(), control_family(), einsum_family(), elementwise_family(),
-        indexing_family(), movement_family(), normalization_family(), packed_weight_family(),
-        pooling_family(), product_family(), quantization_family(), quantized_operator_family(),
-        recurrent_family(), reduction_family(), resampling_family(), sequence_family(),
-        signal_family(), source_family()}) {
+  for (const Family family : {attention_family(),     control_family(),
+                              einsum_family(),        elementwise_family(),
+                              indexing_family(),      machine_learning_family(),
+                              microsoft_family(),     movement_family(),
+                              normalization_family(), packed_weight_family(),
+                              pooling_family(),       product_family(),
+                              quantization_family(),  quantized_operator_family(),
+                              recurrent_family(),     reduction_family(),
+                              resampling_family(),    sequence_family(),
+                              signal_family(),        source_family()}) {
     for (const Lowering& lowering : family) lowerings[lowering.op] = &lowering;
   }
   return lowerings;
@@ -88,6 +93,7 @@ ir::Module import_model(const FileBytes& file,
   for (size_t i = 0; i < outputs.size(); ++i) {
     add_output(scope, model.graph.outputs[i].name, outputs[i]);
   }
+  read_metadata(model, module);
   return module;
 }
 

@@ -268,6 +268,7 @@ Model read_model(pbf_reader reader, int nesting) {
     switch (reader.tag_and_type()) {
       case sized(7): model.graph = read_graph(reader.get_message(), nesting); break;
       case sized(8): read_opset(reader.get_message(), model.opsets); break;
+      case sized(14): model.metadata.insert(read_entry(reader.get_message())); break;
       case sized(25):
         model.functions.push_back(read_function(reader.get_message(), nesting));
         break;

@@ -146,6 +146,8 @@ struct Model {
   Graph graph{};
   Opsets opsets{};
   std::vector<Function> functions{};
+  /// metadata_props
+  std::unordered_map<std::string_view, std::string_view> metadata{};
 };
 
 /// Throws if the bytes are damaged, or if graphs lie more than `nesting` deep within each other.

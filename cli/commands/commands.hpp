@@ -1,0 +1,19 @@
+#pragma once
+
+#include "commands/arguments.hpp"
+
+namespace dunnock::cli {
+
+// Each prints its results, or throws.
+void run_command(const Arguments& arguments);
+void inspect_command(const Arguments& arguments);
+void bench_command(const Arguments& arguments);
+void profile_command(const Arguments& arguments);
+void compare_command(const Arguments& arguments);
+void compile_command(const Arguments& arguments);
+void backends_command(const Arguments& arguments);
+
+/// Takes the words from "execute-network" on, which follow Arm NN's rules.
+void execute_network(int count, const char* const* words);
+
+}  // namespace dunnock::cli

@@ -1,0 +1,129 @@
+#include <algorithm>
+
+#include "commands/commands.hpp"
+#include "dunnock/report.hpp"
+#include "io/console.hpp"
+#include "io/files.hpp"
+#include "results/figures.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+std::string details(const Port& port) {
+  std::vector<std::string> parts;
+  const Quantization& quantization = port.info.quantization;
+  if (quantization.per_axis()) {
+    parts.push_back(fmt::format("quantised along axis {}", quantization.axis));
+  } else if (!quantization.empty()) {
+    parts.push_back(fmt::format("scale {:g}, zero point {}", quantization.scales[0],
+                                quantization.zero_points[0]));
+  }
+  if (!port.alias.empty()) parts.push_back(fmt::format("also '{}'", port.alias));
+  if (!port.info.shape.is_static() && port.default_shape.has_rank()) {
+    parts.push_back(fmt::format("by default {}", to_string(port.default_shape)));
+  }
+  if (!port.mean.empty()) parts.emplace_back("normalisation in the metadata");
+  if (port.sample_rate != 0) parts.push_back(fmt::format("{} Hz", port.sample_rate));
+  if (!port.labels.empty()) parts.push_back(fmt::format("{} labels", port.labels.size()));
+  return join(parts, "; ");
+}
+
+std::string port_table(const std::vector<Port>& ports) {
+  std::vector<Row> rows(ports.size());
+  std::transform(ports.begin(), ports.end(), rows.begin(), [](const Port& port) {
+    return Row{port.name, to_string(port.info), details(port)};
+  });
+  return table("<<<", rows, "  ");
+}
+
+std::string place_of(const std::string& backend) { return backend.empty() ? "none" : backend; }
+
+std::string node_table(const std::vector<InspectedNode>& nodes) {
+  std::vector<Row> rows;
+  for (const InspectedNode& node : nodes) {
+    std::vector<TensorInfo> outputs(node.outputs.size());
+    std::transform(node.outputs.begin(), node.outputs.end(), outputs.begin(),
+                   [](const Port& port) { return port.info; });
+    rows.push_back({std::to_string(rows.size()),
+                    std::string(std::size_t{2} * node.depth, ' ') + node.op, place_of(node.backend),
+                    tensor_list(outputs), layer_names(node.name), node.reason});
+  }
+  return table("><<<<<", rows, "  ");
+}
+
+std::string count_table(const std::vector<OperatorCount>& counts) {
+  std::vector<Row> rows(counts.size());
+  std::transform(counts.begin(), counts.end(), rows.begin(), [](const OperatorCount& count) {
+    return Row{std::to_string(count.count), count.op, place_of(count.backend)};
+  });
+  return table("><<", rows, "  ");
+}
+
+std::string partition_table(const Inspection& inspection) {
+  std::vector<Row> rows;
+  for (const PartitionInfo& partition : inspection.partitions) {
+    const int first = partition.nodes.front();
+    const int last = partition.nodes.back();
+    rows.push_back(
+        {place_of(partition.backend),
+         first == last ? fmt::format("node {}", first) : fmt::format("nodes {} to {}", first, last),
+         partition.operations > 0 ? large_count(partition.operations) + " operations" : "",
+         inspection.nodes[first].reason});
+  }
+  return table("<<><", rows, "  ");
+}
+
+std::string total_table(const Inspection& inspection) {
+  std::string text = table("<>",
+                           {{"weights", byte_size(inspection.weight_bytes)},
+                            {"working memory", byte_size(inspection.working_bytes)},
+                            {"operations", large_count(inspection.operations)}},
+                           "  ");
+  for (std::size_t index = 0; index < inspection.planned_shapes.size(); ++index) {
+    const Port& input = inspection.inputs[index];
+    const Shape& shape = inspection.planned_shapes[index];
+    if (input.info.shape.is_static()) continue;
+    text += fmt::format("  With '{}' as {}{}.\n", printable(input.name), to_string(shape),
+                        shape.is_static() ? "" : "; give its sizes with --shape");
+  }
+  if (inspection.exact) return text;
+  return text + "  Only part of a run's work and memory is known in advance.\n";
+}
+
+}  // namespace
+
+void inspect_command(const Arguments& arguments) {
+  const Options options = load_options(arguments);
+  const Inspection inspection = inspect(Network::load(arguments.model, options), options);
+  const Reports& reports = arguments.reports;
+  if (!reports.dot.empty()) write_file(reports.dot, to_dot(inspection));
+  if (!reports.html.empty()) write_file(reports.html, to_html(inspection, page_title(arguments)));
+  if (arguments.json) {
+    print(to_json(inspection));
+  } else {
+    if (!inspection.signatures.empty()) {
+      print(fmt::format("Signatures\n  {}\n", printable(join(inspection.signatures, ", "))));
+    }
+    print(fmt::format("Inputs\n{}Outputs\n{}Nodes\n{}Operators\n{}Partitions\n{}Totals\n{}",
+                      port_table(inspection.inputs), port_table(inspection.outputs),
+                      node_table(inspection.nodes), count_table(inspection.operators),
+                      partition_table(inspection), total_table(inspection)));
+  }
+  if (!inspection.runnable) {
+    const auto unplaced = std::count_if(inspection.nodes.begin(), inspection.nodes.end(),
+                                        [](const NodeInfo& node) { return node.backend.empty(); });
+    note(fmt::format("The model can't run: no back end takes {} of its {} nodes.", unplaced,
+                     inspection.nodes.size()));
+  }
+}
+
+void backends_command(const Arguments& arguments) {
+  const std::vector<BackendInfo> all = backends(arguments.options.plugin_folders);
+  std::vector<Row> rows(all.size());
+  std::transform(all.begin(), all.end(), rows.begin(), [](const BackendInfo& backend) {
+    return Row{backend.name, backend.available ? "available" : "unavailable", backend.description};
+  });
+  print(arguments.json ? to_json(all) : table("<<<", rows));
+}
+
+}  // namespace dunnock::cli

@@ -1,0 +1,135 @@
+#include <filesystem>
+
+#include "commands/commands.hpp"
+#include "commands/runner.hpp"
+#include "io/console.hpp"
+#include "io/files.hpp"
+#include "io/progress.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The source that is a folder, if any.
+Source* find_folder(std::vector<Source>& sources) {
+  Source* folder = nullptr;
+  for (Source& source : sources) {
+    std::error_code ignored;
+    if (!fs::is_directory(source.file, ignored)) continue;
+    if (folder != nullptr) {
+      fail(ErrorKind::InvalidArgument, "only one input may be a folder, but {} and {} both are",
+           folder->file, source.file);
+    }
+    folder = &source;
+  }
+  return folder;
+}
+
+/// With a folder of inputs, each flag that saves a file names a folder for them.
+void require_output_folder(const std::string& path, const char* flag, const fs::path& inputs) {
+  if (path.empty()) return;
+  std::error_code ignored;
+  if (fs::path(path).has_extension() && !fs::is_directory(path, ignored)) {
+    fail(ErrorKind::InvalidArgument,
+         "{} is a directory of inputs, so {} needs a directory too, not {}", inputs.string(), flag,
+         path);
+  }
+  // The next run would take these for inputs, and might write over one.
+  const fs::path within =
+      fs::weakly_canonical(fs::absolute(path)).lexically_relative(fs::canonical(inputs));
+  if (*within.begin() != "..") {
+    fail(ErrorKind::InvalidArgument, "{} needs a directory outside that of the inputs, not {}",
+         flag, path);
+  }
+}
+
+/// The input's whole name stays, so that a.jpg and a.png don't meet.
+std::string destination(const std::string& folder, const fs::path& name, const char* extension) {
+  if (folder.empty()) return {};
+  const fs::path path = fs::path(folder) / name;
+  fs::create_directories(path.parent_path());
+  return path.string() + extension;
+}
+
+void run_folder(Runner& runner, const std::vector<Port>& ports, const std::vector<Source>& sources,
+                Source& varying, const Arguments& arguments) {
+  const fs::path folder = varying.file;
+  require_output_folder(arguments.output, "--output", folder);
+  require_output_folder(arguments.draw, "--draw", folder);
+  require_output_folder(arguments.mask, "--mask", folder);
+  const std::vector<fs::path> files = files_under(folder);
+  if (files.empty())
+    fail(ErrorKind::InvalidInput, "the directory {} has no files", folder.string());
+
+  Progress progress(files.size());
+  std::size_t failures = 0;
+  for (std::size_t done = 0; done < files.size(); ++done) {
+    progress.show(done);
+    varying.file = files[done];
+    const fs::path name = files[done].lexically_relative(folder);
+    std::vector<std::string> notes;
+    std::string line;
+    try {
+      // Opening a named pipe would wait for a writer.
+      if (fs::is_other(files[done])) fail(ErrorKind::File, "it isn't a regular file");
+      Inputs inputs = load_inputs(ports, sources, arguments, Missing::Refuse);
+      if (failures == done) notes = inputs.notes;
+      line = result_json(
+          varying.file, runner.run(std::move(inputs), {destination(arguments.output, name, ".npz"),
+                                                       destination(arguments.draw, name, ".png"),
+                                                       destination(arguments.mask, name, ".png")}));
+    } catch (const std::exception& error) {
+      ++failures;
+      std::string_view message = error.what();
+      if (message.starts_with(varying.file + ": ")) message.remove_prefix(varying.file.size() + 2);
+      notes = {fmt::format("dunnock: {}: {}", varying.file, message)};
+      line = error_json(varying.file, std::string(message));
+    }
+    progress.hide();
+    for (const std::string& text : notes) note(text);
+    print(line);
+  }
+  progress.show(files.size());
+  if (failures != 0) fail(ErrorKind::InvalidInput, "{} of {} files failed", failures, files.size());
+}
+
+void require_extension(const std::string& path, const char* flag, bool suits,
+                       const char* expected) {
+  if (!suits && fs::path(path).has_extension()) {
+    fail(ErrorKind::InvalidArgument, "{}: expected a {} file, found '{}'", flag, expected, path);
+  }
+}
+
+}  // namespace
+
+void run_command(const Arguments& arguments) {
+  const Model model = Model::load(arguments.model, load_options(arguments));
+  Runner runner(model, arguments);
+  std::vector<Source> sources = parse_sources(model.inputs(), arguments);
+  if (Source* folder = find_folder(sources)) {
+    return run_folder(runner, model.inputs(), sources, *folder, arguments);
+  }
+
+  const Destinations to{arguments.output, arguments.draw, arguments.mask};
+  const bool one_array = to.output.ends_with(".npy");
+  require_extension(to.output, "--output", one_array || to.output.ends_with(".npz"),
+                    ".npz or .npy");
+  require_extension(to.draw, "--draw", is_png_path(to.draw) || is_jpeg_path(to.draw),
+                    ".png or .jpg");
+  require_extension(to.mask, "--mask", is_png_path(to.mask), ".png");
+  if (one_array && model.outputs().size() != 1) {
+    fail(ErrorKind::InvalidArgument, "a .npy file holds one output, but the model has {}; use .npz",
+         model.outputs().size());
+  }
+  const Result result = runner.run(read_inputs(model.inputs(), arguments, Missing::Refuse), to);
+  // Classes, boxes and masks pass over NaN, and would look sound.
+  for (const Summary& output : result.outputs) {
+    if (output.nans == 0) continue;
+    note(fmt::format("Warning: output '{}' has {} NaN", output.name, output.nans));
+  }
+  print(arguments.json ? result_json(sources.empty() ? "" : sources[0].file, result)
+                       : result_text(result));
+}
+
+}  // namespace dunnock::cli

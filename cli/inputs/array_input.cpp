@@ -1,0 +1,97 @@
+#include "inputs/array_input.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/types.hpp"
+#include "io/console.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+/// Adds the batch dimension to an array that lacks only that.
+Tensor with_batch(const Tensor& array, const Shape& wanted) {
+  if (wanted.rank() != array.shape().rank() + 1) return array;
+  Shape batched{1};
+  for (const std::int64_t size : array.shape()) batched.push_back(size);
+  const bool fits = std::equal(
+      wanted.begin(), wanted.end(), batched.begin(),
+      [](std::int64_t size, std::int64_t found) { return size == kDynamic || size == found; });
+  return fits ? array.reshaped(batched) : array;
+}
+
+}  // namespace
+
+Tensor array_input(const Tensor& array, const Port& port) {
+  const TensorInfo& wanted = port.info;
+  Tensor batched = with_batch(array, wanted.shape);
+  if (array.type() == wanted.type) return batched;
+  if (is_float(array.type()) && (is_float(wanted.type) || is_quantized(wanted))) {
+    return quantize(batched, wanted.type, wanted.quantization);
+  }
+  // NumPy makes int64 of a list of tokens, where models often take int32.
+  if (is_integer(array.type()) && is_integer(wanted.type) && !is_quantized(wanted)) {
+    Tensor converted = quantize(batched, wanted.type);
+    if (std::ranges::equal(quantize(converted, array.type()).bytes(), array.bytes())) {
+      return converted;
+    }
+    fail(ErrorKind::InvalidInput, "wrong type for input '{}': some of the {} values don't fit {}",
+         port.name, to_string(array.type()), to_string(wanted.type));
+  }
+  fail(ErrorKind::InvalidInput, "wrong type for input '{}': expected {}{}, found {}", port.name,
+       to_string(wanted), is_quantized(wanted) ? " or floats" : "",
+       to_string(TensorInfo{array.type(), array.shape()}));
+}
+
+std::int64_t count_clipped(const Tensor& real, const Tensor& stored,
+                           const Quantization& quantization) {
+  const Tensor given = dequantize(real);
+  const Tensor kept = dequantize(stored, quantization);
+  const std::span<const float> before = given.values<float>();
+  const std::span<const float> after = kept.values<float>();
+  const float step = std::ranges::max(quantization.scales);
+  std::int64_t count = 0;
+  for (std::size_t at = 0; at < before.size(); ++at) {
+    // The top of a usual range, such as -1 to 1, lies a step past the last integer.
+    if (!(std::abs(before[at] - after[at]) <= 2 * step + 1e-6F * std::abs(after[at]))) ++count;
+  }
+  return count;
+}
+
+Shape made_up_shape(const Port& port, bool any_axis) {
+  Shape shape = port.info.shape;
+  const bool suggested = port.default_shape.is_static() &&
+                         (!shape.has_rank() || port.default_shape.rank() == shape.rank());
+  if (suggested && !shape.has_rank()) return port.default_shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] != kDynamic) continue;
+    if (suggested || any_axis || axis == 0) shape[axis] = suggested ? port.default_shape[axis] : 1;
+  }
+  return shape;
+}
+
+Tensor filled_input(const Tensor& element, const Shape& shape) {
+  Tensor tensor(element.type(), shape);
+  const std::span<std::byte> bytes = tensor.mutable_bytes();
+  for (std::size_t at = 0; at < bytes.size(); at += element.bytes().size()) {
+    std::ranges::copy(element.bytes(), &bytes[at]);
+  }
+  return tensor;
+}
+
+Tensor made_up_input(const Port& port, const Shape& shape, std::mt19937& generator) {
+  const DataType type = port.info.type;
+  Tensor tensor(is_float(type) ? DataType::Float32 : type, shape);
+  if (is_float(type)) {
+    std::uniform_real_distribution<float> unit(0, 1);
+    for (float& value : tensor.mutable_values<float>()) value = unit(generator);
+    return type == DataType::Float32 ? tensor : quantize(tensor, type);
+  }
+  const bool pixels = type == DataType::UInt8 && shape.rank() == 4;
+  if (pixels || (!port.info.quantization.empty() && size_of(type) <= 2)) {
+    for (std::byte& byte : tensor.mutable_bytes()) byte = static_cast<std::byte>(generator());
+  }
+  return tensor;
+}
+
+}  // namespace dunnock::cli

@@ -1,0 +1,326 @@
+#include "inputs/inputs.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "arrays/numbers.hpp"
+#include "arrays/numpy.hpp"
+#include "arrays/onnx_tensor.hpp"
+#include "core/types.hpp"
+#include "inputs/allowance.hpp"
+#include "inputs/array_input.hpp"
+#include "io/console.hpp"
+#include "io/files.hpp"
+#include "io/text.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+/// Both a name and a file may hold '=', so the ports' names decide.
+Source parse_source(const std::string& argument, const std::vector<Port>& ports) {
+  for (std::size_t equals = argument.rfind('='); equals != std::string::npos && equals > 0;
+       equals = argument.rfind('=', equals - 1)) {
+    if (const auto port = find_port(ports, argument.substr(0, equals))) {
+      return {port, argument.substr(equals + 1)};
+    }
+  }
+  if (argument.find('=') != std::string::npos && !exists(argument)) {
+    fail(ErrorKind::InvalidInput,
+         "there is no file '{}', and no input named '{}'. The model's inputs: {}", argument,
+         argument.substr(0, argument.find('=')), describe(ports));
+  }
+  return {std::nullopt, argument};
+}
+
+/// As in `-i sr=16000`.
+bool is_literal(const Source& source) {
+  return source.port && source.file.find_first_of("0123456789") != std::string::npos &&
+         source.file.find_first_not_of("0123456789+-.eE, ") == std::string::npos &&
+         !exists(source.file);
+}
+
+/// The name of a common format that isn't read, or nothing.
+std::string_view unread_format(std::string_view bytes) {
+  struct Signature {
+    std::size_t offset;
+    std::string_view magic;
+    std::string_view name;
+  };
+  constexpr Signature kSignatures[] = {
+      {0, "GIF8", "GIF"},        {8, "WEBP", "WebP"},       {0, "II*", "TIFF"},
+      {0, {"MM\0*", 4}, "TIFF"}, {4, "ftypavi", "AVIF"},    {4, "ftyphei", "HEIC"},
+      {4, "ftypmif", "HEIC"},    {4, "ftyp", "MP4 or M4A"}, {0, "ID3", "MP3"},
+      {0, "\xff\xfb", "MP3"},    {0, "OggS", "Ogg"},        {8, "AIF", "AIFF"},
+      {0, "\x1f\x8b", "gzip"}};
+  for (const Signature& signature : kSignatures) {
+    if (bytes.substr(std::min(signature.offset, bytes.size())).starts_with(signature.magic)) {
+      return signature.name;
+    }
+  }
+  return {};
+}
+
+/// Fills a model's inputs, one source at a time.
+class Loader {
+ public:
+  Loader(const std::vector<Port>& ports, const Arguments& arguments)
+      : ports_(ports),
+        arguments_(arguments),
+        given_(ports.size()),
+        tied_(ports.size()),
+        allowance_(arguments.options.limits) {
+    inputs_.tensors.resize(ports.size());
+    for (const Tie& tie : arguments.ties) {
+      if (const auto port = find_port(ports, tie.input)) tied_[*port] = true;
+    }
+  }
+
+  void load(const Source& source, std::size_t count) {
+    if (source.port) require_vacant(*source.port);
+    if (!source.port && vacancies().empty()) {
+      fail(ErrorKind::InvalidInput,
+           "too many inputs: expected {}, found {}. The model's inputs: {}", ports_.size(), count,
+           describe(ports_));
+    }
+    const bool literal = is_literal(source);
+    const std::string bytes = literal ? source.file : read_file(source.file);
+    name_ = literal ? fmt::format("{}={}", ports_[*source.port].name, source.file) : source.file;
+    try {
+      if (literal && bytes.find_first_of(", ") == std::string::npos) {
+        const Port& port = ports_[*source.port];
+        const Tensor element = from_text(bytes, port, {});
+        set(*source.port,
+            port.info.shape.has_rank() ? filled_input(element, shape_for(port, true)) : element);
+      } else {
+        decode(bytes, source);
+      }
+    } catch (const Error& error) {
+      fail(ErrorKind::InvalidInput, "{}: {}", name_, error.what());
+    }
+  }
+
+  Inputs finish(Missing missing) {
+    std::mt19937 generator;
+    for (const std::size_t index : vacancies()) {
+      const Port& port = ports_[index];
+      if (tied_[index]) {
+        const Tensor zeros(DataType::Float32, shape_for(port, true));
+        set(index, quantize(zeros, port.info.type, port.info.quantization));
+      } else if (missing == Missing::MakeUp) {
+        set(index, made_up_input(port, shape_for(port, false), generator));
+      } else {
+        fail(ErrorKind::InvalidInput,
+             "input '{}' is missing; give it with -i, or if it is a state, feed it with --tie. The "
+             "model's inputs: {}",
+             port.name, describe(ports_));
+      }
+    }
+    inputs_.bindings.assign(inputs_.tensors.begin(), inputs_.tensors.end());
+    return std::move(inputs_);
+  }
+
+ private:
+  /// The inputs that have no tensor yet, in order, with the tied ones last.
+  [[nodiscard]] std::vector<std::size_t> vacancies() const {
+    std::vector<std::size_t> vacant;
+    for (const bool tied : {false, true}) {
+      for (std::size_t index = 0; index < ports_.size(); ++index) {
+        if (!given_[index] && tied_[index] == tied) vacant.push_back(index);
+      }
+    }
+    return vacant;
+  }
+
+  /// The shape of an input that has no file.
+  Shape shape_for(const Port& port, bool any_axis) {
+    const Shape shape = made_up_shape(port, any_axis);
+    if (!shape.is_static()) {
+      fail(ErrorKind::InvalidInput,
+           "input '{0}' is {1}; give a file with -i, or its sizes with --shape '{0}=AxBx...'",
+           port.name, to_string(port.info));
+    }
+    allowance_.spend(port.name, port.info.type, shape);
+    return shape;
+  }
+
+  void require_vacant(std::size_t index) const {
+    if (given_[index])
+      fail(ErrorKind::InvalidInput, "input '{}' is given twice", ports_[index].name);
+  }
+
+  void set(std::size_t index, const Tensor& tensor) {
+    given_[index] = true;
+    inputs_.tensors[index] = tensor;
+  }
+
+  void set_array(std::size_t index, const Tensor& array) {
+    set(index, converted(array, ports_[index]));
+  }
+
+  Tensor converted(const Tensor& array, const Port& port) {
+    Tensor tensor = array_input(array, port);
+    if (!is_float(array.type()) || !is_quantized(port.info)) return tensor;
+    if (const std::int64_t count = count_clipped(array, tensor, port.info.quantization)) {
+      remark(fmt::format("{} of {} values are outside the range of input '{}', and are clipped",
+                         count, array.shape().element_count(), port.name));
+    }
+    return tensor;
+  }
+
+  void remark(std::string_view text) {
+    inputs_.notes.push_back(fmt::format("{}: {}", name_, text));
+  }
+
+  void decode(std::string_view bytes, const Source& source) {
+    const std::size_t index = source.port ? *source.port : vacancies()[0];
+    const Port& port = ports_[index];
+    const std::string_view format = unread_format(bytes);
+    if (is_npy(bytes)) {
+      set_array(index, decode_npy(bytes));
+    } else if (is_npz(bytes)) {
+      unpack(decode_npz(bytes), source.port);
+    } else if (is_photo(bytes)) {
+      PhotoInput photo = photo_input(decode_photo(bytes), port, arguments_);
+      set(index, photo.tensor);
+      remark(photo.choices);
+      if (!inputs_.photo) inputs_.photo = std::move(photo);
+    } else if (is_sound(bytes)) {
+      inputs_.recordings.push_back({index, {decode_sound(bytes), port, arguments_.sound}});
+      set(index, inputs_.recordings.back().sound.window(0));
+      remark(inputs_.recordings.back().sound.choices());
+    } else if (is_onnx_tensor(bytes) || source.file.ends_with(".pb")) {
+      unpack(Tensors({decode_onnx_tensor(bytes)}), source.port);
+    } else if (is_text(bytes) && !bytes.empty()) {
+      set(index, from_text(bytes, port, port.info.shape));
+    } else {
+      fail(ErrorKind::InvalidInput,
+           "expected a .npy, .npz, .pb, PNG, JPEG, BMP, WAV, FLAC or text file, found {}",
+           bytes.empty()    ? "an empty file"
+           : format.empty() ? "another format"
+                            : fmt::format("{}; convert it to one of those", format));
+    }
+  }
+
+  /// Text has no type, so for a quantised input its spelling says what it holds.
+  Tensor from_text(std::string_view bytes, const Port& port, const Shape& shape) {
+    const TensorInfo& info = port.info;
+    if (!is_quantized(info)) return decode_numbers(bytes, info.type, shape);
+    const Tensor real = decode_numbers(bytes, DataType::Float64, shape);
+    Tensor stored = quantize(real, info.type);
+    if (!has_decimal_point(bytes) &&
+        std::ranges::equal(quantize(stored, DataType::Float64).values<double>(),
+                           real.values<double>())) {
+      remark("whole numbers, taken as the stored integers; write 1.0 for a real value");
+      return stored;
+    }
+    remark("real values, which are quantised");
+    return converted(real, port);
+  }
+
+  /// Arrays go to the inputs of their names, or if none has such a name, to the inputs in order.
+  void unpack(const Tensors& arrays, const std::optional<std::size_t>& only) {
+    if (only && arrays.size() == 1) return set_array(*only, arrays[0]);
+    std::vector<std::string> names;
+    std::vector<std::string> spare;
+    bool matched = false;
+    for (const NamedTensor& array : arrays) {
+      names.push_back(fmt::format("'{}'", array.name));
+      const auto port = find_port(ports_, array.name);
+      if (!port && !only) spare.push_back(names.back());
+      if (!port || *port != only.value_or(*port)) continue;
+      matched = true;
+      // An input that has a file of its own overrides the archive's.
+      if (arrays.size() == 1) require_vacant(*port);
+      if (!given_[*port]) set_array(*port, array.tensor);
+    }
+    if (matched && !spare.empty()) {
+      remark(fmt::format("no input is named {}, so that isn't used", join(spare, " or ")));
+    }
+    if (matched) return;
+    const std::vector<std::size_t> vacant = vacancies();
+    if (only || arrays.size() == 0 || arrays.size() > vacant.size()) {
+      fail(ErrorKind::InvalidInput, "it holds {}, and no input has such a name. Expected {}",
+           names.empty() ? "no arrays" : join(names, ", "),
+           describe(only ? std::vector{ports_[*only]} : ports_));
+    }
+    for (std::size_t at = 0; at < arrays.size(); ++at) {
+      set_array(vacant[at], arrays[at]);
+      names[at] += fmt::format(" as '{}'", ports_[vacant[at]].name);
+    }
+    if (arrays.size() > 1) remark(fmt::format("taken in order, {}", join(names, ", ")));
+  }
+
+  const std::vector<Port>& ports_;
+  const Arguments& arguments_;
+  std::vector<bool> given_;
+  std::vector<bool> tied_;
+  Allowance allowance_;
+  /// What messages call the source in hand.
+  std::string name_;
+  Inputs inputs_;
+};
+
+/// A flag is never ignored.
+void require_flags_apply(const Arguments& arguments, const Inputs& inputs) {
+  const FrameOptions& photo = arguments.photo;
+  if (!inputs.photo && (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr ||
+                        photo.fit != Fit::Stretch || arguments.head != Head::None)) {
+    fail(ErrorKind::InvalidArgument,
+         "--mean, --scale, --fit, --bgr and --head apply to photos, and no input is one");
+  }
+  const Windowing& sound = arguments.sound;
+  if (inputs.recordings.empty() && (sound.rate || sound.window || sound.hop)) {
+    fail(ErrorKind::InvalidArgument,
+         "--rate, --window and --hop apply to recordings, and no input is one");
+  }
+}
+
+}  // namespace
+
+std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string_view name) {
+  auto port = std::ranges::find(ports, name, &Port::name);
+  if (port == ports.end()) port = std::ranges::find(ports, name, &Port::alias);
+  if (port == ports.end() || name.empty()) return std::nullopt;
+  return port - ports.begin();
+}
+
+std::string describe(const std::vector<Port>& ports) {
+  std::vector<std::string> words(ports.size());
+  std::transform(ports.begin(), ports.end(), words.begin(), [](const Port& port) {
+    return fmt::format("'{}' {}", port.name, to_string(port.info));
+  });
+  return words.empty() ? "it has none" : join(words, ", ");
+}
+
+std::vector<Source> parse_sources(const std::vector<Port>& ports, const Arguments& arguments) {
+  std::vector<Source> sources(arguments.inputs.size());
+  std::ranges::transform(arguments.inputs, sources.begin(),
+                         [&](const std::string& input) { return parse_source(input, ports); });
+  return sources;
+}
+
+Inputs load_inputs(const std::vector<Port>& ports, const std::vector<Source>& sources,
+                   const Arguments& arguments, Missing missing) {
+  Loader loader(ports, arguments);
+  for (const bool named : {true, false}) {
+    for (const Source& source : sources) {
+      if (source.port.has_value() == named) loader.load(source, sources.size());
+    }
+  }
+  Inputs inputs = loader.finish(missing);
+  require_flags_apply(arguments, inputs);
+  return inputs;
+}
+
+Inputs read_inputs(const std::vector<Port>& ports, const Arguments& arguments, Missing missing) {
+  Inputs inputs = load_inputs(ports, parse_sources(ports, arguments), arguments, missing);
+  for (const std::string& line : inputs.notes) note(line);
+  return inputs;
+}
+
+}  // namespace dunnock::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "commands/arguments.hpp"
+#include "dunnock/network.hpp"
+#include "dunnock/session.hpp"
+#include "inputs/photo_input.hpp"
+#include "inputs/sound_input.hpp"
+
+namespace dunnock::cli {
+
+/// What to do for an input that has no file.
+enum class Missing { Refuse, MakeUp };
+
+/// What one `-i` says.
+struct Source {
+  /// The input that it names, if any.
+  std::optional<std::size_t> port{};
+  /// A path, or after a name, the numbers themselves.
+  std::string file{};
+};
+
+struct Recording {
+  std::size_t port = 0;
+  SoundInput sound;
+};
+
+/// A tensor for each of a model's inputs, in its order. For a recording, it is the first window.
+struct Inputs {
+  std::vector<Tensor> tensors{};
+  /// Views of `tensors`, as a session takes them.
+  std::vector<Input> bindings{};
+  /// The first photo, to which results' coordinates refer.
+  std::optional<PhotoInput> photo{};
+  std::vector<Recording> recordings{};
+  /// A line for each choice that was made on the user's behalf.
+  std::vector<std::string> notes{};
+};
+
+/// The index of the port with this name, or else with this alias.
+std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string_view name);
+
+/// The ports' names, types and shapes, for a message.
+std::string describe(const std::vector<Port>& ports);
+
+std::vector<Source> parse_sources(const std::vector<Port>& ports, const Arguments& arguments);
+
+/// A tied input that has no source is zeros.
+Inputs load_inputs(const std::vector<Port>& ports, const std::vector<Source>& sources,
+                   const Arguments& arguments, Missing missing);
+
+/// Does both, and writes the notes to standard error.
+Inputs read_inputs(const std::vector<Port>& ports, const Arguments& arguments, Missing missing);
+
+}  // namespace dunnock::cli

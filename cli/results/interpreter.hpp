@@ -1,0 +1,39 @@
+#pragma once
+
+#include "inputs/inputs.hpp"
+#include "results/results.hpp"
+
+namespace dunnock::cli {
+
+/// Works out what a model's outputs mean: classes, detections or a segmentation.
+class Interpreter {
+ public:
+  /// Reads the file of labels. Both arguments must outlive it.
+  Interpreter(const Model& model, const Arguments& arguments);
+
+  /// `reals` are the outputs as float64. Those that are `hidden` are left out. An only output is
+  /// taken for scores if `likely_scores`, and scores get `top` classes unless --top says otherwise.
+  [[nodiscard]] std::vector<Summary> summarize(const std::vector<Tensor>& reals,
+                                               const std::vector<bool>& hidden, bool likely_scores,
+                                               int top) const;
+
+  /// Adds the detections or segments in a photo to `result`, and returns a segmentation's mask.
+  std::vector<std::uint8_t> locate(const std::vector<Tensor>& reals, const PhotoInput& input,
+                                   Result& result) const;
+
+  /// Throws if a flag asked for something that `result` doesn't have.
+  void require_flags_used(const Result& result) const;
+
+ private:
+  [[nodiscard]] const Labels& labels_of(std::size_t output) const;
+  [[nodiscard]] std::vector<Detection> detect(const std::vector<Tensor>& reals,
+                                              const PhotoInput& input) const;
+  [[noreturn]] void refuse_labels(const std::string& reason) const;
+
+  const std::vector<Port>& ports_;
+  const Arguments& arguments_;
+  std::optional<SsdOutputs> ssd_;
+  Labels labels_;
+};
+
+}  // namespace dunnock::cli

@@ -1,0 +1,163 @@
+#include "results/results.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "io/console.hpp"
+
+namespace dunnock::cli {
+namespace {
+
+constexpr std::size_t kMostValuesListed = 10;
+/// Enough for an embedding. A larger output belongs in a .npz file.
+constexpr std::size_t kMostValuesKept = 4096;
+
+/// Whole numbers keep all their digits, while a double is sure of them.
+std::string spell(double value) {
+  return value == std::floor(value) && std::abs(value) < 0x1p53 ? fmt::format("{:.0f}", value)
+                                                                : fmt::format("{:.6g}", value);
+}
+
+std::vector<Class> top_classes(const TensorView& scores, const Labels& labels, int count) {
+  const std::span<const double> all = scores.values<double>();
+  const auto classes = static_cast<std::size_t>(class_count(scores.shape()));
+  const auto shown = static_cast<std::ptrdiff_t>(std::min<std::size_t>(count, classes));
+  std::vector<Class> best;
+  for (std::size_t start = 0; start < all.size(); start += classes) {
+    const std::span<const double> row = all.subspan(start, classes);
+    const auto rank = [&](std::int64_t index) {
+      return std::pair(std::isnan(row[index]) ? HUGE_VAL : -row[index], index);
+    };
+    std::vector<std::int64_t> order(classes);
+    std::iota(order.begin(), order.end(), 0);
+    std::partial_sort(
+        order.begin(), order.begin() + shown, order.end(),
+        [&](std::int64_t left, std::int64_t right) { return rank(left) < rank(right); });
+    order.resize(shown);
+    for (const std::int64_t index : order) {
+      best.push_back({index, labels.empty() ? "" : name_of(labels, index), row[index]});
+      if (all.size() > classes) best.back().row = start / classes;
+    }
+  }
+  return best;
+}
+
+/// The label and the score, and then the class's number unless that stood for the label.
+Row cells(std::int64_t index, const std::string& label, const std::string& score) {
+  if (label.empty()) return {name_of({}, index), score};
+  return {label, score, name_of({}, index)};
+}
+
+Row cells(const Class& found) {
+  Row row = cells(found.index, found.label, fmt::format("{:.4f}", found.score));
+  if (found.row) row.push_back(fmt::format("row {}", *found.row));
+  return row;
+}
+
+std::string values_text(const Summary& output) {
+  if (!output.values || output.values->size() > kMostValuesListed) {
+    return fmt::format("min {}, max {}, mean {}{}", spell(output.least), spell(output.most),
+                       spell(output.mean),
+                       output.nans == 0 ? "" : fmt::format(", and {} NaN", output.nans));
+  }
+  std::vector<std::string> words(output.values->size());
+  std::ranges::transform(*output.values, words.begin(), spell);
+  return words.empty() ? "no values" : join(words, " ");
+}
+
+std::string outputs_text(const std::vector<Summary>& outputs) {
+  std::string text;
+  for (const Summary& output : outputs) {
+    const std::string heading =
+        fmt::format("{} {}:", printable(output.name), to_string(output.info));
+    if (output.classes.empty()) {
+      text += fmt::format("{} {}\n", heading, values_text(output));
+      continue;
+    }
+    if (outputs.size() > 1) text += heading + '\n';
+    std::vector<Row> rows;
+    for (const Class& found : output.classes) rows.push_back(cells(found));
+    text += table("<><<", rows);
+  }
+  return text;
+}
+
+std::string windows_text(const std::vector<Window>& windows) {
+  std::vector<Row> rows;
+  for (const Window& window : windows) {
+    for (const Summary& output : window.outputs) {
+      Row& row = rows.emplace_back(
+          Row{fmt::format("{:.3f}", window.start), "to", fmt::format("{:.3f} s", window.end)});
+      if (window.outputs.size() > 1) row.push_back(output.name);
+      std::vector<std::string> best;
+      for (const Class& found : output.classes) {
+        const Row words = cells(found);
+        best.push_back(words[0] + ' ' + words[1]);
+      }
+      row.push_back(best.empty() ? values_text(output) : join(best, "; "));
+    }
+  }
+  return table("><><<", rows) + fmt::format("\nmean of {} windows:\n", windows.size());
+}
+
+std::string detections_text(const std::vector<Detection>& detections) {
+  std::vector<Row> rows;
+  for (const Detection& found : detections) {
+    Row& row =
+        rows.emplace_back(cells(found.index, found.label, fmt::format("{:.4f}", found.score)));
+    row.push_back(fmt::format("left {:.0f}, top {:.0f}, right {:.0f}, bottom {:.0f}", found.box[0],
+                              found.box[1], found.box[2], found.box[3]));
+  }
+  return rows.empty() ? "no detections\n" : table("<><<", rows);
+}
+
+}  // namespace
+
+std::int64_t class_count(const Shape& shape) {
+  if (shape.rank() == 0 || shape.element_count() == 0) return 0;
+  if (shape.rank() == 1) return shape[0];
+  const std::int64_t classes = *std::max_element(shape.begin() + 1, shape.end());
+  return shape[0] * classes == shape.element_count() ? classes : 0;
+}
+
+Tensor real_values(const TensorView& tensor, const Quantization& quantization) {
+  return quantization.empty() ? quantize(tensor, DataType::Float64)
+                              : quantize(dequantize(tensor, quantization), DataType::Float64);
+}
+
+Summary summarize(const Port& port, const TensorView& real, const Labels& labels, int top) {
+  const std::span<const double> values = real.values<double>();
+  Summary summary{port.name, {port.info.type, real.shape()}};
+  if (top > 0) {
+    summary.classes = top_classes(real, labels, top);
+  } else if (values.size() <= kMostValuesKept) {
+    summary.values.emplace(values.begin(), values.end());
+  }
+  summary.least = summary.most = std::numeric_limits<double>::quiet_NaN();
+  double sum = 0;
+  for (const double value : values) {
+    summary.least = std::fmin(summary.least, value);
+    summary.most = std::fmax(summary.most, value);
+    summary.nans += std::isnan(value) ? 1 : 0;
+    sum += std::isnan(value) ? 0 : value;
+  }
+  summary.mean = sum / static_cast<double>(std::ssize(values) - summary.nans);
+  return summary;
+}
+
+std::string result_text(const Result& result) {
+  if (result.detections) return detections_text(*result.detections);
+  if (result.segments.empty()) {
+    return (result.windows.size() > 1 ? windows_text(result.windows) : "") +
+           outputs_text(result.outputs);
+  }
+  std::vector<Row> rows;
+  for (const Class& found : result.segments) {
+    rows.push_back(cells(found.index, found.label, fmt::format("{:.1f}%", 100 * found.score)));
+  }
+  return table("<><", rows);
+}
+
+}  // namespace dunnock::cli

@@ -1,0 +1,72 @@
+#pragma once
+
+// What `run` found, as values that are then printed as text or as JSON.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dunnock/tensor.hpp"
+#include "results/detections.hpp"
+#include "results/labels.hpp"
+
+namespace dunnock::cli {
+
+struct Class {
+  std::int64_t index = 0;
+  /// Empty if there are no labels.
+  std::string label{};
+  /// For a segmentation, its share of the photo.
+  double score = 0;
+  /// Set if the output has several rows of scores.
+  std::optional<std::int64_t> row{};
+};
+
+/// An output's real values, in brief. The range and the mean leave out NaN.
+struct Summary {
+  std::string name{};
+  TensorInfo info{};
+  /// The best classes of each row, if it holds scores.
+  std::vector<Class> classes{};
+  /// Otherwise its values, unless they are many.
+  std::optional<std::vector<double>> values{};
+  double least = 0;
+  double most = 0;
+  double mean = 0;
+  std::int64_t nans = 0;
+};
+
+/// One run on a part of a recording.
+struct Window {
+  double start = 0;
+  double end = 0;
+  std::vector<Summary> outputs{};
+};
+
+struct Result {
+  /// For a recording, the mean over its windows.
+  std::vector<Summary> outputs{};
+  std::vector<Window> windows{};
+  std::optional<std::vector<Detection>> detections{};
+  /// The classes of a segmentation, largest first.
+  std::vector<Class> segments{};
+};
+
+/// The number of classes, if a tensor of this shape can be rows of scores: [classes],
+/// [batch, classes], or those with further sizes of 1. Otherwise 0.
+std::int64_t class_count(const Shape& shape);
+
+/// A float64 tensor of the real values.
+Tensor real_values(const TensorView& tensor, const Quantization& quantization);
+
+/// `real` is float64. It gets its `top` best classes, if that isn't 0. `labels` may be empty.
+Summary summarize(const Port& port, const TensorView& real, const Labels& labels, int top);
+
+std::string result_text(const Result& result);
+
+/// These two give one line each. `input` is left out if it is empty.
+std::string result_json(const std::string& input, const Result& result);
+std::string error_json(const std::string& input, const std::string& message);
+
+}  // namespace dunnock::cli
