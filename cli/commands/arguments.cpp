@@ -315,19 +315,6 @@ void validate(const Arguments& arguments, const CLI::App& program) {
   }
 }
 
-/// Whoever names a device expects the model to run on it.
-void warn_of_idle_device(const Arguments& arguments) {
-  const Options& options = arguments.options;
-  const auto is_host = [](const std::string& name) {
-    return name == "cpu" || name == "ref" || name == "CpuAcc" || name == "CpuRef";
-  };
-  if ((options.tune || !options.device.empty()) && std::ranges::all_of(options.backends, is_host) &&
-      std::ranges::all_of(arguments.reports.against, is_host)) {
-    note(fmt::format("Warning: {} has no effect on these back ends; add -b opencl,cpu,ref",
-                     options.tune ? "--tune" : "--device"));
-  }
-}
-
 /// YOLO models are trained on letterboxes, and YOLOX on BGR. They miss much in anything else.
 void follow_head(const CLI::App& run, Arguments& arguments) {
   if (arguments.head == Head::None) return;
@@ -350,7 +337,6 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
   try {
     program.parse(count, words);
     validate(arguments, program);
-    warn_of_idle_device(arguments);
     follow_head(*program.get_subcommand("run"), arguments);
   } catch (const CLI::Success& request) {
     std::ostringstream answer;

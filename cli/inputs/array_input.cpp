@@ -43,21 +43,6 @@ Tensor array_input(const Tensor& array, const Port& port) {
        to_string(TensorInfo{array.type(), array.shape()}));
 }
 
-std::int64_t count_clipped(const Tensor& real, const Tensor& stored,
-                           const Quantization& quantization) {
-  const Tensor given = dequantize(real);
-  const Tensor kept = dequantize(stored, quantization);
-  const std::span<const float> before = given.values<float>();
-  const std::span<const float> after = kept.values<float>();
-  const float step = std::ranges::max(quantization.scales);
-  std::int64_t count = 0;
-  for (std::size_t at = 0; at < before.size(); ++at) {
-    // The top of a usual range, such as -1 to 1, lies a step past the last integer.
-    if (!(std::abs(before[at] - after[at]) <= 2 * step + 1e-6F * std::abs(after[at]))) ++count;
-  }
-  return count;
-}
-
 Shape made_up_shape(const Port& port, bool any_axis) {
   Shape shape = port.info.shape;
   const bool suggested = port.default_shape.is_static() &&

@@ -11,10 +11,6 @@ namespace dunnock::cli {
 /// `array` in the port's type, and with the batch dimension if it lacks only that.
 Tensor array_input(const Tensor& array, const Port& port);
 
-/// How many of the `real` values were NaN, or too far out for `stored`, which was made of them.
-std::int64_t count_clipped(const Tensor& real, const Tensor& stored,
-                           const Quantization& quantization);
-
 /// The port's shape, with the sizes that the model suggests, or else 1 for the batch, and if
 /// `any_axis`, for the rest. It may still be dynamic.
 Shape made_up_shape(const Port& port, bool any_axis);

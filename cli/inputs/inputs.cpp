@@ -6,6 +6,7 @@
 #include "arrays/numbers.hpp"
 #include "arrays/numpy.hpp"
 #include "arrays/onnx_tensor.hpp"
+#include "core/clipping.hpp"
 #include "core/types.hpp"
 #include "inputs/allowance.hpp"
 #include "inputs/array_input.hpp"

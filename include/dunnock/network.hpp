@@ -32,6 +32,8 @@ struct Port {
   int sample_rate = 0;
   /// From the file's metadata: the names of an output's classes.
   std::vector<std::string> labels{};
+  /// From the file's metadata: a picture input wants blue, green and red, in that order.
+  bool bgr = false;
 };
 
 /// A node of the optimised graph, and where it runs.

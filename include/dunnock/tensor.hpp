@@ -161,7 +161,7 @@ class DUNNOCK_API Tensor : public MutableTensorView {
 /// A float32 copy of any tensor: its real values if `quantization` isn't empty.
 DUNNOCK_API Tensor dequantize(const TensorView& tensor, const Quantization& quantization = {});
 /// A copy of any tensor's values as `type`, quantised if `quantization` isn't empty. Ties round to
-/// even, and integers saturate.
+/// even, and integers saturate. NaN has no integer, and is an error.
 DUNNOCK_API Tensor quantize(const TensorView& tensor, DataType type,
                             const Quantization& quantization = {});
 

@@ -64,6 +64,7 @@ class Port:
     deviation: tuple[float, ...] = field(repr=False)
     sample_rate: int = field(repr=False)
     labels: tuple[str, ...] = field(repr=False)
+    bgr: bool = field(repr=False)
 
     def __str__(self) -> str:
         return f"{self.name}: {describe(self)}"

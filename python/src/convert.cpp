@@ -274,7 +274,7 @@ nb::object to_python(const TensorInfo& info) {
 nb::object to_python(const Port& port) {
   return make("Port", port.name, port.info.type, port.info.shape, port.info.quantization,
               port.alias, port.default_shape, port.mean, port.deviation, port.sample_rate,
-              port.labels);
+              port.labels, port.bgr);
 }
 
 nb::object to_python(const NodeInfo& node) {

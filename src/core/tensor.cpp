@@ -75,11 +75,14 @@ Tensor quantize(const TensorView& tensor, DataType type, const Quantization& qua
   // Doubles don't hold every 64-bit integer.
   if (type == tensor.type() && quantization.empty()) return Tensor(tensor);
   const bool whole = is_integer(type);
-  return map_values(tensor, type, quantization,
-                    [whole](double value, float scale, int32_t zero_point) {
-                      if (!whole) return value;
-                      return (std::isnan(value) ? 0 : std::nearbyint(value / scale)) + zero_point;
-                    });
+  return map_values(
+      tensor, type, quantization, [whole, type](double value, float scale, int32_t zero_point) {
+        if (!whole) return value;
+        if (std::isnan(value)) {
+          fail(ErrorKind::InvalidInput, "a value is NaN, which {} can't hold", to_string(type));
+        }
+        return std::nearbyint(value / scale) + zero_point;
+      });
 }
 
 }  // namespace dunnock

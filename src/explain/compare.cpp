@@ -382,6 +382,9 @@ Comparison compare(const Network& network, std::span<const Input> inputs, const 
                    const CompareOptions& checks) {
   return runtime::guarded([&] {
     Options shared = options;
+    shared.backends.insert(shared.backends.end(), checks.against.begin(), checks.against.end());
+    runtime::warn_of_idle_options(shared);
+    shared.backends = options.backends;
     if (!shared.context) shared.context = Context({.threads = options.threads});
     const auto optimize = [&](ir::Module& module) {
       Options plain = shared;

@@ -141,6 +141,7 @@ void prepare_host_work(CompiledModel& model, const Options& options) {
 
 Inspection inspect(const Network& network, const Options& options) {
   return runtime::guarded([&] {
+    runtime::warn_of_idle_options(options);
     const std::shared_ptr<CompiledModel> model = place_somehow(Internals::module(network), options);
     Inspection inspection = describe(*model);
     try {

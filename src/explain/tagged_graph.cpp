@@ -8,6 +8,7 @@
 #include "core/memory.hpp"
 #include "ops/rearrangement.hpp"
 #include "runtime/compiled_model.hpp"
+#include "runtime/loader.hpp"
 
 namespace dunnock::explain {
 namespace {
@@ -174,8 +175,7 @@ Model TaggedGraph::load(Options options, const std::vector<bool>& exposed) const
     for (ir::ValueData& value : graph.values) value.name = notes_[tag_of(value.name)].name;
   });
   options.optimize = false;
-  return Model(Internals::wrap<Network>(std::shared_ptr<const ir::Module>(std::move(module))),
-               options);
+  return Internals::wrap<Model>(runtime::Loader(options).compile(std::move(*module)));
 }
 
 Outcome TaggedGraph::run(const Model& model, const Trial& trial, const Visit& visit) const {

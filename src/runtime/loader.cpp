@@ -69,6 +69,12 @@ auto within(const std::filesystem::path& path, const Function& function) {
   }
 }
 
+void warn_if_mapped(const Options& options) {
+  if (!options.map_file) return;
+  warn_of_idle_option(options, "map_file", "--map",
+                      "only a .dnk file, given by its path, is mapped");
+}
+
 std::optional<compiled::File> open_compiled(const std::filesystem::path& path,
                                             const Options& options) {
   return within(path, [&] { return compiled::File::open(path, options.map_file); });
@@ -96,11 +102,13 @@ ir::Module Loader::import_model(const std::filesystem::path& path) {
 }
 
 ir::Module Loader::import_model(std::span<const std::byte> bytes) {
+  warn_if_mapped(options_);
   const auto file = compiled::File::open(bytes);
   return file ? read_network(*file, options_.context) : import_source(bytes);
 }
 
 ir::Module Loader::import_source(const std::filesystem::path& path) {
+  warn_if_mapped(options_);
   const FileBytes file(path);
   end_phase("read");
   ir::Module module = within(
@@ -176,6 +184,7 @@ std::shared_ptr<const CompiledModel> Loader::load(const std::filesystem::path& p
 }
 
 std::shared_ptr<const CompiledModel> Loader::load(std::span<const std::byte> bytes) {
+  warn_if_mapped(options_);
   const auto file = compiled::File::open(bytes);
   return file ? load(*file, "the compiled model") : compile(import_source(bytes));
 }

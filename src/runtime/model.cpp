@@ -10,15 +10,28 @@ namespace dunnock {
 using runtime::guarded;
 using runtime::Loader;
 
+namespace {
+
+template <typename Load>
+auto loaded(const Options& options, const Load& load) {
+  return guarded([&] {
+    runtime::warn_of_idle_options(options);
+    return load(Loader(options));
+  });
+}
+
+}  // namespace
+
 Model::Model(const Network& network, const Options& options)
-    : Model(guarded([&] { return Loader(options).compile(Internals::module(network)); })) {}
+    : Model(loaded(options,
+                   [&](Loader&& loader) { return loader.compile(Internals::module(network)); })) {}
 
 Model Model::load(const std::filesystem::path& path, const Options& options) {
-  return Model(guarded([&] { return Loader(options).load(path); }));
+  return Model(loaded(options, [&](Loader&& loader) { return loader.load(path); }));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Options& options) {
-  return Model(guarded([&] { return Loader(options).load(bytes); }));
+  return Model(loaded(options, [&](Loader&& loader) { return loader.load(bytes); }));
 }
 
 const std::vector<Port>& Model::inputs() const { return compiled_->module.inputs; }

@@ -33,7 +33,10 @@ std::vector<NodeInfo> Network::place(const Options& options) const {
 }
 
 void Network::save(const std::filesystem::path& path, const Options& options) const {
-  guarded([&] { Loader(options).save(*module_, path); });
+  guarded([&] {
+    runtime::warn_of_idle_options(options);
+    Loader(options).save(*module_, path);
+  });
 }
 
 std::vector<std::byte> Network::to_bytes() const {

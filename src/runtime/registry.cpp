@@ -146,6 +146,31 @@ Backends open_backends(const Options& options, const Context& context) {
   return opened;
 }
 
+void warn_of_idle_option(const Options& options, std::string_view option, std::string_view flag,
+                         std::string_view why) {
+  const Context context = options.context ? *options.context : Context({.threads = 1});
+  Internals::state(context).log(
+      LogLevel::Warning, text("the option {} or flag {} has no effect: {}", option, flag, why));
+}
+
+void warn_of_idle_options(const Options& options) {
+  bool halves = false;
+  for (const std::string& name : options.backends) {
+    // A plug-in is given all the options.
+    const BuiltIn* built_in = find_built_in(name);
+    if (built_in == nullptr || built_in->name == "opencl") return;
+    halves |= built_in->name == "cpu" && cpu::has_half_arithmetic(cpu::default_isa());
+  }
+  constexpr std::string_view kNoDevice =
+      "no back end has a device; name opencl,cpu,ref as the back ends";
+  if (!options.device.empty()) warn_of_idle_option(options, "device", "--device", kNoDevice);
+  if (options.tune) warn_of_idle_option(options, "tune", "--tune", kNoDevice);
+  if (options.fp16 && !halves) {
+    warn_of_idle_option(options, "fp16", "--fp16",
+                        "these back ends have no half-precision arithmetic on this processor");
+  }
+}
+
 bool retire_backend(Backends& backends, const Backend* failed, std::string why) {
   *std::ranges::find(backends, failed, &std::unique_ptr<Backend>::get) =
       std::make_unique<Unavailable>(failed->name(), std::move(why));

@@ -15,6 +15,12 @@ using Backends = std::vector<std::unique_ptr<Backend>>;
 /// node, and it is an error if all are. If there are custom operators, their back end comes last.
 Backends open_backends(const Options& options, const Context& context);
 
+/// Warns that an option, which the command spells as `flag`, can't act.
+void warn_of_idle_option(const Options& options, std::string_view option, std::string_view flag,
+                         std::string_view why);
+/// Does so for each option that none of the named back ends has a use for.
+void warn_of_idle_options(const Options& options);
+
 /// Makes one of them unavailable, and returns whether any other is left.
 bool retire_backend(Backends& backends, const Backend* failed, std::string why);
 

@@ -237,10 +237,15 @@ class Reader {
   }
 
   void read(const schema::Port& stored, Port& port) {
-    port = {string(stored.name()),  info(*stored.info()),
-            string(stored.alias()), shape(stored.default_shape()),
-            numbers(stored.mean()), numbers(stored.deviation()),
-            stored.sample_rate(),   list<std::string>(stored.labels())};
+    port = {string(stored.name()),
+            info(*stored.info()),
+            string(stored.alias()),
+            shape(stored.default_shape()),
+            numbers(stored.mean()),
+            numbers(stored.deviation()),
+            stored.sample_rate(),
+            list<std::string>(stored.labels()),
+            stored.bgr()};
   }
 
   void read(const schema::Variable& stored, ir::Variable& variable) {

@@ -168,7 +168,7 @@ class Writer {
     const auto mean = numbers<float>(port.mean);
     const auto deviation = numbers<float>(port.deviation);
     return schema::CreatePort(flat_, name, info, alias, default_shape, mean, deviation,
-                              port.sample_rate, tables(port.labels));
+                              port.sample_rate, tables(port.labels), port.bgr);
   }
 
   Offset<schema::Variable> table(const ir::Variable& variable) {
