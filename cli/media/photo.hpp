@@ -12,6 +12,8 @@ struct Photo {
   int width = 0;
   int height = 0;
   std::vector<std::uint8_t> pixels{};
+  /// The same levels from 0 to 65535, if the file has more than 8 bits for each. Otherwise empty.
+  std::vector<std::uint16_t> deep{};
 };
 
 /// Whether the bytes begin as a PNG, JPEG or BMP file does.
