@@ -4,6 +4,7 @@ The data is scikit-learn's copy of 1,797 images from "Optical Recognition of Han
 by E. Alpaydin and C. Kaynak (1998), UCI Machine Learning Repository, CC BY 4.0.
 """
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,11 @@ from sklearn.datasets import load_digits
 
 FOLDER = Path(__file__).resolve().parent
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+METADATA = {
+    "Image.BitmapPixelFormat": "Gray8",
+    "Image.NominalPixelRange": "Normalized_0_1",
+    "labels": json.dumps(NAMES),
+}
 FILTERS = 24
 HELD_OUT = 360
 EPOCHS = 40
@@ -97,7 +103,9 @@ def to_onnx(weights: Weights) -> onnx.ModelProto:
         [numpy_helper.from_array(v.astype(np.float32), name) for name, v in constants.items()],
     )
     opsets = [helper.make_opsetid("", 13)]
-    return helper.make_model(graph, ir_version=8, opset_imports=opsets, doc_string=__doc__)
+    model = helper.make_model(graph, ir_version=8, opset_imports=opsets, doc_string=__doc__)
+    helper.set_model_props(model, METADATA)
+    return model
 
 
 def main() -> None:

@@ -18,10 +18,13 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
      backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp formats/*.cpp
-     passes/*.cpp runtime/*.cpp frames/*.cpp c/*.cpp)
+     passes/*.cpp runtime/*.cpp frames/*.cpp decoding/*.cpp c/*.cpp)
 dunnock_part(dunnock_engine ${sources})
 set_source_files_properties(runtime/context.cpp PROPERTIES
                             COMPILE_DEFINITIONS DUNNOCK_VERSION="${PROJECT_VERSION}")
+# The JSON library's templates are large, and labels are read once.
+set_source_files_properties(formats/label_documents.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 add_subdirectory(backends/cpu/kernels)
 add_subdirectory(explain)
 add_subdirectory(formats/compiled)

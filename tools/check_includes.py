@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 ENGINE = ("dunnock", "core", "ops", "graph", "backends", "formats", "passes", "runtime")
-LAYERS = (*ENGINE, "explain", "frames", "c")
+LAYERS = (*ENGINE, "explain", "frames", "decoding", "c")
 # These are built with the engine, and come after it. The others are compiled by its users.
 FRONT_ENDS = ("cli", "delegate", "python")
 PUBLIC = ("include", "compat", "examples")

@@ -122,8 +122,8 @@ void add_count(CLI::App& command, const std::string& name, std::optional<int>& c
       ->type_name("N");
 }
 
-template <typename T>
-void add_choice(CLI::App& command, const std::string& name, T& chosen,
+template <typename T, typename Chosen>
+void add_choice(CLI::App& command, const std::string& name, Chosen& chosen,
                 const std::vector<std::pair<std::string, T>>& choices, const std::string& help) {
   std::vector<std::string> words(choices.size());
   std::ranges::transform(choices, words.begin(), &std::pair<std::string, T>::first);
@@ -194,16 +194,23 @@ void add_report_options(CLI::App& profile, CLI::App& inspect, CLI::App& compare,
 
 void add_input_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "-i,--input", arguments.inputs,
-           "A photo, a recording, or arrays as .npy, .npz, .pb or text")
+           "A photo, a video, a recording, or arrays as .npy, .npz, .pb or text")
       ->type_name("[NAME=]FILE");
-  add_choice(command, "--fit", arguments.photo.fit,
-             {{"stretch", Fit::Stretch}, {"crop", Fit::Crop}, {"letterbox", Fit::Letterbox}},
-             "How a photo takes the input's size (default: stretch, but see --head)");
+  add_choice<Fit>(command, "--fit", arguments.photo.fit,
+                  {{"stretch", Fit::Stretch}, {"crop", Fit::Crop}, {"letterbox", Fit::Letterbox}},
+                  "How a photo takes the input's size (default: stretch, but see --head)");
   CLI::Option* bgr = command.add_flag("--bgr", arguments.photo.bgr, "The model takes blue first");
-  command.add_flag("--rgb", "The model takes red first (the default, but see --head)")
+  command
+      .add_flag("--rgb", arguments.rgb, "The model takes red first (the default, but see --head)")
       ->excludes(bgr);
+  add_choice<Pixels>(command, "--pixels", arguments.photo.pixels,
+                     {{"0..1", Pixels::ZeroToOne},
+                      {"-1..1", Pixels::MinusOneToOne},
+                      {"0..255", Pixels::ZeroTo255},
+                      {"imagenet", Pixels::ImageNet}},
+                     "How the model wants a photo's levels, if it doesn't say");
   add_list(command, "--mean", arguments.photo.mean,
-           "A pixel (0 to 255) becomes (pixel - mean) / scale")
+           "A pixel (0 to 255, or as --pixels says) becomes (pixel - mean) / scale")
       ->delimiter(',')
       ->type_name("M|R,G,B");
   add_list(command, "--scale", arguments.photo.deviation, "See --mean")
@@ -218,12 +225,13 @@ void add_result_options(CLI::App& command, Arguments& arguments) {
   command.add_option("-o,--output", arguments.output, "Save the outputs as .npz, or one as .npy")
       ->type_name("FILE");
   command.add_flag("--dequantize", arguments.dequantize, "Save quantised outputs as floats");
-  command.add_option("--labels", arguments.labels, "The classes' names, one to a line")
+  command
+      .add_option("--labels", arguments.labels, "The classes' names, as lines, CSV, JSON or YAML")
       ->type_name("FILE");
   add_count(command, "--top", arguments.top, "Print the N best classes (default: 5)");
-  add_choice(command, "--head", arguments.head,
-             {{"yolox", Head::Yolox}, {"yolov5", Head::Yolov5}, {"yolov8", Head::Yolov8}},
-             "Read detections from this raw output, and prepare photos as it expects");
+  add_choice<Head>(command, "--head", arguments.photo.head,
+                   {{"yolox", Head::Yolox}, {"yolov5", Head::Yolov5}, {"yolov8", Head::Yolov8}},
+                   "Read detections from this raw output, and prepare photos as it expects");
   command
       .add_option("--threshold", arguments.threshold,
                   "The least score of a detection (default: 0.4), or in a mask (0.5)")
@@ -310,18 +318,18 @@ void validate(const Arguments& arguments, const CLI::App& program) {
     if (!std::isnormal(scale))
       throw CLI::ValidationError("--scale", "expected numbers other than 0");
   }
-  if (arguments.overlap && arguments.head == Head::None) {
+  if (arguments.overlap && arguments.photo.head == Head::None) {
     throw CLI::ValidationError("--overlap", "it applies only with --head");
   }
 }
 
-/// YOLO models are trained on letterboxes, and YOLOX on BGR. They miss much in anything else.
+/// Detectors miss much in a photo that isn't prepared as in their training.
 void follow_head(const CLI::App& run, Arguments& arguments) {
-  if (arguments.head == Head::None) return;
-  if (run.count("--fit") == 0) arguments.photo.fit = Fit::Letterbox;
-  if (run.count("--bgr") + run.count("--rgb") == 0) {
-    arguments.photo.bgr = arguments.head == Head::Yolox;
-  }
+  FrameOptions& photo = arguments.photo;
+  if (photo.head == Head::None) return;
+  const FrameOptions usual = frame_options_for(photo.head);
+  if (run.count("--fit") == 0) photo.fit = usual.fit;
+  if (!photo.bgr && !arguments.rgb) photo.bgr = usual.bgr;
 }
 
 }  // namespace
@@ -337,6 +345,8 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
   try {
     program.parse(count, words);
     validate(arguments, program);
+    arguments.only_timed =
+        arguments.command == bench_command || arguments.command == profile_command;
     follow_head(*program.get_subcommand("run"), arguments);
   } catch (const CLI::Success& request) {
     std::ostringstream answer;

@@ -25,9 +25,6 @@ struct Tie {
   std::string input{};
 };
 
-/// The layout of a detector's raw output.
-enum class Head { None, Yolox, Yolov5, Yolov8 };
-
 /// What `profile`, `inspect` and `compare` are asked for. Paths are empty if they weren't given.
 struct Reports {
   std::string trace{};
@@ -49,6 +46,10 @@ struct Arguments {
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs{};
   FrameOptions photo{};
+  /// Red comes first, whatever the model's metadata says.
+  bool rgb = false;
+  /// Only times are reported, so how an input is scaled or sampled doesn't matter.
+  bool only_timed = false;
   Windowing sound{};
   std::vector<Tie> ties{};
   /// In seconds, for each run of the model.
@@ -57,7 +58,6 @@ struct Arguments {
   bool dequantize = false;
   std::string labels{};
   std::optional<int> top{};
-  Head head = Head::None;
   std::optional<float> threshold{};
   std::optional<float> overlap{};
   std::string draw{};

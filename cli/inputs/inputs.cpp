@@ -270,10 +270,11 @@ class Loader {
 void require_flags_apply(const Arguments& arguments, const Inputs& inputs) {
   const FrameOptions& photo = arguments.photo;
   if (!inputs.photo && (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr ||
-                        photo.fit != Fit::Stretch || arguments.head != Head::None)) {
+                        photo.fit != Fit::Stretch || photo.head != Head::None || photo.pixels)) {
     fail(ErrorKind::InvalidArgument,
-         "--mean, --scale, --fit, --bgr and --head apply to photos, and no input is one");
+         "--pixels, --mean, --scale, --fit, --bgr and --head apply to photos, and no input is one");
   }
+  if (!inputs.photo && arguments.rgb) note("Warning: --rgb has no effect, as no input is a photo");
   const Windowing& sound = arguments.sound;
   if (inputs.recordings.empty() && (sound.rate || sound.window || sound.hop)) {
     fail(ErrorKind::InvalidArgument,

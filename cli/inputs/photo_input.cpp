@@ -2,54 +2,15 @@
 
 #include <algorithm>
 
-#include "core/types.hpp"
 #include "frames/layout.hpp"
+#include "frames/scaling.hpp"
 #include "io/console.hpp"
 
 namespace dunnock::cli {
 namespace {
 
-struct Normalization {
-  std::vector<float> mean{};
-  std::vector<float> scale{};
-  std::string_view source{};
-  /// Whether the results are the stored integers, not real values to be quantised.
-  bool stored = false;
-};
-
-Normalization choose_normalization(const Port& port, const frames::Layout& layout,
-                                   const FrameOptions& asked, Head head) {
-  const auto complete = [](const std::vector<float>& mean, const std::vector<float>& scale,
-                           std::string_view source) {
-    return Normalization{mean.empty() ? std::vector{0.0F} : mean,
-                         scale.empty() ? std::vector{1.0F} : scale, source};
-  };
-  const DataType type = port.info.type;
-  const bool real = is_float(type) || is_quantized(port.info);
-  if (!asked.mean.empty() || !asked.deviation.empty()) {
-    return complete(asked.mean, asked.deviation, "from the flags");
-  }
-  if (real && (!port.mean.empty() || !port.deviation.empty())) {
-    return complete(port.mean, port.deviation, "from the model's metadata");
-  }
-  if (!real || is_8_bit(type)) {
-    return {{type == DataType::Int8 ? 128.0F : 0.0F}, {1}, "as the stored integers", true};
-  }
-  if (head != Head::None)
-    return {{0}, {head == Head::Yolox ? 1.0F : 255.0F}, "as is usual for --head"};
-  constexpr std::string_view kGuess = "a guess; set --mean and --scale if the model differs";
-  if (layout.channels == 1) return {{0}, {255}, kGuess};
-  if (!layout.channels_first) return {{127.5F}, {127.5F}, kGuess};
-  // Channels-first models mostly come from PyTorch, and use ImageNet's statistics.
-  Normalization imagenet{{123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}, kGuess};
-  if (asked.bgr) {
-    std::ranges::reverse(imagenet.mean);
-    std::ranges::reverse(imagenet.scale);
-  }
-  return imagenet;
-}
-
-std::string spell(const std::vector<float>& values) {
+std::string spell(std::vector<float> values) {
+  if (std::ranges::count(values, values[0]) == std::ssize(values)) values.resize(1);
   std::vector<std::string> words(values.size());
   std::transform(values.begin(), values.end(), words.begin(),
                  [](float value) { return fmt::format("{:g}", value); });
@@ -62,27 +23,30 @@ std::string_view spell(Fit fit) {
 
 }  // namespace
 
-PhotoInput photo_input(Photo photo, const Port& port, const Arguments& arguments) {
+PhotoInput photo_input(Photo photo, const Port& described, const Arguments& arguments) {
+  Port port = described;
+  port.bgr &= !arguments.rgb;
   FrameOptions asked = arguments.photo;
-  const Head head = arguments.head;
   const frames::Layout layout = frames::choose_layout(port, photo.width, photo.height, {});
-  const Normalization chosen = choose_normalization(port, layout, asked, head);
-  if (!chosen.stored) {
-    asked.mean = chosen.mean;
-    asked.deviation = chosen.scale;
-  }
+  const std::optional<frames::Scaling> said = frames::choose_scaling(port, layout.channels, asked);
+  if (!said && arguments.only_timed) asked.pixels = Pixels::ZeroToOne;
+  const frames::Scaling chosen =
+      said.value_or(frames::Scaling{{0}, {255}, "any levels serve for timing"});
   const FrameInput input =
       frame_input({PixelFormat::Rgb, photo.width, photo.height, photo.pixels}, port, asked);
+
   const bool kept = photo.width == layout.width && photo.height == layout.height;
+  const bool bgr = asked.bgr || port.bgr;
+  const char* grey = arguments.rgb ? "grey (so --rgb has no effect)" : "grey";
   std::string choices =
       fmt::format("{}x{} {} {}x{}, {}, channels {}, (pixel - {}) / {} ({})", photo.width,
                   photo.height, kept ? "kept at" : spell(asked.fit), layout.width, layout.height,
-                  layout.channels == 1 ? "grey"
-                  : asked.bgr          ? "BGR"
+                  layout.channels == 1 ? grey
+                  : bgr                ? "BGR"
                                        : "RGB",
-                  layout.channels_first ? "first" : "last", spell(chosen.mean), spell(chosen.scale),
-                  chosen.source);
-  return {std::move(photo), input.tensor, input.mapping, layout.channels_first, std::move(choices)};
+                  layout.channels_first ? "first" : "last", spell(chosen.mean),
+                  spell(chosen.deviation), chosen.source);
+  return {std::move(photo), input.tensor, input.mapping, std::move(choices)};
 }
 
 }  // namespace dunnock::cli

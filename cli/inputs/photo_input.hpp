@@ -13,13 +13,11 @@ struct PhotoInput {
   Photo photo{};
   Tensor tensor{};
   FrameMapping mapping{};
-  bool channels_first = false;
   /// The size, layout and normalisation that were chosen, in words.
   std::string choices{};
 };
 
-/// Resizes, lays out and normalises a photo for `port`. `asked` overrides the model's metadata,
-/// which overrides the convention for the named head, or else for the port's type and layout.
+/// Resizes, lays out and normalises a photo for `port`, as frame_input does.
 PhotoInput photo_input(Photo photo, const Port& port, const Arguments& arguments);
 
 }  // namespace dunnock::cli

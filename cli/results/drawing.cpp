@@ -10,8 +10,6 @@
 
 #include "io/console.hpp"
 #include "io/text.hpp"
-#include "results/labels.hpp"
-#include "results/segmentation.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -54,8 +52,8 @@ void fill(Photo& photo, const Rectangle& area, const Colour& colour) {
 
 /// The font has only ASCII.
 std::string tag_text(const Detection& detection) {
-  const std::string label =
-      shortened(detection.label.empty() ? name_of({}, detection.index) : detection.label);
+  const std::string label = shortened(
+      detection.label.empty() ? fmt::format("class {}", detection.index) : detection.label);
   std::string text;
   for (std::size_t at = 0; at < label.size();
        at += std::max<std::size_t>(character_size(std::string_view(label).substr(at)), 1)) {
@@ -132,7 +130,7 @@ void draw_mask(Photo& photo, const std::vector<std::uint8_t>& mask) {
   const std::string palette = mask_palette();
   for (std::size_t at = 0; at < photo.pixels.size(); ++at) {
     const std::uint8_t index = mask[at / 3];
-    if (index == 0 || index == kUnseen) continue;
+    if (index == 0 || index == Segmentation::kUnseen) continue;
     const auto tint = static_cast<std::uint8_t>(palette[std::size_t{3} * index + at % 3]);
     photo.pixels[at] = static_cast<std::uint8_t>((photo.pixels[at] + tint) / 2);
   }
@@ -140,10 +138,10 @@ void draw_mask(Photo& photo, const std::vector<std::uint8_t>& mask) {
 
 std::string mask_palette() {
   std::string palette;
-  for (int index = 0; index <= kUnseen; ++index) {
-    const Colour colour = index == 0         ? Colour{}
-                          : index == kUnseen ? Colour{128, 128, 128}
-                                             : colour_of(index);
+  for (int index = 0; index <= Segmentation::kUnseen; ++index) {
+    const Colour colour = index == 0                       ? Colour{}
+                          : index == Segmentation::kUnseen ? Colour{128, 128, 128}
+                                                           : colour_of(index);
     palette.append(colour.begin(), colour.end());
   }
   return palette;

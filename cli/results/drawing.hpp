@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "dunnock/decode.hpp"
 #include "media/photo.hpp"
-#include "results/detections.hpp"
 
 namespace dunnock::cli {
 

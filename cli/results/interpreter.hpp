@@ -25,15 +25,10 @@ class Interpreter {
   void require_flags_used(const Result& result) const;
 
  private:
-  [[nodiscard]] const Labels& labels_of(std::size_t output) const;
-  [[nodiscard]] std::vector<Detection> detect(const std::vector<Tensor>& reals,
-                                              const PhotoInput& input) const;
-  [[noreturn]] void refuse_labels(const std::string& reason) const;
-
-  const std::vector<Port>& ports_;
+  const Model& model_;
   const Arguments& arguments_;
-  std::optional<SsdOutputs> ssd_;
-  Labels labels_;
+  DecodeOptions options_;
+  bool detects_;
 };
 
 }  // namespace dunnock::cli

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
+#include "decoding/classes.hpp"
 #include "io/console.hpp"
 
 namespace dunnock::cli {
@@ -20,34 +20,10 @@ std::string spell(double value) {
                                                                 : fmt::format("{:.6g}", value);
 }
 
-std::vector<Class> top_classes(const TensorView& scores, const Labels& labels, int count) {
-  const std::span<const double> all = scores.values<double>();
-  const auto classes = static_cast<std::size_t>(class_count(scores.shape()));
-  const auto shown = static_cast<std::ptrdiff_t>(std::min<std::size_t>(count, classes));
-  std::vector<Class> best;
-  for (std::size_t start = 0; start < all.size(); start += classes) {
-    const std::span<const double> row = all.subspan(start, classes);
-    const auto rank = [&](std::int64_t index) {
-      return std::pair(std::isnan(row[index]) ? HUGE_VAL : -row[index], index);
-    };
-    std::vector<std::int64_t> order(classes);
-    std::iota(order.begin(), order.end(), 0);
-    std::partial_sort(
-        order.begin(), order.begin() + shown, order.end(),
-        [&](std::int64_t left, std::int64_t right) { return rank(left) < rank(right); });
-    order.resize(shown);
-    for (const std::int64_t index : order) {
-      best.push_back({index, labels.empty() ? "" : name_of(labels, index), row[index]});
-      if (all.size() > classes) best.back().row = start / classes;
-    }
-  }
-  return best;
-}
-
 /// The label and the score, and then the class's number unless that stood for the label.
 Row cells(std::int64_t index, const std::string& label, const std::string& score) {
-  if (label.empty()) return {name_of({}, index), score};
-  return {label, score, name_of({}, index)};
+  const std::string number = fmt::format("class {}", index);
+  return label.empty() ? Row{number, score} : Row{label, score, number};
 }
 
 Row cells(const Class& found) {
@@ -115,13 +91,6 @@ std::string detections_text(const std::vector<Detection>& detections) {
 
 }  // namespace
 
-std::int64_t class_count(const Shape& shape) {
-  if (shape.rank() == 0 || shape.element_count() == 0) return 0;
-  if (shape.rank() == 1) return shape[0];
-  const std::int64_t classes = *std::max_element(shape.begin() + 1, shape.end());
-  return shape[0] * classes == shape.element_count() ? classes : 0;
-}
-
 Tensor real_values(const TensorView& tensor, const Quantization& quantization) {
   return quantization.empty() ? quantize(tensor, DataType::Float64)
                               : quantize(dequantize(tensor, quantization), DataType::Float64);
@@ -131,7 +100,7 @@ Summary summarize(const Port& port, const TensorView& real, const Labels& labels
   const std::span<const double> values = real.values<double>();
   Summary summary{port.name, {port.info.type, real.shape()}};
   if (top > 0) {
-    summary.classes = top_classes(real, labels, top);
+    summary.classes = decoding::top_classes(real, labels, top);
   } else if (values.size() <= kMostValuesKept) {
     summary.values.emplace(values.begin(), values.end());
   }

@@ -7,21 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "dunnock/tensor.hpp"
-#include "results/detections.hpp"
-#include "results/labels.hpp"
+#include "dunnock/decode.hpp"
 
 namespace dunnock::cli {
-
-struct Class {
-  std::int64_t index = 0;
-  /// Empty if there are no labels.
-  std::string label{};
-  /// For a segmentation, its share of the photo.
-  double score = 0;
-  /// Set if the output has several rows of scores.
-  std::optional<std::int64_t> row{};
-};
 
 /// An output's real values, in brief. The range and the mean leave out NaN.
 struct Summary {
@@ -52,10 +40,6 @@ struct Result {
   /// The classes of a segmentation, largest first.
   std::vector<Class> segments{};
 };
-
-/// The number of classes, if a tensor of this shape can be rows of scores: [classes],
-/// [batch, classes], or those with further sizes of 1. Otherwise 0.
-std::int64_t class_count(const Shape& shape);
 
 /// A float64 tensor of the real values.
 Tensor real_values(const TensorView& tensor, const Quantization& quantization);

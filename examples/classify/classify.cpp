@@ -3,12 +3,10 @@
 #define STB_IMAGE_IMPLEMENTATION
 #include <stb_image.h>
 
-#include <algorithm>
 #include <cstdio>
+#include <dunnock/decode.hpp>
 #include <dunnock/dunnock.hpp>
 #include <dunnock/frame.hpp>
-#include <fstream>
-#include <numeric>
 
 namespace {
 
@@ -21,26 +19,6 @@ dunnock::Tensor read_photo(const std::string& path, const dunnock::Port& input,
   frame.pixels = {pixels.get(), std::size_t{3} * frame.width * frame.height};
   // Resized, laid out, normalised and quantised as this input needs.
   return dunnock::frame_input(frame, input, options).tensor;
-}
-
-std::vector<std::string> read_labels(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error(path + " can't be read");
-  std::vector<std::string> labels;
-  for (std::string line; std::getline(file, line);) labels.push_back(line);
-  return labels;
-}
-
-void print_best(std::span<const float> scores, const std::vector<std::string>& labels) {
-  if (labels.size() != scores.size()) {
-    throw std::runtime_error("expected " + std::to_string(scores.size()) + " labels, found " +
-                             std::to_string(labels.size()));
-  }
-  std::vector<std::size_t> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](auto a, auto b) { return scores[a] > scores[b]; });
-  order.resize(std::min<std::size_t>(order.size(), 3));
-  for (const std::size_t best : order) std::printf("%.3f %s\n", scores[best], labels[best].c_str());
 }
 
 }  // namespace
@@ -60,8 +38,10 @@ int main(int count, char** words) try {
   const dunnock::Tensor photo = read_photo(words[2], model.inputs().at(0), options);
   const dunnock::Tensors outputs = model.session().run({photo});
 
-  const auto scores = dunnock::dequantize(outputs[0], model.outputs()[0].info.quantization);
-  print_best(scores.values<float>(), read_labels(words[3]));
+  const dunnock::DecodeOptions wanted{.labels = dunnock::read_labels(words[3]), .top = 3};
+  for (const dunnock::Class& best : dunnock::classify(model, outputs, wanted)) {
+    std::printf("%.3f %s\n", best.score, best.label.c_str());
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "classify: %s\n", error.what());
   return 1;

@@ -298,7 +298,10 @@ enum {
   DUNNOCK_PIXELS_BGRA = 3,
   DUNNOCK_PIXELS_GREY = 4,
   DUNNOCK_PIXELS_NV12 = 5,
-  DUNNOCK_PIXELS_NV21 = 6
+  DUNNOCK_PIXELS_NV21 = 6,
+  /// Levels of 16 bits, in the processor's byte order.
+  DUNNOCK_PIXELS_RGB16 = 7,
+  DUNNOCK_PIXELS_GREY16 = 8
 };
 
 /// How luma and chroma give colours. Luma spans 16 to 235, or 0 to 255 in a full range.
@@ -354,6 +357,18 @@ enum {
 
 DUNNOCK_API dunnock_status dunnock_frame_options_set_fit(dunnock_frame_options* options,
                                                          dunnock_fit fit);
+
+/// What a model wants black and white to be. A float input needs this, a normalisation or metadata.
+typedef int32_t dunnock_levels;
+enum {
+  DUNNOCK_LEVELS_ZERO_TO_ONE = 0,
+  DUNNOCK_LEVELS_MINUS_ONE_TO_ONE = 1,
+  DUNNOCK_LEVELS_ZERO_TO_255 = 2,
+  DUNNOCK_LEVELS_IMAGENET = 3  ///< 0 to 1, less ImageNet's means, over its deviations.
+};
+
+DUNNOCK_API dunnock_status dunnock_frame_options_set_pixels(dunnock_frame_options* options,
+                                                            dunnock_levels levels);
 /// The level of a letterbox's bars. The default is 114.
 DUNNOCK_API dunnock_status dunnock_frame_options_set_padding(dunnock_frame_options* options,
                                                              uint8_t level);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Turns a camera frame or a decoded photo into a model's input. Nothing else depends on it.
+// Turns a camera frame or a decoded photo into a model's input.
 
 #include <cstdint>
 #include <optional>
@@ -22,6 +22,10 @@ enum class PixelFormat : std::uint8_t {
   Grey,
   Nv12,  ///< A plane of luma, and a plane with a U and a V for each 2x2 pixels.
   Nv21,  ///< The same, with V before U.
+  /// Levels of 16 bits, in the processor's byte order. 65535 counts as 255 does in 8 bits, and the
+  /// fractions are kept.
+  Rgb16,
+  Grey16,
 };
 
 /// How luma and chroma give colours. Luma spans 16 to 235, or 0 to 255 in a full range.
@@ -49,22 +53,40 @@ enum class Fit : std::uint8_t {
   Letterbox,  ///< All of the frame lies in the middle of the input, undistorted.
 };
 
-/// Later releases may add fields at the end, so name those that you set.
+/// What a model wants black and white to be. Later releases may add ways.
+enum class Pixels : std::uint8_t {
+  ZeroToOne,
+  MinusOneToOne,
+  ZeroTo255,
+  ImageNet,  ///< 0 to 1, less ImageNet's mean for each colour, over its deviation.
+};
+
+/// The layout of a detector's raw output. Later releases may add layouts.
+enum class Head : std::uint8_t { None, Yolox, Yolov5, Yolov8 };
+
+/// Levels are scaled as `pixels`, `mean` and `deviation` say; or else as the port's metadata does;
+/// or else an integer input stores them. Failing those and `head`, it is an error: nothing is
+/// guessed. Later releases may add fields at the end, so name those that you set.
 struct FrameOptions {
   Fit fit = Fit::Stretch;
-  /// The model wants blue, green and red, in that order.
+  /// The model wants blue, green and red, in that order, even if its port doesn't say so.
   bool bgr = false;
-  /// A level, 0 to 255, becomes (level - mean) / deviation, which is quantised if the input is.
-  /// Each has one value, or one for each of the input's channels in their order. If neither is
-  /// given, they are the port's. If it has none, levels are kept: an 8-bit input stores them
-  /// without quantising, less 128 for int8.
+  /// A level becomes (level - mean) / deviation, which is quantised if the input is. Each has one
+  /// value, or one for each of the input's channels in their order. Levels are as `pixels` says, or
+  /// else 0 to 255; but 0 to 1 for values that are plainly meant for that, such as 0.485 and 0.229.
   std::vector<float> mean{};
   std::vector<float> deviation{};
   /// The level of a letterbox's bars.
   std::uint8_t padding = 114;
   /// The default is channels last, if the last dimension is 1 or 3.
   std::optional<bool> channels_first{};
+  std::optional<Pixels> pixels{};
+  /// Where nothing else says, levels are scaled as this family of detectors is trained.
+  Head head = Head::None;
 };
+
+/// How a family of detectors is trained: on letterboxes, and for YOLOX with blue first.
+DUNNOCK_API FrameOptions frame_options_for(Head head);
 
 /// Takes positions in the input back to the frame. Both are in pixels, from the top left corner
 /// of the first one. A position in a letterbox's bars comes out beyond the frame's edge.
@@ -75,6 +97,10 @@ struct FrameMapping {
   float scale_y = 1;
   float offset_x = 0;
   float offset_y = 0;
+  int frame_width = 0;
+  int frame_height = 0;
+  /// The input's layout.
+  bool channels_first = false;
 
   [[nodiscard]] float frame_x(float input_x) const { return input_x * scale_x + offset_x; }
   [[nodiscard]] float frame_y(float input_y) const { return input_y * scale_y + offset_y; }

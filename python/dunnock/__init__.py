@@ -8,6 +8,7 @@ from . import _core, op
 from ._arrays import dequantize, quantize
 from ._builder import Builder, Gate, Gru, Lstm, Rnn, Trip, TripResult, Value, Variable
 from ._custom import CustomNode, CustomOperator
+from ._decode import Class, Detection, Segmentation, classify, detect, read_labels, segment
 from ._errors import (
     BackendError,
     CancelledError,
@@ -46,11 +47,13 @@ __all__ = [
     "BackendError",
     "Builder",
     "CancelledError",
+    "Class",
     "Comparison",
     "Context",
     "CustomNode",
     "CustomOperator",
     "DeadlineError",
+    "Detection",
     "Difference",
     "Error",
     "FileError",
@@ -76,6 +79,7 @@ __all__ = [
     "Profiler",
     "Quantization",
     "Rnn",
+    "Segmentation",
     "Session",
     "TensorInfo",
     "Timing",
@@ -88,12 +92,16 @@ __all__ = [
     "WorkloadEvent",
     "WorkloadProfile",
     "backends",
+    "classify",
     "delegate_path",
     "dequantize",
+    "detect",
     "frame_input",
     "load",
     "op",
     "quantize",
+    "read_labels",
+    "segment",
 ]
 
 # Tracebacks and pickles then give the public names, which last.

@@ -21,8 +21,20 @@ def bfloat16() -> np.dtype[Any]:
     return np.dtype(ml_dtypes.bfloat16)
 
 
+def _is_masked(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        # A look at the types alone is fast enough for a long list of numbers.
+        plain = set(map(type, value)) <= {bool, int, float}
+        return not plain and any(map(_is_masked, value))
+    return hasattr(value, "mask") and bool(np.ma.is_masked(value))
+
+
 def view(value: Any) -> Array:
     """The value as a NumPy array, on the same memory if it has any."""
+    if _is_masked(value):
+        raise InvalidInputError(
+            "it has masked elements, and a tensor has no mask; give array.filled(value) instead"
+        )
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return np.from_dlpack(value)
     return np.asarray(value)
@@ -142,7 +154,7 @@ def view_buffers(named: Mapping[str, Any], ports: Sequence[Port]) -> dict[str, A
     return buffers
 
 
-def keyed(tensors: Iterable[tuple[str, Array]]) -> dict[str, Array]:
+def keyed(tensors: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """The tensors in order, by name. A name that comes again gets a number after it."""
     counts: Counter[str] = Counter()
     arrays = {}
@@ -155,10 +167,21 @@ def keyed(tensors: Iterable[tuple[str, Array]]) -> dict[str, Array]:
     return arrays
 
 
-def quantize(values: Any, info: Port | TensorInfo) -> Array:
-    """Real values in the type and quantisation of `info`. Ties round to even, and integers
-    saturate."""
-    return _core.convert_values(dense(values), info, False)
+def quantize(values: Any, info: Port | TensorInfo, *, clip: bool = False) -> Array:
+    """Real values in the type and quantisation of `info`. Ties round to even. NaN is an error for
+    integers, and so is a value that is over two steps beyond their range, unless `clip`."""
+    real = dense(values)
+    stored = _core.convert_values(real, info, False)
+    if (
+        not clip
+        and stored.dtype.kind in "iu"
+        and (count := _core.count_clipped(real, stored, info))
+    ):
+        raise InvalidInputError(
+            f"{count} of {real.size} values are outside the range that {describe(info)} holds here, "
+            f"as they run from {real.min()} to {real.max()}; scale them, or pass clip=True"
+        )
+    return stored
 
 
 def dequantize(stored: Any, info: Port | TensorInfo) -> Array:

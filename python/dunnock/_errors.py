@@ -1,5 +1,9 @@
 """What Dunnock raises. A message names the node, what was expected and what was found."""
 
+import contextlib
+import os
+from collections.abc import Iterator
+
 
 class Error(Exception):
     """The base of all of Dunnock's exceptions."""
@@ -43,3 +47,14 @@ class CancelledError(Error):
 
 class DeadlineError(Error, TimeoutError):
     """The run passed its timeout."""
+
+
+@contextlib.contextmanager
+def naming_missing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Makes a FileError a MissingFileError, if the path doesn't exist."""
+    try:
+        yield
+    except FileError as error:
+        if os.path.exists(path):
+            raise
+        raise MissingFileError(*error.args) from None

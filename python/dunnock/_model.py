@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import by_name, conform_inputs, dense
-from ._errors import FileError, InvalidArgumentError, MissingFileError
+from ._errors import InvalidArgumentError, naming_missing
 from ._explain import Comparison, Inspection, Profile, Timing
 from ._options import Context, Options, PathLike, backend_names, checked, context_of, for_core
 from ._session import Session, run_on
@@ -42,12 +42,8 @@ def _opened(source: Source) -> Iterator[PathLike | Array]:
             raise TypeError(f"expected a path or a model's bytes, but got {kind}") from None
         yield contents
         return
-    try:
+    with naming_missing(source):
         yield source
-    except FileError as error:
-        if os.path.exists(source):
-            raise
-        raise MissingFileError(*error.args) from None
 
 
 def _is_compiled(source: Source) -> bool:

@@ -88,6 +88,8 @@ std::optional<TensorView> find_view(nb::handle source) {
                      static_cast<size_t>(shape.element_count()) * size_of(*type)});
 }
 
+bool is_plain(nb::handle array) { return PyArray_CheckExact(array.ptr()); }
+
 bool is_writable(nb::handle array) {
   return PyArray_ISWRITEABLE(reinterpret_cast<PyArrayObject*>(array.ptr()));
 }

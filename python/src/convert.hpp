@@ -21,6 +21,8 @@ void import_numpy();
 
 /// The elements of a NumPy array that the engine can use in place.
 std::optional<TensorView> find_view(nb::handle source);
+/// Whether it is of no subclass, such as a masked array, whose elements may not be all it means.
+bool is_plain(nb::handle array);
 bool is_writable(nb::handle array);
 /// An array of the viewed elements, which keeps the tensor alive.
 nb::object to_python(const Tensor& tensor);

@@ -1,9 +1,7 @@
 // Options, loading, and the functions on arrays.
 
-#include <array>
-
 #include "bindings.hpp"
-#include "dunnock/frame.hpp"
+#include "core/clipping.hpp"
 
 namespace dunnock::python {
 namespace {
@@ -82,32 +80,9 @@ nb::object convert_values(nb::handle array, nb::handle encoding, bool to_real) {
   }));
 }
 
-nb::object convert_frame(nb::handle pixels, nb::handle input, nb::handle settings) {
-  constexpr std::array kFormats{"Rgb", "Bgr", "Rgba", "Bgra", "Grey", "Nv12", "Nv21"};
-  constexpr std::array kEncodings{"Bt601", "Bt601Full", "Bt709", "Bt709Full"};
-  constexpr std::array kFits{"Stretch", "Crop", "Letterbox"};
-  const Fields fields(settings, "settings");
-  const auto choice = [&](const char* name, std::span<const char* const> names) {
-    const nb::handle found = fields.find(name);
-    return found ? read_choice(found, name, names) : 0;
-  };
-  Frame frame{.format = static_cast<PixelFormat>(choice("format", kFormats)),
-              .pixels = read_as<TensorView>(pixels, "pixels").values<std::uint8_t>(),
-              .encoding = static_cast<YuvEncoding>(choice("encoding", kEncodings))};
-  fields("width", frame.width)("height", frame.height)("stride", frame.stride);
-  FrameOptions options{.fit = static_cast<Fit>(choice("fit", kFits))};
-  fields("bgr", options.bgr)("mean", options.mean)("deviation", options.deviation);
-  fields("padding", options.padding)("channels_first", options.channels_first);
-  Port port{.info = read_as<TensorInfo>(input, "port")};
-  const Fields of_port(input, "port");
-  of_port("name", port.name)("default_shape", port.default_shape);
-  of_port("mean", port.mean)("deviation", port.deviation);
-
-  const FrameInput result = without_lock([&] { return frame_input(frame, port, options); });
-  const FrameMapping& mapping = result.mapping;
-  return nb::make_tuple(to_python(result.tensor),
-                        make("FrameMapping", mapping.input_width, mapping.input_height,
-                             mapping.scale_x, mapping.scale_y, mapping.offset_x, mapping.offset_y));
+int64_t count_beyond(nb::handle real, nb::handle stored, nb::handle encoding) {
+  return count_clipped(read_as<TensorView>(real, "real"), read_as<TensorView>(stored, "stored"),
+                       read_as<TensorInfo>(encoding, "info").quantization);
 }
 
 }  // namespace
@@ -166,8 +141,9 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_builder(module);
   bind_explain(module);
+  bind_vision(module);
   module.def("version", [] { return to_python(version()); });
   module.def("backends", list_backends);
   module.def("convert_values", convert_values);
-  module.def("convert_frame", convert_frame);
+  module.def("count_clipped", count_beyond);
 }

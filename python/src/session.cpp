@@ -152,7 +152,8 @@ class GuardedSession {
     for (const auto [name, array] : arrays) {
       const Port* port = input_ports_.find(name);
       const std::optional<TensorView> view = find_view(array);
-      if (port == nullptr || !view || view->type() != port->info.type) return false;
+      if (port == nullptr || !view || !is_plain(array) || view->type() != port->info.type)
+        return false;
       if (has_faulty_bools(*view)) return false;  // To NumPy, any byte but 0 is true.
       inputs_.emplace_back(port->name, *view);
       held_.push_back(nb::borrow(array));
@@ -165,7 +166,7 @@ class GuardedSession {
     for (const auto [name, array] : arrays) {
       const Port* port = output_ports_.find(name);
       const std::optional<TensorView> view = find_view(array);
-      if (port == nullptr || !view || !is_writable(array)) return false;
+      if (port == nullptr || !view || !is_plain(array) || !is_writable(array)) return false;
       outputs_.emplace_back(port->name,
                             mutable_view_of(view->type(), view->shape(),
                                             const_cast<std::byte*>(view->bytes().data())));

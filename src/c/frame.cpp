@@ -7,7 +7,8 @@
 using namespace dunnock;
 using namespace dunnock::c;
 
-static_assert(DUNNOCK_PIXELS_NV21 == static_cast<int>(PixelFormat::Nv21));
+static_assert(DUNNOCK_PIXELS_GREY16 == static_cast<int>(PixelFormat::Grey16));
+static_assert(DUNNOCK_LEVELS_IMAGENET == static_cast<int>(Pixels::ImageNet));
 static_assert(DUNNOCK_YUV_BT709_FULL == static_cast<int>(YuvEncoding::Bt709Full));
 static_assert(DUNNOCK_FIT_LETTERBOX == static_cast<int>(Fit::Letterbox));
 // A field that a later release put in padding at the end wouldn't show in struct_size.
@@ -34,7 +35,7 @@ Frame frame_of(const dunnock_frame* frame) {
     fail(ErrorKind::InvalidArgument, "a frame's struct_size must be {}, but is {}",
          sizeof(dunnock_frame), frame->struct_size);
   }
-  return {.format = enum_of(frame->format, PixelFormat::Nv21, "pixel format"),
+  return {.format = enum_of(frame->format, PixelFormat::Grey16, "pixel format"),
           .width = frame->width,
           .height = frame->height,
           .pixels = span_of(frame->pixels, frame->pixel_bytes, "pixels"),
@@ -60,6 +61,11 @@ void dunnock_frame_options_destroy(dunnock_frame_options* options) { delete opti
 
 dunnock_status dunnock_frame_options_set_fit(dunnock_frame_options* options, dunnock_fit fit) {
   return attempt([&] { settings(options).fit = enum_of(fit, Fit::Letterbox, "fit"); });
+}
+
+dunnock_status dunnock_frame_options_set_pixels(dunnock_frame_options* options,
+                                                dunnock_levels levels) {
+  return attempt([&] { settings(options).pixels = enum_of(levels, Pixels::ImageNet, "levels"); });
 }
 
 dunnock_status dunnock_frame_options_set_padding(dunnock_frame_options* options, uint8_t level) {

@@ -8,10 +8,32 @@ namespace {
 
 constexpr int64_t kLongestSide = 1 << 16;
 
+/// The port's shape, with the channels if it leaves both of their places open.
+Shape with_channels(const Port& port, std::optional<bool> channels_first) {
+  const Shape& suggested = port.default_shape;
+  Shape shape = port.info.shape.has_rank() ? port.info.shape : suggested;
+  if (shape.rank() != 4 || shape[-1] != kDynamic || shape[-3] != kDynamic) return shape;
+  const auto suggests = [&](int axis) {
+    return suggested.rank() == 4 && (suggested[axis] == 1 || suggested[axis] == 3);
+  };
+  if (!channels_first && !suggests(-1) && !suggests(-3)) {
+    fail(ErrorKind::InvalidInput,
+         "input '{0}' is {1}, and the model doesn't show where a picture's channels go. Say with "
+         "--shape '{0}=1x3x?x?' or '{0}=1x?x?x3' (channels_first= in Python)",
+         port.name, to_string(port.info));
+  }
+  // Converters write 1 for a dimension that they know nothing of.
+  const bool first =
+      channels_first.value_or(!suggests(-1) || (suggested[-3] == 3 && suggested[-1] == 1));
+  const int axis = first ? -3 : -1;
+  shape[axis] = suggests(axis) ? suggested[axis] : 3;
+  return shape;
+}
+
 }  // namespace
 
 Layout choose_layout(const Port& port, int width, int height, std::optional<bool> channels_first) {
-  Shape shape = port.info.shape;
+  Shape shape = with_channels(port, channels_first);
   const auto holds_channels = [&](int axis) { return shape[axis] == 1 || shape[axis] == 3; };
   const auto refuse = [&] {
     fail(ErrorKind::InvalidInput,

@@ -23,10 +23,12 @@ bool is_yuv(PixelFormat format) {
 
 int step_of(PixelFormat format) {
   switch (format) {
+    case PixelFormat::Rgb16:
     case PixelFormat::Rgb:
     case PixelFormat::Bgr: return 3;
     case PixelFormat::Rgba:
     case PixelFormat::Bgra: return 4;
+    case PixelFormat::Grey16:
     case PixelFormat::Grey:
     case PixelFormat::Nv12:
     case PixelFormat::Nv21: return 1;
@@ -36,7 +38,7 @@ int step_of(PixelFormat format) {
 
 /// `plane` over `bytes`. Its last row needs no gap after it.
 Plane checked(Plane plane, std::span<const uint8_t> bytes, std::string_view name) {
-  const int64_t row = int64_t{plane.width} * plane.step;
+  const int64_t row = int64_t{plane.width} * plane.step * plane.depth;
   if (plane.stride == 0) plane.stride = row;
   if (plane.stride < row) {
     fail(ErrorKind::InvalidArgument, "a row of the frame's {} takes {} bytes, but its stride is {}",
@@ -79,8 +81,10 @@ std::vector<Plane> planes_of(const Frame& frame) {
          frame.height);
   }
   const int step = step_of(frame.format);
+  const int depth =
+      frame.format == PixelFormat::Rgb16 || frame.format == PixelFormat::Grey16 ? 2 : 1;
   const Plane first =
-      checked({nullptr, frame.stride, frame.width, frame.height, step, std::min(step, 3)},
+      checked({nullptr, frame.stride, frame.width, frame.height, step, std::min(step, 3), 1, depth},
               frame.pixels, "pixels");
   if (!is_yuv(frame.format)) {
     if (!frame.chroma.empty() || frame.chroma_stride != 0) {
@@ -102,7 +106,7 @@ std::vector<Plane> planes_of(const Frame& frame) {
 std::vector<Mix> mixes_for(const Frame& frame, int channels, bool bgr) {
   std::array<Mix, 4> mixes{Mix{1, 0, 0, 0}, Mix{0, 1, 0, 0}, Mix{0, 0, 1, 0},
                            Mix{kBt601.red, kBt601.green(), kBt601.blue, 0}};
-  if (frame.format == PixelFormat::Grey) mixes.fill({1, 0, 0, 0});
+  if (step_of(frame.format) == 1) mixes.fill({1, 0, 0, 0});
   if (is_yuv(frame.format)) mixes = yuv_mixes(frame.encoding);
   const bool blue_first = frame.format == PixelFormat::Bgr || frame.format == PixelFormat::Bgra;
   for (Mix& mix : mixes) {

@@ -16,11 +16,13 @@ struct Plane {
   int64_t stride = 0;
   int width = 0;
   int height = 0;
-  /// The bytes in a pixel, and how many of them count.
+  /// The levels in a pixel, and how many of them count.
   int step = 0;
   int components = 0;
   /// The frame's pixels that one of its own spans, across and down.
   int subsampling = 1;
+  /// The bytes in a level.
+  int depth = 1;
 };
 
 /// Between them they have up to three components. Throws if the frame contradicts itself.

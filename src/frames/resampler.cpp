@@ -2,8 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace dunnock::frames {
+namespace {
+
+/// As FrameKernels::blend_rows does for bytes.
+void blend_deep_rows(const uint8_t* from, int64_t stride, const float* weights, int64_t taps,
+                     int64_t count, float* to) {
+  std::fill_n(to, count, 0.0F);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t index = 0; index < count; ++index) {
+      uint16_t level = 0;
+      std::memcpy(&level, from + tap * stride + index * sizeof level, sizeof level);
+      to[index] += static_cast<float>(level) * weights[tap];
+    }
+  }
+}
+
+}  // namespace
 
 Resampler::Filter Resampler::filter(const Extent& extent, int subsampling, int size) {
   const double scale = extent.length / subsampling / extent.count;
@@ -50,10 +67,11 @@ Resampler::Resampler(const Plane& plane, const Extent& across, const Extent& dow
 }
 
 float* Resampler::row(const cpu::FrameKernels& kernels, int index, float* to) {
-  const uint8_t* from =
-      plane_.data + down_.firsts[index] * plane_.stride + first_column_ * plane_.step;
-  kernels.blend_rows(from, plane_.stride, &down_.weights[index * down_.taps], down_.taps,
-                     columns_ * plane_.step, sums_.data());
+  const uint8_t* from = plane_.data + down_.firsts[index] * plane_.stride +
+                        first_column_ * plane_.step * plane_.depth;
+  const auto blend_rows = plane_.depth == 1 ? kernels.blend_rows : blend_deep_rows;
+  blend_rows(from, plane_.stride, &down_.weights[index * down_.taps], down_.taps,
+             columns_ * plane_.step, sums_.data());
   const int64_t count = std::ssize(across_.firsts);
   kernels.blend_columns({sums_.data(), plane_.step, across_.taps, across_.firsts.data(),
                          across_.weights.data(), count, plane_.components, to});

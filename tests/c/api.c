@@ -354,12 +354,15 @@ static void test_frames(void) {
   CHECK(planes[0] == 0 && planes[6] == 5 && planes[12] == 10);
 
   WRONG(dunnock_frame_options_set_fit(options, 3), "no fit 3");
+  WRONG(dunnock_frame_options_set_pixels(options, 4), "no levels 4");
+  OK(dunnock_frame_options_set_pixels(options, DUNNOCK_LEVELS_ZERO_TO_ONE));
+  WRONG(dunnock_frame_input_into(&frame, model, 0, options, &tensor, NULL), "pixels of 0..255");
   WRONG(dunnock_frame_input_into(&frame, model, 1, NULL, &tensor, NULL), "no input 1");
   NULL_REFUSED(dunnock_frame_input_into(&frame, model, 0, NULL, NULL, NULL));
   frame.height = 2;
   CHECK(dunnock_frame_input_into(&frame, model, 0, NULL, &tensor, NULL) != DUNNOCK_OK);
-  frame.format = 7;
-  WRONG(dunnock_frame_input_into(&frame, model, 0, NULL, &tensor, NULL), "pixel format 7");
+  frame.format = 9;
+  WRONG(dunnock_frame_input_into(&frame, model, 0, NULL, &tensor, NULL), "pixel format 9");
   frame.struct_size = 0;
   WRONG(dunnock_frame_input_into(&frame, model, 0, NULL, &tensor, NULL), "struct_size");
   dunnock_tensors_destroy(made);

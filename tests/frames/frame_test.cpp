@@ -129,7 +129,12 @@ TEST(Frame, NormalisationComesFromTheOptionsOrElseThePort) {
   const auto gives = [&](const Port& port, const FrameOptions& options, const auto& expected) {
     return identical(frame_input(frame, port, options).tensor, TensorView(shape, expected));
   };
-  EXPECT_TRUE(gives(port_of(shape, DataType::Float32), {}, std::vector<float>{10, 20, 250}));
+  EXPECT_TRUE(gives(port_of(shape, DataType::Float32), {.pixels = Pixels::ZeroTo255},
+                    std::vector<float>{10, 20, 250}));
+  EXPECT_NE(error_of([&] {
+              frame_input(frame, port_of(shape, DataType::Float32));
+            }).find("FrameOptions::pixels"),
+            std::string::npos);
   EXPECT_TRUE(gives(port_of(shape, DataType::Float64), {.mean = {1, 2, 3}, .deviation = {2}},
                     std::vector{4.5, 9.0, 123.5}));
   EXPECT_TRUE(gives(port_of(shape, DataType::Int16), {}, std::vector<std::int16_t>{10, 20, 250}));
@@ -141,6 +146,24 @@ TEST(Frame, NormalisationComesFromTheOptionsOrElseThePort) {
   EXPECT_TRUE(gives(port, {.deviation = {10}}, std::vector<std::int8_t>{-1, 1, 47}));
   port.info.quantization = {{1, 1, 4}, {0, 1, 2}, 3};
   EXPECT_TRUE(gives(port, {}, std::vector<std::int8_t>{0, 6, 32}));
+}
+
+TEST(Frame, SixteenBitLevelsKeepTheirFractions) {
+  const std::vector<std::uint16_t> deep{0, 1, 257, 1000, 40001, 65535};
+  const std::span bytes(reinterpret_cast<const std::uint8_t*>(deep.data()), 2 * deep.size());
+  const Frame colours{PixelFormat::Rgb16, 2, 1, bytes};
+  EXPECT_TRUE(identical(frame_input(colours, port_of({1, 2, 3}, DataType::UInt16)).tensor,
+                        TensorView({1, 2, 3}, deep)));
+  EXPECT_EQ(levels(colours, {1, 2, 3}), (Bytes{0, 0, 1, 4, 156, 255}));
+  // Two rows of three are averaged to one.
+  const Tensor real =
+      frame_input({PixelFormat::Grey16, 3, 2, bytes}, port_of({1, 3, 1}, DataType::Float32),
+                  {.pixels = Pixels::ZeroToOne})
+          .tensor;
+  for (int at = 0; at < 3; ++at)
+    EXPECT_NEAR(real.values<float>()[at], (deep[at] + deep[at + 3]) / 131070.0, 1e-6);
+  EXPECT_EQ(levels({PixelFormat::Grey16, 1, 1, bytes}, {3, 1, 1}, {.fit = Fit::Letterbox}),
+            (Bytes{114, 0, 114}));
 }
 
 TEST(Frame, ABufferSetsTheDynamicSizesAndMayBePartOfABatch) {

@@ -3,8 +3,8 @@
 #include "arrays/numbers.hpp"
 #include "arrays/numpy.hpp"
 #include "arrays/onnx_tensor.hpp"
+#include "dunnock/decode.hpp"
 #include "dunnock/error.hpp"
-#include "results/labels.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace dunnock;
@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       [&] {
         cli::decode_numbers(bytes, type, {kDynamic, 2, kDynamic});
       },
-      [&] { cli::decode_labels(bytes); },
+      [&] { parse_labels(bytes); },
   };
   for (const std::function<void()>& read : readers) {
     try {

@@ -1,4 +1,4 @@
-"""Photos and label files, as people and their tools save them."""
+"""Photos, as people and their tools save them."""
 
 import numpy as np
 import pytest
@@ -32,10 +32,13 @@ def test_lossless_forms_give_their_own_pixels(prepare, mode, name):
     np.testing.assert_array_equal(prepare(image, name=name)[0][0], image.convert("RGB"))
 
 
-def test_sixteen_bits_become_eight(prepare):
-    grey = PIXELS[..., 0]
-    result, _ = prepare(Image.fromarray(grey.astype(np.uint16) * 257), [1, 6, 10, 1])
-    np.testing.assert_array_equal(result[0, ..., 0], grey)
+def test_sixteen_bits_keep_their_depth(prepare):
+    deep = np.random.default_rng(1).integers(0, 65536, (6, 10), np.uint16)
+    image, shape = Image.fromarray(deep), [6, 10, 1]
+    real, _ = prepare(image, shape, "f4", ["--pixels", "0..1"])
+    np.testing.assert_allclose(real[..., 0], deep / 65535, atol=1e-6)
+    np.testing.assert_array_equal(prepare(image, shape, "u2")[0][..., 0], deep)
+    np.testing.assert_array_equal(prepare(image, shape)[0][..., 0], np.rint(deep / 257))
 
 
 def test_transparent_parts_are_white(prepare):
@@ -76,6 +79,7 @@ def test_resizing_is_bilinear(prepare, size):
 
 
 IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+UNIT_STATISTICS = ["--mean", "0.485,0.456,0.406", "--scale", "0.229,0.224,0.225"]
 BARRED = np.pad(PIXELS, [(2, 2), (0, 0), (0, 0)], constant_values=114)
 GREY = np.rint(PIXELS @ [0.299, 0.587, 0.114])
 
@@ -83,16 +87,26 @@ GREY = np.rint(PIXELS @ [0.299, 0.587, 0.114])
 @pytest.mark.parametrize(
     ("dtype", "flags", "expected", "words"),
     [
-        ("f4", [], PIXELS[None] / 127.5 - 1, "channels last, (pixel - 127.5) / 127.5 (a guess"),
-        ("f4", [], IMAGENET.transpose(2, 0, 1)[None], "RGB, channels first"),
-        ("f4", [], GREY[None, None] / 255, "grey, channels first, (pixel - 0) / 255"),
+        ("f4", ["--pixels", "-1..1"], PIXELS[None] / 127.5 - 1, "last, (pixel - 127.5) / 127.5"),
+        ("f4", ["--pixels", "imagenet"], IMAGENET.transpose(2, 0, 1)[None], "RGB, channels first"),
+        ("f4", ["--pixels=imagenet", "--bgr"], IMAGENET[..., ::-1], "BGR"),
+        (
+            "f4",
+            ["--pixels", "0..1"],
+            GREY[None, None] / 255,
+            "grey, channels first, (pixel - 0) / 255",
+        ),
+        ("f4", ["--pixels", "0..255", "--rgb"], GREY[..., None], "--rgb has no effect"),
+        ("f4", UNIT_STATISTICS, IMAGENET, "123.675"),
+        ("f4", ["--pixels", "0..1", *UNIT_STATISTICS], IMAGENET, "123.675"),
+        ("f4", ["--pixels", "0..1", "--scale", "0.5"], PIXELS / 127.5, "127.5"),
         ("i1", [], PIXELS[None] - 128.0, "(pixel - 128) / 1"),
         ("i4", [], PIXELS, "(pixel - 0) / 1"),
         ("u1", [], np.stack([PIXELS, PIXELS]), "kept at 10x6"),
         ("u1", ["--bgr"], PIXELS[..., ::-1], "BGR"),
         ("u1", ["--fit", "crop"], PIXELS[:, 2:8], "cropped to 6x6"),
         ("u1", ["--fit", "letterbox"], BARRED, "letterboxed to 10x10"),
-        ("f4", ["--scale", "255"], PIXELS[None] / 255, "from the flags"),
+        ("f4", ["--scale", "255"], PIXELS[None] / 255, "as given"),
         ("f4", ["--mean", "1,2,3", "--scale", "2"], (PIXELS - [1, 2, 3]) / 2, "1,2,3) / 2"),
     ],
 )
@@ -107,39 +121,3 @@ def test_a_models_metadata_gives_its_normalisation_and_labels(dunnock, shared):
     result = dunnock("run", path, "-i", shared / "samples/burger.jpg")
     assert "from the model's metadata" in result.stderr
     assert result.stdout.startswith("cheeseburger")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "café au lait\nsea lion\n2 cats\n",
-        "café au lait\nsea lion\n2 cats",
-        "\ufeffcafé au lait\r\nsea lion\r\n2 cats\r\n\r\n",
-        "café au lait\rsea lion\r2 cats\r",
-        " café au lait \nsea lion\t\n2 cats\n",
-        "0 café au lait\n1  sea lion\n\n2\t2 cats\n",
-        "0: café au lait\n1: sea lion\n2: 2 cats\n",
-        "2 2 cats\n0 café au lait\n1 sea lion\n",
-        "1,café au lait\n2,sea lion\n3,2 cats\n",
-        '"café au lait"\n\n"sea lion"\n"2 cats"',
-        "background\ncafé au lait\nsea lion\n2 cats\n",
-    ],
-)
-def test_label_files(dunnock, tmp_path, text):
-    encoding = "utf-16" if "\t" in text else "utf-8"
-    result = dunnock(
-        *("run", save(tmp_path / "m.onnx", identity([1, 3]))),
-        *("-i", save(tmp_path / "x.npy", np.float32([[0.5, 0.125, 0.25]]))),
-        *("--labels", save(tmp_path / "labels.txt", text.encode(encoding))),
-    )
-    assert [" ".join(line.split()) for line in result.stdout.splitlines()] == [
-        "café au lait 0.5000 class 0",
-        "2 cats 0.2500 class 2",
-        "sea lion 0.1250 class 1",
-    ]
-
-
-def test_numbers_that_belong_to_labels_are_kept(dunnock, tmp_path):
-    labels = save(tmp_path / "labels.txt", b"20 km/h\n30 km/h\n50 km/h\n")
-    path = save(tmp_path / "m.onnx", identity([3]))
-    assert dunnock("run", path, "-i", "x=0,1,0", "--labels", labels).stdout.startswith("30 km/h")

@@ -27,9 +27,9 @@ def look(dunnock, tmp_path):
     return call
 
 
-def giving(array):
-    output = port("y", array.shape, array.dtype)
-    return model([node("Identity", "c", "y")], [port("x", [1, 3, 64, 64])], [output], c=array)
+def giving(array, dtype=np.uint8):
+    ports = [port("x", [1, 3, 64, 64], dtype)], [port("y", array.shape, array.dtype)]
+    return model([node("Identity", "c", "y")], *ports, c=array)
 
 
 def found(result):
@@ -141,8 +141,12 @@ def test_ssd_outputs_are_found_in_any_order_and_type(look, background, labels):
         tfl.Node("QUANTIZE", [scores], [stored]),
         outputs=[stored, boxes, count, classes],
     )
-    result = look(tfl.pack(tfl.tables(graph)), labels=labels)
+    data = tfl.pack(tfl.tables(graph))
+    result = look(data, "--pixels", "0..1", labels=labels)
     assert found(result) == [("dog", 0.75, [32, 32, 96, 96])]
+    # The spare name might be at either end.
+    said = look(data, "--pixels", "0..1", labels="cat\ndog\nbrush", status=1)
+    assert "3 labels, but the model detects 2 classes" in said and "'brush'" in said
 
 
 RIGHT = np.arange(8)[None, None] * np.ones((1, 8, 1)) >= 6
@@ -181,7 +185,7 @@ def test_a_mask_marks_what_a_crop_left_out(look, tmp_path):
 
 @pytest.mark.parametrize(("flags", "order"), [([], "BGR"), (["--rgb"], "RGB")])
 def test_a_head_sets_how_photos_are_prepared(dunnock, tmp_path, flags, order):
-    path = save(tmp_path / "m.onnx", giving(np.zeros((1, CELLS, 7), "f4")))
+    path = save(tmp_path / "m.onnx", giving(np.zeros((1, CELLS, 7), "f4"), "f4"))
     Image.new("RGB", (9, 5)).save(tmp_path / "a.png")
     result = dunnock("run", path, "-i", tmp_path / "a.png", "--head", "yolox", *flags)
     assert f"letterboxed to 64x64, {order}, channels first, (pixel - 0) / 1 " in result.stderr
@@ -197,6 +201,15 @@ def test_ssd_finds_the_cats_and_a_dog_with_no_flags(dunnock, shared):
     path = shared / "models/ssd_mobilenet_v1_coco_uint8.tflite"
     lines = dunnock("run", path, "-i", shared / "samples/cats_and_dogs.jpg").stdout.splitlines()
     assert {line.split()[0] for line in lines} == {"cat", "dog"}
+
+
+def test_a_spare_label_is_placed_by_the_models_own(dunnock, shared, tmp_path):
+    path = shared / "models/ssd_mobilenet_v1_coco_uint8.tflite"
+    names = (shared / "samples/coco_labels.txt").read_text().replace("n/a", "hat")
+    for text in names + "hair brush", "fondo\n" + names:
+        flags = ["--labels", save(tmp_path / "labels.txt", text.encode()), "--top", 2]
+        result = dunnock("run", path, "-i", shared / "samples/cats_and_dogs.jpg", *flags)
+        assert [line.split()[0] for line in result.stdout.splitlines()] == ["cat", "cat"]
 
 
 def test_yolox_puts_a_box_on_each_cat(dunnock, shared):

@@ -79,17 +79,18 @@ def test_frames():
     for crop in photo[1:5, 2:6], photo[4:0:-1, :8:2]:
         array, _ = dunnock.frame_input(crop, wanted, format="bgr", mean=1, deviation=[1, 2, 4])
         assert_array_equal(array[0].transpose(1, 2, 0), (crop[..., ::-1] - 1.0) / [1, 2, 4])
-    array, mapping = dunnock.frame_input(photo[:2, :4, 0], wanted, fit="letterbox", padding=7)
+    array, mapping = dunnock.frame_input(
+        photo[:2, :4, 0], wanted, fit="letterbox", padding=7, pixels="0..255"
+    )
     assert array[0, 0, :, 0].tolist() == [7, *photo[:2, 0, 0], 7]
     assert (mapping.frame_x(2), mapping.frame_y(1)) == (2, 0)
     nv12 = np.full((6, 4), 128, np.uint8)
     nv12[:4] = 235
-    assert (dunnock.frame_input(nv12, wanted, format="nv12")[0] == 255).all()
+    assert (dunnock.frame_input(nv12, wanted, format="nv12", pixels="0..1")[0] == 1).all()
     with pytest.raises(dunnock.InvalidInputError, match="a row of chroma for each two"):
         dunnock.frame_input(nv12[:4], wanted, format="nv12")
-    for mode in "P", "CMYK", "HSV":
-        with pytest.raises(dunnock.InvalidInputError, match=f"mode is {mode}"):
-            dunnock.frame_input(Image.fromarray(photo).convert(mode), wanted)
+    with pytest.raises(dunnock.InvalidInputError, match="mode is F"):
+        dunnock.frame_input(Image.fromarray(photo).convert("F"), wanted)
     with pytest.raises(dunnock.InvalidInputError, match="rgba has 4 channels"):
         dunnock.frame_input(photo, wanted, format="rgba")
     with pytest.raises(dunnock.InvalidInputError, match="must be uint8"):
@@ -99,16 +100,15 @@ def test_frames():
 def test_detect_objects_maps_boxes_to_the_photo(tmp_path):
     builder = dunnock.Builder()
     builder.input("image", "uint8", [1, 8, 8, 3])
-    builder.output("boxes", [[[0.25, 0.5, 0.75, 1.0], [0.0, 0.0, 1.0, 1.0]]])
-    builder.output("classes", [[7.0, 1.0]])
-    builder.output("scores", [[0.75, 0.25]])
-    builder.output("count", [2.0])
+    table = np.zeros((1, 14, 2), np.float32)
+    table[0, :4], table[0, 4 + 7] = [[6], [4], [4], [2]], [0.75, 0.25]
+    builder.output("head", table)
     builder.build().save(tmp_path / "model.dnk")
     Image.new("RGB", (200, 100)).save(tmp_path / "photo.png")
     files = tmp_path / "model.dnk", tmp_path / "photo.png", DEMO / "labels.txt"
-    result = run_python(EXAMPLES / "detect_objects.py", *files, "-o", tmp_path / "boxes.png")
-    label = (DEMO / "labels.txt").read_text().splitlines()[7]
-    assert result.stdout == f"{label} 0.75 (100, 25) to (200, 75)\n"
+    flags = "--head", "yolov8", "-o", tmp_path / "boxes.png"
+    result = run_python(EXAMPLES / "detect_objects.py", *files, *flags)
+    assert result.stdout == "seven 0.75 (100, 25) to (200, 75)\n"
     assert Image.open(tmp_path / "boxes.png").getpixel((100, 50)) == (255, 0, 0)
 
 

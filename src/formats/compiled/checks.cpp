@@ -27,8 +27,7 @@ void verify_structure(const ir::Graph& graph) {
 
 void verify_metadata(const Port& port) {
   const bool suits_shape =
-      !port.default_shape.has_rank() ||
-      (port.default_shape.is_static() && compatible(port.default_shape, port.info.shape));
+      !port.default_shape.has_rank() || compatible(port.default_shape, port.info.shape);
   if (!suits_shape || port.sample_rate < 0 || port.mean.empty() != port.deviation.empty() ||
       !std::ranges::all_of(port.mean, [](float x) { return std::isfinite(x); }) ||
       !std::ranges::all_of(port.deviation, [](float x) { return std::isnormal(x); })) {

@@ -1,13 +1,13 @@
-#include "io/text.hpp"
+#include "core/unicode.hpp"
 
 #include <iconv.h>
 
 #include <algorithm>
 #include <cstdint>
 
-#include "io/console.hpp"
+#include "core/errors.hpp"
 
-namespace dunnock::cli {
+namespace dunnock {
 namespace {
 
 bool is_utf16(std::string_view bytes) {
@@ -90,6 +90,12 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  return lower;
+}
+
 std::vector<std::string_view> split_lines(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
@@ -104,4 +110,4 @@ std::vector<std::string_view> split_lines(std::string_view text) {
   return lines;
 }
 
-}  // namespace dunnock::cli
+}  // namespace dunnock

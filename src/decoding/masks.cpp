@@ -1,15 +1,30 @@
-#include "results/segmentation.hpp"
+#include "decoding/masks.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "io/console.hpp"
+#include "core/types.hpp"
+#include "decoding/labels.hpp"
+#include "decoding/outputs.hpp"
+#include "runtime/guarded.hpp"
 
-namespace dunnock::cli {
+namespace dunnock {
+namespace decoding {
 namespace {
 
-/// Where one of the photo's rows or columns falls between two of the map's.
+constexpr float kThreshold = 0.5F;
+constexpr std::uint8_t kUnseen = Segmentation::kUnseen;
+
+/// How an output holds a score for each class at each place, or one probability, or one class.
+struct ScoreMap {
+  std::int64_t height = 0;
+  std::int64_t width = 0;
+  std::int64_t channels = 0;
+  bool channels_first = false;
+};
+
+/// Where one of the frame's rows or columns falls between two of the map's.
 struct Between {
   bool seen = false;
   std::array<std::int64_t, 2> places{};
@@ -70,9 +85,9 @@ std::uint8_t stored_class(float value) {
   return static_cast<std::uint8_t>(value);
 }
 
-}  // namespace
-
-std::optional<ScoreMap> score_map(const Shape& shape, const PhotoInput& input) {
+/// Nothing, unless the shape is [1,] height, width and perhaps channels, in the input's
+/// proportions.
+std::optional<ScoreMap> score_map(const Shape& shape, const FrameMapping& input) {
   if (shape.rank() < 2 || shape.rank() > 4 || shape.element_count() == 0) return std::nullopt;
   const auto size = [&](int axis) { return -axis <= shape.rank() ? shape[axis] : 1; };
   const ScoreMap first{size(-2), size(-1), size(-3), true};
@@ -80,7 +95,7 @@ std::optional<ScoreMap> score_map(const Shape& shape, const PhotoInput& input) {
   const auto distortion = [&](const ScoreMap& map) {
     if (map.height < 2 || map.width < 2) return HUGE_VAL;
     return std::abs(std::log(static_cast<double>(map.width) / static_cast<double>(map.height) *
-                             input.mapping.input_height / input.mapping.input_width));
+                             input.input_height / input.input_width));
   };
   const ScoreMap& alike = input.channels_first ? first : last;
   const ScoreMap& unlike = input.channels_first ? last : first;
@@ -89,8 +104,10 @@ std::optional<ScoreMap> score_map(const Shape& shape, const PhotoInput& input) {
   return distortion(map) <= kMostDistortion ? std::optional(map) : std::nullopt;
 }
 
-std::vector<std::uint8_t> segment(const TensorView& values, const ScoreMap& map, bool whole,
-                                  const PhotoInput& input, float threshold) {
+/// The class of each of the frame's own pixels. `values` is float32. One channel holds classes if
+/// `whole`; otherwise it gives class 1 where it passes `threshold`, as a probability or a logit.
+std::vector<std::uint8_t> mask_of(const TensorView& values, const ScoreMap& map, bool whole,
+                                  const FrameMapping& to, float threshold) {
   if (map.channels > kUnseen) {
     fail(ErrorKind::InvalidInput, "a mask holds up to {} classes, but the model has {}", kUnseen,
          map.channels);
@@ -125,13 +142,12 @@ std::vector<std::uint8_t> segment(const TensorView& values, const ScoreMap& map,
     }
     return winner;
   };
-  const FrameMapping& to = input.mapping;
   const auto columns =
-      positions(input.photo.width, to.scale_x, to.offset_x, to.input_width, map.width);
+      positions(to.frame_width, to.scale_x, to.offset_x, to.input_width, map.width);
   std::vector<std::uint8_t> mask;
-  mask.reserve(input.photo.pixels.size() / 3);
+  mask.reserve(columns.size() * to.frame_height);
   for (const Between& row :
-       positions(input.photo.height, to.scale_y, to.offset_y, to.input_height, map.height)) {
+       positions(to.frame_height, to.scale_y, to.offset_y, to.input_height, map.height)) {
     for (const Between& column : columns) {
       mask.push_back(row.seen && column.seen ? class_at(row, column) : kUnseen);
     }
@@ -139,4 +155,64 @@ std::vector<std::uint8_t> segment(const TensorView& values, const ScoreMap& map,
   return mask;
 }
 
-}  // namespace dunnock::cli
+std::vector<Class> shares_of(const std::vector<std::uint8_t>& mask, const Labels& labels) {
+  std::array<double, kUnseen + 1> counts{};
+  for (const std::uint8_t index : mask) ++counts[index];
+  std::vector<Class> shares;
+  for (int index = 0; index < kUnseen; ++index) {
+    if (counts[index] == 0) continue;
+    shares.push_back(
+        {index, label_of(labels, index), counts[index] / static_cast<double>(mask.size())});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &Class::score);
+  return shares;
+}
+
+}  // namespace
+
+std::optional<Segmentation> find_segmentation(const std::vector<Port>& ports,
+                                              const Tensors& outputs, const FrameMapping& mapping,
+                                              const DecodeOptions& options, bool asked) {
+  require_frame(mapping);
+  for (const size_t index : candidates(ports, outputs, options)) {
+    const Port& port = ports[index];
+    const std::optional<ScoreMap> map = score_map(outputs[index].shape(), mapping);
+    if (!map) continue;
+    const bool whole = !is_float(port.info.type) && !is_quantized(port.info);
+    const Labels& all = options.labels.empty() ? port.labels : options.labels;
+    const Labels labels =
+        whole && map->channels == 1
+            ? all
+            : labels_for(options.labels, port.labels, std::max<std::int64_t>(map->channels, 2));
+    if (labels.empty() && (!asked || !options.labels.empty())) continue;
+    if (!asked && map->channels > kUnseen) continue;
+    if (options.threshold && (whole || map->channels > 1)) {
+      fail(ErrorKind::InvalidInput,
+           "a threshold needs one probability for each place, but output '{}' is {}", port.name,
+           to_string(TensorInfo{port.info.type, outputs[index].shape()}));
+    }
+    Segmentation found{mask_of(real_floats(outputs[index], port), *map, whole, mapping,
+                               options.threshold.value_or(kThreshold))};
+    found.classes = shares_of(found.mask, labels);
+    return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace decoding
+
+Segmentation segment(const Model& model, const Tensors& outputs, const FrameMapping& mapping,
+                     const DecodeOptions& options) {
+  return runtime::guarded([&] {
+    auto found = decoding::find_segmentation(model.outputs(), outputs, mapping, options, true);
+    if (!found) {
+      fail(ErrorKind::InvalidInput,
+           "no output has {} classes for the rows and columns of a {}x{} input. {}",
+           options.labels.empty() ? "its" : std::to_string(options.labels.size()),
+           mapping.input_width, mapping.input_height, decoding::describe_outputs(outputs));
+    }
+    return std::move(*found);
+  });
+}
+
+}  // namespace dunnock

@@ -1,4 +1,4 @@
-#include "results/detections.hpp"
+#include "decoding/detections.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,16 +6,37 @@
 #include "core/arithmetic.hpp"
 #include "core/internals.hpp"
 #include "core/types.hpp"
-#include "io/console.hpp"
+#include "decoding/labels.hpp"
+#include "decoding/outputs.hpp"
 #include "runtime/compiled_model.hpp"
+#include "runtime/guarded.hpp"
 
-namespace dunnock::cli {
+namespace dunnock {
+namespace decoding {
 namespace {
 
+constexpr float kThreshold = 0.4F;
 /// As YOLO's own tools keep. It also bounds the time that suppression takes.
 constexpr std::size_t kMostDetections = 300;
 /// Quantisation may round a probability to over 1.
 constexpr float kMostScore = 1.1F;
+
+/// Which of a model's outputs come from SSD's post-processing operator.
+struct SsdOutputs {
+  std::size_t boxes = 0;
+  std::size_t classes = 0;
+  std::size_t scores = 0;
+  std::optional<std::size_t> count{};
+  std::int64_t class_count = 0;
+};
+
+/// Boxes in the input's pixels, best first, with no labels yet.
+struct Found {
+  std::vector<Detection> detections{};
+  std::int64_t classes = 0;
+  /// The output that may have the classes' labels.
+  std::size_t output = 0;
+};
 
 /// The output that holds `value`, perhaps in another type or shape.
 std::optional<std::size_t> output_of(Value value, const ir::Graph& graph) {
@@ -124,10 +145,10 @@ HeadTable table_of(Head head, const TensorView& output, const FrameMapping& inpu
   const bool several = shape.rank() > 3 && product(shape, 1, shape.rank() - 2) > 1;
   if (table.fields <= table.first_class || table.values.empty() || crosswise || several ||
       (head == Head::Yolox && !is_grid(table.anchors))) {
-    fail(ErrorKind::InvalidInput, "--head expects an output of {}, found {}",
+    fail(ErrorKind::InvalidInput, "the head needs an output of {}, found {}",
          head == Head::Yolov8   ? "[1, 4 + classes, anchors]"
          : head == Head::Yolov5 ? "[1, anchors, 5 + classes]"
-                                : fmt::format("[1, {}, 5 + classes]", cell_count(input, 32)),
+                                : text("[1, {}, 5 + classes]", cell_count(input, 32)),
          to_string(shape));
   }
   return table;
@@ -142,8 +163,6 @@ bool has_fractions(const HeadTable& table) {
   return true;
 }
 
-}  // namespace
-
 std::optional<SsdOutputs> find_ssd_outputs(const Model& model) {
   const ir::Graph& graph = Internals::compiled(model)->module.graph;
   const auto node = std::ranges::find_if(graph.nodes, &ir::Node::as<op::DetectionPostProcess>);
@@ -153,14 +172,13 @@ std::optional<SsdOutputs> find_ssd_outputs(const Model& model) {
   const auto classes = find(1);
   const auto scores = find(2);
   if (!boxes || !classes || !scores) return std::nullopt;
-  const Shape& scored = graph[node->inputs[1]].info.shape;
-  const std::int64_t count = node->as<op::DetectionPostProcess>()->classes;
-  return SsdOutputs{*boxes,  *classes, *scores,
-                    find(3), count,    scored.rank() > 0 && scored[-1] > count};
+  return SsdOutputs{*boxes, *classes, *scores, find(3),
+                    node->as<op::DetectionPostProcess>()->classes};
 }
 
-std::vector<Detection> ssd_detections(const SsdOutputs& where, const std::vector<Tensor>& outputs,
-                                      const FrameMapping& input, float threshold) {
+/// `outputs` are float32.
+Found ssd_detections(const SsdOutputs& where, const std::vector<Tensor>& outputs,
+                     const FrameMapping& input, float threshold) {
   const auto boxes = outputs[where.boxes].values<float>();
   const auto classes = outputs[where.classes].values<float>();
   const auto scores = outputs[where.scores].values<float>();
@@ -183,11 +201,12 @@ std::vector<Detection> ssd_detections(const SsdOutputs& where, const std::vector
     }
   }
   keep_best_first(found);
-  return found;
+  return {std::move(found), where.class_count, where.classes};
 }
 
-YoloDetections yolo_detections(Head head, const TensorView& output, const FrameMapping& input,
-                               float threshold, float overlap) {
+/// From a raw float32 head.
+Found yolo_detections(Head head, const TensorView& output, const FrameMapping& input,
+                      float threshold, float overlap) {
   const HeadTable table = table_of(head, output, input);
   const bool fractions = head != Head::Yolox && has_fractions(table);
   std::vector<Detection> candidates;
@@ -200,7 +219,7 @@ YoloDetections yolo_detections(Head head, const TensorView& output, const FrameM
     if (!(score >= threshold)) continue;
     if (score > kMostScore) {
       fail(ErrorKind::InvalidInput,
-           "--head expects scores from 0 to 1, found {}; the output has logits, or another layout",
+           "the head needs scores from 0 to 1, found {}; the output has logits, or another layout",
            score);
     }
     std::array<float, 4> box{};  // The centre and the size.
@@ -218,14 +237,14 @@ YoloDetections yolo_detections(Head head, const TensorView& output, const FrameM
   return {suppressed(std::move(candidates), overlap), table.fields - table.first_class};
 }
 
-void map_to_photo(std::vector<Detection>& detections, const FrameMapping& mapping, int width,
-                  int height) {
+/// Moves the boxes to the frame, and drops those that miss it.
+void map_to_frame(std::vector<Detection>& detections, const FrameMapping& mapping) {
   for (Detection& detection : detections) {
     for (const int corner : {0, 2}) {
       float& x = detection.box[corner];
       float& y = detection.box[corner + 1];
-      x = std::clamp(mapping.frame_x(x), 0.0F, static_cast<float>(width));
-      y = std::clamp(mapping.frame_y(y), 0.0F, static_cast<float>(height));
+      x = std::clamp(mapping.frame_x(x), 0.0F, static_cast<float>(mapping.frame_width));
+      y = std::clamp(mapping.frame_y(y), 0.0F, static_cast<float>(mapping.frame_height));
     }
   }
   std::erase_if(detections, [](const Detection& detection) {
@@ -233,4 +252,51 @@ void map_to_photo(std::vector<Detection>& detections, const FrameMapping& mappin
   });
 }
 
-}  // namespace dunnock::cli
+Found find_boxes(const Model& model, const Tensors& outputs, const FrameMapping& mapping,
+                 const DecodeOptions& options) {
+  const std::vector<Port>& ports = model.outputs();
+  const std::vector<size_t> indices = candidates(ports, outputs, options);
+  const float threshold = options.threshold.value_or(kThreshold);
+  if (options.head != Head::None) {
+    const auto table = std::ranges::find_if(
+        indices, [&](size_t index) { return outputs[index].shape().rank() == 3; });
+    const size_t index = table == indices.end() ? indices[0] : *table;
+    Found found = yolo_detections(options.head, real_floats(outputs[index], ports[index]), mapping,
+                                  threshold, options.overlap);
+    found.output = index;
+    return found;
+  }
+  const std::optional<SsdOutputs> ssd = find_ssd_outputs(model);
+  if (!ssd) {
+    fail(ErrorKind::InvalidInput,
+         "the model doesn't end in SSD's post-processing operator, so its head must be named. {}",
+         describe_outputs(outputs));
+  }
+  std::vector<Tensor> floats(ports.size());
+  for (size_t index = 0; index < ports.size(); ++index)
+    floats[index] = real_floats(outputs[index], ports[index]);
+  return ssd_detections(*ssd, floats, mapping, threshold);
+}
+
+}  // namespace
+
+bool gives_detections(const Model& model) { return find_ssd_outputs(model).has_value(); }
+
+}  // namespace decoding
+
+std::vector<Detection> detect(const Model& model, const Tensors& outputs,
+                              const FrameMapping& mapping, const DecodeOptions& options) {
+  using namespace decoding;
+  return runtime::guarded([&] {
+    require_frame(mapping);
+    auto [found, classes, output] = find_boxes(model, outputs, mapping, options);
+    const Labels labels =
+        required_labels(options.labels, model.outputs()[output].labels, classes, "detects");
+    map_to_frame(found, mapping);
+    if (options.top && std::ssize(found) > *options.top) found.resize(*options.top);
+    for (Detection& detection : found) detection.label = label_of(labels, detection.index);
+    return found;
+  });
+}
+
+}  // namespace dunnock
