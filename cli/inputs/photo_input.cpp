@@ -9,6 +9,13 @@
 namespace dunnock::cli {
 namespace {
 
+Frame frame_of(const Photo& photo) {
+  if (photo.deep.empty()) return {PixelFormat::Rgb, photo.width, photo.height, photo.pixels};
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(photo.deep.data());
+  return {
+      PixelFormat::Rgb16, photo.width, photo.height, {bytes, std::span(photo.deep).size_bytes()}};
+}
+
 std::string spell(std::vector<float> values) {
   if (std::ranges::count(values, values[0]) == std::ssize(values)) values.resize(1);
   std::vector<std::string> words(values.size());
@@ -32,8 +39,7 @@ PhotoInput photo_input(Photo photo, const Port& described, const Arguments& argu
   if (!said && arguments.only_timed) asked.pixels = Pixels::ZeroToOne;
   const frames::Scaling chosen =
       said.value_or(frames::Scaling{{0}, {255}, "any levels serve for timing"});
-  const FrameInput input =
-      frame_input({PixelFormat::Rgb, photo.width, photo.height, photo.pixels}, port, asked);
+  const FrameInput input = frame_input(frame_of(photo), port, asked);
 
   const bool kept = photo.width == layout.width && photo.height == layout.height;
   const bool bgr = asked.bgr || port.bgr;

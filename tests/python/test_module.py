@@ -57,7 +57,7 @@ def test_describes_ports():
     assert (x.name, x.dtype, x.shape) == ("x", np.int8, (None, 3))
     assert x.quantization == dunnock.Quantization([0.5], [3])
     assert repr(model) == "<dunnock.Model (x: int8[?, 3]) -> (y: int8[?, 3], same: int8[?, 3])>"
-    stored = dunnock.quantize([[0.25, 0.75, 1000]], x)
+    stored = dunnock.quantize([[0.25, 0.75, 1000]], x, clip=True)
     assert stored.tolist() == [[3, 5, 127]]
     assert dunnock.dequantize(stored, x).tolist() == [[0, 1, 62]]
 

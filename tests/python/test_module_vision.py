@@ -123,7 +123,7 @@ def test_an_open_shape_gets_the_channels_that_the_model_reads(both, channels, la
     data = model(nodes, [port("x", [None] * 4)], [port("y", None)], w=weights, two=np.float32(2))
     expected = RGB if channels == 3 else np.rint(RGB @ [0.299, 0.587, 0.114])[..., None]
     for file in data, dk.Network.load(data).to_bytes():
-        assert_array_equal(both(file, pixels="0..255")[0], 2 * expected.transpose(2, 0, 1))
+        assert_array_equal(both(file, pixels="0..255")[0], 2.0 * expected.transpose(2, 0, 1))
 
 
 def test_an_open_shape_that_shows_nothing_is_asked_about():
