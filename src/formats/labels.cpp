@@ -56,12 +56,28 @@ Row split_row(std::string_view line, char delimiter, size_t most = SIZE_MAX) {
   return fields;
 }
 
-/// Rows with as many fields as the first, which may hold headings.
+/// Whether the line heads a column of names and one of indices.
+bool heads_both(std::string_view line, char delimiter) {
+  bool names = false;
+  bool indices = false;
+  for (const std::string_view field : split_row(line, delimiter)) {
+    const bool index =
+        !indices && !field.empty() && std::ranges::count(kIndexHeadings, heading_of(field)) != 0;
+    indices |= index;
+    names |= !index && is_heading(field);
+  }
+  return names && indices;
+}
+
+/// Rows with as many fields as the first, which may hold headings. A title above those is left out.
 class Table {
  public:
   static std::optional<Table> of(const Lines& lines, char delimiter) {
     Table table;
-    for (const std::string_view line : lines) {
+    const auto headings = std::ranges::find_if(
+        lines, [&](std::string_view line) { return heads_both(line, delimiter); });
+    for (const std::string_view line :
+         std::span(headings == lines.end() ? lines.begin() : headings, lines.end())) {
       if (line.find_first_not_of(delimiter) == std::string_view::npos) continue;
       const size_t columns = table.rows_.empty() ? SIZE_MAX : table.rows_[0].size();
       table.rows_.push_back(split_row(line, delimiter, columns));

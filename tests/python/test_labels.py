@@ -55,6 +55,7 @@ def named(dunnock, tmp_path):
         "Label\ncafé au lait\nsea lion\n2 cats\n",
         "id,name\n2,2 cats\n0,café au lait\n1,sea lion\n",
         'index,mid,display_name\n0,/m/1,"café au lait"\n1,/m/2,sea lion\n2,/m/3,2 cats\n',
+        "sep=;\nOur classes\n\nID;Name\n0;café au lait\n1;sea lion\n2;2 cats\n",
         "Nr;Bezeichnung\n1;café au lait\n2;sea lion\n3;2 cats\n",
         ",0\n0,café au lait\n1,sea lion\n2,2 cats\n",
         "class name\tlabel\nsea lion\t1\ncafé au lait\t0\n2 cats\t2\n",
