@@ -38,7 +38,8 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   } else {
     target_ = followed(path_);
     std::random_device random;
-    draft_ = target_.parent_path() / text(".dunnock-{:08x}{:08x}.part", random(), random());
+    draft_ =
+        target_.parent_path() / text("{}{:08x}{:08x}.part", draft_prefix(), random(), random());
     descriptor_ = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                        exists ? old.st_mode & ACCESSPERMS : kNewFileMode);
     // The umask may have narrowed the mode. A file system without modes refuses, which is harmless.
@@ -48,9 +49,11 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
 }
 
 AtomicFile::~AtomicFile() {
-  if (descriptor_ >= 0) close(descriptor_);
   if (!draft_.empty()) unlink(draft_.c_str());
+  if (descriptor_ >= 0) close(descriptor_);
 }
+
+std::string AtomicFile::draft_prefix() { return text(".dunnock-{}-", getpid()); }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
@@ -61,11 +64,14 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   }
 }
 
+void AtomicFile::seek(int64_t offset) { require(lseek(descriptor_, offset, SEEK_SET) >= 0); }
+
 void AtomicFile::commit() {
-  if (!draft_.empty()) require(fsync(descriptor_) == 0);
-  require(close(std::exchange(descriptor_, -1)) == 0);
-  if (!draft_.empty()) require(rename(draft_.c_str(), target_.c_str()) == 0);
+  if (!draft_.empty()) {
+    require(fsync(descriptor_) == 0 && rename(draft_.c_str(), target_.c_str()) == 0);
+  }
   draft_.clear();
+  require(close(std::exchange(descriptor_, -1)) == 0);
 }
 
 void AtomicFile::require(bool succeeded) const {

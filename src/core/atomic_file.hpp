@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <span>
+#include <string>
 
 #include "core/arithmetic.hpp"
 
@@ -19,8 +20,14 @@ class AtomicFile {
   /// Without a commit, it leaves nothing behind.
   ~AtomicFile();
 
-  /// Appends, with no buffering.
+  /// How the names of this process's unfinished files begin. Each is open until it has gone, so
+  /// that a program's signal handler can find it.
+  static std::string draft_prefix();
+
+  /// With no buffering.
   void write(std::span<const std::byte> bytes);
+  /// Sets where the next write begins.
+  void seek(int64_t offset);
   /// Puts the file in its place, once its bytes are on the disk.
   void commit();
 

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "core/errors.hpp"
+#include "core/lfs.hpp"
 #include "core/types.hpp"
 
 namespace dunnock {
@@ -18,15 +19,24 @@ FileBytes::FileBytes(const std::filesystem::path& path, int64_t offset, int64_t 
   std::error_code error;
   const auto length = static_cast<int64_t>(std::filesystem::file_size(path, error));
   if (error) fail(ErrorKind::File, "can't read {}: {}", path.string(), error.message());
-  if (offset < 0 || offset > length || size > length - offset) {
-    fail(ErrorKind::File, "{} has {} bytes, but {} are wanted from byte {}", path.string(), length,
-         size, offset);
-  }
-  buffer_ = std::make_shared<Buffer>(size < 0 ? length - offset : size);
   std::ifstream file(path, std::ios::binary);
   if (!file) {
     fail(ErrorKind::File, "can't read {}: {}", path.string(),
          std::generic_category().message(errno));
+  }
+  if (length < kLfsPointerBytes) {
+    std::string all(length, '\0');
+    file.read(all.data(), length);
+    require_no_lfs_pointer(all, path.string(), ErrorKind::InvalidModel);
+  }
+  if (offset < 0 || offset > length || size > length - offset) {
+    fail(ErrorKind::File, "{} has {} bytes, but {} are wanted from byte {}", path.string(), length,
+         size, offset);
+  }
+  try {
+    buffer_ = std::make_shared<Buffer>(size < 0 ? length - offset : size);
+  } catch (const Error& refusal) {
+    rethrow_within(text("{} is too large to read", path.string()), refusal);
   }
   if (!file.seekg(offset).read(buffer_->as<char>(), buffer_->size())) {
     fail(ErrorKind::File, "can't read {} to its end", path.string());

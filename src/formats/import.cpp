@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/lfs.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/tflite/tflite.hpp"
 
@@ -19,6 +20,8 @@ ir::Module import_model(const FileBytes& file,
                         const std::optional<std::filesystem::path>& model_path,
                         const Options& options) {
   if (file.bytes().empty()) invalid("the model is empty");
+  require_no_lfs_pointer({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()},
+                         "the model", ErrorKind::InvalidModel);
   ir::Module module;
   if (tflite::recognizes(file.bytes())) {
     module = tflite::import_model(file, model_path, options);
