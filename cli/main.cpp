@@ -1,15 +1,13 @@
-#include <csignal>
 #include <new>
 
 #include "commands/arguments.hpp"
 #include "commands/commands.hpp"
 #include "io/console.hpp"
+#include "io/signals.hpp"
 
 int main(int count, char** words) {
   using namespace dunnock;
-  // A closed pipe or a limit on file size then fails the write, instead of ending the process.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  cli::handle_signals();
   try {
     if (count > 1 && std::string_view(words[1]) == "execute-network") {
       cli::execute_network(count - 1, words + 1);

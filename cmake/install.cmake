@@ -18,6 +18,7 @@ install(CODE "
 
 if(DUNNOCK_BUILD_CLI)
   install(TARGETS dunnock_cli)
+  install(TARGETS dunnock_codecs DESTINATION ${CMAKE_INSTALL_LIBDIR}/dunnock)
 endif()
 if(DUNNOCK_BUILD_OPENCL)
   install(TARGETS dunnock_opencl DESTINATION ${CMAKE_INSTALL_LIBDIR}/dunnock)

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <set>
 
 #include "commands/commands.hpp"
 #include "commands/runner.hpp"
@@ -52,6 +53,24 @@ std::string destination(const std::string& folder, const fs::path& name, const c
   return path.string() + extension;
 }
 
+/// Classes, boxes and masks pass over NaN, and would look sound. So each output that has any gets a
+/// warning, once for a file.
+class NanWarner {
+ public:
+  explicit NanWarner(std::string prefix = {}) : prefix_(std::move(prefix)) {}
+
+  void see(const Result& result) {
+    for (const Summary& output : result.outputs) {
+      if (output.nans == 0 || !warned_.insert(output.name).second) continue;
+      note(fmt::format("{}Warning: output '{}' has {} NaN", prefix_, output.name, output.nans));
+    }
+  }
+
+ private:
+  std::string prefix_;
+  std::set<std::string> warned_;
+};
+
 void run_folder(Runner& runner, const std::vector<Port>& ports, const std::vector<Source>& sources,
                 Source& varying, const Arguments& arguments) {
   const fs::path folder = varying.file;
@@ -64,31 +83,38 @@ void run_folder(Runner& runner, const std::vector<Port>& ports, const std::vecto
 
   Progress progress(files.size());
   std::size_t failures = 0;
+  // The other inputs' notes are the same each time.
+  std::set<std::string> noted;
   for (std::size_t done = 0; done < files.size(); ++done) {
     progress.show(done);
     varying.file = files[done];
     const fs::path name = files[done].lexically_relative(folder);
-    std::vector<std::string> notes;
-    std::string line;
+    NanWarner warner(varying.file + ": ");
     try {
       // Opening a named pipe would wait for a writer.
       if (fs::is_other(files[done])) fail(ErrorKind::File, "it isn't a regular file");
       Inputs inputs = load_inputs(ports, sources, arguments, Missing::Refuse);
-      if (failures == done) notes = inputs.notes;
-      line = result_json(
-          varying.file, runner.run(std::move(inputs), {destination(arguments.output, name, ".npz"),
-                                                       destination(arguments.draw, name, ".png"),
-                                                       destination(arguments.mask, name, ".png")}));
+      progress.hide();
+      for (const std::string& line : inputs.notes) {
+        if (line.starts_with(varying.file + ": ") || noted.insert(line).second) note(line);
+      }
+      progress.show(done);
+      const Destinations to{destination(arguments.output, name, ".npz"),
+                            destination(arguments.draw, name, inputs.video ? ".mp4" : ".png"),
+                            destination(arguments.mask, name, ".png")};
+      runner.run(std::move(inputs), to, [&](const Result& result) {
+        progress.hide();
+        warner.see(result);
+        print(result_json(varying.file, result));
+      });
     } catch (const std::exception& error) {
       ++failures;
       std::string_view message = error.what();
       if (message.starts_with(varying.file + ": ")) message.remove_prefix(varying.file.size() + 2);
-      notes = {fmt::format("dunnock: {}: {}", varying.file, message)};
-      line = error_json(varying.file, std::string(message));
+      progress.hide();
+      note(fmt::format("dunnock: {}: {}", varying.file, message));
+      print(error_json(varying.file, std::string(message)));
     }
-    progress.hide();
-    for (const std::string& text : notes) note(text);
-    print(line);
   }
   progress.show(files.size());
   if (failures != 0) fail(ErrorKind::InvalidInput, "{} of {} files failed", failures, files.size());
@@ -99,6 +125,16 @@ void require_extension(const std::string& path, const char* flag, bool suits,
   if (!suits && fs::path(path).has_extension()) {
     fail(ErrorKind::InvalidArgument, "{}: expected a {} file, found '{}'", flag, expected, path);
   }
+}
+
+void require_drawing_extension(const std::string& path, bool video) {
+  if (!video) {
+    return require_extension(path, "--draw", has_extension(path, {".png", ".jpg", ".jpeg"}),
+                             ".png or .jpg");
+  }
+  if (path.empty() || has_extension(path, {".mp4", ".mov", ".mkv", ".gif"})) return;
+  fail(ErrorKind::InvalidArgument,
+       "--draw: for a video, expected a .mp4, .mov, .mkv or .gif file, found '{}'", path);
 }
 
 }  // namespace
@@ -115,21 +151,19 @@ void run_command(const Arguments& arguments) {
   const bool one_array = to.output.ends_with(".npy");
   require_extension(to.output, "--output", one_array || to.output.ends_with(".npz"),
                     ".npz or .npy");
-  require_extension(to.draw, "--draw", is_png_path(to.draw) || is_jpeg_path(to.draw),
-                    ".png or .jpg");
-  require_extension(to.mask, "--mask", is_png_path(to.mask), ".png");
+  require_extension(to.mask, "--mask", has_extension(to.mask, {".png"}), ".png");
   if (one_array && model.outputs().size() != 1) {
     fail(ErrorKind::InvalidArgument, "a .npy file holds one output, but the model has {}; use .npz",
          model.outputs().size());
   }
-  const Result result = runner.run(read_inputs(model.inputs(), arguments, Missing::Refuse), to);
-  // Classes, boxes and masks pass over NaN, and would look sound.
-  for (const Summary& output : result.outputs) {
-    if (output.nans == 0) continue;
-    note(fmt::format("Warning: output '{}' has {} NaN", output.name, output.nans));
-  }
-  print(arguments.json ? result_json(sources.empty() ? "" : sources[0].file, result)
-                       : result_text(result));
+  Inputs inputs = read_inputs(model.inputs(), arguments, Missing::Refuse);
+  require_drawing_extension(to.draw, inputs.video.has_value());
+  NanWarner warner;
+  runner.run(std::move(inputs), to, [&](const Result& result) {
+    warner.see(result);
+    print(arguments.json ? result_json(sources.empty() ? "" : sources[0].file, result)
+                         : result_text(result));
+  });
 }
 
 }  // namespace dunnock::cli

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "arrays/numpy.hpp"
+#include "inputs/waveform.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
 #include "results/drawing.hpp"
@@ -12,7 +13,8 @@ namespace dunnock::cli {
 namespace {
 
 constexpr int kTop = 5;
-constexpr int kTopOfWindow = 1;
+/// For each window of a recording, and each frame of a video.
+constexpr int kTopOfPart = 1;
 
 std::size_t tied_port(const std::vector<Port>& ports, const std::string& name, const char* side) {
   const std::optional<std::size_t> port = find_port(ports, name);
@@ -51,18 +53,15 @@ Tensors stack(const std::vector<Tensors>& runs) {
   return Tensors(std::move(stacked));
 }
 
-void save_pictures(Photo& photo, const Result& result, const std::vector<std::uint8_t>& mask,
-                   const Destinations& to) {
-  if (!to.mask.empty()) {
-    write_file(to.mask, encode_indexed_png(photo.width, photo.height, mask, mask_palette()));
+/// It is checked at each frame, so that a long video doesn't fail only at its end.
+void require_stackable(const Tensors& first, const Tensors& later) {
+  for (std::size_t index = 0; const NamedTensor& output : first) {
+    const Shape& shape = later[index++].shape();
+    if (shape == output.tensor.shape()) continue;
+    fail(ErrorKind::InvalidInput,
+         "output '{}' is {} in one frame and {} in another, so -o can't stack them; use --json",
+         output.name, to_string(output.tensor.shape()), to_string(shape));
   }
-  if (to.draw.empty()) return;
-  if (result.detections) {
-    draw_detections(photo, *result.detections);
-  } else {
-    draw_mask(photo, mask);
-  }
-  write_file(to.draw, is_jpeg_path(to.draw) ? encode_jpeg(photo) : encode_png(photo));
 }
 
 }  // namespace
@@ -77,6 +76,12 @@ Runner::Runner(const Model& model, const Arguments& arguments)
   for (const Tie& tie : arguments.ties) {
     tied_outputs_[tied_port(model.outputs(), tie.output, "output")] = true;
     tied_inputs_[tied_port(model.inputs(), tie.input, "input")] = true;
+  }
+  const auto quantized = [](const Port& output) { return !output.info.quantization.empty(); };
+  if (arguments.dequantize && arguments.output.empty()) {
+    note("Warning: --dequantize has no effect, as it changes only what -o saves");
+  } else if (arguments.dequantize && std::ranges::none_of(model.outputs(), quantized)) {
+    note("Warning: --dequantize has no effect, as no output is quantised");
   }
   // State isn't reported, unless it is all that there is.
   if (std::count(tied_outputs_.begin(), tied_outputs_.end(), false) == 0) tied_outputs_.flip();
@@ -118,7 +123,91 @@ std::vector<Tensor> Runner::reals_of(const Tensors& outputs, Allowance& allowanc
   return reals;
 }
 
-Tensors Runner::run_windows(Inputs& inputs, bool kept, Result& result) {
+Result Runner::interpret(const Tensors& outputs, Inputs& inputs, int top, Allowance& allowance,
+                         const Destinations& to, std::vector<std::uint8_t>& mask) const {
+  const std::vector<Tensor> reals = reals_of(outputs, allowance);
+  Result result;
+  result.outputs = interpreter_.summarize(reals, tied_outputs_, inputs.photo.has_value(), top);
+  if (inputs.photo) mask = interpreter_.locate(reals, *inputs.photo, result);
+  interpreter_.require_flags_used(result);
+  if (to.draw.empty()) return result;
+  if (result.detections) {
+    draw_detections(inputs.photo->photo, *result.detections);
+  } else {
+    draw_mask(inputs.photo->photo, mask);
+  }
+  return result;
+}
+
+Result Runner::run_single(Inputs& inputs, const Destinations& to) {
+  const Tensors outputs = run_once(inputs);
+  Allowance allowance(arguments_.options.limits);
+  std::vector<std::uint8_t> mask;
+  Result result = interpret(outputs, inputs, kTop, allowance, to, mask);
+  if (!to.mask.empty()) {
+    const Photo& photo = inputs.photo->photo;
+    write_file(to.mask,
+               codecs().encode_indexed_png(photo.width, photo.height, mask, mask_palette()));
+  }
+  if (!to.draw.empty()) {
+    const bool jpeg = has_extension(to.draw, {".jpg", ".jpeg"});
+    write_file(to.draw, (jpeg ? codecs().encode_jpeg : codecs().encode_png)(inputs.photo->photo));
+  }
+  if (!to.output.empty()) save({outputs}, to.output);
+  return result;
+}
+
+void Runner::run_frames(Inputs& inputs, const Destinations& to, const Report& report) {
+  if (!inputs.recordings.empty()) {
+    fail(ErrorKind::InvalidInput, "a video's frames and a recording's windows can't run together");
+  }
+  if (!to.mask.empty()) {
+    fail(ErrorKind::InvalidArgument,
+         "--mask saves one photo's classes; for a video, use -o or --draw");
+  }
+  const Video& video = *inputs.video;
+  const std::unique_ptr<VideoWriter> drawn =
+      to.draw.empty() ? nullptr
+                      : codecs().create_video(to.draw, video.media->contents().frame_rate);
+  std::vector<Tensors> runs;
+  Allowance allowance(arguments_.options.limits);
+  for (FramePlace place;; ++place.index) {
+    if (to.output.empty()) allowance = Allowance(arguments_.options.limits);
+    Tensors outputs = run_once(inputs);
+    std::vector<std::uint8_t> mask;
+    Result result = interpret(outputs, inputs, kTopOfPart, allowance, to, mask);
+    result.frame = place;
+    report(result);
+    if (drawn) drawn->add(inputs.photo->photo, place.time);
+    if (!runs.empty()) require_stackable(runs[0], outputs);
+    if (!to.output.empty()) runs.push_back(std::move(outputs));
+
+    try {
+      std::optional<VideoFrame> next = video.media->next_frame();
+      if (!next) break;
+      place.time = next->time;
+      inputs.photo = photo_input(std::move(next->photo), model_.inputs()[video.port], arguments_);
+    } catch (const Error& error) {
+      fail(ErrorKind::InvalidInput, "{}: after {:.3f} s: {}", video.path, place.time, error.what());
+    }
+    inputs.tensors[video.port] = inputs.photo->tensor;
+  }
+  if (drawn) drawn->finish();
+  if (!runs.empty()) save(runs, to.output);
+}
+
+Result Runner::run_windows(Inputs& inputs, const Destinations& to) {
+  for (const Recording& recording : inputs.recordings) {
+    require_waveform(model_, recording.port);
+    const Port& port = model_.inputs()[recording.port];
+    if (rate_of(port, arguments_.sound) != 0) continue;
+    fail(ErrorKind::InvalidInput,
+         "the model doesn't say at what sample rate input '{}' takes sound. If it does take a "
+         "waveform, give the rate that it was trained at, as in --rate 16000",
+         port.name);
+  }
+  const bool kept = !to.output.empty();
+  Result result;
   const SoundInput& longest =
       std::ranges::max_element(inputs.recordings, {}, [](const Recording& recording) {
         return recording.sound.windows();
@@ -141,14 +230,18 @@ Tensors Runner::run_windows(Inputs& inputs, bool kept, Result& result) {
       accumulate(means[index], reals[index], count, model_.outputs()[index]);
     }
     result.windows.push_back({longest.start(window), longest.end(window),
-                              interpreter_.summarize(reals, tied_outputs_, false, kTopOfWindow)});
+                              interpreter_.summarize(reals, tied_outputs_, false, kTopOfPart)});
     if (kept) runs.push_back(std::move(outputs));
   }
   result.outputs = interpreter_.summarize(means, tied_outputs_, false, kTop);
-  return runs.empty() ? Tensors() : count == 1 ? runs[0] : stack(runs);
+  interpreter_.require_flags_used(result);
+  if (kept) save(runs, to.output);
+  return result;
 }
 
-void Runner::save(const Tensors& outputs, const std::string& path, bool stacked) const {
+void Runner::save(const std::vector<Tensors>& runs, const std::string& path) const {
+  const bool stacked = runs.size() > 1;
+  const Tensors outputs = stacked ? stack(runs) : runs[0];
   std::vector<NamedTensor> saved(outputs.begin(), outputs.end());
   for (std::size_t index = 0; arguments_.dequantize && index < saved.size(); ++index) {
     Quantization quantization = model_.outputs()[index].info.quantization;
@@ -159,24 +252,10 @@ void Runner::save(const Tensors& outputs, const std::string& path, bool stacked)
              path.ends_with(".npy") ? encode_npy(saved[0].tensor) : encode_npz(Tensors(saved)));
 }
 
-Result Runner::run(Inputs inputs, const Destinations& to) {
+void Runner::run(Inputs inputs, const Destinations& to, const Report& report) {
   start(inputs);
-  Result result;
-  Tensors outputs;
-  std::vector<std::uint8_t> mask;
-  if (inputs.recordings.empty()) {
-    outputs = run_once(inputs);
-    Allowance allowance(arguments_.options.limits);
-    const std::vector<Tensor> reals = reals_of(outputs, allowance);
-    result.outputs = interpreter_.summarize(reals, tied_outputs_, inputs.photo.has_value(), kTop);
-    if (inputs.photo) mask = interpreter_.locate(reals, *inputs.photo, result);
-  } else {
-    outputs = run_windows(inputs, !to.output.empty(), result);
-  }
-  interpreter_.require_flags_used(result);
-  if (inputs.photo) save_pictures(inputs.photo->photo, result, mask, to);
-  if (!to.output.empty()) save(outputs, to.output, result.windows.size() > 1);
-  return result;
+  if (inputs.video) return run_frames(inputs, to, report);
+  report(inputs.recordings.empty() ? run_single(inputs, to) : run_windows(inputs, to));
 }
 
 }  // namespace dunnock::cli

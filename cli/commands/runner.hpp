@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "inputs/allowance.hpp"
 #include "results/interpreter.hpp"
 
@@ -18,16 +20,26 @@ class Runner {
   /// Both must outlive it.
   Runner(const Model& model, const Arguments& arguments);
 
-  Result run(Inputs inputs, const Destinations& to);
+  using Report = std::function<void(const Result&)>;
+
+  /// Reports each frame of a video as it is done. Any other inputs have one result, which comes
+  /// once the files are saved.
+  void run(Inputs inputs, const Destinations& to, const Report& report);
 
  private:
   /// Resets the state, and gives the tied inputs their first values.
   void start(const Inputs& inputs);
   Tensors run_once(const Inputs& inputs);
   [[nodiscard]] std::vector<Tensor> reals_of(const Tensors& outputs, Allowance& allowance) const;
-  /// Returns the outputs to save, if they are to be `kept`.
-  Tensors run_windows(Inputs& inputs, bool kept, Result& result);
-  void save(const Tensors& outputs, const std::string& path, bool stacked) const;
+  /// What the outputs say, of the photo if there is one, on which it draws if `to` asks for that.
+  /// `mask` gets any segmentation.
+  Result interpret(const Tensors& outputs, Inputs& inputs, int top, Allowance& allowance,
+                   const Destinations& to, std::vector<std::uint8_t>& mask) const;
+  Result run_single(Inputs& inputs, const Destinations& to);
+  Result run_windows(Inputs& inputs, const Destinations& to);
+  void run_frames(Inputs& inputs, const Destinations& to, const Report& report);
+  /// The outputs of several runs are stacked.
+  void save(const std::vector<Tensors>& runs, const std::string& path) const;
 
   const Model& model_;
   const Arguments& arguments_;

@@ -45,25 +45,23 @@ bool is_literal(const Source& source) {
          !exists(source.file);
 }
 
-/// The name of a common format that isn't read, or nothing.
-std::string_view unread_format(std::string_view bytes) {
-  struct Signature {
-    std::size_t offset;
-    std::string_view magic;
-    std::string_view name;
-  };
-  constexpr Signature kSignatures[] = {
-      {0, "GIF8", "GIF"},        {8, "WEBP", "WebP"},       {0, "II*", "TIFF"},
-      {0, {"MM\0*", 4}, "TIFF"}, {4, "ftypavi", "AVIF"},    {4, "ftyphei", "HEIC"},
-      {4, "ftypmif", "HEIC"},    {4, "ftyp", "MP4 or M4A"}, {0, "ID3", "MP3"},
-      {0, "\xff\xfb", "MP3"},    {0, "OggS", "Ogg"},        {8, "AIF", "AIFF"},
-      {0, "\x1f\x8b", "gzip"}};
-  for (const Signature& signature : kSignatures) {
-    if (bytes.substr(std::min(signature.offset, bytes.size())).starts_with(signature.magic)) {
-      return signature.name;
-    }
-  }
-  return {};
+/// Enough of a file to tell text from media.
+constexpr std::int64_t kHeadBytes = 1 << 16;
+
+/// Text isn't offered to the codecs, so that no table can pass for media. A Netpbm picture may be
+/// plain text too, and then only its name tells it from a table with the heading "P2".
+bool may_be_media(std::string_view head, const std::string& path) {
+  const bool utf16 = head.find('\0') != std::string_view::npos;
+  return !is_text(head) || (!utf16 && valid_utf8(head) != head) ||
+         has_extension(path, {".pam", ".pbm", ".pgm", ".pnm", ".ppm"});
+}
+
+/// Whether the port is for a video's sound, and not for its frames.
+bool takes_sound(const Port& port, const Windowing& asked) {
+  const Shape& shape = port.info.shape;
+  if (port.sample_rate != 0) return true;
+  if (asked.rate && shape.rank() < 4) return true;
+  return shape.has_rank() && (shape.rank() < 3 || std::ranges::count(shape, 1) >= shape.rank() - 1);
 }
 
 /// Fills a model's inputs, one source at a time.
@@ -89,16 +87,13 @@ class Loader {
            describe(ports_));
     }
     const bool literal = is_literal(source);
-    const std::string bytes = literal ? source.file : read_file(source.file);
+    std::unique_ptr<InputFile> file = literal ? nullptr : std::make_unique<InputFile>(source.file);
     name_ = literal ? fmt::format("{}={}", ports_[*source.port].name, source.file) : source.file;
     try {
-      if (literal && bytes.find_first_of(", ") == std::string::npos) {
-        const Port& port = ports_[*source.port];
-        const Tensor element = from_text(bytes, port, {});
-        set(*source.port,
-            port.info.shape.has_rank() ? filled_input(element, shape_for(port, true)) : element);
+      if (literal) {
+        set(*source.port, from_literal(source.file, ports_[*source.port]));
       } else {
-        decode(bytes, source);
+        decode(std::move(file), source);
       }
     } catch (const Error& error) {
       fail(ErrorKind::InvalidInput, "{}: {}", name_, error.what());
@@ -177,34 +172,64 @@ class Loader {
     inputs_.notes.push_back(fmt::format("{}: {}", name_, text));
   }
 
-  void decode(std::string_view bytes, const Source& source) {
+  void decode(std::unique_ptr<InputFile> file, const Source& source) {
     const std::size_t index = source.port ? *source.port : vacancies()[0];
     const Port& port = ports_[index];
-    const std::string_view format = unread_format(bytes);
-    if (is_npy(bytes)) {
-      set_array(index, decode_npy(bytes));
-    } else if (is_npz(bytes)) {
-      unpack(decode_npz(bytes), source.port);
-    } else if (is_photo(bytes)) {
-      PhotoInput photo = photo_input(decode_photo(bytes), port, arguments_);
-      set(index, photo.tensor);
-      remark(photo.choices);
-      if (!inputs_.photo) inputs_.photo = std::move(photo);
-    } else if (is_sound(bytes)) {
-      inputs_.recordings.push_back({index, {decode_sound(bytes), port, arguments_.sound}});
-      set(index, inputs_.recordings.back().sound.window(0));
-      remark(inputs_.recordings.back().sound.choices());
-    } else if (is_onnx_tensor(bytes) || source.file.ends_with(".pb")) {
-      unpack(Tensors({decode_onnx_tensor(bytes)}), source.port);
-    } else if (is_text(bytes) && !bytes.empty()) {
-      set(index, from_text(bytes, port, port.info.shape));
-    } else {
-      fail(ErrorKind::InvalidInput,
-           "expected a .npy, .npz, .pb, PNG, JPEG, BMP, WAV, FLAC or text file, found {}",
-           bytes.empty()    ? "an empty file"
-           : format.empty() ? "another format"
-                            : fmt::format("{}; convert it to one of those", format));
+    if (file->size() == 0) fail(ErrorKind::InvalidInput, "it is an empty file");
+    const std::string head = file->head(kHeadBytes);
+    if (is_npy(head)) return set_array(index, decode_npy(file->all()));
+    if (is_npz(head)) return unpack(decode_npz(file->all()), source.port);
+    if (is_onnx_tensor(head) || source.file.ends_with(".pb")) {
+      return unpack(Tensors({decode_onnx_tensor(file->all())}), source.port);
     }
+    if (may_be_media(head, source.file)) {
+      if (std::unique_ptr<MediaFile> media =
+              codecs().open(file->descriptor(), file->size(), source.file.c_str())) {
+        return set_media({index, source.file, std::move(file), std::move(media)});
+      }
+    }
+    if (is_text(head)) return set(index, from_text(file->all(), port, port.info.shape));
+    file->require_small();
+    fail(ErrorKind::InvalidInput,
+         "expected a .npy, .npz, .pb or text file, a photo, a recording or a video, found another "
+         "format, or a damaged file");
+  }
+
+  /// `opened` is kept only if it does run as a video.
+  void set_media(Video opened) {
+    const Port& port = ports_[opened.port];
+    const MediaFile::Contents contents = opened.media->contents();
+    const bool moving = contents.frame_rate > 0;
+    if (!contents.pictures || (moving && takes_sound(port, arguments_.sound))) {
+      if (!contents.sound) {
+        fail(ErrorKind::InvalidInput, "the video has no sound, and input '{}' {} takes no picture",
+             port.name, to_string(port.info));
+      }
+      Sound sound = opened.media->read_sound(rate_of(port, arguments_.sound));
+      inputs_.recordings.push_back({opened.port, {std::move(sound), port, arguments_.sound}});
+      set(opened.port, inputs_.recordings.back().sound.window(0));
+      return remark(inputs_.recordings.back().sound.choices());
+    }
+    if (moving && inputs_.video) {
+      fail(ErrorKind::InvalidInput, "only one input may be a video, and {} is",
+           inputs_.video->path);
+    }
+    PhotoInput photo = photo_input(opened.media->next_frame().value().photo, port, arguments_);
+    set(opened.port, photo.tensor);
+    remark(moving ? fmt::format("a video, {:.4g} frames a second, {}", contents.frame_rate,
+                                photo.choices)
+                  : photo.choices);
+    if (moving || !inputs_.photo) inputs_.photo = std::move(photo);
+    if (moving) inputs_.video = std::move(opened);
+  }
+
+  /// A single number fills the input.
+  Tensor from_literal(const std::string& numbers, const Port& port) {
+    if (numbers.find_first_of(", ") != std::string::npos) {
+      return from_text(numbers, port, port.info.shape);
+    }
+    const Tensor element = from_text(numbers, port, {});
+    return port.info.shape.has_rank() ? filled_input(element, shape_for(port, true)) : element;
   }
 
   /// Text has no type, so for a quantised input its spelling says what it holds.

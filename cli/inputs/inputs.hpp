@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "dunnock/session.hpp"
 #include "inputs/photo_input.hpp"
 #include "inputs/sound_input.hpp"
+#include "io/files.hpp"
+#include "media/media.hpp"
 
 namespace dunnock::cli {
 
@@ -27,14 +30,25 @@ struct Recording {
   SoundInput sound;
 };
 
-/// A tensor for each of a model's inputs, in its order. For a recording, it is the first window.
+/// A video whose first frame has been read.
+struct Video {
+  std::size_t port = 0;
+  std::string path{};
+  std::unique_ptr<InputFile> file{};
+  /// It reads from `file`.
+  std::unique_ptr<MediaFile> media{};
+};
+
+/// A tensor for each of a model's inputs, in its order. For a recording it is the first window, and
+/// for a video the first frame.
 struct Inputs {
   std::vector<Tensor> tensors{};
   /// Views of `tensors`, as a session takes them.
   std::vector<Input> bindings{};
-  /// The first photo, to which results' coordinates refer.
+  /// The video's frame or else the first photo, to which results' coordinates refer.
   std::optional<PhotoInput> photo{};
   std::vector<Recording> recordings{};
+  std::optional<Video> video{};
   /// A line for each choice that was made on the user's behalf.
   std::vector<std::string> notes{};
 };

@@ -9,9 +9,6 @@
 namespace dunnock::cli {
 namespace {
 
-/// A dimension up to this, as in 7.1 sound, is taken for channels if another is dynamic.
-constexpr std::int64_t kMostChannels = 8;
-
 /// The axis along which the samples lie.
 int time_axis(const Shape& shape) {
   const auto longest = static_cast<int>(std::ranges::max_element(shape) - shape.begin());
@@ -21,40 +18,26 @@ int time_axis(const Shape& shape) {
   return longest;
 }
 
-/// A spectrogram's range is on one side of zero, or so wide that -1 to 1 is only a few steps.
-void require_waveform_range(const Port& port) {
-  constexpr double kFewestSteps = 16;
-  const Quantization& quantization = port.info.quantization;
-  for (std::size_t pair = 0; pair < quantization.scales.size(); ++pair) {
-    const IntegerRange range = range_of(port.info.type);
-    const double step = quantization.scales[pair];
-    const double below = quantization.zero_points[pair] - static_cast<double>(range.low);
-    const double above = static_cast<double>(range.high) - quantization.zero_points[pair];
-    if (std::min({below, above, 1 / step}) >= kFewestSteps) continue;
-    fail(ErrorKind::InvalidInput,
-         "input '{}' holds {:.3g} to {:.3g} in steps of {:.3g}, which can't carry a waveform from "
-         "-1 to 1. It likely takes features, such as a spectrogram; give those as an array",
-         port.name, 0 - below * step, above * step, step);
-  }
-}
-
 }  // namespace
+
+int rate_of(const Port& port, const Windowing& asked) {
+  return asked.rate.value_or(port.sample_rate);
+}
 
 SoundInput::SoundInput(Sound sound, const Port& port, const Windowing& asked)
     : sound_(std::move(sound)),
       info_(port.info),
-      length_(std::ssize(sound_.samples) / sound_.channels),
-      guessed_(port.sample_rate == 0 && !asked.rate) {
+      length_(std::ssize(sound_.samples) / sound_.channels) {
   const auto refuse = [&] {
     fail(ErrorKind::InvalidInput,
          "input '{}' is {}, but a recording needs floats or 16-bit integers, with one dimension "
-         "for samples, and at most one more for channels",
+         "for samples, and at most one more for channels. If it takes features, such as a "
+         "spectrogram, give those as an array",
          port.name, to_string(port.info));
   };
   Shape& shape = info_.shape;
   const bool real = is_float(info_.type) || is_quantized(info_);
   if (shape.rank() == 0 || (!real && info_.type != DataType::Int16)) refuse();
-  require_waveform_range(port);
   if (!real) info_.quantization = {{0x1p-15F}, {0}};
 
   const int axis = time_axis(shape);
@@ -80,12 +63,6 @@ SoundInput::SoundInput(Sound sound, const Port& port, const Windowing& asked)
   }
   if (byte_count(DataType::Float32, shape) > Limits{}.tensor_bytes) {
     fail(ErrorKind::Limit, "a window of {} samples is too long; set --window", window_);
-  }
-  if (const int rate = asked.rate.value_or(port.sample_rate); rate != 0 && rate != sound_.rate) {
-    fail(ErrorKind::InvalidInput,
-         "its sample rate is {0} Hz, but the model takes {1} Hz; convert it, as with 'sox in.wav "
-         "-r {1} out.wav'",
-         sound_.rate, rate);
   }
 }
 
@@ -124,13 +101,13 @@ std::string SoundInput::choices() const {
                        : channels_ == 1             ? " mixed to mono"
                                                     : " copied to stereo";
   return fmt::format(
-      "{:.2f} s at {} Hz, {}{}, as a waveform in {} window{} of {} samples{}{}",
-      static_cast<double>(length_) / sound_.rate, sound_.rate, heard, change, windows(),
-      windows() == 1 ? "" : "s", window_,
+      "{:.2f} s at {} Hz{}, {}{}, as a waveform in {} window{} of {} samples{}",
+      static_cast<double>(length_) / sound_.rate, sound_.recorded_rate,
+      sound_.rate == sound_.recorded_rate ? "" : fmt::format(" resampled to {} Hz", sound_.rate),
+      heard, change, windows(), windows() == 1 ? "" : "s", window_,
       hop_ != window_      ? fmt::format(", {} apart", hop_)
       : window_ == length_ ? "; set --window if the model takes fewer at once"
-                           : "",
-      guessed_ ? " (a guess; the model may take another rate, or a spectrogram)" : "");
+                           : "");
 }
 
 }  // namespace dunnock::cli

@@ -8,10 +8,16 @@
 
 namespace dunnock::cli {
 
+/// A dimension up to this, as in 7.1 sound, may be one of channels.
+inline constexpr std::int64_t kMostChannels = 8;
+
+/// The samples a second that the user or else the model gives for the port, or 0.
+int rate_of(const Port& port, const Windowing& asked);
+
 /// A recording, as a series of tensors for one input.
 class SoundInput {
  public:
-  /// Throws unless the port can take the sound, at its rate.
+  /// Throws unless the port has a type and a shape for the sound.
   SoundInput(Sound sound, const Port& port, const Windowing& asked);
 
   /// As many as cover the recording.
@@ -29,8 +35,6 @@ class SoundInput {
   /// With a static shape.
   TensorInfo info_;
   std::int64_t length_ = 0;
-  /// Whether neither the model nor the user said that it takes sound, by giving a rate.
-  bool guessed_ = false;
   std::int64_t window_ = 0;
   std::int64_t hop_ = 0;
   std::int64_t channels_ = 0;

@@ -60,6 +60,10 @@ Json array(const std::vector<Summary>& outputs) {
 std::string result_json(const std::string& input, const Result& result) {
   Json json = Json::object();
   if (!input.empty()) json["input"] = input;
+  if (result.frame) {
+    json["frame"] = result.frame->index;
+    json["time"] = std::round(result.frame->time * 1e6) / 1e6;
+  }
   if (result.detections) {
     Json& all = json["detections"] = Json::array();
     for (const Detection& found : *result.detections) {

@@ -6,6 +6,7 @@
 
 #include "decoding/classes.hpp"
 #include "io/console.hpp"
+#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -89,6 +90,19 @@ std::string detections_text(const std::vector<Detection>& detections) {
   return rows.empty() ? "no detections\n" : table("<><<", rows);
 }
 
+std::string findings_text(const Result& result) {
+  if (result.detections) return detections_text(*result.detections);
+  if (result.segments.empty()) {
+    return (result.windows.size() > 1 ? windows_text(result.windows) : "") +
+           outputs_text(result.outputs);
+  }
+  std::vector<Row> rows;
+  for (const Class& found : result.segments) {
+    rows.push_back(cells(found.index, found.label, fmt::format("{:.1f}%", 100 * found.score)));
+  }
+  return table("<><", rows);
+}
+
 }  // namespace
 
 Tensor real_values(const TensorView& tensor, const Quantization& quantization) {
@@ -117,16 +131,14 @@ Summary summarize(const Port& port, const TensorView& real, const Labels& labels
 }
 
 std::string result_text(const Result& result) {
-  if (result.detections) return detections_text(*result.detections);
-  if (result.segments.empty()) {
-    return (result.windows.size() > 1 ? windows_text(result.windows) : "") +
-           outputs_text(result.outputs);
+  std::string findings = findings_text(result);
+  if (!result.frame) return findings;
+  // Each line has its time, so that a search of a long list finds both.
+  std::string text;
+  for (const std::string_view line : split_lines(findings)) {
+    text += fmt::format("{:8.3f} s  {}\n", result.frame->time, line);
   }
-  std::vector<Row> rows;
-  for (const Class& found : result.segments) {
-    rows.push_back(cells(found.index, found.label, fmt::format("{:.1f}%", 100 * found.score)));
-  }
-  return table("<><", rows);
+  return text;
 }
 
 }  // namespace dunnock::cli

@@ -32,7 +32,15 @@ struct Window {
   std::vector<Summary> outputs{};
 };
 
+/// Which picture of a video a result is of.
+struct FramePlace {
+  std::int64_t index = 0;
+  /// In seconds from the first.
+  double time = 0;
+};
+
 struct Result {
+  std::optional<FramePlace> frame{};
   /// For a recording, the mean over its windows.
   std::vector<Summary> outputs{};
   std::vector<Window> windows{};

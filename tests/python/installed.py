@@ -5,6 +5,7 @@ A test module takes the fixture with `from installed import installed  # noqa: F
 
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
+RUNTIMES = r"libstdc\+\+|libgcc_s|libm|libc|libdl|libpthread|ld-linux[\w-]*"
 
 
 def call(*command, status=0, env=None, cwd=None):
@@ -32,6 +34,11 @@ def call(*command, status=0, env=None, cwd=None):
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result
+
+
+def needed(file):
+    """The shared libraries that a file links to."""
+    return re.findall(r"\(NEEDED\).*\[(.*)\.so", call("readelf", "--dynamic", file).stdout)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import resource
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from cli_models import DEMO, difference, identity, model, node, port, save
 from PIL import Image
@@ -26,6 +27,7 @@ def photo(kind):
     return data.getvalue()
 
 
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9000\n"
 GOOD = npy(np.zeros((1, 1, 8, 8), np.float32))
 
 
@@ -61,8 +63,11 @@ BAD_INPUTS = {
     "no shape": (GOOD.replace(b"shape", b"shame"), ["damaged", "shape"]),
     "vast size": (GOOD.replace(b"8), }" + b" " * 14, b"8" * 15 + b"), }"), ["truncated"]),
     "empty": (b"", ["empty"]),
-    "other format": (photo("GIF"), ["PNG, JPEG, BMP", "found GIF"]),
-    "vast photo": (photo("BMP")[:18] + b"\0\x20\0\0" * 2 + photo("BMP")[26:], ["8192x8192"]),
+    "other format": (photo("PCX"), ["format"]),
+    "no format": (bytes(range(256)), [".npy", "another format"]),
+    "pointer": (POINTER, ["Git LFS pointer", "git lfs pull"]),
+    "large photo": (photo("BMP")[:18] + b"\0\x20\0\0" * 2 + photo("BMP")[26:], ["truncated"]),
+    "vast photo": (photo("BMP")[:18] + b"\0\x50\0\0" * 2 + photo("BMP")[26:], ["20480x20480"]),
     "scans": (photo("JPEG")[:-2] + b"\xff\xda\0\x08\1\1\0\0\x3f\0" * 300, ["256 scans"]),
     **{kind: (photo(kind)[:900], ["truncated"]) for kind in ("PNG", "JPEG", "BMP")},
 }
@@ -86,6 +91,39 @@ def test_missing_files_are_named(refusal, tmp_path):
         assert str(absent) in message
         assert "No such file" in message
     assert "directory" in refusal(DIGITS, "-i", SEVEN, "--labels", tmp_path)
+
+
+def test_a_git_lfs_pointer_is_named(refusal, tmp_path):
+    pointer = save(tmp_path / "pointer", POINTER)
+    assert "pointer is a Git LFS pointer" in refusal(pointer, "-i", SEVEN)
+    assert "pointer is a Git LFS pointer" in refusal(DIGITS, "-i", SEVEN, "--labels", pointer)
+    # The pointer has bytes enough to pass for these weights.
+    data = model([node("Add", "x w", "y")], [port("x", [2])], [port("y", [2])], w=np.ones(2, "f4"))
+    external = {"save_as_external_data": True, "location": "weights", "size_threshold": 0}
+    onnx.save(onnx.load_from_string(data), tmp_path / "m.onnx", **external)
+    save(tmp_path / "weights", POINTER)
+    assert "weights is a Git LFS pointer" in refusal(tmp_path / "m.onnx", "-i", "x=1")
+
+
+@pytest.mark.parametrize("head", [GOOD, b"1\n" * 40000, b"\0", photo("PNG")], ids=len)
+def test_an_oversized_file_is_refused_unread(refusal, tmp_path, head):
+    """To read a terabyte would take hours, or all the memory."""
+    path = save(tmp_path / "large", head)
+    os.truncate(path, 2**40)
+    assert "larger than" in refusal(DIGITS, "-i", path)
+    assert "too large to read" in refusal(path, "-i", SEVEN)
+    path.unlink()
+
+
+def test_dequantize_says_when_it_cannot_act(dunnock, tmp_path):
+    def warning(data, *flags):
+        path = save(tmp_path / "m", data)
+        return dunnock("run", path, "-i", "x=1", "--dequantize", *flags).stderr
+
+    output = "-o", tmp_path / "y.npy"
+    assert "only what -o saves" in warning(identity([2]))
+    assert "no output is quantised" in warning(identity([2]), *output)
+    assert np.load(output[1]).tolist() == [1, 1]
 
 
 def test_inputs_that_are_missing_extra_or_misnamed(refusal, tmp_path):

@@ -1,12 +1,13 @@
 """The ways that pip installs Dunnock. Each builds the whole engine."""
 
+import re
 import sys
 import zipfile
 
 import numpy as np
 import pytest
 from cli_models import DEMO
-from installed import ROOT, call
+from installed import ROOT, RUNTIMES, call, needed
 from PIL import Image
 
 pytestmark = pytest.mark.full
@@ -56,13 +57,34 @@ def install_and_run(requirement, folder, *settings):
 
 
 def test_a_wheel(checkout, tmp_path):
-    call(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, *SETTINGS, checkout)
+    codecs = ROOT / "build/codecs"
+    call(ROOT / "tools/build-codecs", codecs)
+    settings = *SETTINGS, f"-Ccmake.define.DUNNOCK_CODECS={codecs}"
+    call(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, *settings, checkout)
     (wheel,) = tmp_path.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {"dunnock/py.typed", "dunnock/_core.pyi"} <= set(names)
     assert all(name.startswith("dunnock") for name in names)
     checkout.rename(tmp_path / "moved")
     install_and_run(wheel, tmp_path)
+    assert wheel.stat().st_size < 30_000_000
+    (package,) = tmp_path.glob("venv/lib/*/site-packages/dunnock")
+    check_own_codecs(package)
+
+
+def check_own_codecs(package):
+    """It needs only what every Linux has, holds no GPL code, and reads all that the tests give."""
+    for file in package / "bin/dunnock", *package.rglob("*.so"):
+        allowed = f"{RUNTIMES}|libz" + ("|libOpenCL" if file.name.startswith("opencl") else "")
+        assert [name for name in needed(file) if not re.fullmatch(allowed, name)] == [], file
+    (module,) = package.glob("lib/dunnock/codecs-*.so")
+    code = module.read_bytes()
+    assert set(re.findall(rb"lib\w+ license: ([^\0]+)", code)) == {b"LGPL version 2.1 or later"}
+    assert b"x264 - core %d%s" not in code and b"x265 HEVC encoder" not in code
+    licensed = {path.parent.name for path in package.glob("licences/*/[CL]*")}
+    assert licensed == {"dav1d", "ffmpeg", "libde265", "libheif", "libzip"}
+    tests = [f"tests/python/test_cli_{name}.py" for name in ("media", "sound", "video")]
+    call(sys.executable, "-m", "pytest", *tests, env={"DUNNOCK_BIN": package / "bin"}, cwd=ROOT)
 
 
 def test_from_git(checkout, tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from installed import BUILD, ROOT, WARNINGS, Install, call, installed  # noqa: F401
+from installed import BUILD, ROOT, RUNTIMES, WARNINGS, Install, call, installed, needed  # noqa: F401
 from PIL import Image
 from tflite_models import Graph, Node, build, constant, given, ints, result
 
@@ -17,7 +17,6 @@ DEMO = ROOT / "demo"
 READ_DIGIT = (DEMO / "digits.onnx", "-i", DEMO / "seven.png", "--labels", DEMO / "labels.txt")
 SEVEN = (DEMO / "labels.txt").read_text().splitlines()[7]
 C_EXAMPLE = ROOT / "examples/c/best_class.c"
-RUNTIMES = r"libstdc\+\+|libgcc_s|libm|libc|libdl|libpthread|ld-linux[\w-]*"
 BORROWED = r"^(flatbuffers|flexbuffers|protozero|fmt|hwy|nlohmann)::"
 
 
@@ -25,10 +24,6 @@ def symbols(file, *options):
     """The names that a file defines for others."""
     listing = call("nm", "--defined-only", "--extern-only", "--format=just-symbols", *options, file)
     return listing.stdout.splitlines()
-
-
-def needed(file):
-    return re.findall(r"\(NEEDED\).*\[(.*)\.so", call("readelf", "--dynamic", file).stdout)
 
 
 def make_deb(build_folder, folder):
@@ -73,6 +68,14 @@ def test_the_command_runs_a_model_and_finds_its_plug_in(installed):
     assert SEVEN in call(command, "run", *READ_DIGIT, "--top", 1).stdout
     assert "opencl" in (listing := call(command, "backends").stdout)
     assert "plug-in" not in listing
+
+
+def test_only_the_codec_module_needs_codecs(installed):
+    (module,) = installed.prefix.glob("lib/dunnock/codecs-*.so")
+    assert "libavcodec" in needed(module)
+    (python,) = BUILD.glob("python/dunnock/_core*.so")
+    for file in installed.prefix / "bin/dunnock", python:
+        assert [n for n in needed(file) if not re.fullmatch(f"{RUNTIMES}|libzip|libfmt", n)] == []
 
 
 def test_the_man_page_has_every_command_and_flag(installed):
@@ -172,6 +175,7 @@ def test_the_deb(tmp_path, seven):
     fields, unpacked = make_deb(BUILD, tmp_path)
     assert fields["Package"] == "dunnock"
     assert all(name in fields["Depends"] for name in ("libc6 (>=", "libstdc++6 (>=", "libzip"))
+    assert "libavcodec" in fields["Depends"]
     assert "opencl" not in fields["Depends"] and "opencl" in fields["Recommends"]
     assert "ldconfig" in (tmp_path / "root/DEBIAN/triggers").read_text()
     assert (unpacked.prefix / "share/doc/dunnock/LICENSE").is_file()
