@@ -144,6 +144,7 @@ NodeEntry describe_node(const litert::Node& node, const litert::Registration& re
                         size_t tensor_count) {
   NodeEntry entry{.name = tflite::builtin_name(registration.code),
                   .is_custom = registration.code == litert::kCustomOperator,
+                  .version = registration.version,
                   .inputs = copy_of<int>(node.inputs),
                   .outputs = copy_of<int>(node.outputs),
                   .intermediates = copy_of<int>(node.intermediates)};

@@ -425,6 +425,8 @@ Attributes read_parameters(std::string_view builtin, int version, const void* pa
   for (const auto& [name, reason] : kKeptByLiteRt) {
     if (name == builtin) unsupported("{}", reason);
   }
+  // A scatter tells what it computes by the operator in its subgraph, so that must stay as it is.
+  if (builtin.starts_with("STABLEHLO")) unsupported("LiteRT runs StableHLO's operators itself");
   tflite::require_known_version(builtin, version);
   const Reader* reader = std::ranges::find(kReaders, builtin, &Reader::builtin);
   Attributes attributes;

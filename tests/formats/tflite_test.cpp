@@ -25,10 +25,13 @@ TEST(Tflite, OnlyOperatorsThatAreNotNumericAreLeftOut) {
     }
   }
   EXPECT_EQ(left_out, (std::set<std::string>{"CALL", "CONCAT_EMBEDDINGS", "CUSTOM", "DELEGATE",
-                                             "LSH_PROJECTION", "PLACEHOLDER_FOR_GREATER_OP_CODES",
-                                             "SKIP_GRAM"}));
-  EXPECT_EQ(supported, (std::set<std::string>{"AveragePool3D", "Convolution2DTransposeBias",
-                                              "MaxPool3D", "TFLite_Detection_PostProcess"}));
+                                             "PLACEHOLDER_FOR_GREATER_OP_CODES", "SKIP_GRAM"}));
+  EXPECT_EQ(supported,
+            (std::set<std::string>{"AveragePool3D", "Convolution2DTransposeBias", "MaxPool3D",
+                                   "AudioSpectrogram", "Mfcc", "Landmarks2TransformMatrix",
+                                   "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler",
+                                   "TransformLandmarks", "TransformTensor",
+                                   "TransformTensorBilinear", "TFLite_Detection_PostProcess"}));
 }
 
 TEST(Tflite, AViewIsMappedWithoutAFile) {

@@ -123,6 +123,16 @@ def test_an_operator_that_litert_lacks(delegated):
     assert_close(run(delegated(build(Graph(custom))), plain.feeds), wanted)
 
 
+def test_the_second_version_of_an_operator_that_litert_lacks(delegated):
+    points, shift = numbers.floats(1, 5, 2), np.eye(4, dtype=F32)[None]
+    shift[0, :2, 3] = 3, 4
+    model = tables(
+        Graph(Node("TransformLandmarks", [given(points), given(shift)], [result()], b""))
+    )
+    model.operatorCodes[0].version = 2
+    assert_close(run(delegated(pack(model)), [points, shift]), [points + F32([3, 4])])
+
+
 @pytest.mark.parametrize("name", ["strided_slice_offset", "transpose_conv_same"])
 def test_an_option_from_after_its_version_is_left_to_litert(delegated, name):
     model, feeds = tables(operators.CASES[name]), operators.CASES[name].feeds
@@ -154,7 +164,7 @@ def test_other_nodes_are_left_to_litert(delegated, capfd, kernels):
     interpreter = delegated(model, {"logging-severity": "info"}, kernels)
     log = capfd.readouterr().err
     assert "took 3 of 4 nodes, in 2 partitions" in log
-    assert "1 x STABLEHLO_MAXIMUM: this TFLite operator isn't implemented" in log
+    assert "1 x STABLEHLO_MAXIMUM: LiteRT runs StableHLO's operators itself" in log
     for batch in (2, 5, 1, 5):
         feeds = [numbers.floats(batch, 4)]
         assert_close(run(interpreter, feeds), litert(model, feeds))

@@ -36,6 +36,26 @@ Values branch(const Layer& layer) {
       [&] { return call(layer, layer.attributes.second_subgraph, arguments); });
 }
 
+/// Calls whichever of these subgraphs the index chooses, by halving them. The first is for `first`.
+Values choose(const Layer& layer, Value index, std::span<const int> cases, size_t first) {
+  if (cases.size() == 1) return call(layer, cases[0], arguments_of(layer, 1));
+  ir::Emitter& emit = layer.emit;
+  const size_t half = cases.size() / 2;
+  const Value middle = emit.scalar(DataType::UInt64, static_cast<double>(first + half));
+  return emit.add_if(
+      emit.compare(CompareKind::Less, index, middle),
+      [&] { return choose(layer, index, cases.first(half), first); },
+      [&] { return choose(layer, index, cases.subspan(half), first + half); });
+}
+
+/// An index that is out of range, as a negative one is without its sign, chooses the last case.
+Values choose_case(const Layer& layer) {
+  ir::Emitter& emit = layer.emit;
+  if (layer.attributes.cases.empty()) invalid("\"{}\" has no branches", layer.name);
+  const Value index = emit.cast(as_scalar(emit, as_list(emit, layer.input(0))), DataType::UInt64);
+  return choose(layer, index, layer.attributes.cases, 0);
+}
+
 Values loop(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   const Values first = arguments_of(layer);
@@ -195,6 +215,7 @@ constexpr Mapping kMappings[] = {
     {"IF", "If", branch, true},
     {"WHILE", "Loop", loop, true},
     {"STABLEHLO_COMPOSITE", "the operators of its decomposition", composite, true},
+    {"STABLEHLO_CASE", "If", choose_case, true},
     {"CALL_ONCE", "the variables' first values, or If", call_once},
     {"VAR_HANDLE", "a variable", variable_handle},
     {"READ_VARIABLE", "ReadVariable", read_variable, true},

@@ -220,67 +220,6 @@ Values reverse_sequence(const Layer& layer) {
                    {x, emit.add(op::Broadcast{}, {picks, emit.shape_of(x)})})};
 }
 
-/// Entry `axis` of an input that has one for each axis.
-Value entry_for(const Layer& layer, size_t index, int axis) {
-  return take(layer.emit, as_list(layer.emit, layer.input(index)), layer.emit.integers({axis}));
-}
-
-/// From the first to the last of `count` places that lie `step` apart.
-Value extent(ir::Emitter& emit, Value count, Value step) {
-  const Value gaps = emit.binary(BinaryKind::Subtract, count, 1.0);
-  return emit.binary(BinaryKind::Add, emit.binary(BinaryKind::Multiply, gaps, step), 1.0);
-}
-
-Values dilate(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
-  Value x = layer.input(0);
-  const Value filler = as_scalar(emit, convert(emit, layer.input(2), emit.info(x)));
-  const int rank = emit.rank(x);
-  for (int axis = 0; axis < rank; ++axis) {
-    const Value step = entry_for(layer, 1, axis);
-    const Value places = count_to(emit, extent(emit, emit.dimension(x, axis), step));
-    const Value is_gap =
-        emit.cast(emit.binary(BinaryKind::Remainder, places, step), DataType::Bool);
-    const Value repeated = take(emit, x, emit.binary(BinaryKind::Divide, places, step), axis);
-    x = emit.select(along(emit, is_gap, axis, rank), filler, repeated);
-  }
-  return {x};
-}
-
-std::pair<ReduceKind, BinaryKind> kinds_of(WindowFunction function) {
-  switch (function) {
-    case WindowFunction::Add: return {ReduceKind::Sum, BinaryKind::Add};
-    case WindowFunction::Multiply: return {ReduceKind::Product, BinaryKind::Multiply};
-    case WindowFunction::Minimum: return {ReduceKind::Min, BinaryKind::Minimum};
-    case WindowFunction::Maximum: return {ReduceKind::Max, BinaryKind::Maximum};
-    case WindowFunction::All: return {ReduceKind::Min, BinaryKind::And};
-    case WindowFunction::Any: return {ReduceKind::Max, BinaryKind::Or};
-    case WindowFunction::None: break;
-  }
-  unsupported("it names no function");
-}
-
-/// The inputs are x, a first value, and the windows' sizes, strides and dilations.
-Values reduce_window(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
-  const auto [reduction, combination] = kinds_of(layer.attributes.window_function);
-  Value x = real(emit, layer.input(0));
-  for (int axis = 0; axis < emit.rank(x); ++axis) {
-    const Value size = entry_for(layer, 2, axis);
-    const Value stride = entry_for(layer, 3, axis);
-    const Value dilation = entry_for(layer, 4, axis);
-    const Value room =
-        emit.binary(BinaryKind::Subtract, emit.dimension(x, axis), extent(emit, size, dilation));
-    const Value count =
-        emit.binary(BinaryKind::Add, emit.binary(BinaryKind::FloorDivide, room, stride), 1.0);
-    const Value starts = emit.binary(BinaryKind::Multiply, count_to(emit, count), stride);
-    const Value taps = emit.binary(BinaryKind::Multiply, count_to(emit, size), dilation);
-    const Value places = emit.binary(BinaryKind::Add, along(emit, starts, 0, 2), taps);
-    x = emit.reduce(reduction, take(emit, x, places, axis), {axis + 1}, false);
-  }
-  return {emit.binary(combination, x, as_scalar(emit, real(emit, layer.input(1))))};
-}
-
 Values where(const Layer& layer) {
   return {layer.emit.add(op::NonZero{}, {real(layer.emit, layer.input(0))})};
 }
@@ -329,8 +268,6 @@ constexpr Mapping kMappings[] = {
     {"MATRIX_DIAG", "Select", matrix_diagonal},
     {"MATRIX_SET_DIAG", "Gather, Select", set_diagonal},
     {"REVERSE_SEQUENCE", "GatherElements", reverse_sequence},
-    {"DILATE", "Gather, Select", dilate},
-    {"REDUCE_WINDOW", "Gather, Reduce", reduce_window},
     {"WHERE", "NonZero", where},
     {"UNIQUE", "Unique", unique},
     {"NON_MAX_SUPPRESSION_V4", "NonMaxSuppression, ScatterNd", suppress<false>},

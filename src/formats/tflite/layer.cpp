@@ -10,9 +10,10 @@ namespace dunnock::tflite {
 namespace {
 
 auto families() {
-  return std::array{elementwise_mappings(), product_mappings(),  axis_mappings(),
-                    movement_mappings(),    indexing_mappings(), recurrent_mappings(),
-                    control_mappings(),     custom_mappings()};
+  return std::array{elementwise_mappings(), product_mappings(),   axis_mappings(),
+                    movement_mappings(),    indexing_mappings(),  recurrent_mappings(),
+                    control_mappings(),     custom_mappings(),    mediapipe_mappings(),
+                    sound_mappings(),       stablehlo_mappings(), hashing_mappings()};
 }
 
 }  // namespace

@@ -68,6 +68,10 @@ std::span<const Mapping> indexing_mappings();
 std::span<const Mapping> recurrent_mappings();
 std::span<const Mapping> control_mappings();
 std::span<const Mapping> custom_mappings();
+std::span<const Mapping> mediapipe_mappings();
+std::span<const Mapping> sound_mappings();
+std::span<const Mapping> stablehlo_mappings();
+std::span<const Mapping> hashing_mappings();
 
 /// Null if the operator isn't implemented.
 const Mapping* find_mapping(const NodeEntry& node);
@@ -99,6 +103,10 @@ Value along(ir::Emitter& emit, Value vector, int axis, int rank);
 Value identity_mask(ir::Emitter& emit, Value rows, Value columns);
 /// 0 up to the one element of `count`, as int64.
 Value count_to(ir::Emitter& emit, Value count);
+/// Updates x at int64 coordinates, one for each axis, that broadcast to the updates. Those that
+/// lie outside x are dropped. In stablehlo.cpp.
+Value scatter_inside(ir::Emitter& emit, Value x, const Values& coordinates, Value updates,
+                     op::ScatterKind kind);
 
 /// Nothing for Activation::None.
 std::optional<op::Unary> unary_of(Activation activation);

@@ -25,9 +25,7 @@ std::string_view label_of(const TensorEntry& tensor) {
 }
 
 size_t size_of_options(const NodeEntry& node) {
-  const Attributes& with = node.attributes;
-  return node.name.size() + node.custom_options.size() + with.variable.size() +
-         with.dimensions.size() * sizeof(int64_t) + with.bounds.size() * sizeof(float);
+  return node.name.size() + node.custom_options.size() + node.attributes.length() * sizeof(int64_t);
 }
 
 /// What it takes to map a subgraph once, in entries.

@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "formats/tflite/layer.hpp"
+#include "formats/tflite/formula.hpp"
 
 namespace dunnock::tflite {
 namespace {
@@ -185,12 +185,29 @@ Values resize_bilinear(const Layer& layer) {
   return {layer.emit.add(resize, {layer.input(0), as_list(layer.emit, layer.input(1))})};
 }
 
+/// With both flags, LiteRT rounds (i + 0.5) * (input - 1) / (output - 1), which no Resize does.
+Value resize_by_centres_and_corners(const Layer& layer) {
+  ir::Emitter& emit = layer.emit;
+  Value x = layer.input(0);
+  for (const int axis : {1, 2}) {
+    const Formula count = Formula(emit, as_list(emit, layer.input(1))).at(axis - 1);
+    const Formula gaps = count(CompareKind::Greater, 1).cast(DataType::Int64);
+    const Formula length = length_along(emit, x, axis);
+    const Formula scale =
+        (length - gaps).cast(DataType::Float32) / (count - gaps).cast(DataType::Float32);
+    const Formula position = (steps_along(emit, count).cast(DataType::Float32) + 0.5) * scale;
+    const Formula nearest = (position.cast(DataType::Float64) + 0.5).cast(DataType::Int64);
+    x = emit.add(op::Gather{axis}, {x, nearest(BinaryKind::Minimum, length - 1)});
+  }
+  return x;
+}
+
 Values resize_nearest(const Layer& layer) {
   op::Resize resize{
       {1, 2}, op::Interpolation::Nearest, op::Coordinates::Asymmetric, op::NearestRounding::Floor};
   if (layer.attributes.half_pixel) resize.coordinates = op::Coordinates::HalfPixelUnshifted;
   if (layer.attributes.align_corners) {
-    if (layer.attributes.half_pixel) unsupported("it aligns corners and has half-pixel centres");
+    if (layer.attributes.half_pixel) return {resize_by_centres_and_corners(layer)};
     resize.coordinates = op::Coordinates::AlignCorners;
     resize.rounding = op::NearestRounding::HalfUp;
   }

@@ -109,6 +109,9 @@ void read_arithmetic_options(schema::Options type, AnyTable any, Attributes& to)
     case Options::Gelu: to.approximate = any.as<schema::Byte>().value() != 0; return;
     case Options::Reduce: to.keep_dimensions = any.as<schema::Byte>().value() != 0; return;
     case Options::Bucketize: to.bounds = copy_of<float>(any.as<schema::Reals>().values()); return;
+    case Options::Projection:
+      to.projection = numbered(any.as<schema::Byte>().value(), Projection::Dense, "projection");
+      return;
     case Options::Combiner:
       to.combiner = numbered(any.as<schema::Byte>().value(), Combiner::RootOfSquares, "combiner");
       return;
@@ -206,6 +209,69 @@ void read_control_options(schema::Options type, AnyTable any, Attributes& to) {
   }
 }
 
+template <typename Table>
+const Table& required(const Table* table) {
+  if (table == nullptr) unsupported("its options are missing");
+  return *table;
+}
+
+template <typename Table>
+WindowAxes window_axes_of(const Table& table) {
+  return {copy_of<int64_t>(table.kept()), copy_of<int64_t>(table.collapsed()),
+          copy_of<int64_t>(table.indexed()), table.of_starts()};
+}
+
+void read_folded_windows(const schema::FoldedWindows& table, Attributes& to) {
+  to.dimensions = copy_of<int64_t>(table.sizes());
+  to.spacing = copy_of<int64_t>(table.steps());
+  to.window = {copy_of<int64_t>(table.strides()), copy_of<int64_t>(table.dilations())};
+  for (bool is_before = true; const int64_t pad : copy_of<int64_t>(table.pads())) {
+    (is_before ? to.window.pads_before : to.window.pads_after).push_back(pad);
+    is_before = !is_before;
+  }
+  to.first_subgraph = table.subgraph();
+}
+
+/// The format's second union, which has StableHLO's tables.
+void read_more_options(const schema::Operator& op, schema::Builtin builtin, Attributes& to) {
+  using schema::Builtin;
+  switch (builtin) {
+    case Builtin::REDUCE_WINDOW:
+      to.window_function = numbered(required(op.more_options_as_ReduceWindow()).value(),
+                                    WindowFunction::Any, "function");
+      return;
+    case Builtin::STABLEHLO_COMPOSITE:
+      to.first_subgraph = required(op.more_options_as_Composite()).decomposition();
+      return;
+    case Builtin::STABLEHLO_CASE:
+      to.cases = copy_of<int>(required(op.more_options_as_Cases()).values());
+      return;
+    case Builtin::STABLEHLO_RNG_BIT_GENERATOR:
+      if (const auto* table = op.more_options_as_Generator()) {
+        to.generator = numbered(table->value(), Generator::Threefry, "algorithm");
+      }
+      return;
+    case Builtin::STABLEHLO_GATHER:
+      to.window_axes = window_axes_of(required(op.more_options_as_StartedWindows()));
+      to.dimensions = copy_of<int64_t>(op.more_options_as_StartedWindows()->sizes());
+      return;
+    case Builtin::STABLEHLO_SCATTER:
+      to.window_axes = window_axes_of(required(op.more_options_as_UpdatedWindows()));
+      to.first_subgraph = op.more_options_as_UpdatedWindows()->subgraph();
+      return;
+    case Builtin::STABLEHLO_PAD: {
+      const auto& table = required(op.more_options_as_Spread());
+      to.window.pads_before = copy_of<int64_t>(table.before());
+      to.window.pads_after = copy_of<int64_t>(table.after());
+      to.spacing = copy_of<int64_t>(table.gaps());
+      return;
+    }
+    case Builtin::STABLEHLO_REDUCE_WINDOW:
+      return read_folded_windows(required(op.more_options_as_FoldedWindows()), to);
+    default: return;
+  }
+}
+
 /// The one kind of table that an operator reads. LiteRT takes any other as none at all.
 schema::Options table_of(schema::Builtin builtin) {
   using schema::Builtin;
@@ -243,6 +309,7 @@ schema::Options table_of(schema::Builtin builtin) {
     case Builtin::REDUCE_PROD:
     case Builtin::REDUCE_ANY:
     case Builtin::REDUCE_ALL: return Options::Reduce;
+    case Builtin::LSH_PROJECTION: return Options::Projection;
     case Builtin::BUCKETIZE: return Options::Bucketize;
     case Builtin::EMBEDDING_LOOKUP_SPARSE: return Options::Combiner;
     case Builtin::LOCAL_RESPONSE_NORMALIZATION: return Options::LocalResponse;
@@ -288,14 +355,7 @@ void read_options(const schema::Operator& op, schema::Builtin builtin, int versi
         read(op.options_type(), {op.options()}, to);
       }
     }
-    if (const auto* table = op.more_options_as_ReduceWindow()) {
-      to.window_function = numbered(table->value(), WindowFunction::Any, "function");
-    }
-    if (builtin == schema::Builtin::STABLEHLO_COMPOSITE) {
-      const auto* composite = op.more_options_as_Composite();
-      if (composite == nullptr) unsupported("it names no decomposition");
-      to.first_subgraph = composite->decomposition();
-    }
+    read_more_options(op, builtin, to);
   } catch (const Error& error) {
     node.refusal = error.what();
   }

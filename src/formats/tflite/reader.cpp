@@ -26,6 +26,7 @@ NodeEntry read_node(const Source& source, const schema::Operator& op) {
   const auto& entry = entry_of(source.model.codes(), op.code_index(), "operator code");
   const int code = std::max<int>(entry.code(), entry.short_code());
   NodeEntry node{.is_custom = code == static_cast<int>(schema::Builtin::CUSTOM),
+                 .version = entry.version(),
                  .inputs = copy_of<int>(op.inputs()),
                  .outputs = copy_of<int>(op.outputs()),
                  .intermediates = copy_of<int>(op.intermediates())};
@@ -67,8 +68,7 @@ SubgraphView read_subgraph(const Source& source, const schema::Subgraph& subgrap
     const auto& node = view.nodes.emplace_back(read_node(source, *subgraph.operators()->Get(i)));
     allowance.spend(node.name.size() + node.inputs.size() + node.outputs.size() +
                     node.intermediates.size() + node.custom_options.size() +
-                    node.attributes.dimensions.size() + node.attributes.bounds.size() +
-                    node.attributes.variable.size());
+                    node.attributes.length());
   }
   return view;
 }

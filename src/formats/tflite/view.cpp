@@ -9,6 +9,16 @@
 
 namespace dunnock::tflite {
 
+size_t Attributes::length() const {
+  size_t total = bounds.size() + cases.size() + variable.size();
+  for (const std::vector<int64_t>* list :
+       {&dimensions, &spacing, &window.strides, &window.dilations, &window.pads_before,
+        &window.pads_after, &window_axes.kept, &window_axes.collapsed, &window_axes.indexed}) {
+    total += list->size();
+  }
+  return total;
+}
+
 Quantization usable_quantization(DataType type, const Shape& shape, std::vector<float> scales,
                                  std::span<const int64_t> zero_points, int axis) {
   if (!is_integer(type) || scales.empty() || (scales.size() == 1 && scales[0] == 0)) return {};

@@ -41,6 +41,8 @@ struct TensorEntry {
 enum class Activation { None, Relu, ReluMinus1To1, Relu6, Tanh, SignBit };
 enum class Combiner { Sum, Mean, RootOfSquares };
 enum class WindowFunction { None, Add, Multiply, Minimum, Maximum, All, Any };
+enum class Generator { Default, Philox, Threefry };
+enum class Projection { Unknown, Sparse, Dense };
 
 /// The value with this number, which is refused unless it is from 0 to `last`.
 template <typename Enum>
@@ -49,13 +51,25 @@ Enum numbered(int number, Enum last, std::string_view what) {
   return static_cast<Enum>(number);
 }
 
+/// How StableHLO's gather and scatter relate an operand, a tensor of its windows, and their starts.
+struct WindowAxes {
+  /// The axes of the tensor of windows that run within a window.
+  std::vector<int64_t> kept{};
+  /// The operand's axes that a window lacks.
+  std::vector<int64_t> collapsed{};
+  /// The operand's axis for each coordinate of a start.
+  std::vector<int64_t> indexed{};
+  /// The axis of the starts along which their coordinates lie.
+  int64_t of_starts = 0;
+};
+
 /// The options of every builtin operator. Each reads its own few.
 struct Attributes {
   /// Fused into the operator's output.
   Activation activation = Activation::None;
 
   op::Window window{.padding = op::Padding::Same};
-  /// A pool's size, RESHAPE's shape or SQUEEZE's axes.
+  /// A pool's or a slice's size, RESHAPE's shape or SQUEEZE's axes.
   std::vector<int64_t> dimensions{};
   int axis = 0;
   int batch_axis = 0;  ///< For GATHER, the number of batch dimensions.
@@ -78,6 +92,11 @@ struct Attributes {
   op::CumulativeSum cumulative_sum{};
   Combiner combiner = Combiner::Sum;
   WindowFunction window_function = WindowFunction::None;
+  WindowAxes window_axes{};
+  /// STABLEHLO_PAD's gaps between elements, or STABLEHLO_REDUCE_WINDOW's steps between them.
+  std::vector<int64_t> spacing{};
+  Generator generator = Generator::Default;
+  Projection projection = Projection::Unknown;
   /// BUCKETIZE's boundaries, or FAKE_QUANT's least and greatest values.
   std::vector<float> bounds{};
   bool narrow_range = false;
@@ -94,7 +113,11 @@ struct Attributes {
   /// Then and else; a loop's condition and body; or the one subgraph that is called.
   int first_subgraph = 0;
   int second_subgraph = 0;
-  std::string variable{};  ///< VAR_HANDLE's container and name.
+  std::vector<int> cases{};  ///< STABLEHLO_CASE's subgraphs.
+  std::string variable{};    ///< VAR_HANDLE's container and name.
+
+  /// The entries of all its lists, and the letters of its text.
+  [[nodiscard]] size_t length() const;
 };
 
 /// The index of an optional input that is left out.
@@ -104,6 +127,7 @@ struct NodeEntry {
   /// As builtin_name gives it, or a custom operator's own.
   std::string name{};
   bool is_custom = false;
+  int version = 1;
   /// Indices into the subgraph's tensors.
   std::vector<int> inputs{};
   std::vector<int> outputs{};
