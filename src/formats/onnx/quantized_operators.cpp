@@ -57,13 +57,16 @@ void unary(Layer& layer) {
   layer.output_symbol(quantized(layer, float_operator(layer), {real_input(layer, 0)}, 3));
 }
 
-void pool(Layer& layer) {
-  if (!layer.flag("channels_last")) return unary(layer);
-  Symbol x = real_input(layer, 0);
-  x.value = layer.term(x.value).channels_first();
-  layer.output_symbol(
-      {layer.term(quantized(layer, float_operator(layer), {x}, 3).value).channels_last()});
+/// The same for an operator whose first input and output may be channels-last.
+void spatial(Layer& layer, std::string_view op, std::vector<Symbol> inputs, size_t index) {
+  const bool is_last = layer.flag("channels_last");
+  if (is_last) inputs[0].value = layer.ranked(layer.term(inputs[0].value), 0).channels_first();
+  Symbol y = quantized(layer, op, std::move(inputs), index);
+  if (is_last) y.value = layer.term(y.value).channels_last();
+  layer.output_symbol(y);
 }
+
+void pool(Layer& layer) { spatial(layer, float_operator(layer), {real_input(layer, 0)}, 3); }
 
 void concat(Layer& layer) {
   std::vector<Symbol> parts;
@@ -77,8 +80,7 @@ void where(Layer& layer) {
 }
 
 void conv(Layer& layer) {
-  layer.output_symbol(quantized(
-      layer, "Conv", {real_input(layer, 0), real_input(layer, 3, 0), real_bias(layer, 8)}, 6));
+  spatial(layer, "Conv", {real_input(layer, 0), real_input(layer, 3, 0), real_bias(layer, 8)}, 6);
 }
 
 void matmul(Layer& layer) {
@@ -109,6 +111,29 @@ void matmul_integer(Layer& layer) {
   const Term left = centred(layer.input(0), layer.optional_input(2), DataType::Int32, 1);
   const Term right = centred(layer.input(1), layer.optional_input(3), DataType::Int32);
   layer.output(left.apply(op::MatMul{}, {right}));
+}
+
+void mul_integer(Layer& layer) {
+  layer.output(centred(layer.input(0), layer.optional_input(1), DataType::Int32) *
+               centred(layer.input(2), layer.optional_input(3), DataType::Int32));
+}
+
+/// The type of the sums of MatMulInteger16 and ReduceSumInteger.
+DataType sum_type(Layer& layer) {
+  const bool is_signed = !is_unsigned(layer.input(0).type()) ||
+                         (layer.has_input(1) && !is_unsigned(layer.input(1).type()));
+  return is_signed ? DataType::Int32 : DataType::UInt32;
+}
+
+void matmul_integer_16(Layer& layer) {
+  const DataType type = sum_type(layer);
+  layer.output(layer.input(0).cast(type).apply(op::MatMul{}, {layer.input(1).cast(type)}));
+}
+
+void reduce_sum_integer(Layer& layer) {
+  const op::Reduce sum{op::ReduceKind::Sum, layer.flag("keepdims", true), true};
+  layer.output(
+      layer.input(0).cast(sum_type(layer)).apply(sum, {layer.list(layer.integers("axes"))}));
 }
 
 /// Float64 holds any sum of 8-bit products exactly.
@@ -177,12 +202,15 @@ constexpr Lowering kLowerings[] = {
     {"QLinearConv", conv, "quantised Convolution"},
     {"QLinearMatMul", matmul, "quantised FullyConnected or MatMul"},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, "dynamic FullyConnected"},
+    {"com.microsoft.MatMulInteger16", matmul_integer_16, "MatMul in 32 bits"},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float,
      "dynamic FullyConnected, or MatMul"},
+    {"com.microsoft.MulInteger", mul_integer, "Multiply in int32"},
     {"com.microsoft.QGemm", gemm, "quantised FullyConnected"},
     {"com.microsoft.QLinearAdd", binary, "quantised Add"},
     {"com.microsoft.QLinearAveragePool", pool, "quantised Pool"},
     {"com.microsoft.QLinearConcat", concat, "Quantize, Concatenate"},
+    {"com.microsoft.QLinearConv", conv, "quantised Convolution"},
     {"com.microsoft.QLinearGlobalAveragePool", pool, "quantised Reduce"},
     {"com.microsoft.QLinearLeakyRelu", unary, "quantised Unary"},
     {"com.microsoft.QLinearMul", binary, "quantised Multiply"},
@@ -190,6 +218,7 @@ constexpr Lowering kLowerings[] = {
     {"com.microsoft.QLinearSigmoid", unary, "quantised Unary"},
     {"com.microsoft.QLinearSoftmax", unary, "quantised Softmax"},
     {"com.microsoft.QLinearWhere", where, "Quantize, Select"},
+    {"com.microsoft.ReduceSumInteger", reduce_sum_integer, "Reduce in 32 bits"},
     {kDynamicConvolution, dynamic_conv},
 };
 
