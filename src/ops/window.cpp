@@ -77,6 +77,14 @@ WindowAxis forward_axis(const op::Window& window, size_t index, int64_t input, i
   return axis;
 }
 
+/// A window that overhangs by less than a stride is kept in ceil mode, and also if it is the first.
+WindowAxis pool_axis(const op::Pool& op, size_t index, int64_t input) {
+  const WindowAxis axis = attributes_of(op.window, index, input, op.size[index]);
+  const bool first_overhangs =
+      input > 0 && covered(axis, 1) - axis.pad_before - axis.pad_after > input;
+  return forward_axis(op.window, index, input, axis.size, op.ceil_mode || first_overhangs);
+}
+
 /// `output` is kDynamic if it isn't given.
 WindowAxis transposed_axis(const op::TransposedConvolution& op, size_t index, int64_t input,
                            int64_t size, int64_t output) {
@@ -109,11 +117,11 @@ WindowGeometry assemble(const Shape& input, int64_t outputs, int64_t groups, Axi
 }  // namespace
 
 Shape windowed_shape(const op::Window& window, const Shape& input, std::span<const int64_t> sizes,
-                     int64_t channels, bool ceil_mode) {
+                     int64_t channels) {
   check_window(window, sizes);
   Shape shape{input[0]};
   for (int i = 0; i < std::ssize(sizes); ++i) {
-    shape.push_back(forward_axis(window, i, input[i + 1], sizes[i], ceil_mode).output);
+    shape.push_back(forward_axis(window, i, input[i + 1], sizes[i], false).output);
   }
   shape.push_back(channels);
   return shape;
@@ -145,7 +153,10 @@ Outputs outputs_of(const op::Pool& op, const Call& call) {
   require_range(std::ssize(op.size), 1, 3, "the number of spatial axes");
   check_list(op.size, op.size.size(), 1, kMostSize, "a window's size");
   const Shape input = with_rank(x, static_cast<int>(op.size.size()) + 2, "the input");
-  const Shape shape = windowed_shape(op.window, input, op.size, input[-1], op.ceil_mode);
+  check_window(op.window, op.size);
+  Shape shape = input;
+  for (int i = 0; i < std::ssize(op.size); ++i)
+    shape[i + 1] = pool_axis(op, i, input[i + 1]).output;
   std::ignore = Shape(op.size).element_count();  // Throws if an average's divisor could overflow.
   if (op.kind == op::PoolKind::Average) {
     require(is_float(x.type) || is_quantized(x), x, "the input", "float or quantised");
@@ -171,9 +182,7 @@ WindowGeometry geometry_of(const op::TransposedConvolution& op, const Shape& inp
 }
 
 WindowGeometry geometry_of(const op::Pool& op, const Shape& input) {
-  return assemble(input, input[-1], 1, [&](int i) {
-    return forward_axis(op.window, i, input[i + 1], op.size[i], op.ceil_mode);
-  });
+  return assemble(input, input[-1], 1, [&](int i) { return pool_axis(op, i, input[i + 1]); });
 }
 
 }  // namespace dunnock::ops

@@ -8,7 +8,7 @@ namespace dunnock::ops {
 
 /// Validates the window, and gives [batch, spatial..., channels] for a window of these sizes.
 Shape windowed_shape(const op::Window& window, const Shape& input, std::span<const int64_t> sizes,
-                     int64_t channels, bool ceil_mode = false);
+                     int64_t channels);
 
 /// The same for a transposed convolution, where `given` is its optional input of output sizes.
 Shape transposed_shape(const op::TransposedConvolution& op, const Shape& input,
