@@ -2,6 +2,7 @@
 
 #include "commands/commands.hpp"
 #include "dunnock/report.hpp"
+#include "graph/custom.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
 #include "results/figures.hpp"
@@ -90,6 +91,13 @@ std::string total_table(const Inspection& inspection) {
   return text + "  Only part of a run's work and memory is known in advance.\n";
 }
 
+std::string why_not_runnable(const std::vector<InspectedNode>& nodes) {
+  std::string text = fmt::format("The model can't run: no back end takes {} of its {} nodes.",
+                                 std::ranges::count(nodes, "", &NodeInfo::backend), nodes.size());
+  if (std::ranges::count(nodes, ir::kUnknownBackend, &NodeInfo::backend) == 0) return text;
+  return text + " Those that follow them are listed as unknown, since their inputs' types are.";
+}
+
 }  // namespace
 
 void inspect_command(const Arguments& arguments) {
@@ -109,12 +117,7 @@ void inspect_command(const Arguments& arguments) {
                       node_table(inspection.nodes), count_table(inspection.operators),
                       partition_table(inspection), total_table(inspection)));
   }
-  if (!inspection.runnable) {
-    const auto unplaced = std::count_if(inspection.nodes.begin(), inspection.nodes.end(),
-                                        [](const NodeInfo& node) { return node.backend.empty(); });
-    note(fmt::format("The model can't run: no back end takes {} of its {} nodes.", unplaced,
-                     inspection.nodes.size()));
-  }
+  if (!inspection.runnable) note(why_not_runnable(inspection.nodes));
 }
 
 void backends_command(const Arguments& arguments) {

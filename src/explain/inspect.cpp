@@ -6,6 +6,7 @@
 #include "core/internals.hpp"
 #include "core/types.hpp"
 #include "explain/totals.hpp"
+#include "graph/custom.hpp"
 #include "runtime/context.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/guarded.hpp"
@@ -80,8 +81,9 @@ void add_summaries(Inspection& inspection) {
   for (const auto& [kind, count] : counts) {
     inspection.operators.push_back({kind.first, kind.second, count});
   }
-  inspection.runnable = std::ranges::none_of(
-      partitions, [](const PartitionInfo& partition) { return partition.backend.empty(); });
+  inspection.runnable = std::ranges::none_of(partitions, [](const PartitionInfo& partition) {
+    return partition.backend.empty() || partition.backend == ir::kUnknownBackend;
+  });
 }
 
 /// All but the totals, which need the workloads.

@@ -17,6 +17,9 @@ using CustomOperators = decltype(Options::custom_operators);
 /// The refusal of a node that has no fault but that its inputs' types aren't known.
 inline constexpr std::string_view kFollowsRefusal = "it follows an operator that is unsupported";
 
+/// What such a node has for a back end, in NodeInfo.
+inline constexpr std::string_view kUnknownBackend = "unknown";
+
 /// Null if none is registered. Throws if the list holds a null, or holds this operator twice.
 const CustomOperator* find_operator(const CustomOperators& operators, std::string_view name,
                                     std::string_view domain);

@@ -176,7 +176,8 @@ std::vector<NodeInfo> list_nodes(const ir::Graph& graph, const std::vector<Place
   std::vector<NodeInfo> nodes;
   walk(graph, placements, 0,
        [&](const ir::Graph& owner, const ir::Node& node, const Placement& placement, int depth) {
-         const char* otherwise = placement.refused ? "" : "runtime";
+         std::string otherwise = placement.refused ? "" : "runtime";
+         if (placement.reason == ir::kFollowsRefusal) otherwise = ir::kUnknownBackend;
          nodes.push_back({node.name, ops::name_of(node.op),
                           placement.backend != nullptr ? placement.backend->name() : otherwise,
                           placement.reason, ports_of(owner, node.inputs),
