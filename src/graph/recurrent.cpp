@@ -42,28 +42,30 @@ Value products(Emitter& emit, const Sequence& sequence, const std::vector<Gate>&
 
 }  // namespace
 
-RecurrentOutputs lower(Emitter& emit, const Gru& layer) {
+RecurrentOutputs lower(Emitter& emit, const Gru& layer, const Activations& activations) {
   const Sequence& sequence = layer.sequence;
   const Gate& candidate = layer.candidate_gate;
   check_plain_gates(emit, sequence, {layer.update_gate, layer.reset_gate, candidate});
   const int64_t size = matrix_size(emit, candidate.input_weights, 0);
   // The candidate keeps products of its own, since the reset gate comes between them and its sum.
   const std::vector<Gate> gates = stacked_if_possible(emit, {layer.update_gate, layer.reset_gate});
-  const auto activate = [&](const op::Unary& activation, Value from_input, Value from_hidden) {
-    const Value sum = emit.binary(BinaryKind::Add, from_hidden, from_input);
-    return emit.add(activation, {clip(emit, sum, sequence.clip)});
+  const auto activate = [&](size_t index, Value from_input, Value from_hidden) {
+    const Value sum =
+        clip(emit, emit.binary(BinaryKind::Add, from_hidden, from_input), sequence.clip);
+    if (activations) return activations(index, sum);
+    return emit.add(index == 0 ? layer.gate_activation : layer.candidate_activation, {sum});
   };
   const auto step = [&](const Trip& trip) {
     const Value hidden = trip.carried[0];
     const Value sums = products(emit, sequence, gates, hidden, &Gate::recurrent_weights);
     const std::vector<Value> opened =
-        split_gates(emit, activate(layer.gate_activation, trip.slices[0], sums), {size, size});
+        split_gates(emit, activate(0, trip.slices[0], sums), {size, size});
     const auto reset = [&](Value x) { return emit.binary(BinaryKind::Multiply, opened[1], x); };
     const Value recalled =
         gate_product(emit, sequence, layer.reset_after_product ? hidden : reset(hidden),
                      candidate.recurrent_weights, layer.candidate_recurrent_bias);
-    const Value fresh = activate(layer.candidate_activation, trip.slices[1],
-                                 layer.reset_after_product ? reset(recalled) : recalled);
+    const Value fresh =
+        activate(1, trip.slices[1], layer.reset_after_product ? reset(recalled) : recalled);
     // (1 - update) * fresh + update * hidden, in one node fewer.
     const Value kept = emit.binary(BinaryKind::Multiply, opened[0],
                                    emit.binary(BinaryKind::Subtract, hidden, fresh));
@@ -76,14 +78,15 @@ RecurrentOutputs lower(Emitter& emit, const Gru& layer) {
                         scanned, step);
 }
 
-RecurrentOutputs lower(Emitter& emit, const Rnn& layer) {
+RecurrentOutputs lower(Emitter& emit, const Rnn& layer, const Activations& activations) {
   const Sequence& sequence = layer.sequence;
   const Gate& gate = layer.gate;
   check_plain_gates(emit, sequence, {gate});
   const auto step = [&](const Trip& trip) {
     const Value recalled = gate_product(emit, sequence, trip.carried[0], gate.recurrent_weights);
-    const Value sum = emit.binary(BinaryKind::Add, recalled, trip.slices[0]);
-    return std::vector{emit.add(layer.activation, {clip(emit, sum, sequence.clip)})};
+    const Value sum =
+        clip(emit, emit.binary(BinaryKind::Add, recalled, trip.slices[0]), sequence.clip);
+    return std::vector{activations ? activations(0, sum) : emit.add(layer.activation, {sum})};
   };
   const Value hidden =
       first_state(emit, sequence, sequence.hidden, matrix_size(emit, gate.input_weights, 0));

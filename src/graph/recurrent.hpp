@@ -8,8 +8,12 @@
 
 namespace dunnock::ir {
 
-RecurrentOutputs lower(Emitter& emit, const Lstm& layer);
-RecurrentOutputs lower(Emitter& emit, const Gru& layer);
-RecurrentOutputs lower(Emitter& emit, const Rnn& layer);
+/// Emits a float layer's activation, in place of the one that its fields give. `index` counts those
+/// fields. It is for activations that no single Unary can state.
+using Activations = std::function<Value(size_t index, Value x)>;
+
+RecurrentOutputs lower(Emitter& emit, const Lstm& layer, const Activations& activations = {});
+RecurrentOutputs lower(Emitter& emit, const Gru& layer, const Activations& activations = {});
+RecurrentOutputs lower(Emitter& emit, const Rnn& layer, const Activations& activations = {});
 
 }  // namespace dunnock::ir

@@ -24,9 +24,10 @@ TensorInfo int16_of(float scale) { return {DataType::Int16, {}, {{scale}, {0}}};
 
 class LstmLowering {
  public:
-  LstmLowering(Emitter& emit, const Lstm& layer)
+  LstmLowering(Emitter& emit, const Lstm& layer, const Activations& activations)
       : emit_(emit),
         layer_(layer),
+        activations_(activations),
         sequence_(layer.sequence),
         is_integer_(is_quantized(emit.info(layer.sequence.input))),
         gates_{layer.cell_gate, layer.forget_gate, layer.output_gate} {
@@ -57,6 +58,7 @@ class LstmLowering {
   }
 
  private:
+  enum Activation : size_t { kOfGates, kOfCell, kOfOutput };
   /// The order of `gates_`. Those that share an activation are neighbours.
   enum Role { kCell, kForget, kOutput, kInput };
 
@@ -103,8 +105,14 @@ class LstmLowering {
   Value binary(BinaryKind kind, Value left, Value right, const TensorInfo& result) {
     return add(op::Binary{kind}, {left, right}, result);
   }
-  Value activate(const op::Unary& activation, Value sum) {
-    return add(activation, {clip(emit_, sum, sequence_.clip)}, int16_of(kActivationScale));
+  Value apply(Activation which, Value x) {
+    if (activations_) return activations_(which, x);
+    const std::array fields{layer_.gate_activation, layer_.cell_activation,
+                            layer_.output_activation};
+    return add(fields[which], {x}, int16_of(kActivationScale));
+  }
+  Value activate(Activation which, Value sum) {
+    return apply(which, clip(emit_, sum, sequence_.clip));
   }
   Value as_float(Value value) {
     return is_quantized(emit_.info(value)) ? emit_.add(op::Dequantize{}, {value}) : value;
@@ -140,7 +148,7 @@ class LstmLowering {
       sum = binary(BinaryKind::Add, sum, seen, sum_info(gate));
     }
     if (gate.normalization != Value::None) sum = normalize(gate, sum);
-    return activate(role == kCell ? layer_.cell_activation : layer_.gate_activation, sum);
+    return activate(role == kCell ? kOfCell : kOfGates, sum);
   }
 
   Value complement(Value gate) {
@@ -167,9 +175,9 @@ class LstmLowering {
     std::vector<Value> opened;
     if (sums.size() == 1 && !any_gate_has(&Gate::peephole) && !any_gate_has(&Gate::normalization)) {
       sums = split_gates(emit_, sums[0], {size_, (count - 1) * size_});
-      opened = split_gates(emit_, activate(layer_.gate_activation, sums[1]),
-                           std::vector<int64_t>(count - 1, size_));
-      opened.insert(opened.begin(), activate(layer_.cell_activation, sums[0]));
+      opened =
+          split_gates(emit_, activate(kOfGates, sums[1]), std::vector<int64_t>(count - 1, size_));
+      opened.insert(opened.begin(), activate(kOfCell, sums[0]));
     } else if (sums.size() == 1) {
       sums = split_gates(emit_, sums[0], std::vector<int64_t>(count, size_));
     }
@@ -188,7 +196,7 @@ class LstmLowering {
   }
 
   Value next_hidden(Value output_gate, Value cell, const TensorInfo& info) {
-    const Value squashed = add(layer_.output_activation, {cell}, int16_of(kActivationScale));
+    const Value squashed = apply(kOfOutput, cell);
     if (layer_.projection_weights == Value::None) {
       return binary(BinaryKind::Multiply, output_gate, squashed, info);
     }
@@ -201,6 +209,7 @@ class LstmLowering {
 
   Emitter& emit_;
   const Lstm& layer_;
+  const Activations& activations_;
   const Sequence& sequence_;
   bool is_integer_;
   std::vector<Gate> gates_;
@@ -211,8 +220,8 @@ class LstmLowering {
 
 }  // namespace
 
-RecurrentOutputs lower(Emitter& emit, const Lstm& layer) {
-  return LstmLowering(emit, layer).lower();
+RecurrentOutputs lower(Emitter& emit, const Lstm& layer, const Activations& activations) {
+  return LstmLowering(emit, layer, activations).lower();
 }
 
 }  // namespace dunnock::ir

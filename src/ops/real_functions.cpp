@@ -21,7 +21,8 @@ double gelu_tanh(double x) {
 
 double floor_modulo(double left, double right) {
   const double rest = std::fmod(left, right);
-  return rest != 0 && (rest < 0) != (right < 0) ? rest + right : rest;
+  if (rest == 0) return std::copysign(0.0, right);
+  return (rest < 0) != (right < 0) ? rest + right : rest;
 }
 
 }  // namespace

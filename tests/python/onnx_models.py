@@ -35,6 +35,16 @@ def build(nodes, inputs, constants=None, opset=21, outputs="y", functions=""):
     return model
 
 
+def loosened(model, fixed_axis=None):
+    """A copy in which the dimensions of the first input are unknown at load."""
+    loose = onnx.ModelProto()
+    loose.CopyFrom(model)
+    for axis, dimension in enumerate(loose.graph.input[0].type.tensor_type.shape.dim):
+        if axis != fixed_axis:
+            dimension.dim_param = f"axis{axis}"
+    return loose
+
+
 def oracle(model, optimize=False):
     """An ONNX Runtime session whose integer products don't saturate."""
     options = onnxruntime.SessionOptions()

@@ -1,5 +1,7 @@
 """The ONNX container: how tensors are stored, and what is refused."""
 
+import json
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -130,6 +132,14 @@ def test_one_message_lists_all_that_is_unsupported(dunnock, tmp_path):
     assert "Sum" not in message
 
 
+def test_inspect_counts_only_the_nodes_that_are_unsupported(dunnock, tmp_path):
+    nodes = "a = Abs(x) b = local.First(a) c = Neg(b) d = Exp(c) e = local.Second(d) y = Neg(e)"
+    result = dunnock("inspect", save(build(nodes, X), tmp_path), "--json")
+    assert "no back end takes 2 of its 6 nodes" in result.stderr
+    backends = [node["backend"] for node in json.loads(result.stdout)["nodes"]]
+    assert backends == ["cpu", None, "unknown", "unknown", None, "unknown"]
+
+
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
@@ -153,7 +163,6 @@ def test_a_contradictory_graph_names_its_fault(dunnock, tmp_path, nodes, message
     ("nodes", "shape", "message"),
     [
         ('y = DeformConv<auto_pad="SAME_UPPER">(x, x, x)', [1, 2, 1, 1], "auto_pad"),
-        ("s = SplitToSequence(x) y = SequenceLength(s)", [2**24], "parts"),
         ("y = LSTM(x, x, x)", [1, "rows", 2**62], "hidden size"),
         (
             "a, k, v, y = Attention<softcap=2.0, is_causal=1, qk_matmul_output_mode=1>(x, x, x)",

@@ -1,10 +1,9 @@
 """Forms of ONNX operators that the ONNX project's own tests leave out."""
 
 import numpy as np
-import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
-from onnx_models import assert_as_oracle, assert_match, build, floats, integers, oracle
+from onnx_models import assert_as_oracle, assert_match, build, floats, integers, loosened, oracle
 
 IMAGE = floats(2, 4, 5, 7)
 X = {"x": IMAGE}
@@ -290,14 +289,8 @@ def test_matches_onnx_runtime(run_model, model, inputs):
 @pytest.mark.parametrize(("model", "inputs"), CASES)
 def test_matches_with_dimensions_unknown_at_load(run_model, model, inputs):
     right = oracle(model).run(None, inputs)
-    loose = onnx.ModelProto()
-    loose.CopyFrom(model)
-    fixed_axes = {"SplitToSequence": 1, "com.microsoft.MultiHeadAttention": 2}
-    node = model.graph.node[0]
-    fixed = fixed_axes.get(f"{node.domain}.{node.op_type}".lstrip("."))
-    for axis, dimension in enumerate(loose.graph.input[0].type.tensor_type.shape.dim):
-        if axis != fixed:
-            dimension.dim_param = f"axis{axis}"
+    is_attention = model.graph.node[0].op_type == "MultiHeadAttention"
+    loose = loosened(model, fixed_axis=2 if is_attention else None)
     assert_match(run_model(loose.SerializeToString(), inputs), right)
 
 

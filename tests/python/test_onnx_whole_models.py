@@ -3,7 +3,7 @@
 import hub_models
 import numpy as np
 import pytest
-from onnx_models import distance, nodes_of, oracle
+from onnx_models import assert_match, distance, floats, nodes_of, oracle
 
 
 @pytest.mark.full
@@ -40,3 +40,10 @@ def test_silero_over_consecutive_runs(run_model, shared, rate, samples):
         peer_speech, peer_state = peer.run(None, {**inputs, "state": peer_state})
         assert speech == pytest.approx(peer_speech, rel=2e-4, abs=1e-6)
         assert distance(state, peer_state) <= 2e-4
+
+
+@pytest.mark.parametrize("backend", ["cpu", "ref"])
+def test_paddle_classifier_on_a_line_lower_than_its_pool(run_model, shared, backend):
+    path = shared / "models/ppocr_cls_fp32.onnx"
+    inputs = {"x": floats(1, 3, 32, 100)}
+    assert_match(run_model(path, inputs, "-b", backend), oracle(path).run(None, inputs))

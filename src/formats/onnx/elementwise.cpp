@@ -83,11 +83,6 @@ void swish(Layer& layer, float alpha) {
   layer.output(x * (x * alpha).unary(UnaryKind::Sigmoid));
 }
 
-void selu(Layer& layer) {
-  const Term elu = layer.input(0).unary(UnaryKind::Elu, layer.real("alpha", 1.67326319F));
-  layer.output(elu * layer.real("gamma", 1.05070102F));
-}
-
 void celu(Layer& layer) {
   const float alpha = layer.real("alpha", 1);
   const Term x = layer.input(0);
@@ -98,16 +93,6 @@ void celu(Layer& layer) {
 void mish(Layer& layer) {
   const Term x = layer.input(0);
   layer.output(x * x.unary(UnaryKind::Softplus).unary(UnaryKind::Tanh));
-}
-
-void softsign(Layer& layer) {
-  const Term x = layer.input(0);
-  layer.output(x / (x.unary(UnaryKind::Abs) + 1));
-}
-
-void thresholded_relu(Layer& layer) {
-  const Term x = layer.input(0);
-  layer.output(x.compare(CompareKind::Greater, layer.real("alpha", 1)).select(x, x.scalar(0)));
 }
 
 void shrink(Layer& layer) {
@@ -237,14 +222,23 @@ void cast_like(Layer& layer) { cast_to(layer, layer.symbol(1).narrow_type, layer
 
 void dropout(Layer& layer) {
   for (const char* name : {"ratio", "seed", "is_test"}) layer.accept(name);
+  Symbol x = layer.symbol(0);
+  Term kept = layer.scalar(DataType::Bool, 1);
   if (layer.has_input(2) && layer.input(2).number() != 0 && layer.optional_input(1).number() != 0) {
-    unsupported("training mode isn't implemented");
+    constexpr std::string_view kFault =
+        "in training mode it drops values at random; export the model in evaluation mode";
+    const Term ratio = layer.has_input(1) ? layer.input(1) : layer.scalar(DataType::Float32, 0.5);
+    const Term idle = layer.input(2)
+                          .unary(UnaryKind::Not)
+                          .binary(BinaryKind::Or, ratio.compare(CompareKind::Equal, 0));
+    if (idle.number() == 0) unsupported("{}", kFault);
+    kept = layer.checked(kept, idle, kFault);
+    x = {layer.input(0) * kept.cast(layer.input(0).type())};
   }
-  const Symbol x = layer.symbol(0);
   layer.output_symbol(x);
   if (!layer.wants(1)) return;
   const DataType type = layer.opset() < 10 ? layer.input(0).type() : DataType::Bool;
-  layer.output(1, layer.scalar(type, 1).broadcast_to(layer.term(x.value).dimensions()));
+  layer.output(1, kept.cast(type).broadcast_to(layer.term(x.value).dimensions()));
 }
 
 constexpr Lowering kLowerings[] = {
@@ -314,21 +308,18 @@ constexpr Lowering kLowerings[] = {
     {"Reciprocal", unary<UnaryKind::Reciprocal>, "Unary"},
     {"Relu", relu, "Unary"},
     {"Round", unary<UnaryKind::Round>, "Unary"},
-    {"Selu", selu, "Unary, Binary"},
     {"Shrink", shrink, "Compare, Select"},
     {"Sigmoid", unary<UnaryKind::Sigmoid>, "Unary"},
     {"Sign", unary<UnaryKind::Sign>, "Unary"},
     {"Sin", unary<UnaryKind::Sin>, "Unary"},
     {"Sinh", unary<UnaryKind::Sinh>, "Unary"},
     {"Softplus", unary<UnaryKind::Softplus>, "Unary"},
-    {"Softsign", softsign, "Unary, Binary"},
     {"Sqrt", unary<UnaryKind::Sqrt>, "Unary"},
     {"Sub", binary<BinaryKind::Subtract>, "Binary"},
     {"Sum", variadic<BinaryKind::Add>, "Binary"},
     {"Swish", [](Layer& layer) { swish(layer, layer.real("alpha", 1)); }, "Unary"},
     {"Tan", unary<UnaryKind::Tan>, "Unary"},
     {"Tanh", unary<UnaryKind::Tanh>, "Unary"},
-    {"ThresholdedRelu", thresholded_relu, "Compare, Select"},
     {"Where", where, "Select"},
     {"Xor", binary<BinaryKind::Xor>, "Binary"},
     {"ai.onnx.ml.Binarizer", binarizer, "Compare, Cast"},
@@ -340,24 +331,6 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
-
-op::Unary named_activation(std::string_view name, float alpha, float beta) {
-  const auto is = [name](std::string_view known) {
-    constexpr char kLowerCase = 'a' - 'A';
-    return std::ranges::equal(
-        name, known, [](char given, char letter) { return (given | kLowerCase) == letter; });
-  };
-  if (is("relu")) return {UnaryKind::Clamp, 0, kInfinity};
-  if (is("clip")) return {UnaryKind::Clamp, alpha, beta};
-  if (is("tanh")) return {UnaryKind::Tanh};
-  if (is("sigmoid")) return {UnaryKind::Sigmoid};
-  if (is("softplus")) return {UnaryKind::Softplus};
-  if (is("leakyrelu")) return {UnaryKind::LeakyRelu, alpha};
-  if (is("elu")) return {UnaryKind::Elu, alpha};
-  if (is("hardsigmoid")) return {UnaryKind::HardSigmoid, alpha, beta};
-  if (is("hardswish")) return {UnaryKind::HardSwish};
-  unsupported("activation \"{}\" isn't implemented", name);
-}
 
 Family elementwise_family() { return kLowerings; }
 

@@ -8,14 +8,23 @@ namespace dunnock::onnx {
 
 using Family = std::span<const Lowering>;
 
+Family activation_family();
+Family aten_family();
 Family attention_family();
-Family control_family();
+Family bit_family();
+Family branch_family();
+Family cumulative_family();
 Family einsum_family();
 Family elementwise_family();
+Family gguf_family();
 Family indexing_family();
+Family legacy_family();
+Family loop_family();
+Family loss_family();
 Family machine_learning_family();
 Family microsoft_family();
 Family movement_family();
+Family ngram_family();
 Family normalization_family();
 Family packed_weight_family();
 Family pooling_family();
@@ -41,8 +50,18 @@ Term ranked_weights(Layer& layer, Term weights);
 /// Conv, with the layer's attributes.
 Term convolve(Layer& layer, Term x, Term weights, Term bias,
               op::DynamicQuantization dynamic = op::DynamicQuantization::None);
-/// An activation that an attribute names, in letters of either case.
+/// Whether an attribute's name for an activation, in letters of either case, is `known`.
+bool names_activation(std::string_view name, std::string_view known);
+/// An activation that an attribute names, if it is one of the graph's own.
 op::Unary named_activation(std::string_view name, float alpha, float beta);
+/// Any activation that an attribute names, of `x`.
+Term activated(Term x, std::string_view name, float alpha, float beta);
+/// A vector with an entry for each channel, shaped to broadcast against `x`.
+Term per_channel(Term vector, Term x);
+/// GroupNormalization as [batch, groups, the rest], before its scale and bias.
+Term normalized_groups(Term x, int64_t groups, float epsilon, DataType stash);
+/// Trilu: zeros on one side of a diagonal, which is the main one if it is left out.
+Term triangle(Term x, Term diagonal, bool upper);
 /// Pads with a row of `pads`, as before and after, for each of `axes`.
 Term pad_axes(Term x, Term axes, Term pads, op::PadMode mode, Term value);
 

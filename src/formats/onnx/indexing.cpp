@@ -25,34 +25,56 @@ void array_feature_extractor(Layer& layer) {
   layer.output((x.rank() == 1 ? x.unsqueeze({0}) : x).gather(layer.input(1).reshape({-1}), -1));
 }
 
-op::ScatterKind read_reduction(Layer& layer) {
+/// The mean of each element and its updates. `add(x, updates)` scatters by adding, and `pick(x)`
+/// gathers what each update goes to.
+Term scattered_mean(Term x, Term updates, const std::function<Term(Term, Term)>& add,
+                    const std::function<Term(Term)>& pick) {
+  using op::BinaryKind;
+  const DataType type = x.type();
+  if (type == DataType::Bool) invalid("bools have no mean");
+  const DataType wide = is_float(type)             ? DataType::Float64
+                        : type == DataType::UInt64 ? type
+                                                   : DataType::Int64;
+  x = x.cast(wide);
+  updates = updates.cast(wide);
+  const Term one = x.scalar(1);
+  const Term counts = add(one.broadcast_to(x.dimensions()), one.broadcast_to(updates.dimensions()));
+  if (is_float(type)) return (add(x, updates) / counts).cast(type);
+  // Quotients and remainders are summed apart, so that nothing overflows.
+  const auto sum_of = [&](BinaryKind part) {
+    return add(x.binary(part, counts), updates.binary(part, pick(counts)));
+  };
+  return (sum_of(BinaryKind::FloorDivide) + sum_of(BinaryKind::FloorModulo) / counts).cast(type);
+}
+
+/// `gather` is the operator that undoes `scatter`.
+template <typename Scatter>
+void scatter_with(Layer& layer, Scatter scatter, const Operator& gather) {
   using op::ScatterKind;
   constexpr std::array kKinds{ScatterKind::Replace, ScatterKind::Add, ScatterKind::Multiply,
-                              ScatterKind::Max, ScatterKind::Min};
-  return kKinds[layer.choice("reduction", {"none", "add", "mul", "max", "min"})];
+                              ScatterKind::Max,     ScatterKind::Min, ScatterKind::Add};
+  scatter.kind = kKinds[layer.choice("reduction", {"none", "add", "mul", "max", "min", "mean"})];
+  const Term indices = layer.input(1);
+  const auto apply = [&](Term x, Term updates) { return x.apply(scatter, {indices, updates}); };
+  if (layer.string("reduction", "") != "mean") {
+    return layer.output(apply(layer.input(0), layer.input(2)));
+  }
+  layer.output(scattered_mean(layer.input(0), layer.input(2), apply,
+                              [&](Term x) { return x.apply(gather, {indices}); }));
 }
 
 void scatter_elements(Layer& layer) {
-  layer.output(layer.input(0).apply(op::ScatterElements{layer.axis(0), read_reduction(layer)},
-                                    {layer.input(1), layer.input(2)}));
+  scatter_with(layer, op::ScatterElements{layer.axis(0)}, op::GatherElements{layer.axis(0)});
 }
 
-void scatter_nd(Layer& layer) {
-  layer.output(
-      layer.input(0).apply(op::ScatterNd{read_reduction(layer)}, {layer.input(1), layer.input(2)}));
-}
-
-/// A vector, shaped to broadcast along one axis of `x`.
-Term along(Term vector, Term x, int axis) {
-  return vector.unsqueeze(integers_from(1, axis < 0 ? -axis : x.rank() - axis));
-}
+void scatter_nd(Layer& layer) { scatter_with(layer, op::ScatterNd{}, op::GatherNd{}); }
 
 void tensor_scatter(Layer& layer) {
   const Term cache = layer.ranked_input(0);
   const Term update = layer.input(1).with_rank(cache.rank());
   const int axis = layer.axis(-2);
-  Term places = along(update.dimension(axis).iota(), cache, axis);
-  if (layer.has_input(2)) places = places + along(layer.input(2), cache, 0);
+  Term places = update.dimension(axis).iota().along(cache, axis);
+  if (layer.has_input(2)) places = places + layer.input(2).along(cache, 0);
   if (layer.choice("mode", {"linear", "circular"}) == 1) {
     places = places.binary(op::BinaryKind::FloorModulo, cache.dimension(axis));
   }
@@ -63,8 +85,8 @@ void tensor_scatter(Layer& layer) {
 void reverse_sequence(Layer& layer) {
   const Term x = layer.ranked(layer.moved_input(), 0);
   const int time_axis = layer.bounded("time_axis", 0, 0, 1);
-  const Term lengths = along(layer.input(1), x, layer.bounded("batch_axis", 1, 0, 1));
-  const Term time = along(x.dimension(time_axis).iota(), x, time_axis);
+  const Term lengths = layer.input(1).along(x, layer.bounded("batch_axis", 1, 0, 1));
+  const Term time = x.dimension(time_axis).iota().along(x, time_axis);
   const Term source = time.compare(CompareKind::Less, lengths).select(lengths - time - 1, time);
   layer.output(x.apply(op::GatherElements{time_axis}, {source.broadcast_to(x.dimensions())}));
 }
@@ -76,7 +98,7 @@ void one_hot(Layer& layer) {
   const Term index =
       given.compare(CompareKind::Less, 0).select(given + depth, given).unsqueeze({axis});
   const Term values = layer.input(2);
-  layer.output(index.compare(CompareKind::Equal, along(depth.iota(), index, axis))
+  layer.output(index.compare(CompareKind::Equal, depth.iota().along(index, axis))
                    .select(values.at(1), values.at(0)));
 }
 
@@ -84,11 +106,7 @@ void one_hot(Layer& layer) {
 Term diagonals(Term x) { return x.dimension(-1).iota() - x.dimension(-2).iota().unsqueeze({1}); }
 
 void trilu(Layer& layer) {
-  const Term x = layer.input(0);
-  const Term first =
-      layer.has_input(1) ? layer.input(1).reshape({}) : layer.scalar(DataType::Int64, 0);
-  const auto side = layer.flag("upper", true) ? CompareKind::GreaterEqual : CompareKind::LessEqual;
-  layer.output(diagonals(x).compare(side, first).select(x, x.scalar(0)));
+  layer.output(triangle(layer.input(0), layer.optional_input(1), layer.flag("upper", true)));
 }
 
 void eye_like(Layer& layer) {
@@ -147,6 +165,13 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
+
+Term triangle(Term x, Term diagonal, bool upper) {
+  return diagonals(x)
+      .compare(upper ? CompareKind::GreaterEqual : CompareKind::LessEqual,
+               diagonal ? diagonal.reshape({}) : x.list({0}))
+      .select(x, x.scalar(0));
+}
 
 Family indexing_family() { return kLowerings; }
 

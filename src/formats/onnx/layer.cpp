@@ -24,6 +24,17 @@ Term Layer::scalar(DataType type, double value) const {
 
 Term Layer::constant(const Tensor& tensor) const { return term(emitter().constant(tensor)); }
 
+Term Layer::checked(Term value, Term holds, std::string_view fault) const {
+  const Term all = holds.apply(op::Reduce{op::ReduceKind::Min});
+  if (all.number() == 0) invalid("{}", fault);
+  if (all.constant()) return value;
+  // An index of 1 is out of range, and the run's error has the node's name.
+  const Term index = all.unary(op::UnaryKind::Not).cast(DataType::Int64);
+  return term(emitter().add_node({.name = text("{}: {}", name(), fault),
+                                  .op = op::Gather{},
+                                  .inputs = {value.unsqueeze({0}), index}})[0]);
+}
+
 bool Layer::has_input(size_t index) {
   inputs_read_ = std::max(inputs_read_, index + 1);
   return index < inputs_.size() && (inputs_[index].value != Value::None || inputs_[index].items);

@@ -27,6 +27,9 @@ class Layer {
   [[nodiscard]] Term list(const Integers& values) const { return none().list(values); }
   [[nodiscard]] Term scalar(DataType type, double value) const;
   [[nodiscard]] Term constant(const Tensor& tensor) const;
+  /// `value`, if every element of `holds` is true. If not, the load fails with `fault`, or else the
+  /// run does, where only that can tell.
+  [[nodiscard]] Term checked(Term value, Term holds, std::string_view fault) const;
 
   // Inputs
 
@@ -92,12 +95,15 @@ class Layer {
   // Outputs
 
   [[nodiscard]] size_t output_count() const { return node_.outputs.size(); }
+  /// Empty for one that is left out.
+  [[nodiscard]] std::string_view output_name(size_t index) const { return node_.output(index); }
   /// Whether anything uses this output.
   [[nodiscard]] bool wants(size_t index) const;
   void output(Value value) { output(0, value); }
   void output(size_t index, Value value);
   void output_symbol(const Symbol& symbol, size_t index = 0);
   void outputs(const std::vector<Value>& values);
+  void output_symbols(std::vector<Symbol> symbols) { outputs_ = std::move(symbols); }
 
   /// Gives the outputs. Throws if the lowering has passed over any part of the node.
   std::vector<Symbol> finish();

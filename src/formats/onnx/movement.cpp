@@ -104,14 +104,15 @@ void pad(Layer& layer) {
                         .reshape({2, -1})
                         .transpose({1, 0});
   if (value) value = value.reshape({});
-  layer.output(layer.has_input(3) ? pad_axes(x, layer.input(3), pads, mode, value)
-                                  : x.apply(op::Pad{mode}, {pads, value}));
+  const Term y = layer.has_input(3) ? pad_axes(x, layer.input(3), pads, mode, value)
+                                    : x.apply(op::Pad{mode}, {pads, value});
+  if (moves) return layer.output(y);
+  layer.output_symbol({.value = y, .narrow_type = layer.symbol(0).narrow_type});
 }
 
 void center_crop_pad(Layer& layer) {
   const Term x = layer.input(0);
-  const Term axes =
-      layer.has("axes") ? layer.list(layer.integers("axes")) : x.dimensions().dimension(0).iota();
+  const Term axes = layer.has("axes") ? layer.list(layer.integers("axes")) : x.axes();
   const Term growth = layer.input(1).cast(DataType::Int64) - x.dimensions().gather(axes);
   const Term before = growth / 2;
   layer.output(
@@ -125,13 +126,19 @@ void depth_to_space(Layer& layer) {
 
 void space_to_depth(Layer& layer) {
   const op::SpaceToDepth op{layer.integer("blocksize")};
-  layer.output(layer.moved_input().with_rank(4).channels_last().apply(op).channels_first());
+  Term y = layer.moved_input().with_rank(4).channels_last().apply(op);
+  if (layer.choice("mode", {"DCR", "CRD"}) == 1) {
+    const int64_t block = checked_multiply(op.block, op.block);
+    y = y.reshape({0, 0, 0, block, -1}).move_axis(3, 4).shaped_like(y);
+  }
+  layer.output(y.channels_first());
 }
 
 constexpr Lowering kLowerings[] = {
     {"CenterCropPad", center_crop_pad, "Pad"},
     {"Concat", concat, "Concatenate"},
     {"DepthToSpace", depth_to_space, "DepthToSpace"},
+    {"DynamicSlice", slice, "Slice"},
     {"Expand", [](Layer& layer) { layer.output(layer.moved_input().broadcast_to(layer.input(1))); },
      "Broadcast"},
     {"Flatten", flatten, "Reshape"},

@@ -13,6 +13,7 @@ struct FloatFormat {
   int fraction_bits = 0;
   int least_exponent = 0;  ///< Of a normal number.
   float most = 0;
+  bool always_saturates = false;  ///< It has neither an infinity nor a NaN.
 };
 
 FloatFormat format_of(ElementType type) {
@@ -21,14 +22,16 @@ FloatFormat format_of(ElementType type) {
     case ElementType::Float8E4M3FnUz: return {3, -7, 240};
     case ElementType::Float8E5M2: return {2, -14, 57344};
     case ElementType::Float8E5M2FnUz: return {2, -15, 57344};
-    case ElementType::Float4E2M1: return {1, 0, 6};
+    case ElementType::Float6E2M3: return {3, 0, 7.5F, true};
+    case ElementType::Float6E3M2: return {2, -2, 28, true};
+    case ElementType::Float4E2M1: return {1, 0, 6, true};
     default: unsupported("float8e8m0 is implemented only for weights");
   }
 }
 
 Term rounded_float(Layer& layer, Term x, ElementType type) {
   const FloatFormat format = format_of(type);
-  const bool saturates = layer.flag("saturate", true) || type == ElementType::Float4E2M1;
+  const bool saturates = layer.flag("saturate", true) || format.always_saturates;
   const float bound = saturates ? format.most : 2 * format.most;
   const Term finite = x.unary(UnaryKind::Clamp, -bound, bound);
   constexpr double kExponentBits = 0x7F800000;

@@ -6,13 +6,6 @@ namespace {
 using op::ReduceKind;
 using op::UnaryKind;
 
-/// A vector with an entry for each channel, shaped to broadcast against `x`.
-Term per_channel(Term vector, Term x) {
-  vector = vector.cast(x.type()).with_rank(1);
-  if (x.shape().has_rank()) return vector.unsqueeze(integers_from(1, x.rank() - 1));
-  return vector.reshape_to(concatenate({vector.dimensions(), x.dimensions(2) * 0 + 1}));
-}
-
 float read_epsilon(Layer& layer) { return layer.real("epsilon", 1e-5F); }
 
 /// The type that a normalisation computes in.
@@ -22,17 +15,46 @@ DataType stash_type(Layer& layer, Term x) {
                                                                     : DataType::Float32;
 }
 
+struct Moments {
+  Term mean;
+  Term variance;
+};
+
+Moments moments_of(Term x, const Integers& axes) {
+  const Term mean = x.reduce(ReduceKind::Mean, axes);
+  return {mean, (x - mean).unary(UnaryKind::Square).reduce(ReduceKind::Mean, axes)};
+}
+
+/// Before opset 14, a node that names its running statistics as outputs is in training mode.
+bool is_training(Layer& layer) {
+  if (layer.opset() >= 14) return layer.flag("training_mode");
+  return !layer.flag("is_test") && !(layer.output_name(1).empty() && layer.output_name(2).empty());
+}
+
+/// Gives the batch's own statistics, and outputs the running ones, moved towards those.
+Moments train(Layer& layer, Term x, const Moments& running) {
+  Integers axes = integers_from(2, layer.flag("spatial", true) ? x.rank() : 0);
+  axes.insert(axes.begin(), 0);
+  const Moments kept = moments_of(x, axes);
+  const Moments own{kept.mean.squeeze(axes), kept.variance.squeeze(axes)};
+  const double momentum = layer.real("momentum", 0.9F);
+  const DataType type = layer.input(3).type();
+  layer.output(1, (running.mean * momentum + own.mean * (1 - momentum)).cast(type));
+  layer.output(2, (running.variance * momentum + own.variance * (1 - momentum)).cast(type));
+  layer.output(3, own.mean.cast(type));
+  return own;
+}
+
 void batch_normalization(Layer& layer) {
-  if (layer.flag("training_mode") || layer.output_count() > 1) {
-    unsupported("training mode isn't implemented");
-  }
   for (const char* name : {"momentum", "is_test"}) layer.accept(name);
   const Term x = layer.ranked_if_declared(layer.input(0), 0);
   const DataType type = stash_type(layer, x);
-  const Term deviation = (layer.input(4).cast(type) + read_epsilon(layer)).unary(UnaryKind::Sqrt);
-  Term scale = layer.input(1).cast(type) / deviation;
-  Term shift = layer.input(2).cast(type) - layer.input(3).cast(type) * scale;
   const Term wide = x.cast(type);
+  Moments moments{layer.input(3).cast(type), layer.input(4).cast(type)};
+  if (is_training(layer)) moments = train(layer, wide, moments);
+  const Term deviation = (moments.variance + read_epsilon(layer)).unary(UnaryKind::Sqrt);
+  Term scale = layer.input(1).cast(type) / deviation;
+  Term shift = layer.input(2).cast(type) - moments.mean * scale;
   if (layer.flag("spatial", true) || scale.shape().rank() == 1) {
     scale = per_channel(scale, wide);
     shift = per_channel(shift, wide);
@@ -48,11 +70,8 @@ void instance_normalization(Layer& layer) {
 
 void group_normalization(Layer& layer) {
   const Term x = layer.ranked_input(0);
-  const int64_t groups = layer.positive("num_groups");
-  const Term y = x.reshape({0, groups, -1})
-                     .cast(stash_type(layer, x))
-                     .apply(op::LayerNormalization{2, read_epsilon(layer)})
-                     .cast(x.type());
+  const Term y =
+      normalized_groups(x, layer.positive("num_groups"), read_epsilon(layer), stash_type(layer, x));
   const auto affine = [&](Term normal) {
     return normal * per_channel(layer.input(1), normal) + per_channel(layer.input(2), normal);
   };
@@ -75,8 +94,7 @@ void layer_normalization(Layer& layer) {
   const Term x = layer.ranked_input(0).cast(stash_type(layer, layer.input(0)));
   const DataType type = layer.data_type("stash_type", DataType::Float32);
   const Integers axes = integers_from(ops::normalize_axis(op.axis, x.rank()), x.rank());
-  const Term mean = x.reduce(ReduceKind::Mean, axes);
-  const Term variance = (x - mean).unary(UnaryKind::Square).reduce(ReduceKind::Mean, axes);
+  const auto [mean, variance] = moments_of(x, axes);
   layer.output(1, mean.cast(type));
   layer.output(2, (variance + op.epsilon).unary(UnaryKind::Rsqrt).cast(type));
 }
@@ -97,10 +115,17 @@ void skip_normalization(Layer& layer) {
 }
 
 void mean_variance_normalization(Layer& layer) {
-  const Integers axes = layer.has("axes") ? layer.integers("axes") : Integers{0, 2, 3};
-  const Term centred = layer.input(0) - layer.input(0).reduce(ReduceKind::Mean, axes);
-  const Term variance = centred.unary(UnaryKind::Square).reduce(ReduceKind::Mean, axes);
-  layer.output(centred / (variance.unary(UnaryKind::Sqrt) + 1e-9));
+  Integers axes = layer.has("axes") ? layer.integers("axes") : Integers{0, 2, 3};
+  if (axes.empty() || layer.flag("across_channels")) {
+    axes = integers_from(0, layer.ranked_input(0).rank());
+  }
+  const Term x = layer.input(0).widened();
+  const auto [mean, variance] = moments_of(x, axes);
+  Term y = x - mean;
+  if (layer.flag("normalize_variance", true)) {
+    y = y / (variance.unary(UnaryKind::Sqrt) + layer.real("epsilon", 1e-9F));
+  }
+  layer.output(y.cast(layer.input(0).type()));
 }
 
 void lp_normalization(Layer& layer) {
@@ -137,6 +162,19 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
+
+Term per_channel(Term vector, Term x) {
+  vector = vector.cast(x.type()).with_rank(1);
+  if (x.shape().has_rank()) return vector.unsqueeze(integers_from(1, x.rank() - 1));
+  return vector.reshape_to(concatenate({vector.dimensions(), x.dimensions(2) * 0 + 1}));
+}
+
+Term normalized_groups(Term x, int64_t groups, float epsilon, DataType stash) {
+  return x.reshape({0, groups, -1})
+      .cast(stash)
+      .apply(op::LayerNormalization{2, epsilon})
+      .cast(x.type());
+}
 
 Family normalization_family() { return kLowerings; }
 

@@ -12,17 +12,36 @@ namespace {
 
 std::unordered_map<std::string_view, const Lowering*> all_lowerings() {
   std::unordered_map<std::string_view, const Lowering*> lowerings;
-  for (const Family family : {attention_family(),     control_family(),
-                              einsum_family(),        elementwise_family(),
-                              indexing_family(),      machine_learning_family(),
-                              microsoft_family(),     movement_family(),
-                              normalization_family(), packed_weight_family(),
-                              pooling_family(),       product_family(),
-                              quantization_family(),  quantized_operator_family(),
-                              recurrent_family(),     reduction_family(),
-                              resampling_family(),    sequence_family(),
-                              signal_family(),        source_family()}) {
-    for (const Lowering& lowering : family) lowerings[lowering.op] = &lowering;
+  for (const auto family : {activation_family,
+                            aten_family,
+                            attention_family,
+                            bit_family,
+                            branch_family,
+                            cumulative_family,
+                            einsum_family,
+                            elementwise_family,
+                            gguf_family,
+                            indexing_family,
+                            legacy_family,
+                            loop_family,
+                            loss_family,
+                            machine_learning_family,
+                            microsoft_family,
+                            movement_family,
+                            ngram_family,
+                            normalization_family,
+                            packed_weight_family,
+                            pooling_family,
+                            product_family,
+                            quantization_family,
+                            quantized_operator_family,
+                            recurrent_family,
+                            reduction_family,
+                            resampling_family,
+                            sequence_family,
+                            signal_family,
+                            source_family}) {
+    for (const Lowering& lowering : family()) lowerings[lowering.op] = &lowering;
   }
   return lowerings;
 }

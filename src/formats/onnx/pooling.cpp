@@ -23,11 +23,34 @@ Term pool_input(Term x, const op::Pool& pool) {
   return x.with_rank(static_cast<int>(pool.size.size()) + 2).channels_last();
 }
 
+/// Multiplies the averages of `x` by the share of a window's taps that lie within the padded input.
+/// That is all of them, unless the window is the larger of the two.
+Term over_whole_windows(Term averages, Term x, const op::Pool& pool) {
+  const op::Window& window = pool.window;
+  if (window.padding != op::Padding::Explicit) return averages;
+  Term share = averages.scalar(1);
+  for (int axis = 0; axis < std::ssize(pool.size); ++axis) {
+    const auto size = static_cast<double>(pool.size[axis]);
+    const auto dilation = static_cast<double>(window.dilations[axis]);
+    const auto pads = static_cast<double>(window.pads_before[axis] + window.pads_after[axis]);
+    if (window.strides[axis] == 1 || pads >= (size - 1) * dilation) continue;
+    const Term taps = ((x.dimension(1 + axis).reshape({}) + (pads + dilation - 1)) / dilation)
+                          .binary(op::BinaryKind::Minimum, size);
+    share = share * (taps.cast(share.type()) / size);
+  }
+  return share.number() == 1 ? averages : averages * share;
+}
+
 void average_pool(Layer& layer) {
   op::Pool pool = read_pool(layer, PoolKind::Average);
   pool.count_padding = layer.flag("count_include_pad");
   layer.use_integers({0});
-  layer.output(pool_input(layer.input(0), pool).apply(pool, {}, layer.result()).channels_first());
+  const Term x = pool_input(layer.input(0), pool);
+  const Term y = x.apply(pool, {}, layer.result());
+  // Before opset 19, ONNX Runtime counts the overhang of a lone window too.
+  const bool counts_overhang =
+      pool.count_padding && !pool.ceil_mode && layer.opset() < 19 && !layer.runs_on_integers();
+  layer.output((counts_overhang ? over_whole_windows(y, x, pool) : y).channels_first());
 }
 
 /// A row-major index into the spatial axes of `x`, as a column-major one.
@@ -80,8 +103,8 @@ void lp_pool(Layer& layer) {
   }
   pool.ceil_mode = false;
   const double power = read_power(layer);
-  const Term sum =
-      powers(pool_input(layer.input(0), pool), power).apply(pool) * static_cast<double>(taps);
+  const Term x = powers(pool_input(layer.input(0), pool), power);
+  const Term sum = over_whole_windows(x.apply(pool), x, pool) * static_cast<double>(taps);
   layer.output(sum.binary(op::BinaryKind::Power, 1 / power).channels_first());
 }
 

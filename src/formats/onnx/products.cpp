@@ -62,7 +62,7 @@ void fused_conv(Layer& layer) {
   if (!layer.has("activation")) return layer.output(y);
   std::vector<float> parameters = layer.reals("activation_params");
   parameters.resize(2);
-  layer.output(y.apply(named_activation(layer.string("activation"), parameters[0], parameters[1])));
+  layer.output(activated(y, layer.string("activation"), parameters[0], parameters[1]));
 }
 
 void matmul(Layer& layer) {
@@ -84,15 +84,19 @@ Term scaled(Term x, float factor) {
 }
 
 void gemm(Layer& layer) {
-  const op::MatMul product{layer.flag("transA"), layer.flag("transB")};
+  op::MatMul product{layer.flag("transA"), layer.flag("transB")};
   const float alpha = layer.real("alpha", 1);
   const float beta = layer.real("beta", 1);
   layer.accept("broadcast");
   const auto [right, bias] =
       read_parameters(layer, product.transpose_right ? 0 : 1, alpha == 1 && beta == 1);
-  Term left = layer.input(0).with_rank(2);
+  Term left = layer.opset() < 29 ? layer.input(0).with_rank(2) : layer.input(0);
+  if (product.transpose_left) {
+    left = layer.ranked(left, 0);
+    product.transpose_left = left.rank() > 1;
+  }
   if (layer.runs_on_integers()) {
-    if (product.transpose_left) left = left.transpose({1, 0});
+    if (product.transpose_left) left = left.move_axis(-1, -2);
     const Term weights = product.transpose_right ? right : right.transpose({1, 0});
     layer.output(left.apply(op::FullyConnected{}, {weights, bias}, layer.result()));
     return;
@@ -105,18 +109,37 @@ void fused_gemm(Layer& layer) {
   std::vector<Symbol> inputs{layer.symbol(0), layer.symbol(1)};
   if (layer.has_input(2)) inputs.push_back(layer.symbol(2));
   const Term y = layer.term(layer.delegate("Gemm", inputs).value);
-  const op::Unary activation =
-      named_activation(layer.string("activation"), layer.real("activation_alpha", 0),
-                       layer.real("activation_beta", 0));
-  layer.output(y.apply(activation));
+  // Only Selu has a gamma, and it has no beta.
+  const char* second = layer.has("activation_gamma") ? "activation_gamma" : "activation_beta";
+  layer.output(activated(y, layer.string("activation"), layer.real("activation_alpha", 0),
+                         layer.real(second, 0)));
 }
 
 void fused_matmul(Layer& layer) {
-  if (layer.flag("transBatchA") || layer.flag("transBatchB")) {
-    unsupported("transposed batch axes aren't implemented");
-  }
+  const auto operand = [&](size_t index, std::string_view transposes_batch) {
+    return layer.flag(transposes_batch) ? layer.ranked_input(index).move_axis(0, -2)
+                                        : layer.input(index);
+  };
   const op::MatMul product{layer.flag("transA"), layer.flag("transB")};
-  layer.output(layer.input(0).apply(product, {layer.input(1)}) * layer.real("alpha", 1));
+  const Term left = operand(0, "transBatchA");
+  layer.output(left.apply(product, {operand(1, "transBatchB")}) * layer.real("alpha", 1));
+}
+
+/// A row at a time, so that only its own groups' weights are gathered at once.
+void grouped_matmul(Layer& layer) {
+  const Term weights = layer.input(1).with_rank(3);
+  const Term groups = layer.input(2).with_rank(2);
+  const op::MatMul product{.transpose_right = layer.flag("transB")};
+  const auto row = [&](const Trip& trip) {
+    const Term chosen = weights.gather(layer.term(trip.slices[1]));
+    return TripResult{.collected = {layer.term(trip.slices[0]).apply(product, {chosen})}};
+  };
+  const Term y = layer
+                     .term(layer.emitter().add_loop(
+                         {.scanned = {layer.input(0).with_rank(2), groups}}, row)[0])
+                     .reshape_to(concatenate({groups.dimensions(),
+                                              weights.dimension(product.transpose_right ? 1 : 2)}));
+  layer.output(layer.has_input(3) ? y + layer.input(3).with_rank(2).gather(groups) : y);
 }
 
 /// Samples the input under each tap, and then weighs the taps as one row of a convolution.
@@ -190,6 +213,7 @@ constexpr Lowering kLowerings[] = {
     {"Det", [](Layer& layer) { layer.output(layer.input(0).apply(op::Determinant{})); },
      "Determinant"},
     {"Gemm", gemm, "MatMul, Add"},
+    {"GroupedMatMul", grouped_matmul, "Loop, Gather, MatMul"},
     {"MatMul", matmul, "MatMul"},
     {"com.microsoft.FusedConv", fused_conv, "Convolution, Unary"},
     {"com.microsoft.FusedGemm", fused_gemm, "MatMul, Add, Unary"},

@@ -2,6 +2,8 @@
 
 #include "graph/recurrent.hpp"
 
+#include <cmath>
+
 #include "formats/onnx/families.hpp"
 
 namespace dunnock::onnx {
@@ -11,10 +13,38 @@ using op::UnaryKind;
 
 constexpr int kMostHidden = 1 << 28;
 
+/// An activation, and its parameters if it has any.
+struct Activation {
+  std::string_view name;
+  std::optional<float> alpha{};
+  std::optional<float> beta{};
+};
+
+/// With their parameters' defaults. NaN stands for one that must be given.
+constexpr Activation kActivations[] = {{"affine", 1.0F, 0.0F},
+                                       {"elu", 1.0F},
+                                       {"hardsigmoid", 0.2F, 0.5F},
+                                       {"hardswish"},
+                                       {"leakyrelu", 0.01F},
+                                       {"relu"},
+                                       {"scaledtanh", NAN, NAN},
+                                       {"sigmoid"},
+                                       {"softplus"},
+                                       {"softsign"},
+                                       {"tanh"},
+                                       {"thresholdedrelu", 1.0F}};
+
+Activation named(std::string_view name) {
+  for (const Activation& known : kActivations) {
+    if (names_activation(name, known.name)) return known;
+  }
+  unsupported("activation \"{}\" isn't implemented", name);
+}
+
 /// What the three layers share. Their inputs are X, W, R, B, sequence_lens and the first states.
 class Recurrence {
  public:
-  Recurrence(Layer& layer, int gates, const std::vector<op::Unary>& activations)
+  Recurrence(Layer& layer, int gates, const std::vector<Activation>& activations)
       : layer_(layer),
         gates_(gates),
         quantized_(layer.op() == "com.microsoft.DynamicQuantizeLSTM"),
@@ -30,8 +60,15 @@ class Recurrence {
 
   [[nodiscard]] int directions() const { return direction_ == 2 ? 2 : 1; }
 
-  [[nodiscard]] op::Unary activation(int direction, size_t index) const {
+  [[nodiscard]] const Activation& activation(int direction, size_t index) const {
     return activations_[direction * activations_per_direction_ + index];
+  }
+
+  [[nodiscard]] ir::Activations activations(int direction) const {
+    return [this, direction](size_t index, Value x) -> Value {
+      const auto& [name, alpha, beta] = activation(direction, index);
+      return activated(layer_.term(x), name, alpha.value_or(0), beta.value_or(0));
+    };
   }
 
   [[nodiscard]] Sequence sequence(int direction) const {
@@ -92,22 +129,19 @@ class Recurrence {
   [[nodiscard]] Term swapped(Term x) const { return batch_first_ ? x.transpose({1, 0, 2}) : x; }
 
   /// Only the activations that have parameters take them from the lists.
-  void read_activations(const std::vector<op::Unary>& defaults) {
+  void read_activations(const std::vector<Activation>& defaults) {
     activations_per_direction_ = defaults.size();
     const std::vector<float> alphas = layer_.reals("activation_alpha");
     const std::vector<float> betas = layer_.reals("activation_beta");
     size_t next_alpha = 0;
     size_t next_beta = 0;
     for (const std::string_view name : layer_.strings("activations")) {
-      const UnaryKind kind = named_activation(name, 0, 0).kind;
-      const bool has_beta = kind == UnaryKind::HardSigmoid;
-      float alpha = has_beta ? 0.2F : kind == UnaryKind::Elu ? 1 : 0.01F;
-      if ((has_beta || kind == UnaryKind::Elu || kind == UnaryKind::LeakyRelu) &&
-          next_alpha < alphas.size()) {
-        alpha = alphas[next_alpha++];
+      Activation& made = activations_.emplace_back(named(name));
+      if (made.alpha && next_alpha < alphas.size()) made.alpha = alphas[next_alpha++];
+      if (made.beta && next_beta < betas.size()) made.beta = betas[next_beta++];
+      if (std::isnan(made.alpha.value_or(0)) || std::isnan(made.beta.value_or(0))) {
+        invalid("activation \"{}\" needs its alpha and beta", name);
       }
-      const float beta = has_beta && next_beta < betas.size() ? betas[next_beta++] : 0.5F;
-      activations_.push_back(named_activation(name, alpha, beta));
     }
     if (activations_.empty()) {
       activations_ = defaults;
@@ -148,14 +182,14 @@ class Recurrence {
   size_t direction_;
   Term input_;
   int64_t size_;
-  std::vector<op::Unary> activations_;
+  std::vector<Activation> activations_;
   size_t activations_per_direction_ = 0;
 };
 
 /// ONNX derives the forget gate from the input gate, and the graph the other way round. The two
 /// agree, since 1 - sigmoid(x) is sigmoid(-x).
-void couple_gates(Layer& layer, Lstm& cell) {
-  if (cell.gate_activation.kind != UnaryKind::Sigmoid ||
+void couple_gates(Layer& layer, const Activation& of_gates, Lstm& cell) {
+  if (of_gates.name != "sigmoid" ||
       cell.sequence.dynamic_quantization != op::DynamicQuantization::None) {
     unsupported("input_forget is implemented only for float sigmoid gates");
   }
@@ -167,7 +201,7 @@ void couple_gates(Layer& layer, Lstm& cell) {
 }
 
 void lstm(Layer& layer) {
-  const Recurrence shared(layer, 4, {{UnaryKind::Sigmoid}, {UnaryKind::Tanh}, {UnaryKind::Tanh}});
+  const Recurrence shared(layer, 4, {{"sigmoid"}, {"tanh"}, {"tanh"}});
   std::vector<RecurrentOutputs> results;
   for (int direction = 0; direction < shared.directions(); ++direction) {
     const auto with_peephole = [&](int index) {
@@ -180,43 +214,37 @@ void lstm(Layer& layer) {
               .input_gate = with_peephole(0),
               .forget_gate = with_peephole(2),
               .cell_gate = shared.gate(direction, 3),
-              .output_gate = with_peephole(1),
-              .gate_activation = shared.activation(direction, 0),
-              .cell_activation = shared.activation(direction, 1),
-              .output_activation = shared.activation(direction, 2)};
-    if (layer.flag("input_forget")) couple_gates(layer, cell);
-    results.push_back(ir::lower(layer.emitter(), cell));
+              .output_gate = with_peephole(1)};
+    if (layer.flag("input_forget")) couple_gates(layer, shared.activation(direction, 0), cell);
+    results.push_back(ir::lower(layer.emitter(), cell, shared.activations(direction)));
   }
   shared.output(results);
 }
 
 void gru(Layer& layer) {
-  const Recurrence shared(layer, 3, {{UnaryKind::Sigmoid}, {UnaryKind::Tanh}});
+  const Recurrence shared(layer, 3, {{"sigmoid"}, {"tanh"}});
   std::vector<RecurrentOutputs> results;
   for (int direction = 0; direction < shared.directions(); ++direction) {
     Gru cell{.sequence = shared.sequence(direction),
              .update_gate = shared.gate(direction, 0),
              .reset_gate = shared.gate(direction, 1),
              .candidate_gate = shared.gate(direction, 2),
-             .reset_after_product = layer.flag("linear_before_reset"),
-             .gate_activation = shared.activation(direction, 0),
-             .candidate_activation = shared.activation(direction, 1)};
+             .reset_after_product = layer.flag("linear_before_reset")};
     if (cell.reset_after_product) {
       cell.candidate_gate.bias = shared.input_bias(direction, 2);
       cell.candidate_recurrent_bias = shared.recurrent_bias(direction, 2);
     }
-    results.push_back(ir::lower(layer.emitter(), cell));
+    results.push_back(ir::lower(layer.emitter(), cell, shared.activations(direction)));
   }
   shared.output(results);
 }
 
 void rnn(Layer& layer) {
-  const Recurrence shared(layer, 1, {{UnaryKind::Tanh}});
+  const Recurrence shared(layer, 1, {Activation{"tanh"}});
   std::vector<RecurrentOutputs> results;
   for (int direction = 0; direction < shared.directions(); ++direction) {
-    const Rnn cell{shared.sequence(direction), shared.gate(direction, 0),
-                   shared.activation(direction, 0)};
-    results.push_back(ir::lower(layer.emitter(), cell));
+    const Rnn cell{shared.sequence(direction), shared.gate(direction, 0)};
+    results.push_back(ir::lower(layer.emitter(), cell, shared.activations(direction)));
   }
   shared.output(results);
 }

@@ -85,12 +85,6 @@ void arg_reduce(Layer& layer) {
       layer.axis(0), kLargest, layer.flag("keepdims", true), layer.flag("select_last_index")}));
 }
 
-void cumulative_sum(Layer& layer) {
-  layer.output(
-      layer.input(0).apply(op::CumulativeSum{layer.flag("exclusive"), layer.flag("reverse")},
-                           {layer.input(1).reshape({})}));
-}
-
 void top_k(Layer& layer) {
   layer.accept("sorted");  // Sorted results suit either value.
   const Term count = layer.has("k") ? layer.list({layer.integer("k")}) : layer.input(1);
@@ -134,7 +128,6 @@ void hardmax(Layer& layer) {
 constexpr Lowering kLowerings[] = {
     {"ArgMax", arg_reduce<true>, "ArgReduce"},
     {"ArgMin", arg_reduce<false>, "ArgReduce"},
-    {"CumSum", cumulative_sum, "CumulativeSum"},
     {"Hardmax", hardmax, "ArgReduce, ScatterElements"},
     {"LogSoftmax", softmax<true>, "Softmax"},
     {"ReduceL1", reduce_l1, "Unary, Reduce"},

@@ -197,9 +197,68 @@ void roi_align(Layer& layer) {
   layer.output(x.apply(op, {layer.input(1), layer.input(2)}).channels_first());
 }
 
+/// The pixels that the bins of each region cover along one axis.
+struct Bins {
+  /// [regions, bins, the most in a bin]. A smaller bin repeats its last.
+  Term pixels;
+  Term are_filled;  ///< [regions, bins]
+};
+
+/// `first` and `last` are columns of whole numbers, with a row for each region.
+Bins cut_into_bins(Term first, Term last, int64_t count, Term size) {
+  using op::BinaryKind;
+  const Term step = (last - first + 1).binary(BinaryKind::Maximum, 1).cast(DataType::Float32) /
+                    static_cast<double>(count);
+  const Term bin = size.list({count}).iota().cast(DataType::Float32);
+  const auto edge = [&](Term offset) {
+    return (first + offset.cast(DataType::Int64)).clamp(size.scalar(0), size);
+  };
+  const Term start = edge((bin * step).unary(op::UnaryKind::Floor));
+  const Term end = edge(((bin + 1) * step).unary(op::UnaryKind::Ceil));
+  const Term most =
+      (end - start).apply(op::Reduce{op::ReduceKind::Max}).binary(BinaryKind::Maximum, 1);
+  const Term pixels = (start.unsqueeze({2}) + most.iota())
+                          .binary(BinaryKind::Minimum, end.unsqueeze({2}) - 1)
+                          .binary(BinaryKind::Maximum, 0);
+  return {pixels, start.compare(op::CompareKind::Less, end)};
+}
+
+void max_roi_pool(Layer& layer) {
+  const Term x = layer.input(0).with_rank(4).channels_last();
+  const Term regions = layer.input(1).with_sizes({kDynamic, 5});
+  const Integers counts = layer.integers("pooled_shape");
+  if (counts.size() != 2 || std::ranges::min(counts) < 1) {
+    invalid("pooled_shape must be a positive height and width");
+  }
+  // Ties round away from zero.
+  const Term scaled = (regions * layer.real("spatial_scale", 1)).cast(DataType::Float64);
+  const Term corners = (scaled + scaled.unary(op::UnaryKind::Sign) * 0.5).cast(DataType::Int64);
+  const auto corner = [&](int column) { return corners.slice(1, column, column + 1); };
+  const Bins rows = cut_into_bins(corner(2), corner(4), counts[0], x.dimension(1));
+  const Bins columns = cut_into_bins(corner(1), corner(3), counts[1], x.dimension(2));
+  const Term images = regions.at(0, 1).cast(DataType::Int64).unsqueeze({1, 2});
+  const Term lines = x.reshape_to(concatenate({x.count(0, 2), x.dimensions(2)}));
+  const auto pool_region = [&](const Trip& trip) {
+    const Term band =
+        lines.gather(layer.term(trip.slices[0])).reduce(op::ReduceKind::Max, {1}, false);
+    const Term taps = band.gather(layer.term(trip.slices[1]), 1);
+    return TripResult{.collected = {taps.reduce(op::ReduceKind::Max, {2}, false)}};
+  };
+  const LoopInputs loop{.scanned = {images * x.dimension(1) + rows.pixels, columns.pixels}};
+  const Term y =
+      layer.term(layer.emitter().add_loop(loop, pool_region)[0])
+          .reshape_to(concatenate({regions.dimension(0), layer.list(counts), x.dimension(3)}));
+  const Term filled = rows.are_filled.unsqueeze({2, 3}).binary(
+      op::BinaryKind::And, columns.are_filled.unsqueeze({1, 3}));
+  layer.output(filled.select(y, y.scalar(0))
+                   .with_sizes({regions.size(0), counts[0], counts[1], x.size(3)})
+                   .channels_first());
+}
+
 constexpr Lowering kLowerings[] = {
     {"AffineGrid", affine_grid, "Range, MatMul"},
     {"GridSample", grid_sample, "GridSample"},
+    {"MaxRoiPool", max_roi_pool, "Loop, Gather, Reduce"},
     {"Resize", resize, "Resize"},
     {"RoiAlign", roi_align, "RoiAlign"},
     {"Upsample", upsample, "Resize"},

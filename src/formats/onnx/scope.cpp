@@ -14,6 +14,13 @@ constexpr size_t kOperands = 32;
 /// Likewise this much of a name.
 constexpr size_t kNameBytes = 1024;
 
+/// The newest version of each domain that the lowerings follow.
+constexpr std::pair<std::string_view, int64_t> kNewestVersions[] = {{"", 29},
+                                                                    {"ai.onnx.ml", 5},
+                                                                    {"com.microsoft", 1},
+                                                                    {"com.microsoft.nchwc", 1},
+                                                                    {"org.pytorch.aten", 1}};
+
 bool any_unknown(const std::vector<Symbol>& symbols) {
   return std::ranges::any_of(symbols, &Symbol::is_unknown);
 }
@@ -131,7 +138,7 @@ std::vector<Symbol> Scope::lower_body(const proto::Graph& body,
     throw Error(ErrorKind::Unsupported, reasons);
   }
   for (Symbol& symbol : symbols) {
-    if (!symbol.items) symbol = {inner.plain(symbol)};
+    if (!symbol.items) symbol = {.value = inner.plain(symbol), .narrow_type = symbol.narrow_type};
   }
   return symbols;
 }
@@ -144,6 +151,17 @@ void Scope::count_nodes(size_t count) const {
   }
 }
 
+void Scope::require_known_version(const proto::Node& node) const {
+  const auto given = opsets_->find(node.domain);
+  for (const auto& [domain, newest] : kNewestVersions) {
+    if (domain != node.domain || given == opsets_->end() || given->second <= newest) continue;
+    unsupported(
+        "the model uses opset {} of {}, whose operators may have changed since opset {}, the "
+        "newest that this release knows; export it with that opset, or upgrade Dunnock",
+        given->second, domain.empty() ? "ONNX" : domain, newest);
+  }
+}
+
 void Scope::lower_node(const proto::Node& node) {
   count_nodes(1 + (node.inputs.size() + node.outputs.size() + node.attributes.size()) / kOperands);
   const std::string name = prefix_ + std::string(node.name);
@@ -152,13 +170,14 @@ void Scope::lower_node(const proto::Node& node) {
   std::vector<Symbol> inputs;
   for (const std::string_view input : node.inputs) {
     inputs.push_back(input.empty() ? Symbol{} : at(input));
-    if (const auto& items = inputs.back().items) count_nodes(items->size() / kOperands);
+    if (const auto& items = inputs.back().items) count_nodes(listed_count(*items) / kOperands);
   }
   const auto function = importer_.functions.find({node.op, node.overload});
   const auto lowering = importer_.lowerings.find(node.op);
+  const bool is_function = function != importer_.functions.end();
+  if (!is_function && registered(node) == nullptr) require_known_version(node);
   std::vector<Symbol> outputs;
   try {
-    const bool is_function = function != importer_.functions.end();
     if (registered(node) != nullptr || (!is_function && lowering == importer_.lowerings.end())) {
       outputs = add_custom(node, inputs);
     } else if (is_function) {
@@ -198,7 +217,12 @@ std::vector<Symbol> Scope::call(const proto::Function& function, const proto::No
   inner.outer_ = nullptr;
   inner.arguments_ = &arguments;
   inner.prefix_ = text("{}{}/", prefix_, node.name);
-  if (function.opsets.contains("")) inner.opsets_ = &function.opsets;
+  proto::Opsets opsets;
+  for (const auto& known : kNewestVersions) {
+    const proto::Opsets& from = function.opsets.contains(known.first) ? function.opsets : *opsets_;
+    if (const auto found = from.find(known.first); found != from.end()) opsets.insert(*found);
+  }
+  inner.opsets_ = &opsets;
   for (size_t i = 0; i < body.inputs.size(); ++i) {
     inner.symbols_[body.inputs[i].name] = i < inputs.size() ? inputs[i] : Symbol{};
   }

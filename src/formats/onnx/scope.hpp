@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "formats/onnx/items.hpp"
 #include "formats/onnx/tensors.hpp"
 #include "formats/onnx/term.hpp"
 #include "graph/module.hpp"
@@ -24,12 +25,8 @@ struct Symbol {
   /// Whether it comes from a refused node, so that not even its type can be relied on.
   bool is_unknown = false;
   /// A sequence has these in place of a value.
-  std::optional<std::vector<Value>> items{};
-  /// If a sequence's length is known only at run time, it has no items, and they are stacked here.
-  Value stacked = Value::None;
+  std::optional<Items> items{};
 };
-
-class Layer;
 
 /// How one ONNX operator is lowered.
 struct Lowering {
@@ -85,6 +82,8 @@ class Scope {
  private:
   /// Throws past the limit.
   void count_nodes(size_t count) const;
+  /// Throws if the version of the node's domain is newer than the importer knows.
+  void require_known_version(const proto::Node& node) const;
   void lower_node(const proto::Node& node);
   std::vector<Symbol> call(const proto::Function& function, const proto::Node& node,
                            const std::vector<Symbol>& inputs);

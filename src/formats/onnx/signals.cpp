@@ -15,28 +15,36 @@ Term single(Layer& layer, size_t index, DataType type = DataType::Int64) {
   return layer.input(index).reshape({}).cast(type);
 }
 
+/// The real signal that has these first frequencies. Each but the constant and the fastest stands
+/// for its mirror image too, whose wave has the same real part.
+Term real_signal(Term spectrum, int axis, Term length) {
+  if (!length) length = (spectrum.dimension(axis).reshape({}) - 1) * 2;
+  const Term kept = spectrum.slice(axis, length.list({0}), length.reshape({1}) / 2 + 1);
+  const Term twice = kept.dimension(axis).iota() * 2;
+  const Term has_mirror = twice.compare(CompareKind::Greater, 0)
+                              .binary(BinaryKind::And, twice.compare(CompareKind::Less, length));
+  const Term weights = has_mirror.cast(kept.type()) + 1;
+  return (kept * weights.along(kept, axis))
+      .apply(op::Fourier{.axis = axis, .inverse = true}, {length})
+      .slice(-1, 0, 1);
+}
+
 void dft(Layer& layer) {
-  op::Fourier op{layer.axis(layer.opset() < 20 ? 1 : -2), layer.flag("inverse"),
-                 layer.flag("onesided")};
-  if (op.inverse && op.one_sided) unsupported("a one-sided inverse isn't implemented");
-  const Term x = layer.input(0);
+  const bool inverse = layer.flag("inverse");
+  const bool one_sided = layer.flag("onesided");
   const Term length = layer.has_input(1) ? single(layer, 1) : layer.none();
-  if (!layer.has_input(2)) return layer.output(x.apply(op, {length}));
-  // The axis comes at run time, if it isn't a constant: swap it with the first, and back.
-  const int rank = layer.ranked_input(0).rank();
-  const Term given = single(layer, 2);
-  if (const auto axis = given.integers()) {
-    op.axis = ops::normalize_axis(axis->front(), rank);
-    return layer.output(x.apply(op, {length}));
+  const auto transform = [&](Term x, int axis) {
+    if (inverse && one_sided) return real_signal(layer.ranked(x, 0), axis, length);
+    return x.apply(op::Fourier{axis, inverse, one_sided}, {length});
+  };
+  const int fixed_axis = layer.axis(layer.opset() < 20 ? 1 : -2);
+  if (!layer.has_input(2)) return layer.output(transform(layer.input(0), fixed_axis));
+  const Term x = layer.ranked_input(0);
+  if (const auto axis = single(layer, 2).integers()) {
+    return layer.output(transform(x, ops::normalize_axis(axis->front(), x.rank())));
   }
-  const Term axes = layer.list(integers_from(0, rank));
-  const Term axis = axes.gather(given);
-  const Term order =
-      axes.compare(CompareKind::Equal, 0)
-          .select(axis, axes.compare(CompareKind::Equal, axis).select(axes.scalar(0), axes));
-  op.axis = 0;
-  layer.output(
-      x.apply(op::Transpose{}, {order}).apply(op, {length}).apply(op::Transpose{}, {order}));
+  const Term order = x.swap_with_first(single(layer, 2));
+  layer.output(transform(x.apply(op::Transpose{}, {order}), 0).apply(op::Transpose{}, {order}));
 }
 
 void stft(Layer& layer) {
@@ -60,6 +68,11 @@ void cosine_window(Layer& layer, std::initializer_list<double> weights) {
   for (const double weight : weights)
     sum = sum + (angle * harmonic++).unary(UnaryKind::Cos) * weight;
   layer.output(sum.cast(layer.data_type("output_datatype", DataType::Float32)));
+}
+
+void hamming_window(Layer& layer) {
+  if (layer.opset() < 29) return cosine_window(layer, {25.0 / 46, -21.0 / 46});
+  cosine_window(layer, {layer.real("alpha", 0.54F), -layer.real("beta", 0.46F)});
 }
 
 void mel_weight_matrix(Layer& layer) {
@@ -93,11 +106,7 @@ constexpr Lowering kLowerings[] = {
      },
      "Range, Unary"},
     {"DFT", dft, "Fourier"},
-    {"HammingWindow",
-     [](Layer& layer) {
-       cosine_window(layer, {25.0 / 46, -21.0 / 46});
-     },
-     "Range, Unary"},
+    {"HammingWindow", hamming_window, "Range, Unary"},
     {"HannWindow",
      [](Layer& layer) {
        cosine_window(layer, {0.5, -0.5});

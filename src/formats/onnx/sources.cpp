@@ -37,6 +37,12 @@ void shape(Layer& layer) {
 }
 
 void range(Layer& layer) {
+  // Each element is computed from its index, in double precision.
+  const DataType type = layer.input(0).type();
+  const DataType stash = layer.data_type("stash_type", DataType::Float32);
+  if (is_float(type) && size_of(type) == 2 && (!is_float(stash) || size_of(stash) == 2)) {
+    unsupported("a stash_type of {} isn't implemented", to_string(stash));
+  }
   layer.output(layer.input(0).reshape({}).apply(
       op::Range{}, {layer.input(1).reshape({}), layer.input(2).reshape({})}));
 }

@@ -23,7 +23,7 @@ struct Element {
 };
 
 /// In the order of ElementType.
-constexpr std::array<Element, 27> kElements{{
+constexpr std::array<Element, 29> kElements{{
     {"undefined"},
     {"float", DataType::Float32},
     {"uint8", DataType::UInt8},
@@ -51,6 +51,8 @@ constexpr std::array<Element, 27> kElements{{
     {"float8e8m0", DataType::Float32, 8},
     {"uint2", DataType::UInt8, 2},
     {"int2", DataType::Int8, 2},
+    {"float6e2m3", DataType::Float32, 6},
+    {"float6e3m2", DataType::Float32, 6},
 }};
 
 const Element& element_of(ElementType type) {
@@ -77,8 +79,38 @@ float small_float(ElementType type, int code) {
     case ElementType::Float8E5M2: return from_float16(static_cast<uint16_t>(code << 8));
     case ElementType::Float8E5M2FnUz: return code == 0x80 ? kNan : from_fields(code, 5, 2, 16);
     case ElementType::Float8E8M0: return code == 0xFF ? kNan : std::ldexp(1.0F, code - 127);
+    case ElementType::Float6E2M3: return from_fields(code, 2, 3, 1);
+    case ElementType::Float6E3M2: return from_fields(code, 3, 2, 3);
     default: return from_fields(code, 2, 1, 1);
   }
+}
+
+/// A field starts every `pitch` bits.
+Tensor widen_fields(std::span<const std::byte> packed, ElementType type, const Shape& shape,
+                    int pitch) {
+  const int bits = is_widened(type) ? element_of(type).bits : 8;
+  const int64_t count = shape.element_count();
+  if (divide_up(checked_multiply(count, pitch), 8) != std::ssize(packed)) {
+    invalid("{} bytes of data don't make a tensor of {}{}", packed.size(), element_of(type).name,
+            to_string(shape));
+  }
+  const auto field = [&](int64_t index) {
+    const int64_t first = index * pitch;
+    const int pair = static_cast<int>(packed[first / 8]) |
+                     (static_cast<int>(packed[(first + bits - 1) / 8]) << 8);
+    return (pair >> (first % 8)) & ((1 << bits) - 1);
+  };
+  Tensor wide = uninitialized_tensor(holding_type(type), shape);
+  if (is_float(wide.type())) {
+    const std::span<float> values = wide.mutable_values<float>();
+    for (int64_t i = 0; i < count; ++i) values[i] = small_float(type, field(i));
+  } else {
+    const int sign = is_unsigned(wide.type()) ? 0 : 1 << (bits - 1);
+    const std::span<std::byte> values = wide.mutable_bytes();
+    for (int64_t i = 0; i < count; ++i)
+      values[i] = static_cast<std::byte>((field(i) ^ sign) - sign);
+  }
+  return wide;
 }
 
 std::span<const std::byte> as_bytes(std::string_view view) {
@@ -122,27 +154,19 @@ IntegerRange integer_range(ElementType type) {
   return {low, low + count - 1};
 }
 
+int bits_of(ElementType type) {
+  return is_widened(type) ? element_of(type).bits
+                          : 8 * static_cast<int>(size_of(holding_type(type)));
+}
+
 Tensor widen(std::span<const std::byte> packed, ElementType type, const Shape& shape) {
-  const int bits = is_widened(type) ? element_of(type).bits : 8;
-  const int64_t count = shape.element_count();
-  if (divide_up(count, 8 / bits) != std::ssize(packed)) {
-    invalid("{} bytes of data don't make a tensor of {}{}", packed.size(), element_of(type).name,
-            to_string(shape));
-  }
-  const auto field = [&](int64_t index) {
-    return (static_cast<int>(packed[index * bits / 8]) >> (index * bits % 8)) & ((1 << bits) - 1);
-  };
-  Tensor wide = uninitialized_tensor(holding_type(type), shape);
-  if (is_float(wide.type())) {
-    const std::span<float> values = wide.mutable_values<float>();
-    for (int64_t i = 0; i < count; ++i) values[i] = small_float(type, field(i));
-  } else {
-    const int sign = is_unsigned(wide.type()) ? 0 : 1 << (bits - 1);
-    const std::span<std::byte> values = wide.mutable_bytes();
-    for (int64_t i = 0; i < count; ++i)
-      values[i] = static_cast<std::byte>((field(i) ^ sign) - sign);
-  }
-  return wide;
+  return widen_fields(packed, type, shape, is_widened(type) ? bits_of(type) : 8);
+}
+
+Tensor values_of_codes(ElementType type) {
+  std::vector<std::byte> codes(size_t{1} << bits_of(type));
+  for (size_t code = 0; code < codes.size(); ++code) codes[code] = static_cast<std::byte>(code);
+  return widen_fields(codes, type, {std::ssize(codes)}, 8);
 }
 
 Tensor TensorReader::read(const proto::Tensor& tensor) const {
@@ -151,8 +175,12 @@ Tensor TensorReader::read(const proto::Tensor& tensor) const {
     const Shape shape = checked_shape(type, tensor.dimensions);
     Tensor values;
     if (is_widened(tensor.type)) {
-      const int64_t size = divide_up(shape.element_count(), 8 / element_of(tensor.type).bits);
-      values = widen(read_stored(tensor, DataType::UInt8, {size}).bytes(), tensor.type, shape);
+      // An entry of int32_data holds a whole number of fields.
+      const int bits = bits_of(tensor.type);
+      const int pitch = tensor.integers.empty() ? bits : 8 / (8 / bits);
+      const int64_t size = divide_up(checked_multiply(shape.element_count(), pitch), 8);
+      const Tensor stored = read_stored(tensor, DataType::UInt8, {size});
+      values = widen_fields(stored.bytes(), tensor.type, shape, pitch);
     } else if (type == DataType::Bool) {
       values = uninitialized_tensor(type, shape);
       const Tensor stored = read_stored(tensor, DataType::UInt8, shape);

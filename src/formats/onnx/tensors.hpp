@@ -12,13 +12,17 @@
 
 namespace dunnock::onnx {
 
-/// The type that holds these elements. Integers of 2 and 4 bits are held in 8, and floats of 4 and
+/// The type that holds these elements. Integers of 2 and 4 bits are held in 8, and floats of 4 to
 /// 8 bits in float32. Throws ErrorKind::Unsupported for strings and complex numbers.
 DataType holding_type(proto::ElementType type);
 bool has_holding_type(proto::ElementType type);
 /// As holding_type, but refuses a type that would be widened.
 DataType exact_type(proto::ElementType type);
 bool is_widened(proto::ElementType type);
+/// The width of an element in the file.
+int bits_of(proto::ElementType type);
+/// The value of each code of a type that is held widened, in its holding type.
+Tensor values_of_codes(proto::ElementType type);
 /// The values of an integer type that is held widened.
 IntegerRange integer_range(proto::ElementType type);
 
@@ -43,7 +47,7 @@ class TensorReader {
   Limits limits_;
 };
 
-/// Widens `shape`'s worth of fields of 2, 4 or 8 bits, lowest first, into their holding type.
+/// Widens `shape`'s worth of fields of 2 to 8 bits, lowest first, into their holding type.
 Tensor widen(std::span<const std::byte> packed, proto::ElementType type, const Shape& shape);
 
 }  // namespace dunnock::onnx

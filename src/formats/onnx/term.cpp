@@ -84,6 +84,10 @@ Term Term::clamp(Term low, Term high) const {
 
 Term Term::cast(DataType type) const { return with(emit_->cast(value_, type)); }
 
+Term Term::widened() const {
+  return is_float(type()) && type() != DataType::Float64 ? cast(DataType::Float32) : *this;
+}
+
 Term Term::encoded(const Quantization& quantization) const {
   TensorInfo wanted = info();
   if (wanted.quantization == quantization) return *this;
@@ -121,6 +125,26 @@ Term Term::with_rank(int rank) const {
     invalid("an input must have rank {}, but is {}", rank, to_string(info()));
   }
   return *this;
+}
+
+Term Term::with_sizes(const Shape& shape) const {
+  if (!shape.has_rank()) return *this;
+  const Term x = with_rank(shape.rank());
+  Integers sizes;
+  bool shows_more = false;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    sizes.push_back(std::max<int64_t>(shape[axis], 0));
+    shows_more |= shape[axis] > 0 && x.size(axis) == kDynamic;
+  }
+  return shows_more ? x.reshape(sizes) : x;
+}
+
+Term Term::shaped_like(Term other) const {
+  return reshape_to(other.dimensions()).with_sizes(other.shape());
+}
+
+Term Term::along(Term x, int axis) const {
+  return unsqueeze(integers_from(1, axis < 0 ? -axis : x.rank() - axis));
 }
 
 Term Term::transpose(const Integers& permutation) const {
@@ -173,6 +197,18 @@ Term Term::dimensions(int64_t first, int64_t last) const {
 
 Term Term::dimension(int axis) const { return with(emit_->dimension(value_, axis)); }
 
+Term Term::axes() const { return dimensions().dimension(0).iota(); }
+
+Term Term::swap_with_first(Term axis) const {
+  if (const auto known = axis.reshape({}).integers(); known && shape().has_rank()) {
+    std::ignore = ops::normalize_axis(known->front(), rank());
+  }
+  const Term all = axes();
+  const Term other = all.gather(axis.reshape({}));
+  return all.compare(op::CompareKind::Equal, 0)
+      .select(other, all.compare(op::CompareKind::Equal, other).select(all.scalar(0), all));
+}
+
 Term Term::count(int64_t first, int64_t last) const {
   return dimensions(first, last).reduce(op::ReduceKind::Product, {0});
 }
@@ -197,6 +233,17 @@ Term concatenate(const std::vector<Term>& parts, int axis) {
 Term stack(std::vector<Term> parts, int axis) {
   for (Term& part : parts) part = part.unsqueeze({axis});
   return concatenate(parts, axis);
+}
+
+Term running_sums(Term values) {
+  return values.apply(op::CumulativeSum{}, {values.emitter().scalar(DataType::Int64, 0)});
+}
+
+Term runs_of(Term starts, Term count) {
+  const Term marks = starts.scalar(0).broadcast_to(count + 1).apply(
+      op::ScatterElements{0, op::ScatterKind::Add},
+      {starts, starts.scalar(1).broadcast_to(starts.dimensions())});
+  return running_sums(marks).slice(0, 0, -1) - 1;
 }
 
 Integers integers_from(int64_t first, int64_t last) {

@@ -62,6 +62,8 @@ class Term {
   [[nodiscard]] Term select(Term if_true, Term if_false) const;
   [[nodiscard]] Term clamp(Term low, Term high) const;
   [[nodiscard]] Term cast(DataType type) const;
+  /// In float32, if it is a narrower float.
+  [[nodiscard]] Term widened() const;
   /// The same stored values under another quantisation, or none.
   [[nodiscard]] Term encoded(const Quantization& quantization) const;
   [[nodiscard]] Term reduce(op::ReduceKind kind, const Integers& axes, bool keep = true) const;
@@ -74,6 +76,11 @@ class Term {
   [[nodiscard]] Term flatten(int axis) const;
   /// This, in a form whose rank is known. Throws if it is known to be another.
   [[nodiscard]] Term with_rank(int rank) const;
+  /// This, in a form that shows whatever is known of `shape`, which it is sure to have.
+  [[nodiscard]] Term with_sizes(const Shape& shape) const;
+  [[nodiscard]] Term shaped_like(Term other) const;
+  /// This vector, shaped to broadcast along one axis of `x`.
+  [[nodiscard]] Term along(Term x, int axis) const;
   [[nodiscard]] Term transpose(const Integers& permutation) const;
   [[nodiscard]] Term move_axis(int from, int to) const;
   [[nodiscard]] Term channels_last() const { return move_axis(1, -1); }
@@ -89,6 +96,10 @@ class Term {
   /// Some of its dimensions, as an int64 vector that is a constant wherever they are known.
   [[nodiscard]] Term dimensions(int64_t first = 0, int64_t last = kEnd) const;
   [[nodiscard]] Term dimension(int axis) const;
+  /// The numbers of its axes, as an int64 vector.
+  [[nodiscard]] Term axes() const;
+  /// The permutation that swaps its first axis with another, and so undoes itself.
+  [[nodiscard]] Term swap_with_first(Term axis) const;
   /// The product of some of its dimensions, as int64[1].
   [[nodiscard]] Term count(int64_t first = 0, int64_t last = kEnd) const;
   /// 0, 1 and so on, up to but without this single number.
@@ -112,6 +123,12 @@ Term operator/(Term left, double right);
 Term concatenate(const std::vector<Term>& parts, int axis = 0);
 /// Joins the parts along a new axis.
 Term stack(std::vector<Term> parts, int axis = 0);
+
+/// The running sums of a vector.
+Term running_sums(Term values);
+/// For each of `count` positions, the last of the runs that starts at or before it. `starts` don't
+/// fall, and the first is 0.
+Term runs_of(Term starts, Term count);
 
 /// `first`, and each integer after it that is less than `last`.
 Integers integers_from(int64_t first, int64_t last);
