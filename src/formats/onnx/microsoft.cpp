@@ -53,8 +53,8 @@ void fused_matmul_activation(Layer& layer) {
   const Term y = lower_as(layer, "com.microsoft.FusedMatMul");
   const std::string_view name = layer.string("activation");
   layer.output(name == "Softmax" ? y.apply(op::Softmax{layer.axis(-1, "activation_axis")})
-                                 : y.apply(named_activation(name, layer.real("activation_alpha", 0),
-                                                            layer.real("activation_beta", 0))));
+                                 : activated(y, name, layer.real("activation_alpha", 0),
+                                             layer.real("activation_beta", 0)));
 }
 
 template <bool kSkip>
@@ -74,8 +74,8 @@ void group_norm(Layer& layer) {
     output(1, x);
   }
   const Term planes = x.cast(DataType::Float32).channels_first();
-  const Term normal = planes.reshape({0, layer.positive("groups"), -1})
-                          .apply(op::LayerNormalization{2, layer.real("epsilon", 1e-5F)})
+  const Term normal = normalized_groups(planes, layer.positive("groups"),
+                                        layer.real("epsilon", 1e-5F), planes.type())
                           .reshape_to(planes.dimensions())
                           .with_rank(4)
                           .channels_last();
