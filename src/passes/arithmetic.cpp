@@ -18,18 +18,21 @@ std::optional<double> scalar_beside(const Rewriter& graph, Value x, Value other)
   return scalar_of(graph, other);
 }
 
-Value plain_power(Rewriter& graph, Value x, double exponent) {
+Value plain_power(Rewriter& graph, const Node& node, double exponent) {
+  const Value x = node.inputs[0];
   if (exponent == 1) return x;
   if (exponent == 2) return graph.unary(UnaryKind::Square, x);
+  if (exponent == 0.5) return graph.unary(UnaryKind::Sqrt, x);
+  if (exponent == -1) return graph.unary(UnaryKind::Reciprocal, x);
+  // The rest round twice.
+  if (graph.feeds_jump(node)) return Value::None;
   if (exponent == 3)
     return graph.binary(BinaryKind::Multiply, graph.unary(UnaryKind::Square, x), x);
-  if (exponent == 0.5) return graph.unary(UnaryKind::Sqrt, x);
-  if (exponent == -0.5) return graph.unary(UnaryKind::Rsqrt, x);
-  if (exponent == -1) return graph.unary(UnaryKind::Reciprocal, x);
-  return Value::None;
+  return exponent == -0.5 ? graph.unary(UnaryKind::Rsqrt, x) : Value::None;
 }
 
-Value inverse_root(Rewriter& graph, Value root) {
+Value inverse_root(Rewriter& graph, const Node& node, Value root) {
+  if (graph.feeds_jump(node)) return Value::None;
   const Value x = operand_of(graph, root, UnaryKind::Sqrt);
   return x == Value::None || graph.uses(root) != 1 ? Value::None : graph.unary(UnaryKind::Rsqrt, x);
 }
@@ -45,15 +48,32 @@ Value bound_as_clamp(Rewriter& graph, const Node& node) {
   return Value::None;
 }
 
-/// A scalar factor joins another before it, or makes a Sum into a Mean.
-Value merge_factor(Rewriter& graph, const Affine& step) {
-  if (step.offset != 0 || graph.uses(step.x) != 1) return Value::None;
+bool is_power_of_two(double value) {
+  int exponent = 0;
+  return std::abs(std::frexp(value, &exponent)) == 0.5;
+}
+
+/// Two factors become one only if that rounds alike, or if they merely undo each other after a hard
+/// swish, which has left the first of them over.
+Value merge_factors(Rewriter& graph, const Node& node, const Affine& step) {
   const Node* before = graph.producer(step.x);
-  if (const auto first = affine_step(graph, before); first && first->offset == 0) {
-    const double factor = first->scale * step.scale;
-    if (!std::isnormal(static_cast<float>(factor))) return Value::None;
-    return is_about(factor, 1) ? first->x : graph.binary(BinaryKind::Multiply, first->x, factor);
+  const auto first = affine_step(graph, before);
+  if (!first || first->offset != 0) return Value::None;
+  const double factor = first->scale * step.scale;
+  if (is(graph.producer(first->x), UnaryKind::HardSwish) && is_about(factor, 1) &&
+      !graph.feeds_jump(node)) {
+    return first->x;
   }
+  const bool is_exact = is_power_of_two(first->scale)
+                            ? is_power_of_two(step.scale) || !is(&node, BinaryKind::Divide)
+                            : is_power_of_two(step.scale) && !is(before, BinaryKind::Divide);
+  if (!is_exact || !std::isnormal(static_cast<float>(factor))) return Value::None;
+  return factor == 1 ? first->x : graph.binary(BinaryKind::Multiply, first->x, factor);
+}
+
+/// A factor makes a Sum into a Mean.
+Value sum_as_mean(Rewriter& graph, const Affine& step) {
+  const Node* before = graph.producer(step.x);
   const auto* reduce = before == nullptr ? nullptr : before->as<op::Reduce>();
   if (reduce == nullptr || reduce->kind != op::ReduceKind::Sum) return Value::None;
   const auto axes = reduced_axes(graph, *before);
@@ -71,22 +91,24 @@ Value merge_factor(Rewriter& graph, const Affine& step) {
 Replacement normalize_arithmetic(Rewriter& graph, const Node& node) {
   if (!is_elementwise(&node) || !is_float32(graph, node.inputs[0])) return {};
   const Value left = node.inputs[0];
-  if (is(&node, UnaryKind::Reciprocal)) return inverse_root(graph, left);
+  if (is(&node, UnaryKind::Reciprocal)) return inverse_root(graph, node, left);
   if (node.as<op::Binary>() == nullptr) return {};
   const Value right = node.inputs[1];
   if (is(&node, BinaryKind::Power)) {
     const auto exponent = scalar_beside(graph, left, right);
-    return exponent ? plain_power(graph, left, *exponent) : Value::None;
+    return exponent ? plain_power(graph, node, *exponent) : Value::None;
   }
   if (is(&node, BinaryKind::Maximum) || is(&node, BinaryKind::Minimum)) {
     return bound_as_clamp(graph, node);
   }
   if (is(&node, BinaryKind::Multiply) && left == right) return graph.unary(UnaryKind::Square, left);
   if (is(&node, BinaryKind::Divide) && scalar_beside(graph, right, left) == 1) {
-    return inverse_root(graph, right);
+    return inverse_root(graph, node, right);
   }
   const auto step = affine_step(graph, &node);
-  return step ? merge_factor(graph, *step) : Value::None;
+  if (!step || step->offset != 0 || graph.uses(step->x) != 1) return {};
+  if (const Value merged = merge_factors(graph, node, *step); merged != Value::None) return merged;
+  return graph.feeds_jump(node) ? Value::None : sum_as_mean(graph, *step);
 }
 
 }  // namespace dunnock::passes

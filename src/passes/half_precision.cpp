@@ -38,13 +38,14 @@ class Widening {
       const DataType type = graph.type(node.outputs[i]);
       if (graph.type(outputs[i]) == type) continue;
       outputs[i] = graph.cast(outputs[i], type);
-      narrowed_.insert(outputs[i]);
+      if (!graph.feeds_jump(node)) narrowed_.insert(outputs[i]);
     }
     return outputs;
   }
 
  private:
-  /// What this pass narrowed to make the value. The model's own casts keep their rounding.
+  /// What this pass narrowed to make the value. The model's own casts keep their rounding, and so
+  /// does all that feeds a jump.
   [[nodiscard]] Value wide_source(const Rewriter& graph, Value value) const {
     const Node* cast = narrowed_.contains(value) ? graph.producer(value) : nullptr;
     return cast == nullptr ? Value::None : cast->inputs[0];

@@ -72,8 +72,9 @@ Replacement remove_identities(Rewriter& graph, const Node& node) {
   if (is_like_output(node.inputs[0]) && copies_first_input(graph, node)) return node.inputs[0];
   if (const Value source = before_round_trip(graph, node); is_like_output(source)) return source;
   const auto step = affine_step(graph, &node);
-  if (step && step->scale == 1 && step->offset == 0) return step->x;
-  return {};
+  if (!step || step->scale != 1 || step->offset != 0) return {};
+  // Adding zero clears the sign of a zero, which Atan2 and Bitcast see.
+  return is(&node, op::BinaryKind::Add) && graph.feeds_jump(node) ? Value::None : step->x;
 }
 
 }  // namespace dunnock::passes

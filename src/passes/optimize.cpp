@@ -1,5 +1,7 @@
 #include "passes/optimize.hpp"
 
+#include <algorithm>
+
 #include "dunnock/error.hpp"
 #include "passes/passes.hpp"
 
@@ -16,15 +18,24 @@ Rule first_of(std::vector<Rule> rules) {
   };
 }
 
-void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget);
+/// For a rule that changes how a result is rounded.
+Rule away_from_jumps(Rule rule) {
+  return [rule = std::move(rule)](Rewriter& graph, const Node& node) {
+    return graph.feeds_jump(node) ? Replacement{} : rule(graph, node);
+  };
+}
 
-void optimize_bodies(const ir::Graph& graph, Node& node, const Limits& limits, int64_t& budget) {
+void optimize_graph(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyond,
+                    int64_t& budget);
+
+void optimize_bodies(const ir::Graph& graph, Node& node, const Limits& limits,
+                     ir::JumpsBeyond beyond, int64_t& budget) {
   Node optimized = node;
   try {
     sink_constants(graph, optimized);
     for (ir::Graph& body : optimized.bodies) {
       ir::verify(body);
-      optimize_graph(body, limits, budget);
+      optimize_graph(body, limits, beyond, budget);
     }
   } catch (const Error&) {
     return;  // The faulty body may never run. If it does, the run says what is wrong with it.
@@ -33,34 +44,42 @@ void optimize_bodies(const ir::Graph& graph, Node& node, const Limits& limits, i
   node = std::move(optimized);
 }
 
-void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
+void optimize_graph(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyond,
+                    int64_t& budget) {
   const Rule fold = [&](Rewriter& rewriter, const Node& node) {
     return fold_constants(rewriter, node, budget);
   };
   const Rule tidy = first_of({fold, inline_bodies, remove_identities, merge_chains});
   const auto sweep = [&](std::vector<Rule> rules) {
-    Rewriter::sweep(graph, limits, first_of(std::move(rules)), tidy);
+    Rewriter::sweep(graph, limits, beyond, first_of(std::move(rules)), tidy);
   };
+  const Rule activations = away_from_jumps(recognize_activations);
+  const Rule normalizations = away_from_jumps(recognize_normalizations);
 
   // A sweep's rules aren't offered what they emit, so one that prepares for another comes earlier.
-  Rewriter::sweep(graph, limits, gather_before_widening, {});
-  sweep({fold_dimensions()});
+  Rewriter::sweep(graph, limits, beyond, gather_before_widening, {});
+  sweep({recognize_atan2(graph), fold_dimensions()});
   sweep({widen_half_precision()});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
   sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
   // Recognising these first keeps transposes from being pushed in among their pieces.
-  sweep({recognize_activations, recognize_normalizations, normalize_arithmetic});
+  sweep({activations, normalizations, normalize_arithmetic});
   sweep({push_transposes(graph)});
   sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
          fold_padding});
-  sweep({recognize_normalizations, fold_scales_and_offsets, fold_blocks, trim_idle_taps,
+  sweep({normalizations, away_from_jumps(fold_scales_and_offsets), fold_blocks, trim_idle_taps,
          merge_common_subexpressions()});
 
+  const std::vector<bool> before_jumps = ir::values_before_jumps(graph, beyond);
+  const auto feeds_jump = [&](Value value) { return before_jumps[ir::index_of(value)]; };
   bool has_bodies = false;
   for (Node& node : graph.nodes) {
     if (node.bodies.empty()) continue;
     has_bodies = true;
-    optimize_bodies(graph, node, limits, budget);
+    // What one trip gives, the next takes.
+    const bool comes_back = node.as<op::Loop>() != nullptr && ir::has_jump(node.bodies[0]);
+    const bool outputs = comes_back || std::ranges::any_of(node.outputs, feeds_jump);
+    optimize_bodies(graph, node, limits, {outputs, beyond.variables}, budget);
   }
   if (has_bodies) sweep({});
   drop_unused_values(graph);
@@ -70,7 +89,7 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, int64_t& budget) {
 
 void optimize(ir::Module& module, const Limits& limits) {
   int64_t budget = limits.total_bytes;
-  optimize_graph(module.graph, limits, budget);
+  optimize_graph(module.graph, limits, {.variables = ir::has_jump(module.graph)}, budget);
 }
 
 }  // namespace dunnock::passes

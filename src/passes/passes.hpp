@@ -25,6 +25,8 @@ Replacement remove_identities(Rewriter& graph, const Node& node);
 Replacement merge_chains(Rewriter& graph, const Node& node);
 Rule merge_common_subexpressions();
 
+/// Atan2, from the Atan of a quotient and the corrections of its quadrant.
+Rule recognize_atan2(const ir::Graph& graph);
 /// Does float16 and bfloat16 arithmetic in float32.
 Rule widen_half_precision();
 /// Gives float arithmetic that can be written in several ways one form, for the patterns to find.

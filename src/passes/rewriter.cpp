@@ -41,8 +41,11 @@ Rewriter::Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy)
       tidy_(tidy),
       records_(graph.values.size()) {}
 
-void Rewriter::sweep(ir::Graph& graph, const Limits& limits, const Rule& rule, const Rule& tidy) {
+void Rewriter::sweep(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyond,
+                     const Rule& rule, const Rule& tidy) {
   Rewriter self(graph, limits, tidy);
+  const std::vector<bool> before_jumps = ir::values_before_jumps(graph, beyond);
+  for (size_t i = 0; i < before_jumps.size(); ++i) self.records_[i].feeds_jump = before_jumps[i];
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   for (const Node& node : nodes) self.count_uses(node.inputs);
   self.count_uses(graph.outputs);
@@ -63,6 +66,10 @@ const Node* Rewriter::producer(Value value) const {
 
 int64_t Rewriter::uses(Value value) const {
   return ir::index_of(value) < records_.size() ? records_[ir::index_of(value)].uses : 0;
+}
+
+bool Rewriter::feeds_jump(const Node& node) const {
+  return !node.outputs.empty() && records_[ir::index_of(node.outputs[0])].feeds_jump;
 }
 
 std::vector<Value> Rewriter::add_like(const Node& node, const Operator& op,
@@ -129,6 +136,7 @@ bool Rewriter::apply(const Rule& rule, const Node& node) {
     const Value to = replacement.values[i];
     records_[ir::index_of(from)].replacement = to;
     records_[ir::index_of(to)].uses += std::exchange(records_[ir::index_of(from)].uses, 0);
+    records_[ir::index_of(to)].feeds_jump |= records_[ir::index_of(from)].feeds_jump;
     if (ir::index_of(to) >= first_new) refine(graph()[to].info.shape, graph()[from].info.shape);
     records_[ir::index_of(to)].is_news |= tensor(to) != nullptr || shape(to) != shape(from);
     if (graph()[to].name.empty()) graph()[to].name = std::move(graph()[from].name);

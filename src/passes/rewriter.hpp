@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graph/emitter.hpp"
+#include "graph/jumps.hpp"
 
 namespace dunnock::passes {
 
@@ -41,12 +42,15 @@ class Rewriter : public ir::Emitter {
   /// One sweep, in linear time. `tidy` is offered the nodes that `rule` keeps or emits, and those
   /// that it emits itself, so it must always make progress. Rules see only valid nodes: this throws
   /// if what they have shown of a node's inputs makes it invalid.
-  static void sweep(ir::Graph& graph, const Limits& limits, const Rule& rule, const Rule& tidy);
+  static void sweep(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyond,
+                    const Rule& rule, const Rule& tidy);
 
   /// Null for an input, a constant, a dropped value, and one that the present rule has made.
   [[nodiscard]] const Node* producer(Value value) const;
   /// How many inputs of nodes, and outputs of the graph, it is.
   [[nodiscard]] int64_t uses(Value value) const;
+  /// Whether a jump depends on the node's first result, which no rule may then round otherwise.
+  [[nodiscard]] bool feeds_jump(const Node& node) const;
   /// Null unless it is a constant. Emitting invalidates it.
   [[nodiscard]] const Tensor* tensor(Value value) const { return graph().constant(value); }
 
@@ -63,6 +67,7 @@ class Rewriter : public ir::Emitter {
     Value replacement = Value::None;
     /// Whether more is known of it than its readers were checked against.
     bool is_news = false;
+    bool feeds_jump = false;
   };
 
   Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy);
