@@ -3,6 +3,7 @@
 #include "backends/cpu/operators.hpp"
 #include "backends/cpu/products/products.hpp"
 #include "core/errors.hpp"
+#include "graph/jumps.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -25,11 +26,16 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
     std::vector<Workload> workloads;
     OpenNodes open(partition);
+    std::vector<bool> before_jumps;
     for (const int index : partition.nodes) {
       const ir::Node& node = partition.graph.nodes[index];
       if (ops::is_view(node.op) || !open.is_open(index)) continue;
-      workloads.push_back(is_product(node) ? prepare_product(partition, index, open, isa_, half_)
-                                           : prepare_operator(partition.graph, index, isa_));
+      if (before_jumps.empty() && node.as<op::Convolution>() != nullptr) {
+        before_jumps = ir::values_before_jumps(partition.graph);
+      }
+      workloads.push_back(is_product(node)
+                              ? prepare_product(partition, index, open, before_jumps, isa_, half_)
+                              : prepare_operator(partition.graph, index, isa_));
     }
     return workloads;
   }

@@ -1,5 +1,6 @@
 #include "ops/resize.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
@@ -34,10 +35,20 @@ struct Plane {
   }
 };
 
-/// For an axis of size 1. A weight of zero would turn an infinity into NaN.
+/// For an axis of size 1.
 ops::ResizeAxis identity_axis(bool linear) {
   if (linear) return {0, 2, {0, 0}, {0.5, 0.5}};
   return {0, 1, {0}, {1}};
+}
+
+/// A linear tap with no weight would still pass on a NaN or an infinity. So where an output lies on
+/// an input, both of its taps take half of that.
+void share_whole_weights(ops::ResizeAxis& axis) {
+  for (size_t tap = 0; tap < axis.weights.size(); ++tap) {
+    if (axis.weights[tap] != 0) continue;
+    axis.indices[tap] = axis.indices[tap ^ 1];
+    axis.weights[tap] = axis.weights[tap ^ 1] = axis.weights[tap ^ 1] / 2;
+  }
 }
 
 /// At least one, which together resize all the axes.
@@ -187,6 +198,7 @@ Kernel resize_kernel(const Job& job, const op::Resize& op) {
   if (axes.empty() && same_encoding(job.input(), job.output())) {
     return {.name = "view", .view_offsets = {0}};
   }
+  if (is_linear) std::ranges::for_each(axes, share_whole_weights);
   const std::vector<Plane> planes = planes_of(job.input().shape, std::move(axes), is_linear);
   std::vector<Stage> stages;
   std::vector<Split> splits;

@@ -53,7 +53,8 @@ void define_total(const Layer& layer, Source& source, op::ReduceKind kind, int64
   const bool is_mean = kind == op::ReduceKind::Mean;
   source.define("NEUTRAL", multiplies ? 1 : 0);
   source.define("TAKE", multiplies ? "REAL_Multiply" : "REAL_Add");
-  if (layer.is_float()) return define_finish(layer, source, is_mean ? "(value) / LENGTH" : "value");
+  if (layer.is_float())
+    return define_finish(layer, source, is_mean ? "REAL_Divide(value, (FLOATS)(LENGTH))" : "value");
   const ops::Encoding from = ops::encoding_of(layer.input(0));
   const ops::Encoding to = ops::encoding_of(layer.result());
   const float scale = is_mean ? ops::mean_scale(from, to, length) : ops::scale_ratio(from, to);

@@ -71,9 +71,9 @@ Launch write_pool(const Layer& layer, const op::Pool& op) {
   }
   source.define("NEUTRAL", 0);
   source.define("TAKE", "REAL_Add");
-  define_finish(
-      layer, source,
-      layer.is_float() ? "(value) / (float)counted" : quantized_average(layer, source, op, taps));
+  define_finish(layer, source,
+                layer.is_float() ? "REAL_Divide(value, (FLOATS)((float)counted))"
+                                 : quantized_average(layer, source, op, taps));
   return launch_window(layer, source, geometry, "average_pool");
 }
 

@@ -22,6 +22,9 @@ constexpr bool kX86Vectors =
     HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 constexpr float kInfinity = __builtin_inff();
 constexpr float kLogOfTwo = 0.693147182F;
+/// The same in two parts, the first so short that its product with an exponent is exact.
+constexpr float kLogOfTwoHigh = 0x1.62e4p-1F;
+constexpr float kLogOfTwoLow = 1.42860677e-6F;
 
 /// Adding this to a float below 2^22 rounds it, ties to even, into the low bits of the sum.
 constexpr float kRoundingBias = 0x1.8p23F;
@@ -89,8 +92,7 @@ HWY_INLINE Exponential exponential(Floats x) {
     rest = Negated ? hn::NegMulSub(whole, splat(kLogOfTwo), x)
                    : hn::NegMulAdd(whole, splat(kLogOfTwo), x);
   } else {
-    // Without a fused multiply, ln(2) comes in two parts, the first short enough to be exact.
-    rest = (Negated ? hn::Neg(x) : x) - whole * splat(0x1.62e4p-1F) - whole * splat(1.42860677e-6F);
+    rest = (Negated ? hn::Neg(x) : x) - whole * splat(kLogOfTwoHigh) - whole * splat(kLogOfTwoLow);
   }
   // A minimax fit of (exp(rest) - 1) / rest, within 4.5e-7.
   const Floats slope =
@@ -115,8 +117,11 @@ HWY_INLINE Floats log(Floats x) {
   const Ints bits = hn::BitCast(kInts, hn::Abs(x));
   const Ints exponent = hn::ShiftRight<23>(bits - hn::BitCast(kInts, splat(kSqrtHalf)));
   const Floats fraction = hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(exponent));
-  Floats result = hn::MulAdd(hn::ConvertTo(kFloats, exponent), splat(kLogOfTwo),
-                             log_one_plus(fraction - splat(1)));
+  // With one rounding at the end, floor(log(x) / log(2)) is as it would be with the C library.
+  const Floats whole = hn::ConvertTo(kFloats, exponent);
+  Floats result =
+      hn::MulAdd(whole, splat(kLogOfTwoHigh),
+                 hn::MulAdd(whole, splat(kLogOfTwoLow), log_one_plus(fraction - splat(1))));
   result = hn::IfThenElse(x < splat(kInfinity), result, x);
   result = hn::IfThenElse(x < splat(0), hn::NaN(kFloats), result);
   return hn::IfThenElse(x == splat(0), splat(-kInfinity), result);

@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/winograd.hpp"
 
 #include "backends/cpu/kernels/finish.hpp"
+#include "backends/cpu/kernels/winograd_energy.hpp"
 
 DUNNOCK_BEGIN_KERNELS
 
@@ -49,14 +50,22 @@ HWY_INLINE void gather(const Floats (&in)[6], Floats (&out)[4]) {
   out[3] = hn::Add(scaled_add(8, far_difference, near_difference), in[5]);
 }
 
+/// The transforms spill many vectors. Clang lets those straddle cache lines, unless something else
+/// in the frame has to be aligned.
+HWY_INLINE void align_frame() {
+  alignas(64) char anchor = 0;
+  asm volatile("" : : "m"(anchor));
+}
+
 /// `Tag` is of floats, or of shorts that are read from bytes.
 template <int Size, typename Tag>
-void transform_input(const WinogradInput& given) {
+uint32_t transform_input(const WinogradInput& given) {
   constexpr int kSide = Size + 2;
   constexpr Tag kTag;
   constexpr int64_t kCount = hn::MaxLanes(kTag);
   using T = hn::TFromD<Tag>;
   using V = hn::Vec<Tag>;
+  align_frame();
   const WinogradInput tile = given;
   const auto load = [&](int pixel, int64_t channel) DUNNOCK_INLINE {
     if constexpr (sizeof(T) == 4) {
@@ -68,6 +77,7 @@ void transform_input(const WinogradInput& given) {
       return hn::PromoteTo(kTag, hn::Xor(stored, hn::Set(bytes, tile.flip)));
     }
   };
+  Floats squares = splat(0);
   for (int64_t next = 0; next < tile.channels; next += kCount) {
     const int64_t channel = HWY_MIN(next, tile.channels - kCount);
     V half[kSide][kSide];  // Transformed along the rows.
@@ -76,6 +86,7 @@ void transform_input(const WinogradInput& given) {
       V row[kSide];
       DUNNOCK_UNROLL
       for (int x = 0; x < kSide; ++x) row[x] = load(y * kSide + x, channel);
+      if constexpr (sizeof(T) == 4) add_squares(row, squares);
       spread(row, half[y]);
     }
     DUNNOCK_UNROLL
@@ -97,16 +108,20 @@ void transform_input(const WinogradInput& given) {
       }
     }
   }
+  return sizeof(T) == 2 ? 0 : judge<Size>(given, squares);
 }
 
-template <int Size, typename Tag>
-void transform_output(const WinogradOutput& given, const Results& results) {
+/// A tile that `IsFull` has all its outputs, in whole vectors, and needs no test for an edge.
+template <int Size, typename Tag, bool IsFull, bool HasBlanks>
+HWY_NOINLINE void finish_outputs(const WinogradOutput& given, const Results& given_results) {
   constexpr int kSide = Size + 2;
   constexpr Tag kTag;
   using T = hn::TFromD<Tag>;
   using V = hn::Vec<Tag>;
   constexpr bool kWhole = !hwy::IsFloat<T>();
+  align_frame();
   const WinogradOutput tile = given;
+  const Results results = given_results;
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
     V half[kSide][Size];  // By column, transformed along it.
     DUNNOCK_UNROLL
@@ -124,12 +139,19 @@ void transform_output(const WinogradOutput& given, const Results& results) {
     const int64_t count = HWY_MIN(tile.channels - channel, kLanes);
     DUNNOCK_UNROLL
     for (int y = 0; y < Size; ++y) {
-      if (y >= tile.rows) break;
+      if (!IsFull && y >= tile.rows) break;
       V row[kSide];
       V outputs[Size];
       DUNNOCK_UNROLL
       for (int x = 0; x < kSide; ++x) row[x] = half[x][y];
       gather(row, outputs);
+      if constexpr (HasBlanks) {
+        DUNNOCK_UNROLL
+        for (int x = 0; x < Size; ++x) {
+          const auto kept = static_cast<int32_t>(tile.blanks >> (y * Size + x) & 1) - 1;
+          outputs[x] = hn::And(outputs[x], hn::BitCast(kTag, hn::Set(kInts, kept)));
+        }
+      }
       V sums[Size][1];
       DUNNOCK_UNROLL
       for (int x = 0; x < Size; ++x) {
@@ -137,16 +159,33 @@ void transform_output(const WinogradOutput& given, const Results& results) {
         sums[x][0] = hn::Add(outputs[x], bias);
       }
       const int64_t pixel = tile.first_pixel + y * tile.image_width;
-      if (tile.columns == Size && count == kLanes) {
-        finish_tile<kWhole>(sums, results, pixel, channel);
+      if (IsFull || (tile.columns == Size && count == kLanes)) {
+        if constexpr (kWhole) {
+          finish_tile<true>(sums, results, pixel, channel);
+        } else {
+          finish_as<Finish::Real, false>(sums, results, pixel, channel, kLanes);
+        }
       } else {
         V spilled[Size];
         DUNNOCK_UNROLL
         for (int x = 0; x < Size; ++x) spilled[x] = sums[x][0];
-        finish_edge<kWhole>(spilled, 1, tile.columns, count, results, pixel, channel);
+        finish_edge<kWhole>(spilled, 1, tile.columns, count, given_results, pixel, channel);
       }
     }
   }
+}
+
+template <int Size, typename Tag>
+void transform_output(const WinogradOutput& tile, const Results& results) {
+  if constexpr (Size == 4) {
+    const bool is_full = tile.rows == Size && tile.columns == Size && tile.channels % kLanes == 0;
+    if (tile.blanks != 0) {
+      return is_full ? finish_outputs<Size, Tag, true, true>(tile, results)
+                     : finish_outputs<Size, Tag, false, true>(tile, results);
+    }
+    if (is_full) return finish_outputs<Size, Tag, true, false>(tile, results);
+  }
+  finish_outputs<Size, Tag, false, false>(tile, results);
 }
 
 using ShortTag = hn::CappedTag<int16_t, kWinogradChannels>;

@@ -11,6 +11,9 @@ namespace dunnock::cpu {
 /// The fewest input channels that the transforms take.
 inline constexpr int64_t kWinogradChannels = 16;
 
+/// What the input transform gives for a tile whose outputs would spoil each other.
+inline constexpr uint32_t kDirectTile = UINT32_MAX;
+
 struct WinogradInput {
   /// The tile's pixels, row by row, each of `channels` floats or bytes.
   const void* const* pixels = nullptr;
@@ -20,6 +23,9 @@ struct WinogradInput {
   int32_t offset = 0;
   void* points = nullptr;
   int64_t point_stride = 0;  ///< In elements.
+  /// The part of the tile's outputs that is within the image.
+  int64_t rows = 0;
+  int64_t columns = 0;
 };
 
 struct WinogradOutput {
@@ -33,11 +39,14 @@ struct WinogradOutput {
   /// The result's row for the tile's first pixel, and for the pixel below that.
   int64_t first_pixel = 0;
   int64_t image_width = 0;
+  /// A bit for each output, row by row, whose window is all zeros, and whose sum is taken as zero.
+  uint32_t blanks = 0;
 };
 
 struct WinogradKernel {
   int size = 0;  ///< m
-  void (*transform_input)(const WinogradInput& tile) = nullptr;
+  /// Gives the tile's WinogradOutput::blanks, or kDirectTile.
+  uint32_t (*transform_input)(const WinogradInput& tile) = nullptr;
   void (*transform_output)(const WinogradOutput& tile, const Results& results) = nullptr;
 };
 

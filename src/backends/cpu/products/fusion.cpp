@@ -94,15 +94,21 @@ Kernel specialize(const Fusion& fusion, const Specialization& shapes) {
 
 class FusionBuilder {
  public:
-  FusionBuilder(const Partition& partition, OpenNodes& open, Isa isa, bool half)
-      : partition_(partition), graph_(partition.graph), open_(open), isa_(isa), half_(half) {}
+  FusionBuilder(const Partition& partition, OpenNodes& open, const std::vector<bool>& before_jumps,
+                Isa isa, bool half)
+      : partition_(partition),
+        graph_(partition.graph),
+        open_(open),
+        before_jumps_(before_jumps),
+        isa_(isa),
+        half_(half) {}
 
   Workload build(int first) && {
     auto fusion = std::make_shared<Fusion>();
     int last = first;
     if (const int next = chained(last); next != ir::kNoNode && can_lead(last) &&
                                         is_depthwise(next) && !operands(next).is_dynamic()) {
-      fusion->head = layer(last, dense(last, operands(last)), false);
+      fusion->head = layer(last, dense(last, operands(last), half_), false);
       last = next;
     }
     if (const int next = chained(last);
@@ -150,9 +156,10 @@ class FusionBuilder {
     return weights;
   }
 
-  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(int node, const Operands& found) const {
+  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(int node, const Operands& found,
+                                                          bool half) const {
     return through_cache(node, [&](const PackedWeights* packed) {
-      return pack_dense(found, isa_, half_, partition_.team, packed);
+      return pack_dense(found, isa_, half, partition_.team, packed);
     });
   }
 
@@ -177,10 +184,15 @@ class FusionBuilder {
     return graph_.nodes[node].as<op::Convolution>() != nullptr && cpu::is_depthwise(operands(node));
   }
 
+  [[nodiscard]] const WinogradKernel* winograd_for(int index, const Operands& found) const {
+    const ir::Node& node = graph_.nodes[index];
+    if (node.as<op::Convolution>() == nullptr) return nullptr;
+    return choose_winograd(node, found, before_jumps_[ir::index_of(node.outputs[0])], isa_);
+  }
+
   [[nodiscard]] bool can_lead(int node) const {
     const Operands found = operands(node);
-    return found.groups == 1 && !found.is_dynamic() &&
-           choose_winograd(graph_.nodes[node], found, isa_) == nullptr;
+    return found.groups == 1 && !found.is_dynamic() && winograd_for(node, found) == nullptr;
   }
 
   /// Whether it is pointwise, whatever its input's size.
@@ -209,21 +221,23 @@ class FusionBuilder {
     const ir::Node& node = graph_.nodes[index];
     const Operands found = operands(index);
     if (const auto* transposed = node.as<op::TransposedConvolution>()) {
-      return layer(index, dense(index, plain_operands(*transposed, found)), false);
+      const bool half = half_ && !has_idle_taps(*transposed, found.weights.shape());
+      return layer(index, dense(index, plain_operands(*transposed, found), half), false);
     }
     if (cpu::is_depthwise(found)) return layer(index, pack_depthwise(found), true);
-    if (const WinogradKernel* winograd = choose_winograd(node, found, isa_)) {
+    if (const WinogradKernel* winograd = winograd_for(index, found)) {
       const auto pack = [&](const PackedWeights* packed) {
         return pack_winograd(*winograd, found, isa_, partition_.team, packed);
       };
       return layer(index, through_cache(index, pack), true);
     }
-    return layer(index, dense(index, found), true);
+    return layer(index, dense(index, found, half_), true);
   }
 
   const Partition& partition_;
   const ir::Graph& graph_;
   OpenNodes& open_;
+  const std::vector<bool>& before_jumps_;
   Isa isa_;
   bool half_;
   std::vector<int> nodes_;
@@ -231,9 +245,9 @@ class FusionBuilder {
 
 }  // namespace
 
-Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa,
-                         bool half) {
-  return FusionBuilder(partition, open, isa, half).build(node);
+Workload prepare_product(const Partition& partition, int node, OpenNodes& open,
+                         const std::vector<bool>& before_jumps, Isa isa, bool half) {
+  return FusionBuilder(partition, open, before_jumps, isa, half).build(node);
 }
 
 }  // namespace dunnock::cpu

@@ -37,6 +37,13 @@ struct PanelLayout {
   /// Writes one panel at `to`. It allocates nothing.
   void pack(const RightMatrix& matrix, int64_t panel, std::byte* to) const;
 
+  /// One element of a matrix that has been packed as float32.
+  [[nodiscard]] float float_at(const std::byte* packed, int64_t depth, int64_t column) const {
+    const int64_t width = panel_columns();
+    return reinterpret_cast<const float*>(
+        packed + column / width * panel_bytes())[depth * width + column % width];
+  }
+
   /// A product of one segment with `count` columns from `first`, which starts a panel. It is left
   /// to the caller to add the rows and the results.
   [[nodiscard]] Product product(const std::byte* packed, int64_t first, int64_t count) const;

@@ -12,7 +12,9 @@ bool is_product(const ir::Node& node);
 std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node);
 
 /// The workload that starts with this node. It takes the open nodes that it fuses. `half` allows
-/// half-precision arithmetic, which the processor must have.
-Workload prepare_product(const Partition& partition, int node, OpenNodes& open, Isa isa, bool half);
+/// half-precision arithmetic, which the processor must have. `before_jumps` is as
+/// ir::values_before_jumps gives it, and only a Convolution needs it.
+Workload prepare_product(const Partition& partition, int node, OpenNodes& open,
+                         const std::vector<bool>& before_jumps, Isa isa, bool half);
 
 }  // namespace dunnock::cpu

@@ -1,6 +1,8 @@
 #include "backends/cpu/products/transposed.hpp"
 
 #include <array>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/parallel.hpp"
@@ -29,6 +31,30 @@ Axes axes_of(const op::TransposedConvolution& op, const Shape& weights) {
 /// k * dilation = j * stride + p. The plain window has a tap for each j, in reverse.
 int64_t plain_size(const ops::WindowAxis& axis) {
   return (axis.size - 1) * axis.dilation / axis.stride + 1;
+}
+
+/// Where one of the transposed convolution's taps is in the plain one.
+struct TapPlace {
+  int64_t phase = 0;
+  int64_t plain_tap = 0;
+  /// Along each axis, how far after an input's first output it lands.
+  std::array<int64_t, 3> reaches{};
+};
+
+std::vector<TapPlace> tap_places(const Axes& axes) {
+  std::vector<TapPlace> places(axes[0].size * axes[1].size * axes[2].size);
+  for (int64_t tap = 0; tap < std::ssize(places); ++tap) {
+    auto& [phase, plain_tap, reaches] = places[tap];
+    int64_t within = std::ssize(places);
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const ops::WindowAxis& axis = axes[i];
+      within /= axis.size;
+      reaches[i] = tap / within % axis.size * axis.dilation;
+      phase = phase * axis.stride + reaches[i] % axis.stride;
+      plain_tap = (plain_tap + 1) * plain_size(axis) - 1 - reaches[i] / axis.stride;
+    }
+  }
+  return places;
 }
 
 int64_t floor_divide(int64_t value, int64_t divisor) {
@@ -99,6 +125,86 @@ struct Shuffle {
   }
 };
 
+/// An idle tap that meets a NaN or an infinity makes all of a group's outputs NaN, though they
+/// don't read it. This finds such outputs, and sums their real taps alone.
+class Mender {
+ public:
+  Mender(const DenseLayer& layer, const ops::WindowGeometry& geometry)
+      : weights_(*layer.weights),
+        finisher_(layer.finisher()),
+        axes_{geometry.depth, geometry.height, geometry.width},
+        places_(tap_places(axes_)),
+        inputs_(geometry.input_channels / geometry.groups),
+        outputs_(geometry.output_channels / geometry.groups) {}
+
+  /// Rows are as Shuffle has them.
+  void mend_row(const Arguments& arguments, int64_t row) const {
+    const int64_t count = axes_[2].output * weights_.groups;
+    const float* results = arguments.output<float>(0);
+    // A loop without a branch is vectorised.
+    int nans = 0;
+    for (int64_t index = row * count; index < (row + 1) * count; ++index) {
+      nans |= std::isnan(results[index * outputs_]) ? 1 : 0;
+    }
+    if (nans == 0) return;
+    for (int64_t index = row * count; index < (row + 1) * count; ++index) {
+      if (std::isnan(results[index * outputs_])) {
+        mend(arguments, index / weights_.groups, index % weights_.groups);
+      }
+    }
+  }
+
+ private:
+  /// The input pixel that reaches an output pixel through a tap, or -1.
+  [[nodiscard]] int64_t source_of(int64_t pixel, const TapPlace& place) const {
+    int64_t source = 0;
+    int64_t stride = 1;
+    for (int i = 2; i >= 0; --i) {
+      const ops::WindowAxis& axis = axes_[i];
+      const int64_t start = pixel % axis.output + axis.pad_before - place.reaches[i];
+      if (start < 0 || start % axis.stride != 0 || start / axis.stride >= axis.input) return -1;
+      source += start / axis.stride * stride;
+      stride *= axis.input;
+      pixel /= axis.output;
+    }
+    return source + pixel * stride;
+  }
+
+  void mend(const Arguments& arguments, int64_t pixel, int64_t group) const {
+    const PanelLayout& layout = weights_.layout;
+    const std::byte* panels = weights_.panels.data() + group * layout.bytes();
+    const Region region = finisher_.region(arguments, weights_.groups * outputs_, pixel, 1,
+                                           group * outputs_, outputs_);
+    finisher_.produce(region, nullptr, [&](const Results& results) {
+      const std::span sums(static_cast<float*>(results.data), outputs_);
+      for (int64_t i = 0; i < outputs_; ++i) {
+        sums[i] = std::bit_cast<float>(weights_.columns.bias[group * layout.columns + i]);
+      }
+      for (const TapPlace& place : places_) {
+        const int64_t source = source_of(pixel, place);
+        if (source < 0) continue;
+        const float* x = arguments.input<float>(0) + (source * weights_.groups + group) * inputs_;
+        for (int64_t k = 0; k < inputs_; ++k) {
+          if (std::isnan(x[k])) return std::fill(sums.begin(), sums.end(), x[k]);
+          for (int64_t i = 0; i < outputs_; ++i) {
+            sums[i] += x[k] * layout.float_at(panels, place.plain_tap * inputs_ + k,
+                                              place.phase * outputs_ + i);
+          }
+        }
+      }
+      for (float& sum : sums) sum = std::clamp(sum, results.low, results.high);
+    });
+  }
+
+  const DenseWeights& weights_;
+  Finisher finisher_;
+  Axes axes_;
+  std::vector<TapPlace> places_;
+  /// The channels of a group.
+  int64_t inputs_;
+  int64_t outputs_;
+};
+
 }  // namespace
 
 double transposed_growth(const op::TransposedConvolution& op, const Shape& weights) {
@@ -131,16 +237,9 @@ Operands plain_operands(const op::TransposedConvolution& op, const Operands& ope
   const int64_t taps = operands.depth() / shape[-1];
   const int64_t plain_taps = plain.depth() / shape[-1];
   const auto tap_bytes = shape[-1] * static_cast<int64_t>(size_of(operands.weights.type()));
+  const std::vector<TapPlace> places = tap_places(axes);
   for (int64_t tap = 0; tap < taps; ++tap) {
-    int64_t phase = 0;
-    int64_t plain_tap = 0;
-    int64_t within = taps;
-    for (const ops::WindowAxis& axis : axes) {
-      within /= axis.size;
-      const int64_t reach = tap / within % axis.size * axis.dilation;
-      phase = phase * axis.stride + reach % axis.stride;
-      plain_tap = (plain_tap + 1) * plain_size(axis) - 1 - reach / axis.stride;
-    }
+    const auto& [phase, plain_tap, reaches] = places[tap];
     for (int64_t output = 0; output < shape[0]; ++output) {
       const int64_t row =
           (output / group_outputs * phases + phase) * group_outputs + output % group_outputs;
@@ -193,6 +292,12 @@ Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) 
                     static_cast<double>(geometry.width.output * geometry.groups * (32 + run)) / 16,
                     shapes.threads());
 
+  std::optional<Mender> mender;
+  if (shapes.info(node.inputs[1]).type == DataType::Float32 &&
+      has_idle_taps(*node.as<op::TransposedConvolution>(), shapes.info(node.inputs[1]).shape)) {
+    mender.emplace(layer, geometry);
+  }
+
   ScratchLayout scratch;
   scratch.add(dense.scratch_bytes);
   const int64_t phases_offset = scratch.add(geometry.batch * shuffle.image_bytes);
@@ -201,7 +306,10 @@ Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) 
     void* const dense_output = phases;
     dense.run({arguments.inputs, &dense_output, arguments.scratch, arguments.team});
     split.run(arguments.team, [&](int64_t first, int64_t end, int) {
-      for (int64_t y = first; y < end; ++y) shuffle.copy(phases, arguments.output<std::byte>(0), y);
+      for (int64_t y = first; y < end; ++y) {
+        shuffle.copy(phases, arguments.output<std::byte>(0), y);
+        if (mender) mender->mend_row(arguments, y);
+      }
     });
   };
   return {kernel_name("transposed", input, layer.isa), run_both, scratch.bytes()};

@@ -10,6 +10,12 @@ namespace dunnock::cpu {
 /// How many times larger the plain convolution's weights are.
 double transposed_growth(const op::TransposedConvolution& op, const Shape& weights);
 
+/// Whether some of the plain weights are zeros that stand for no tap. Float weights must then be
+/// packed as float32.
+inline bool has_idle_taps(const op::TransposedConvolution& op, const Shape& weights) {
+  return transposed_growth(op, weights) > 1;
+}
+
 /// The operands of the plain convolution.
 Operands plain_operands(const op::TransposedConvolution& op, const Operands& operands);
 

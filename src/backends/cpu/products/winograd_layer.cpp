@@ -63,7 +63,15 @@ class WinogradRunner {
 
     left_stride_ = point_stride(bands.largest() * 4 * layout.words);
     sums_stride_ = point_stride(bands.largest() * 4 * chunk_);
-    scratch_bytes_ = points * (left_stride_ + sums_stride_) + kAlignment;
+    ScratchLayout scratch;
+    scratch.add(points * (left_stride_ + sums_stride_) + kAlignment);
+    verdicts_offset_ = scratch.add(bands.largest() * 4);
+    taps_offset_ = scratch.add(input.type == DataType::Float32 ? 9 * layout.panel_bytes() : 0);
+    scratch_bytes_ = scratch.bytes();
+    for (int64_t point = 0; point < points; ++point) {
+      pixel_offsets_[point] =
+          (point / side_ * geometry_.width.input + point % side_) * pixel_bytes_;
+    }
   }
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
@@ -94,29 +102,51 @@ class WinogradRunner {
     ++corner.image;
   }
 
-  void transform_inputs(const std::byte* input, const Tiling::Tile& block, std::byte* left) const {
+  void find_pixels(const std::byte* input, const Corner& corner, const void** pixels) const {
     const ops::WindowAxis& height = geometry_.height;
     const ops::WindowAxis& width = geometry_.width;
+    const int64_t top = corner.y - height.pad_before;
+    const int64_t first = corner.x - width.pad_before;
+    const int64_t start =
+        ((corner.image * height.input + top) * width.input + first) * pixel_bytes_;
+    if (top >= 0 && first >= 0 && top + side_ <= height.input && first + side_ <= width.input) {
+      for (int64_t i = 0; i < side_ * side_; ++i) pixels[i] = input + start + pixel_offsets_[i];
+      return;
+    }
+    const int64_t* offset = pixel_offsets_.data();
+    for (int64_t y = top; y < top + side_; ++y) {
+      // An unsigned comparison finds both edges.
+      const auto columns = static_cast<uint64_t>(y >= 0 && y < height.input ? width.input : 0);
+      for (int64_t x = first; x < first + side_; ++x, ++offset) {
+        *pixels++ =
+            static_cast<uint64_t>(x) < columns ? input + (start + *offset) : padding_.data();
+      }
+    }
+  }
+
+  /// Gives whether any tile is to be computed directly. Such a one has its pixels for its points.
+  bool transform_inputs(const std::byte* input, const Tiling::Tile& block, std::byte* left,
+                        uint32_t* verdicts) const {
     std::array<const void*, kMostPoints> pixels{};
     WinogradInput tile{pixels.data(), geometry_.input_channels,
                        flip_,         offset_,
                        nullptr,       left_stride_ / width_of(weights_.layout.kernel->form)};
+    bool any_direct = false;
     Corner corner = corner_of(block.first_row);
     for (int64_t index = 0; index < block.rows; ++index, advance(corner)) {
-      const int64_t top = corner.y - height.pad_before;
-      const int64_t first = corner.x - width.pad_before;
-      const void** pixel = pixels.data();
-      for (int64_t y = top; y < top + side_; ++y) {
-        // An unsigned comparison finds both edges.
-        const auto columns = static_cast<uint64_t>(y >= 0 && y < height.input ? width.input : 0);
-        int64_t offset = ((corner.image * height.input + y) * width.input + first) * pixel_bytes_;
-        for (int64_t x = first; x < first + side_; ++x, offset += pixel_bytes_) {
-          *pixel++ = static_cast<uint64_t>(x) < columns ? input + offset : padding_.data();
-        }
+      find_pixels(input, corner, pixels.data());
+      std::byte* const points = left + index * 4 * weights_.layout.words;
+      tile.points = points;
+      tile.rows = std::min(size_, geometry_.height.output - corner.y);
+      tile.columns = std::min(size_, geometry_.width.output - corner.x);
+      verdicts[index] = weights_.kernel->transform_input(tile);
+      if (verdicts[index] != kDirectTile) continue;
+      any_direct = true;
+      for (int64_t point = 0; point < side_ * side_; ++point) {
+        std::memcpy(points + point * left_stride_, pixels[point], pixel_bytes_);
       }
-      tile.points = left + index * 4 * weights_.layout.words;
-      weights_.kernel->transform_input(tile);
     }
+    return any_direct;
   }
 
   /// Calls function(index, tile) for each of a block's tiles, with its place in the output.
@@ -138,7 +168,9 @@ class WinogradRunner {
     const int64_t points = side_ * side_;
     const int64_t point_bytes = layout.bytes();
     std::byte* const sums = scratch + points * left_stride_;
-    transform_inputs(arguments.input<std::byte>(0), block, scratch);
+    auto* const verdicts = reinterpret_cast<uint32_t*>(scratch + verdicts_offset_);
+    const bool any_direct =
+        transform_inputs(arguments.input<std::byte>(0), block, scratch, verdicts);
 
     const int64_t end_column = block.first_column + block.columns;
     for (int64_t column = block.first_column; column < end_column; column += chunk_) {
@@ -158,12 +190,46 @@ class WinogradRunner {
       const Results results =
           finisher_.results_for(finisher_.region(arguments, layout.columns, 0, 0, column, columns));
       for_each_output(block, [&](int64_t index, WinogradOutput& tile) {
+        if (verdicts[index] == kDirectTile) return;
+        tile.blanks = verdicts[index];
         tile.points = sums + index * 4 * chunk_;
         tile.channels = columns;
         weights_.kernel->transform_output(tile, results);
       });
     }
+    if (any_direct) compute_directly(arguments, block, scratch);
     if (finisher_.has_steps()) apply_steps(arguments, block);
+  }
+
+  /// Sums by the definition, for the tiles whose outputs would spoil each other.
+  void compute_directly(const Arguments& arguments, const Tiling::Tile& block,
+                        std::byte* scratch) const {
+    const PanelLayout& layout = weights_.layout;
+    const auto* verdicts = reinterpret_cast<const uint32_t*>(scratch + verdicts_offset_);
+    std::byte* const taps = scratch + taps_offset_;
+    std::array<int64_t, 9> segments{};
+    for (int tap = 0; tap < 9; ++tap) segments[tap] = (tap / 3 * side_ + tap % 3) * left_stride_;
+
+    const int64_t width = layout.panel_columns();
+    const int64_t end_column = block.first_column + block.columns;
+    for (int64_t column = block.first_column; column < end_column; column += width) {
+      recover_taps(weights_, column / width, reinterpret_cast<float*>(taps));
+      Product product = layout.product(taps, 0, std::min(width, end_column - column));
+      product.segment_offsets = segments.data();
+      product.segments = std::ssize(segments);
+      product.row_stride = left_stride_;
+      for_each_output(block, [&](int64_t index, const WinogradOutput& tile) {
+        if (verdicts[index] != kDirectTile) return;
+        product.rows = tile.columns;
+        for (int64_t y = 0; y < tile.rows; ++y) {
+          product.left = scratch + y * side_ * left_stride_ + index * 4 * layout.words;
+          product.results = finisher_.results_for(
+              finisher_.region(arguments, layout.columns, tile.first_pixel + y * tile.image_width,
+                               tile.columns, column, product.columns));
+          layout.kernel->multiply(product);
+        }
+      });
+    }
   }
 
   /// Takes each run of tiles that lie side by side as one, since a step is slow on a short span.
@@ -191,13 +257,16 @@ class WinogradRunner {
   int64_t across_;
   int64_t down_;
   int64_t pixel_bytes_ = 0;
-  std::vector<std::byte> padding_;  ///< A pixel of real zeros.
+  std::array<int64_t, kMostPoints> pixel_offsets_{};  ///< From a tile's first pixel, in bytes.
+  std::vector<std::byte> padding_;                    ///< A pixel of real zeros.
   uint8_t flip_ = 0;
   int32_t offset_ = 0;
   int64_t chunk_ = 0;
   std::optional<Tiling> tiling_;
   int64_t left_stride_ = 0;
   int64_t sums_stride_ = 0;
+  int64_t verdicts_offset_ = 0;
+  int64_t taps_offset_ = 0;
   int64_t scratch_bytes_ = 0;
 };
 

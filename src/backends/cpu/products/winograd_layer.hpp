@@ -17,13 +17,19 @@ struct WinogradWeights {
 
 using WinogradLayer = Layer<WinogradWeights>;
 
-/// The form that pays for this node, by what the graph knows of its size, or null.
-const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands, Isa isa);
+/// The form that pays for this Convolution, by what the graph knows of its size, or null. If its
+/// result `feeds_jump`, it is one that is exact for whole numbers.
+const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands,
+                                      bool feeds_jump, Isa isa);
 
 /// `packed` is null, or else stands in for the weights' elements.
 std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kernel,
                                                      const Operands& operands, Isa isa, Team& team,
                                                      const PackedWeights* packed);
+
+/// Undoes the transform of one panel of float weights, to within rounding, which spares a model a
+/// second copy of them. It writes a panel that has a segment for each of the nine taps.
+void recover_taps(const WinogradWeights& weights, int64_t panel, float* to);
 
 PackedWeights packed_form(const WinogradWeights& weights);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/products/winograd_layer.hpp"
@@ -21,6 +22,15 @@ constexpr std::array<std::array<float, 3>, 6> kFloats4{{{1 / 4.0F, 0, 0},
                                                         {1 / 24.0F, 1 / 12.0F, 1 / 6.0F},
                                                         {1 / 24.0F, -1 / 12.0F, 1 / 6.0F},
                                                         {0, 0, 1}}};
+
+/// Along one axis, a tap is factor * (one point - another), or just factor * one point.
+struct Inverse {
+  float factor;
+  int64_t point;
+  int64_t other = point;
+};
+constexpr std::array<Inverse, 3> kInverse2{{{1, 0}, {1, 1, 2}, {1, 3}}};
+constexpr std::array<Inverse, 3> kInverse4{{{4, 0}, {3, 2, 1}, {1, 5}}};
 
 /// to = the sum of three rows of `count`, which are `stride` apart, by their factors.
 template <typename T>
@@ -73,7 +83,8 @@ int64_t form_of(const WinogradKernel& kernel) { return -kernel.size; }
 
 }  // namespace
 
-const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands, Isa isa) {
+const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands,
+                                      bool feeds_jump, Isa isa) {
   // Four times a sum of 8-bit products must fit in 32 bits.
   constexpr int64_t kMostIntegerChannels = INT32_MAX / (4 * 9 * 255 * 255);
   // With fewer pairs of channels, the transforms cost what the smaller tile saves.
@@ -86,14 +97,13 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
   constexpr int64_t kManyPixels = 20 * 20;
   constexpr int64_t kFewPixels = 12 * 12;
 
-  const auto* convolution = node.as<op::Convolution>();
+  const op::Window& window = node.as<op::Convolution>()->window;
   const Shape& shape = operands.weights.shape();
   const auto all_ones = [](const std::vector<int64_t>& values) {
     return std::ranges::count(values, 1) == std::ssize(values);
   };
-  if (convolution == nullptr || shape.rank() != 4 || shape[1] != 3 || shape[2] != 3 ||
-      operands.groups != 1 || !all_ones(convolution->window.strides) ||
-      !all_ones(convolution->window.dilations) || shape[3] < kWinogradChannels ||
+  if (shape.rank() != 4 || shape[1] != 3 || shape[2] != 3 || operands.groups != 1 ||
+      !all_ones(window.strides) || !all_ones(window.dilations) || shape[3] < kWinogradChannels ||
       shape[0] < kLeastOutputs) {
     return nullptr;
   }
@@ -105,7 +115,7 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
   const WinogradKernels& forms = kernels<WinogradKernels>(isa);
   if (operands.is_float()) {
     const bool large = pixels >= (shape[0] * shape[3] <= kCachedPairs ? kFewPixels : kManyPixels);
-    return large ? &forms.floats_4 : &forms.floats_2;
+    return large && !feeds_jump ? &forms.floats_4 : &forms.floats_2;
   }
   // True byte dot products are faster than the shorts that the transform needs.
   const MatrixKernel& bytes = dot_kernels<IntegerMatrixKernels>(isa).bytes;
@@ -147,6 +157,37 @@ std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kerne
     }
   });
   return weights;
+}
+
+void recover_taps(const WinogradWeights& weights, int64_t panel, float* to) {
+  // What is left of points that cancel is rounding, and the tap was zero.
+  constexpr float kRounding = 0x1p-21F;
+  const PanelLayout& layout = weights.layout;
+  const int64_t count = layout.panel_bytes() / 4;
+  const auto& inverses = weights.kernel->size == 4 ? kInverse4 : kInverse2;
+  const auto point = [&](int64_t y, int64_t x) {
+    return weights.panels.as<float>() +
+           ((y * (weights.kernel->size + 2) + x) * layout.panels() + panel) * count;
+  };
+  for (const Inverse& y : inverses) {
+    for (const Inverse& x : inverses) {
+      const std::array points{point(y.point, x.point), point(y.point, x.other),
+                              point(y.other, x.point), point(y.other, x.other)};
+      const float across = x.other == x.point ? 0 : 1;
+      const float down = y.other == y.point ? 0 : 1;
+      const float factor = y.factor * x.factor;
+      for (int64_t i = 0; i < count; ++i) {
+        const float a = points[0][i];
+        const float b = points[1][i] * across;
+        const float c = points[2][i] * down;
+        const float d = points[3][i] * across * down;
+        const float tap = (a - b) - (c - d);
+        const float size = std::abs(a) + std::abs(b) + std::abs(c) + std::abs(d);
+        to[i] = std::abs(tap) < kRounding * size ? 0 : factor * tap;
+      }
+      to += count;
+    }
+  }
 }
 
 PackedWeights packed_form(const WinogradWeights& weights) {

@@ -6,15 +6,20 @@
 #define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 
 // A device may make 41 / 41 a little under 1, which a Floor or a Cast would then make 0. One
-// correction makes a whole quotient exact.
-#define DIVISION(type)                                                   \
+// correction makes a whole quotient exact, and likewise a whole root.
+#define CORRECTED(type)                                                  \
+  INLINE type root_##type(type x) {                                      \
+    const type root = sqrt(x);                                           \
+    const type excess = fma(root, root, -x) / (root + root);             \
+    return fabs(excess) < root ? root - excess : root;                   \
+  }                                                                      \
   INLINE type divide_##type(type x, type y) {                            \
     const type quotient = x / y;                                         \
     const type excess = fma(quotient, y, -x) / y;                        \
     return fabs(excess) < fabs(quotient) ? quotient - excess : quotient; \
   }
-DIVISION(float)
-DIVISION(float4)
+CORRECTED(float)
+CORRECTED(float4)
 
 #define REAL_Abs(x, a, b) fabs(x)
 #define REAL_Negate(x, a, b) (-x)
@@ -23,9 +28,9 @@ DIVISION(float4)
 #define REAL_Ceil(x, a, b) ceil(x)
 #define REAL_Round(x, a, b) rint(x)
 #define REAL_Square(x, a, b) (x * x)
-#define REAL_Sqrt(x, a, b) sqrt(x)
+#define REAL_Sqrt(x, a, b) JOIN(root_, FLOATS)(x)
 #define REAL_Rsqrt(x, a, b) rsqrt(x)
-#define REAL_Reciprocal(x, a, b) (1.0f / x)
+#define REAL_Reciprocal(x, a, b) REAL_Divide((FLOATS)(1.0f), x)
 #define REAL_Exp(x, a, b) exp(x)
 #define REAL_Log(x, a, b) log(x)
 #define REAL_Erf(x, a, b) erf(x)
