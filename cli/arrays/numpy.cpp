@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 
 #include "dunnock/options.hpp"
@@ -92,20 +93,50 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
+/// Removes the header from a .npy file, and returns its text.
+std::string_view take_header(std::string_view& bytes) {
+  if (!is_npy(bytes)) fail(ErrorKind::InvalidInput, "expected a .npy array, found another format");
+  take(bytes, kMagic.size());
+  const int version = static_cast<unsigned char>(take(bytes, 2)[0]);
+  if (version < 1 || version > 3) {
+    fail(ErrorKind::InvalidInput, "expected .npy version 1, 2 or 3, found {}", version);
+  }
+  std::uint32_t length = 0;
+  const std::string_view length_bytes = take(bytes, version == 1 ? 2 : 4);
+  std::memcpy(&length, length_bytes.data(), length_bytes.size());
+  return take(bytes, length);
+}
+
+/// Such as "<f4".
+std::string_view type_text(std::string_view header) {
+  std::string_view type = value_of(header, "descr");
+  skip(type, "'\"");
+  return type.substr(0, type.find_first_of("'\""));
+}
+
+std::optional<DataType> find_type(std::string_view type) {
+  skip(type, "<>|=");
+  const auto* found = std::ranges::find(kTypeCodes, type, &TypeCode::code);
+  return found == kTypeCodes.end() ? std::nullopt : std::optional(found->type);
+}
+
+bool is_string_type(std::string_view type) { return type.find_first_of("SU") == 1; }
+
+std::string type_refusal(std::string_view type) {
+  const std::string_view kind = is_string_type(type)     ? "strings"
+                                : type.starts_with("|O") ? "Python objects"
+                                : type.starts_with('[')  ? "records"
+                                                         : "";
+  return "expected an array of real numbers or booleans, found " +
+         (kind.empty() ? fmt::format("the NumPy type '{}'", type) : std::string(kind));
+}
+
 Header parse_header(std::string_view text) {
   Header header;
-  std::string_view type = value_of(text, "descr");
-  skip(type, "'\"");
-  type = type.substr(0, type.find_first_of("'\""));
-  std::string_view code = type;
-  skip(code, "<>|=");
-  const auto* found = std::find_if(kTypeCodes.begin(), kTypeCodes.end(),
-                                   [&](const TypeCode& entry) { return entry.code == code; });
-  if (found == kTypeCodes.end()) {
-    fail(ErrorKind::InvalidInput, "expected an array of real numbers or booleans, found {}",
-         type.starts_with('[') ? "records" : fmt::format("the NumPy type '{}'", type));
-  }
-  header.type = found->type;
+  const std::string_view type = type_text(text);
+  const std::optional<DataType> found = find_type(type);
+  if (!found) fail(ErrorKind::InvalidInput, "{}", type_refusal(type));
+  header.type = *found;
   header.big_endian = type.starts_with('>');
   const std::string_view order = value_of(text, "fortran_order");
   header.column_major = order.starts_with("True");
@@ -129,11 +160,24 @@ void copy_column_major(std::string_view data, const Tensor& tensor) {
   }
 }
 
+/// The name, as a path that stays within the folder that the archive is unpacked into.
+std::string confined(std::string name) {
+  constexpr std::string_view kSlashes = "/\\";
+  if (name.find_first_of(kSlashes) == 0) name[0] = '_';
+  if (name.find(':') == 1 && name.find_first_of(kSlashes) == 2) name[1] = '_';
+  for (std::size_t start = 0; start < name.size();) {
+    const std::size_t end = std::min(name.find_first_of(kSlashes, start), name.size());
+    if (name.compare(start, end - start, "..") == 0) name.replace(start, 2, "__");
+    start = end + 1;
+  }
+  return name;
+}
+
 /// NumPy finds the entry "a.npy" by that name as well as by "a", so each takes both. `taken`
 /// keeps the count of each name's copies, so that a thousandth copy needn't try the rest.
 std::string entry_name(std::string_view wanted, std::map<std::string, int>& taken) {
   constexpr std::size_t kLongestName = 4096;
-  std::string base = printable(valid_utf8(wanted.substr(0, kLongestName)));
+  std::string base = confined(printable(valid_utf8(wanted.substr(0, kLongestName))));
   if (base.empty()) base = "output";
   std::string name = base;
   while (taken.contains(name) || taken.contains(name + ".npy")) {
@@ -170,16 +214,7 @@ std::string read_entry(zip_t* archive, zip_uint64_t index, std::size_t& allowed)
 bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 Tensor decode_npy(std::string_view bytes) {
-  if (!is_npy(bytes)) fail(ErrorKind::InvalidInput, "expected a .npy array, found another format");
-  take(bytes, kMagic.size());
-  const int version = static_cast<unsigned char>(take(bytes, 2)[0]);
-  if (version < 1 || version > 3) {
-    fail(ErrorKind::InvalidInput, "expected .npy version 1, 2 or 3, found {}", version);
-  }
-  std::uint32_t length = 0;
-  const std::string_view length_bytes = take(bytes, version == 1 ? 2 : 4);
-  std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  const Header header = parse_header(take(bytes, length));
+  const Header header = parse_header(take_header(bytes));
 
   const std::size_t size = size_of(header.type);
   const auto count = static_cast<std::size_t>(header.shape.element_count());
@@ -210,6 +245,11 @@ bool is_npz(std::string_view bytes) {
 }
 
 Tensors decode_npz(std::string_view bytes) {
+  return decode_npz(bytes, [](const std::string&) { return true; });
+}
+
+Tensors decode_npz(std::string_view bytes,
+                   const std::function<bool(const std::string&)>& is_wanted) {
   zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
   const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
       is_npz(bytes) ? zip_open_from_source(source, ZIP_RDONLY, nullptr) : nullptr, zip_discard);
@@ -222,6 +262,10 @@ Tensors decode_npz(std::string_view bytes) {
   std::size_t allowed = std::min<std::size_t>(bytes.size() * kMostExpansion, Limits{}.tensor_bytes);
   std::vector<NamedTensor> tensors;
   std::set<std::string> names;
+  // Why the first array was left out, and the first that might hold numbers, with its place.
+  std::string first_refusal;
+  std::string refusal_in_order;
+  std::size_t place = 0;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     const char* stored = zip_get_name(archive.get(), index, 0);
     std::string name = stored != nullptr ? stored : "";
@@ -230,10 +274,28 @@ Tensors decode_npz(std::string_view bytes) {
     if (name.ends_with(".npy")) name.resize(name.size() - 4);
     if (!names.insert(name).second) fail(ErrorKind::InvalidInput, "it holds '{}' twice", name);
     try {
-      tensors.push_back({name, decode_npy(read_entry(archive.get(), index, allowed))});
+      const std::string entry = read_entry(archive.get(), index, allowed);
+      std::string_view rest = entry;
+      const std::string_view type = type_text(take_header(rest));
+      if (find_type(type) || is_wanted(name)) {
+        tensors.push_back({name, decode_npy(entry)});
+        continue;
+      }
+      const std::string refusal = fmt::format("entry '{}': {}", name, type_refusal(type));
+      if (first_refusal.empty()) first_refusal = refusal;
+      if (!is_string_type(type) && refusal_in_order.empty()) {
+        refusal_in_order = refusal;
+        place = tensors.size();
+      }
     } catch (const Error& error) {
       fail(error.kind(), "entry '{}': {}", name, error.what());
     }
+  }
+  if (tensors.empty() && !first_refusal.empty()) fail(ErrorKind::InvalidInput, "{}", first_refusal);
+  if (!refusal_in_order.empty() && place < tensors.size() &&
+      std::ranges::none_of(names, is_wanted)) {
+    fail(ErrorKind::InvalidInput, "{}; remove it, or name the arrays after the inputs",
+         refusal_in_order);
   }
   return Tensors(std::move(tensors));
 }

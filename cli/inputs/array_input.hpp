@@ -8,7 +8,8 @@
 
 namespace dunnock::cli {
 
-/// `array` in the port's type, and with the batch dimension if it lacks only that.
+/// `array` in the port's type, and with the batch dimension if it lacks only that. Throws if that
+/// would change a value by more than rounding or clipping.
 Tensor array_input(const Tensor& array, const Port& port);
 
 /// The port's shape, with the sizes that the model suggests, or else 1 for the batch, and if

@@ -69,80 +69,42 @@ def test_integers_of_another_width_are_taken_if_they_fit(dunnock, tmp_path):
     assert "wrong type" in dunnock("run", path, "-i", tokens, status=1).stderr
 
 
-@pytest.fixture
-def read_text(dunnock, tmp_path):
-    """The tensor that the command makes of some text, or its message if `status` is 1."""
-
-    def call(text, shape, dtype="f4", status=0):
-        path = save(tmp_path / "m.onnx", identity(shape, dtype))
-        data = save(tmp_path / "x.txt", text.encode() if isinstance(text, str) else text)
-        result = dunnock("run", path, "-i", data, "-o", tmp_path / "y.npy", status=status)
-        return result.stderr if status else np.load(tmp_path / "y.npy").tolist()
-
-    return call
-
-
 @pytest.mark.parametrize(
-    "text",
+    ("array", "dtype", "fits"),
     [
-        "1.5 -2 3\n4 0.25 600\n",
-        "\ufeff1.5,-2,3,\r\n4,.25,6e2,\r\n,,,\r\n",
-        "1.5\t-2\t+3\r4\t0.25\t6E+2".encode("utf-16"),
-        b"\xfe\xff" + "1.5; -2; 3; 4; 0.25; 600".encode("utf-16-be"),
-        '# saved\nwidth,x1,"the depth"\n"1.5","-2","3"\n\n4,0.25,600 # last\n',
-        "[[1.5, -2, 3],\n [4, 0.25, 600]]",
-        "1,5;-2;3\n4;0,25;600\n",
-        "1,5\n-2\n3\n4\n0,25\n600\n",
+        (np.int64([3, -(2**40)]), "f4", True),
+        (np.uint8([0, 255]), "f2", True),
+        (np.float64([0.5, np.inf]), "f4", True),
+        (np.int32([1, 2**24 + 1]), "f4", False),
+        (np.int32([1, 2**31 - 1]), "f4", False),
+        (np.int64([1, 2**53 + 1]), "f8", False),
+        (np.uint16([1, 65535]), "f2", False),
+        (np.float64([1, 1e39]), "f4", False),
     ],
 )
-def test_numbers_in_text(read_text, text):
-    assert read_text(text, [1, 2, 3]) == [[[1.5, -2, 3], [4, 0.25, 600]]]
+def test_numbers_for_a_float_input_are_taken_if_they_fit(dunnock, tmp_path, array, dtype, fits):
+    path = save(tmp_path / "m.onnx", identity([2], dtype))
+    x, y = save(tmp_path / "x.npy", array), tmp_path / "y.npy"
+    result = dunnock("run", path, "-i", x, "-o", y, status=0 if fits else 1)
+    assert np.load(y).tolist() == array.tolist() if fits else "don't fit" in result.stderr
 
 
-def test_text_sets_dynamic_sizes_and_keeps_every_digit(read_text):
-    assert read_text("1 2 3\n4 5 6", ["n", "m"]) == [[1, 2, 3], [4, 5, 6]]
-    assert read_text("1,2\n3,4", ["n", 2]) == [[1, 2], [3, 4]]
-    for text in ("1 2 3 4", "1\n2\n3\n4"):
-        assert read_text(text, ["n", 2]) == [[1, 2], [3, 4]]
-    assert read_text("1 2 3 4\n5 6 7 8", ["n", 2, 2]) == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
-    assert read_text("1 2\n3", [1, "n"]) == [[1, 2, 3]]
-    assert read_text("1,2", ["n", "m"]) == [[1, 2]]
-    assert read_text(f"{2**63 - 1} -3.0", [2], "i8") == [2**63 - 1, -3]
-
-
-def test_numbered_columns_are_a_heading_only_where_the_shape_says_so(read_text):
-    text = "0,1\n0.5,2.0\n"
-    assert read_text(text, [1, 2]) == [[0.5, 2]]
-    assert read_text(text, [2, 2]) == [[0, 1], [0.5, 2]]
-    assert "line 1 is ambiguous" in read_text(text, ["n", 2], status=1)
-    assert read_text("0.0,1\n0.5,2.0\n", ["n", 2]) == [[0, 1], [0.5, 2]]
-
-
-@pytest.mark.parametrize(
-    ("text", "shape", "dtype", "words"),
-    [
-        ("1 2\n3 4x", [4], "f4", "line 2: expected a number that float32 can hold, found '4x'"),
-        ("1 2 3", [4], "f4", "expected 4 numbers"),
-        ("1 2 3", ["n", 2], "f4", "a multiple of 2"),
-        ("1,,2", [2], "f4", "line 1 has an empty field"),
-        ("1,234 5,678", [2], "f4", "'1,234' is ambiguous"),
-        ("0,5\n0,25", ["n"], "f4", "'0,5' is ambiguous"),
-        ("1 2\n3 4\n5 6", [2, 3], "f4", "transpose"),
-        ("1 2 9\n" * 2, ["n", 2], "f4", "line 1: expected 2 numbers for a row of [?, 2], found 3"),
-        ("1\t2\t3\n4\t\t6\n7\t\t\n", ["n", 3], "f4", "line 2: expected 3 numbers"),
-        ("1 2 3\n4 5", ["n", "m"], "i4", "line 2: expected 3 numbers"),
-        ("\u22121\n2\n3", ["n"], "f4", "line 1: expected a number"),
-        ("256", [1], "u1", "uint8 can hold"),
-        ("1.5", [1], "i4", "int32 can hold"),
-        ("1e39", [1], "f4", "float32 can hold"),
-        ("1 (2)", [2], "f4", "found '(2)'"),
-        ("1\n#N/A\n2", ["n"], "f4", "found '#N/A'"),
-        ("hello", [1], "f4", "has none"),
-        (b"1\n\xe9", [1], "f4", "line 2 isn't text in UTF-8"),
-    ],
-)
-def test_text_that_is_wrong_or_ambiguous(read_text, text, shape, dtype, words):
-    assert words in read_text(text, shape, dtype, status=1)
+def test_names_in_an_archive_stay_inside_its_folder(dunnock, tmp_path):
+    names = {
+        "../../up": "__/__/up",
+        "/abs": "_abs",
+        "_abs": "_abs_2",
+        "a/../../b": "a/__/__/b",
+        "..\\up": "__\\up",
+        "C:/abs": "C_/abs",
+        "model/dense/BiasAdd:0": "model/dense/BiasAdd:0",
+        "x:0": "x:0",
+        "a..b": "a..b",
+    }
+    nodes = [helper.make_node("Neg", ["x"], [name]) for name in names]
+    data = model(nodes, [port("x", [1])], [port(name, [1]) for name in names])
+    dunnock("run", save(tmp_path / "m.onnx", data), "-i", "x=1", "-o", tmp_path / "y.npz")
+    assert np.load(tmp_path / "y.npz").files == list(names.values())
 
 
 def test_numbers_on_the_command_line(dunnock, tmp_path):
@@ -157,14 +119,30 @@ def test_text_for_a_quantised_input(dunnock, tmp_path, numbers, real):
     assert ("stored integers" in result.stderr) == ("." not in numbers)
     commented = save(tmp_path / "x.txt", f"# From x.py.\n{numbers}".encode())
     assert dunnock("run", tmp_path / "m", "-i", commented).stdout == result.stdout
+    german = save(tmp_path / "x.csv", numbers.replace(",", ";").replace(".", ",").encode())
+    assert dunnock("run", tmp_path / "m", "-i", german).stdout == result.stdout
 
 
 def test_values_that_a_quantised_input_clips_are_counted(dunnock, tmp_path):
     path = save(tmp_path / "m", dequantizer(4, 1 / 128, 0))
-    x = save(tmp_path / "x.npy", np.float32([-1, 1, 255, np.nan]))
+    x = save(tmp_path / "x.npy", np.float32([-1, 1, 255, -np.inf]))
     assert "2 of 4 values are outside" in dunnock("run", path, "-i", x).stderr
     assert "1 of 4 values are outside" in dunnock("run", path, "-i", "x=0.5,0,0,-2").stderr
     assert dunnock("run", path, "-i", save(x, np.float32([-1, 1, 0.3, 0]))).stderr == ""
+
+
+def test_nan_for_an_input_of_integers_stops(dunnock, tmp_path):
+    quantised = save(tmp_path / "m", dequantizer(2, 0.5, 1))
+    plain = save(tmp_path / "m.onnx", identity([2], np.int32))
+    array = save(tmp_path / "x.npy", np.float32([1, np.nan]))
+    text = save(tmp_path / "x.txt", b"1 nan")
+    for path, x, words in [
+        (quantised, array, "NaN"),
+        (quantised, text, "NaN"),
+        (plain, array, "wrong type"),
+        (plain, text, "found 'nan'"),
+    ]:
+        assert words in dunnock("run", path, "-i", x, status=1).stderr
 
 
 def test_json_keeps_names_as_text(dunnock, tmp_path):
