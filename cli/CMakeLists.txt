@@ -23,7 +23,7 @@ file(GLOB sources CONFIGURE_DEPENDS media/codecs/*.cpp)
 add_library(dunnock_codecs MODULE ${sources})
 target_include_directories(dunnock_codecs PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(dunnock_codecs PRIVATE dunnock_internals dunnock_static PkgConfig::codecs)
-target_link_options(dunnock_codecs PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(dunnock_codecs PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(dunnock_codecs PROPERTIES PREFIX "" OUTPUT_NAME codecs-${PROJECT_VERSION}
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/dunnock)
 

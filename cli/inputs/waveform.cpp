@@ -50,7 +50,7 @@ void require_no_picture(const Port& port, const Shape& image, const Shape& weigh
   for (const int axis : {1, 2}) {
     if (weights[axis] == 1 || (image[axis] != kDynamic && image[axis] <= kMostChannels)) return;
   }
-  refuse(port, fmt::format("is read as a picture, {}, by a {}x{} convolution", to_string(image),
+  refuse(port, fmt::format("is read as a picture, {}, by a convolution of {}x{}", to_string(image),
                            weights[1], weights[2]));
 }
 

@@ -92,6 +92,11 @@ def test_heif_gives_the_whole_main_picture(dunnock, tmp_path, command):
     assert "truncated" in pixels_of(dunnock, cut, status=1)
 
 
+def test_a_tiff_in_ycbcr_has_the_full_range(dunnock, tmp_path):
+    Image.fromarray(scene()).convert("YCbCr").save(tmp_path / "a.tiff")
+    np.testing.assert_allclose(pixels_of(dunnock, tmp_path / "a.tiff"), scene(), atol=4)
+
+
 def test_a_webcams_jpeg_has_no_huffman_tables(dunnock, tmp_path):
     Image.fromarray(scene()).save(tmp_path / "a.jpg")
     data = (tmp_path / "a.jpg").read_bytes()
@@ -166,6 +171,7 @@ def test_a_truncated_photo(dunnock, tmp_path, name, options, share):
         ("a.webp", {"save_all": True, "append_images": [Image.new("RGB", (64, 48))]}, "animated"),
         ("a.tiff", {"tiffinfo": {254: 1}}, "thumbnail"),
         ("a.tiff", {"compression": "jpeg"}, "holds a JPEG"),
+        ("a.tiff", {"compression": "zstd"}, "can't read this kind of TIFF"),
         ("a.tiff", {"tiffinfo": {339: (2, 2, 2)}}, "signed"),
     ],
 )

@@ -71,7 +71,10 @@ void refuse_unread(std::string_view format, int status) {
     fail(ErrorKind::Limit, "a picture has at least one pixel, and at most {} ({})", kMostPixels,
          cause);
   }
-  if (status == AVERROR_PATCHWELCOME || status == AVERROR(ENOSYS)) {
+  // Some decoders give the status of damage for what they lack.
+  const auto says = [&](const char* words) { return strcasestr(cause.c_str(), words) != nullptr; };
+  if (status == AVERROR_PATCHWELCOME || status == AVERROR(ENOSYS) || says("not supported") ||
+      says("unsupported coding") || says("unknown compression")) {
     unsupported("FFmpeg {} can't read this kind of {} file ({}); convert it", av_version_info(),
                 format, cause);
   }

@@ -52,6 +52,8 @@ Photo decode_photo(const OpenFile& file, const AVStream& stream, std::string_vie
   if (!picture) refuse_damaged(format, "it has no picture");
   // A progressive JPEG that was cut short would only be blurred.
   if (complaints().warning.starts_with("EOI missing")) refuse_damaged(format, "it has no end");
+  // YCbCr in a TIFF spans all the levels, which FFmpeg doesn't say.
+  if (tiff) picture->color_range = AVCOL_RANGE_JPEG;
   const AVFrameSideData* matrix =
       av_frame_get_side_data(picture.get(), AV_FRAME_DATA_DISPLAYMATRIX);
   const Orientation orientation =
