@@ -30,7 +30,7 @@ add_subdirectory(explain)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)
 
-file(GLOB sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
 dunnock_part(dunnock_onnx ${sources})
 # The importers are a fifth of the library, and little of a load's time.
 foreach(importer dunnock_onnx dunnock_tflite)

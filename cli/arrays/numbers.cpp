@@ -6,8 +6,8 @@
 
 #include "arrays/table_layout.hpp"
 #include "core/types.hpp"
+#include "core/unicode.hpp"
 #include "io/console.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

@@ -12,9 +12,9 @@
 #include <optional>
 #include <set>
 
+#include "core/unicode.hpp"
 #include "dunnock/options.hpp"
 #include "io/console.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "core/types.hpp"
+#include "core/unicode.hpp"
 #include "io/console.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

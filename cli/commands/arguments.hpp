@@ -48,7 +48,7 @@ struct Arguments {
   FrameOptions photo{};
   /// Red comes first, whatever the model's metadata says.
   bool rgb = false;
-  /// Only times are reported, so how an input is scaled or sampled doesn't matter.
+  /// Only times are reported, so how a photo is scaled doesn't matter.
   bool only_timed = false;
   Windowing sound{};
   std::vector<Tie> ties{};

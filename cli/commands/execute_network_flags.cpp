@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "commands/arguments.hpp"
+#include "core/unicode.hpp"
 #include "io/console.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

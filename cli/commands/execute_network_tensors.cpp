@@ -5,12 +5,12 @@
 #include "arrays/numbers.hpp"
 #include "arrays/numpy.hpp"
 #include "core/types.hpp"
+#include "core/unicode.hpp"
 #include "inputs/allowance.hpp"
 #include "inputs/array_input.hpp"
 #include "inputs/inputs.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

@@ -8,11 +8,11 @@
 #include "arrays/onnx_tensor.hpp"
 #include "core/clipping.hpp"
 #include "core/types.hpp"
+#include "core/unicode.hpp"
 #include "inputs/allowance.hpp"
 #include "inputs/array_input.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

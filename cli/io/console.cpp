@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "io/text.hpp"
+#include "core/unicode.hpp"
 
 namespace dunnock::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/unicode.hpp"
 #include "io/console.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

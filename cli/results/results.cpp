@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "core/unicode.hpp"
 #include "decoding/classes.hpp"
 #include "io/console.hpp"
-#include "io/text.hpp"
 
 namespace dunnock::cli {
 namespace {

@@ -190,7 +190,19 @@ def test_speech_is_heard_with_no_flags(dunnock, shared, tmp_path):
 
 def test_speech_is_found_at_any_rate(dunnock, shared, tmp_path):
     def speech(path):
-        flags = ["-i", "sr=16000", "--rate", "16000", "--tie", "stateN=state", "--window", "576", "--hop", "512", "--json"]
+        flags = [
+            "-i",
+            "sr=16000",
+            "--rate",
+            "16000",
+            "--tie",
+            "stateN=state",
+            "--window",
+            "576",
+            "--hop",
+            "512",
+            "--json",
+        ]
         result = dunnock("run", shared / "models/silero_vad_fp32.onnx", "-i", path, *flags)
         return [w["outputs"][0]["values"][0] > 0.5 for w in json.loads(result.stdout)["windows"]]
 

@@ -1,7 +1,7 @@
 // The operators of com.microsoft that are algorithms of their own, and no fusion of ONNX's.
 
-#include "formats/onnx/machine_learning.hpp"
 #include "formats/onnx/microsoft.hpp"
+#include "formats/onnx/ml/machine_learning.hpp"
 
 namespace dunnock::onnx {
 namespace {

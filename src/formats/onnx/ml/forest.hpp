@@ -2,7 +2,7 @@
 
 // Decision trees, in a form in which every sample goes down every tree a level at a time.
 
-#include "formats/onnx/machine_learning.hpp"
+#include "formats/onnx/ml/machine_learning.hpp"
 
 namespace dunnock::onnx {
 

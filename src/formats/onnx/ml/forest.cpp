@@ -1,4 +1,4 @@
-#include "formats/onnx/machine_learning_forest.hpp"
+#include "formats/onnx/ml/forest.hpp"
 
 #include <algorithm>
 #include <cmath>

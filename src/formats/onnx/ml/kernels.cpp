@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/onnx/machine_learning.hpp"
+#include "formats/onnx/ml/machine_learning.hpp"
 
 namespace dunnock::onnx {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/elements.hpp"
 #include "core/memory.hpp"
-#include "formats/onnx/machine_learning.hpp"
+#include "formats/onnx/ml/machine_learning.hpp"
 
 namespace dunnock::onnx {
 namespace {

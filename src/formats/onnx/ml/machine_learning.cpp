@@ -1,6 +1,6 @@
 // The table of ai.onnx.ml, and the operators that go before and after its models.
 
-#include "formats/onnx/machine_learning.hpp"
+#include "formats/onnx/ml/machine_learning.hpp"
 
 #include <algorithm>
 #include <bit>

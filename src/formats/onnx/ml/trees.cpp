@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/onnx/machine_learning_forest.hpp"
+#include "formats/onnx/ml/forest.hpp"
 
 namespace dunnock::onnx {
 namespace {

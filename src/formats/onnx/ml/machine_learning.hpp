@@ -50,12 +50,12 @@ class Classes {
 /// Where each row's highest score first is.
 Term highest(Term scores);
 
-// In machine_learning_trees.cpp.
+// In trees.cpp.
 void tree_ensemble(Layer& layer);
 void tree_ensemble_classifier(Layer& layer);
 void tree_ensemble_regressor(Layer& layer);
 
-// In machine_learning_kernels.cpp.
+// In kernels.cpp.
 void linear_classifier(Layer& layer);
 void linear_regressor(Layer& layer);
 void svm_classifier(Layer& layer);
