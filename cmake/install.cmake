@@ -32,7 +32,7 @@ if(DUNNOCK_BUILD_CLI AND NOT plugins STREQUAL "dunnock")
 endif()
 
 set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/dunnock)
-install(FILES README.md LICENSE DESTINATION ${doc_folder})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_folder})
 install(DIRECTORY demo docs examples DESTINATION ${doc_folder}
         PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 # The terms of the libraries that are compiled in, as Debian's packages give them.

@@ -242,7 +242,9 @@ void add_result_options(CLI::App& command, Arguments& arguments) {
                   "The most that two of a head's boxes may overlap (default: 0.45)")
       ->check(within(0, 1))
       ->type_name("IOU");
-  command.add_option("--draw", arguments.draw, "Save the photo with what was found drawn on it")
+  command
+      .add_option("--draw", arguments.draw,
+                  "Save the photo or video with what was found drawn on it")
       ->type_name("FILE.png");
   command.add_option("--mask", arguments.mask, "Save a segmentation, with a class for each pixel")
       ->type_name("FILE.png");
@@ -252,7 +254,7 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   add_count(command, "--hop", arguments.sound.hop, "The samples from one window to the next");
   add_each(
       command, "--tie", [&](const std::string& tie) { arguments.ties.push_back(parse_tie(tie)); },
-      "Feed an output to an input in the next window")
+      "Feed an output to an input in the next window or frame")
       ->type_name("OUTPUT=INPUT");
   command.add_option("--timeout", arguments.timeout, "Stop a run of the model that takes longer")
       ->check(within(0, kMostSeconds))

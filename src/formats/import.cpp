@@ -14,7 +14,19 @@ bool is_named(const Port& port, const std::string& name) {
   return port.name == name || (!name.empty() && port.alias == name);
 }
 
+[[noreturn]] void refuse_format() {
+  invalid("this is neither a TFLite nor an ONNX model, nor a .dnk file");
+}
+
 }  // namespace
+
+void require_model_file(const std::filesystem::path& path) {
+  constexpr int64_t kSmallBytes = 1 << 20;
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) <= kSmallBytes || error) return;
+  const FileBytes head(path, 0, 64);
+  if (!tflite::recognizes(head.bytes()) && !onnx::recognizes(head.bytes())) refuse_format();
+}
 
 ir::Module import_model(const FileBytes& file,
                         const std::optional<std::filesystem::path>& model_path,
@@ -32,7 +44,7 @@ ir::Module import_model(const FileBytes& file,
     }
     module = onnx::import_model(file, model_path, options);
   } else {
-    invalid("this is neither a TFLite nor an ONNX model, nor a .dnk file");
+    refuse_format();
   }
   require_shapes_of_inputs(module.inputs, options);
   ir::verify(module.graph);

@@ -9,6 +9,9 @@
 
 namespace dunnock::formats {
 
+/// Throws if a large file doesn't begin as a model does, which spares reading the rest.
+void require_model_file(const std::filesystem::path& path);
+
 /// Tells the format from the contents, imports the model, and verifies it. `model_path` is where
 /// the file lies, if it is on disk.
 ///

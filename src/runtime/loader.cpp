@@ -109,6 +109,7 @@ ir::Module Loader::import_model(std::span<const std::byte> bytes) {
 
 ir::Module Loader::import_source(const std::filesystem::path& path) {
   warn_if_mapped(options_);
+  within(path, [&] { formats::require_model_file(path); });
   const FileBytes file(path);
   end_phase("read");
   ir::Module module = within(

@@ -111,6 +111,8 @@ def test_an_oversized_file_is_refused_unread(refusal, tmp_path, head):
     path = save(tmp_path / "large", head)
     os.truncate(path, 2**40)
     assert "larger than" in refusal(DIGITS, "-i", path)
+    assert "neither a TFLite nor an ONNX model" in refusal(path, "-i", SEVEN)
+    os.truncate(save(path, DIGITS.read_bytes()), 2**40)
     assert "too large to read" in refusal(path, "-i", SEVEN)
     path.unlink()
 
