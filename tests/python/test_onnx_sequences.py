@@ -43,6 +43,27 @@ def test_a_loop_appends_ragged_items(run_model, axis):
     check(run_model, nodes, {"n": 4}, "y, z")
 
 
+def test_items_that_keep_one_shape_are_not_copied_on_each_trip(run_model):
+    step = "scale = Cast<to=1>(i) item = Mul(x, scale) more = SequenceInsert(some, item)"
+    inputs = {**X, "n": np.array(1000)}
+    model = build(f"{loop(step)} y = ConcatFromSequence<axis=0>(all)", inputs, CONSTANTS)
+    # Copying the sequence each time would move 21 million elements.
+    got = run_model(loosened(model).SerializeToString(), inputs, "--limit", "operations=2000000")
+    assert_match(got, [np.concatenate([X["x"] * i for i in range(1000)])])
+
+
+def test_items_whose_shapes_follow_a_carried_value(run_model):
+    nodes = """
+        none = SequenceEmpty()
+        z, all = Loop(n, go, x, none) <body = body (int64 i, bool c, float[] old, seq(float[]) some)
+                => (bool d, float[] new, seq(float[]) more) {
+            d = Identity(c) new = Concat<axis=1>(old, x)
+            size = Shape(old) item = ConstantOfShape(size) more = SequenceInsert(some, item) }>
+        y = ConcatFromSequence<axis=1>(all)
+    """
+    check(run_model, nodes, {"n": 3})
+
+
 @pytest.mark.parametrize("trips", [0, 1, 3])
 def test_a_loop_reads_the_sequence_that_it_grows(run_model, trips):
     step = "old = SequenceAt(some, last) new = Add(old, x) more = SequenceInsert(some, new)"

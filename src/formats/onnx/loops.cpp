@@ -43,6 +43,32 @@ struct Carried {
 /// what is collected.
 using Body = std::function<std::vector<Symbol>(Term, const std::vector<Symbol>&)>;
 
+/// The values of a loop's body, whose nodes the graph has, that may change shape from trip to trip.
+std::set<Value> with_changing_shapes(const ir::Graph& body, const Trip& trip) {
+  std::set<Value> changing{trip.index};
+  std::set<Value> reshaped;
+  const auto note = [&](const std::vector<Value>& values, bool changes, bool reshapes) {
+    for (const Value value : values) {
+      if (changes || reshapes) changing.insert(value);
+      if (reshapes && !body[value].info.shape.is_static()) reshaped.insert(value);
+    }
+  };
+  note(trip.carried, true, true);
+  for (const ir::Node& node : body.nodes) {
+    const bool is_opaque = ops::is_control(node.op) || node.as<op::Custom>() != nullptr;
+    bool changes = false;
+    bool reshapes = is_opaque;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!changing.contains(node.inputs[i])) continue;
+      changes |= node.as<op::ShapeOf>() == nullptr;
+      reshapes |= reshaped.contains(node.inputs[i]) || ops::sizes_output(node.op, i) ||
+                  ops::is_sized_by_data(node.op);
+    }
+    note(node.outputs, changes, reshapes);
+  }
+  return reshaped;
+}
+
 /// A loop that carries sequences as well as tensors. The graph's loop collects a sequence that only
 /// grows by items of one shape, and carries any other packed. The body is lowered again until what
 /// is known of the items holds for every trip.
@@ -66,7 +92,7 @@ class Repetition {
       inputs.carried.clear();
       for (size_t i = 0; i < carried_.size(); ++i) carry(i, carried_[i].first, inputs.carried);
       values = emit.add_loop(inputs, [&](const Trip& trip) {
-        return result_of(body(layer_.term(trip.index), symbols_of(trip.carried)));
+        return result_of(trip, body(layer_.term(trip.index), symbols_of(trip.carried)));
       });
     } while (found_ != assumed_);
 
@@ -110,7 +136,8 @@ class Repetition {
     return symbols;
   }
 
-  TripResult result_of(const std::vector<Symbol>& made) {
+  TripResult result_of(const Trip& trip, const std::vector<Symbol>& made) {
+    const std::set<Value> reshaped = with_changing_shapes(layer_.emitter().graph(), trip);
     TripResult result{.go_on = layer_.scope().plain(made[0])};
     for (size_t i = 0; i < carried_.size(); ++i) {
       const Symbol& symbol = made[1 + i];
@@ -120,9 +147,10 @@ class Repetition {
       if (const std::optional<Items>& items = symbol.items) {
         const std::optional<TensorInfo> item = item_info(layer_, *items);
         const Growth growth = assumed_[i] || !item ? Growth::Any : carried_[i].growth;
-        is_collected_[i] = growth == Growth::AppendsAlike ||
-                           (growth == Growth::Appends && item && item->shape.is_static());
-        if (is_collected_[i]) result.collected.push_back(item_at(layer_, *items, layer_.list({0})));
+        const Term added =
+            growth == Growth::Any ? layer_.none() : item_at(layer_, *items, layer_.list({0}));
+        is_collected_[i] = added && (growth == Growth::AppendsAlike || !reshaped.contains(added));
+        if (is_collected_[i]) result.collected.push_back(added);
         found_[i] = is_collected_[i] ? std::nullopt : either_item(assumed_[i], item);
       }
       carry(i, symbol, result.carried);
