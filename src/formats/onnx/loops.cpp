@@ -294,6 +294,7 @@ std::vector<Symbol> scan_sequences(Layer& layer, const std::vector<Value>& input
   std::vector<Symbol> outputs;
   const std::vector<Value> values = layer.emitter().add_loop(loop, [&](const Trip& trip) {
     std::vector<Symbol> arguments;
+    arguments.reserve(count);
     for (int i = 0; i < count; ++i) {
       arguments.push_back(
           {.value = i < states ? trip.carried[i] : trip.slices[i - states],
