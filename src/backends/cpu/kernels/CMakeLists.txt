@@ -11,8 +11,8 @@ function(dunnock_isa isa sources)
     target_compile_options(dunnock_kernels_${isa} PRIVATE -fno-sanitize-address-use-after-scope
                            -fno-sanitize=fuzzer-no-link,null,alignment,object-size,pointer-overflow,bounds)
   endif()
-  target_compile_definitions(dunnock_kernels_${isa} PRIVATE DUNNOCK_ISA=${isa}
-                             HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  target_compile_definitions(dunnock_kernels_${isa} PRIVATE DUNNOCK_ISA=${isa} HWY_DISABLE_PCLMUL_AES
+                             HWY_COMPILE_ONLY_$<IF:$<STREQUAL:${isa},Portable>,EMU128,STATIC>)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

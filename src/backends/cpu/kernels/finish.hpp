@@ -9,7 +9,7 @@ DUNNOCK_BEGIN_KERNELS
 
 /// A NaN stays a NaN.
 HWY_INLINE Floats clamp_lanes(Floats value, Floats low, Floats high) {
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
   return Floats(vminq_f32(vmaxq_f32(value.raw, low.raw), high.raw));
 #else
   return at_most(at_least(value, low), high);

@@ -9,7 +9,7 @@ struct FloatMath {
   static HWY_INLINE Floats multiply_add(Floats sum, Ints word, Ints vector) {
     return hn::MulAdd(hn::BitCast(kFloats, word), hn::BitCast(kFloats, vector), sum);
   }
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
   template <int Lane>
   static HWY_INLINE Floats multiply_add(Floats sum, Ints words, Ints vector) {
     // Given the intrinsic, GCC copies each lane to a register of its own, and the tile spills.

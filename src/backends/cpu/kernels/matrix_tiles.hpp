@@ -13,7 +13,10 @@
 DUNNOCK_BEGIN_KERNELS
 
 constexpr int64_t kVectorBytes = 4 * kLanes;
-constexpr bool kIsNeon = HWY_TARGET == HWY_NEON;
+constexpr bool kIsNeon = HWY_ARCH_ARM_A64;
+
+template <typename Math>
+concept AddsPairs = Math::kAddsPairs;
 
 /// The rows of the largest tile that is so many vectors wide.
 ///   16 registers: 12 sums, the right's vectors, a word of the left, and an integer product.
@@ -161,7 +164,7 @@ struct Tile {
       accumulate(sums, left, product, right, ahead);
     }
 
-    if constexpr (requires { Math::kAddsPairs; }) {
+    if constexpr (AddsPairs<Math>) {
       if (product.surplus.starts != nullptr) add_surplus(sums, left, product, column);
     }
     if constexpr (requires { Math::kHasZeroPoints; }) {
@@ -288,13 +291,15 @@ void multiply(const Product& product) {
 /// `products` is the multiply-adds that a lane does in a cycle.
 template <typename Math>
 constexpr MatrixKernel matrix_kernel(Form form, int group, int step, int products) {
-  return {multiply<Math>, form, form == Form::Byte && !kIsNeon, requires {Math::kAddsPairs;
-}
-, group, step, kLanes,
-    {0, tile_rows<Math>(1), tile_rows<Math>(2), tile_rows<Math>(3), tile_rows<Math>(4)},
-    products* static_cast<int>(kLanes)
-}
-;
+  return {multiply<Math>,
+          form,
+          form == Form::Byte && !kIsNeon,
+          AddsPairs<Math>,
+          group,
+          step,
+          kLanes,
+          {0, tile_rows<Math>(1), tile_rows<Math>(2), tile_rows<Math>(3), tile_rows<Math>(4)},
+          products * static_cast<int>(kLanes)};
 }
 
 DUNNOCK_END_KERNELS

@@ -67,7 +67,7 @@ HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rou
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes + done),
                         _mm256_permutevar8x32_epi32(_mm256_xor_si256(packed, sign), order));
   }
-#elif HWY_TARGET == HWY_NEON
+#elif HWY_ARCH_ARM_A64
   const int16x8_t offset = vdupq_n_s16(output.zero_point - limits.low);
   const uint8x16_t sign = vdupq_n_u8(limits.low);
   for (; !wide && done + 4 * kLanes <= count; done += 4 * kLanes) {

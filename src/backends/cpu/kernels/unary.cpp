@@ -163,7 +163,7 @@ void arrange_table(uint8_t* table) {
 }
 
 [[maybe_unused]] HWY_INLINE Bytes look_up_vector(const uint8_t* table, Bytes indices) {
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
   uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), indices.raw);
   DUNNOCK_UNROLL
   for (int first = 64; first < 256; first += 64) {

@@ -25,7 +25,7 @@ HWY_INLINE void add_squares(const Floats (&values)[Count], Floats& sum) {
   for (int i = 1; i < Count; ++i) squares = hn::MulAdd(values[i], values[i], squares);
   sum = sum + squares;
   // Or the compiler puts this off, and spills the values.
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
   asm volatile("" : "+w"(sum.raw));
 #elif HWY_TARGET != HWY_EMU128
   asm volatile("" : "+v"(sum.raw));

@@ -13,7 +13,7 @@ struct IntegerMath {
   static constexpr bool kWhole = true;
 };
 
-#if HWY_TARGET == HWY_NEON
+#if HWY_ARCH_ARM_A64
 
 /// A vector holds four columns' first shorts, and then their second.
 struct ShortMath : IntegerMath {
