@@ -178,7 +178,13 @@ class Loader {
     if (file->size() == 0) fail(ErrorKind::InvalidInput, "it is an empty file");
     const std::string head = file->head(kHeadBytes);
     if (is_npy(head)) return set_array(index, decode_npy(file->all()));
-    if (is_npz(head)) return unpack(decode_npz(file->all()), source.port);
+    if (is_npz(head)) {
+      const auto is_wanted = [&](const std::string& name) {
+        const auto named = find_port(ports_, name);
+        return named && !given_[*named] && *named == source.port.value_or(*named);
+      };
+      return unpack(decode_npz(file->all(), is_wanted), source.port);
+    }
     if (is_onnx_tensor(head) || source.file.ends_with(".pb")) {
       return unpack(Tensors({decode_onnx_tensor(file->all())}), source.port);
     }

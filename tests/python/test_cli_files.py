@@ -31,6 +31,26 @@ def test_an_archive_binds_by_name_or_in_order(dunnock, tmp_path, write):
     assert "'p', 'q', 'r'" in dunnock("run", path, "-i", tmp_path / "many.npz", status=1).stderr
 
 
+def test_an_archive_of_strings_or_objects_fails_only_where_they_are_needed(dunnock, tmp_path):
+    path = save(tmp_path / "m.onnx", difference())
+    words, objects = np.array(["p", "q"]), np.array([{}, []], object)
+    x = tmp_path / "x.npz"
+    for arrays in (
+        {"notes": words, "meta": objects, "b": B, "a": A},
+        {"notes": words, "p": A, "q": B, "meta": objects},
+    ):
+        np.savez(x, **arrays)
+        assert dunnock("run", path, "-i", x).stdout == "y float32[2]: 9 18\n"
+    for arrays, cause in [
+        ({"a": words, "p": A, "b": B}, "entry 'a': expected an array of real numbers"),
+        ({"a": A, "b": objects}, "found Python objects"),
+        ({"ragged": objects, "p": A, "q": B}, "entry 'ragged'"),
+        ({"notes": words}, "found strings"),
+    ]:
+        np.savez(x, **arrays)
+        assert cause in dunnock("run", path, "-i", x, status=1).stderr
+
+
 def test_damaged_archives_and_bombs(dunnock, tmp_path):
     path = save(tmp_path / "m.onnx", identity([2]))
     np.savez(tmp_path / "x.npz", x=A)
