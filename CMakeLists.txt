@@ -38,6 +38,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/unity.cmake)
 
 add_subdirectory(src)
 add_subdirectory(compat)

@@ -1,6 +1,7 @@
 # All but main() is a library, so that fuzzers can link the readers.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(dunnock_commands STATIC ${sources})
+dunnock_unify(dunnock_commands)
 target_include_directories(dunnock_commands PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 set(DUNNOCK_CODECS "" CACHE PATH "What tools/build-codecs made, to link in place of the system's")
@@ -21,6 +22,7 @@ pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libavformat>=59.27 libavcodec 
                   libswresample libavutil libheif>=1.12)
 file(GLOB sources CONFIGURE_DEPENDS media/codecs/*.cpp)
 add_library(dunnock_codecs MODULE ${sources})
+dunnock_unify(dunnock_codecs)
 target_include_directories(dunnock_codecs PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(dunnock_codecs PRIVATE dunnock_internals dunnock_static PkgConfig::codecs)
 target_link_options(dunnock_codecs PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)

@@ -51,7 +51,7 @@ std::string_view name_of(const litert::Tensor& tensor) {
   return tensor.name == nullptr ? "" : tensor.name;
 }
 
-Shape shape_of(const litert::Tensor& tensor, const litert::Integers* sizes) {
+Shape listed_shape(const litert::Tensor& tensor, const litert::Integers* sizes) {
   Shape shape;
   for (const int size : elements(sizes)) shape.push_back(size);
   if (is_complex(tensor)) shape.push_back(2);
@@ -101,7 +101,7 @@ std::function<Tensor()> loader_of(const litert::Tensor& tensor) {
   if (tensor.data == nullptr) unsupported("its data isn't in the model");
   const Format& format = format_of(tensor);
   auto storage = std::make_shared<tflite::Storage>(
-      tflite::Storage{format.type, shape_of(tensor, tensor.shape), format.packed_bits});
+      tflite::Storage{format.type, listed_shape(tensor, tensor.shape), format.packed_bits});
   if (tensor.sparsity != nullptr) storage->sparsity = sparsity_of(*tensor.sparsity);
   const std::span bytes(static_cast<const std::byte*>(tensor.data), tensor.bytes);
   return [storage, bytes] { return tflite::decode(*storage, bytes, share); };
@@ -123,7 +123,7 @@ TensorEntry describe_tensor(const litert::Tensor& tensor) {
                     .info = {DataType::UInt8, Shape::unranked()},
                     .is_variable = tensor.is_variable != 0};
   try {
-    entry.info.shape = entry.default_shape = shape_of(tensor, tensor.shape);
+    entry.info.shape = entry.default_shape = listed_shape(tensor, tensor.shape);
     entry.info.type = format_of(tensor).type;
     if (is_complex(tensor)) entry.contents = tflite::Contents::Complex;
     entry.info.quantization = quantization_of(tensor, entry);
@@ -132,7 +132,7 @@ TensorEntry describe_tensor(const litert::Tensor& tensor) {
     } else if (format_of(tensor).packed_bits != 0) {
       unsupported("only constants can have elements of less than a byte");
     } else if (!elements(tensor.shape_signature).empty()) {
-      entry.info.shape = either(entry.info.shape, shape_of(tensor, tensor.shape_signature));
+      entry.info.shape = either(entry.info.shape, listed_shape(tensor, tensor.shape_signature));
     }
   } catch (const Error& error) {
     entry.refusal = text("tensor \"{}\": {}", entry.name, error.what());
@@ -260,7 +260,7 @@ void require_success(litert::Status status, std::string_view action) {
   if (status != litert::Status::Ok) fail(ErrorKind::Backend, "LiteRT failed to {}", action);
 }
 
-Shape shape_of(const litert::Tensor& tensor) { return shape_of(tensor, tensor.shape); }
+Shape shape_of(const litert::Tensor& tensor) { return listed_shape(tensor, tensor.shape); }
 
 void resize(litert::Context& context, litert::Tensor& tensor, const Shape& shape) {
   if (std::ranges::any_of(shape,

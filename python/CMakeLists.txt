@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(dunnock_python NB_DOMAIN dunnock NB_SUPPRESS_WARNINGS ${sources})
+dunnock_unify(dunnock_python)
 target_link_libraries(dunnock_python PRIVATE dunnock_static dunnock_internals Python::NumPy)
 # The process may hold another copy of the engine, such as the delegate's.
 target_link_options(dunnock_python PRIVATE LINKER:--exclude-libs,ALL)

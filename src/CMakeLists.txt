@@ -12,29 +12,36 @@ function(dunnock_part name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   endif()
   add_library(${name} OBJECT ${sources})
+  dunnock_unify(${name})
   target_link_libraries(${name} PRIVATE dunnock_internals)
   set_property(GLOBAL APPEND PROPERTY dunnock_objects $<TARGET_OBJECTS:${name}>)
 endfunction()
 
+# What runs a graph that is already built. The kernels' tests link no more than this.
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
-     backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp formats/*.cpp
-     passes/*.cpp runtime/*.cpp frames/*.cpp decoding/*.cpp c/*.cpp)
+     backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp passes/*.cpp runtime/*.cpp
+     frames/*.cpp)
 dunnock_part(dunnock_engine ${sources})
 set_source_files_properties(runtime/context.cpp PROPERTIES
                             COMPILE_DEFINITIONS DUNNOCK_VERSION="${PROJECT_VERSION}")
-# The JSON library's templates are large, and labels are read once.
-set_source_files_properties(formats/label_documents.cpp PROPERTIES
-                            COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 add_subdirectory(backends/cpu/kernels)
+get_property(objects GLOBAL PROPERTY dunnock_objects)
+add_library(dunnock_without_formats STATIC EXCLUDE_FROM_ALL ${objects})
+target_link_libraries(dunnock_without_formats INTERFACE ${CMAKE_DL_LIBS})
+
 add_subdirectory(explain)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)
 
+file(GLOB sources CONFIGURE_DEPENDS decoding/*.cpp c/*.cpp)
+dunnock_part(dunnock_interfaces ${sources})
+file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp)
+dunnock_part(dunnock_formats ${sources})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
 dunnock_part(dunnock_onnx ${sources})
-# The importers are a fifth of the library, and little of a load's time.
-foreach(importer dunnock_onnx dunnock_tflite)
-  target_compile_options(${importer} PRIVATE $<$<CONFIG:Release>:-Os>)
+# The importers are a quarter of the library, and little of a load's time.
+foreach(part dunnock_formats dunnock_onnx dunnock_tflite)
+  target_compile_options(${part} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 
 get_property(objects GLOBAL PROPERTY dunnock_objects)

@@ -15,7 +15,7 @@ namespace dunnock {
 namespace decoding {
 namespace {
 
-constexpr float kThreshold = 0.4F;
+constexpr float kDetectionThreshold = 0.4F;
 /// As YOLO's own tools keep. It also bounds the time that suppression takes.
 constexpr std::size_t kMostDetections = 300;
 /// Quantisation may round a probability to over 1.
@@ -256,7 +256,7 @@ Found find_boxes(const Model& model, const Tensors& outputs, const FrameMapping&
                  const DecodeOptions& options) {
   const std::vector<Port>& ports = model.outputs();
   const std::vector<size_t> indices = candidates(ports, outputs, options);
-  const float threshold = options.threshold.value_or(kThreshold);
+  const float threshold = options.threshold.value_or(kDetectionThreshold);
   if (options.head != Head::None) {
     const auto table = std::ranges::find_if(
         indices, [&](size_t index) { return outputs[index].shape().rank() == 3; });

@@ -13,7 +13,7 @@ namespace dunnock {
 namespace decoding {
 namespace {
 
-constexpr float kThreshold = 0.5F;
+constexpr float kMaskThreshold = 0.5F;
 constexpr std::uint8_t kUnseen = Segmentation::kUnseen;
 
 /// How an output holds a score for each class at each place, or one probability, or one class.
@@ -192,7 +192,7 @@ std::optional<Segmentation> find_segmentation(const std::vector<Port>& ports,
            to_string(TensorInfo{port.info.type, outputs[index].shape()}));
     }
     Segmentation found{mask_of(real_floats(outputs[index], port), *map, whole, mapping,
-                               options.threshold.value_or(kThreshold))};
+                               options.threshold.value_or(kMaskThreshold))};
     found.classes = shares_of(found.mask, labels);
     return found;
   }

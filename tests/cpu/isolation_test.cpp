@@ -8,7 +8,7 @@
 namespace dunnock::testing {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kEndless = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
 Tensor noise(Sample& sample, const Shape& shape, double low = -1, double high = 1) {
@@ -49,11 +49,11 @@ Value convolve(Sample& sample, const Tensor& image, double least_weight = -0.1) 
 TEST(Isolation, WinogradKeepsNansAndInfinitiesInTheirWindows) {
   compare_backends(12, [](Sample& sample) {
     const Tensor image = noise(sample, image_shape(sample));
-    spoil(sample, image, sample.pick({kNan, kInfinity, -kInfinity}));
+    spoil(sample, image, sample.pick({kNan, kEndless, -kEndless}));
     Value y = convolve(sample, image);
     if (sample.chance(0.5))
       y = sample.binary(op::BinaryKind::Add, y, sample.floats(sample.shape_of(y)));
-    if (sample.chance(0.5)) y = sample.unary(op::UnaryKind::Clamp, y, 0, kInfinity);
+    if (sample.chance(0.5)) y = sample.unary(op::UnaryKind::Clamp, y, 0, kEndless);
     sample.output(sample.chance(0.5) ? sample.unary(op::UnaryKind::Tanh, y) : y);
   });
 }
@@ -99,7 +99,7 @@ TEST(Isolation, TransposedConvolutionsHaveNoTapsButTheirOwn) {
     image.push_back(groups * inputs);
     weights.push_back(inputs);
     const Tensor x = noise(sample, image);
-    spoil(sample, x, sample.pick({kNan, kInfinity}));
+    spoil(sample, x, sample.pick({kNan, kEndless}));
     Value y = sample.product(op, sample.input_of(x), weights);
     if (sample.chance(0.5)) y = sample.unary(op::UnaryKind::Clamp, y, -0.5F, 0.5F);
     sample.output(sample.chance(0.5) ? sample.unary(op::UnaryKind::Sigmoid, y) : y);
@@ -110,7 +110,7 @@ TEST(Isolation, DilatedGroupedAndPaddedConvolutionsHaveNoTapsButTheirOwn) {
   compare_backends(20, [](Sample& sample) {
     const auto groups = sample.pick<int64_t>({1, 2, 18});
     const Tensor x = noise(sample, {1, 9, 10, 18});
-    spoil(sample, x, sample.pick({kNan, kInfinity}));
+    spoil(sample, x, sample.pick({kNan, kEndless}));
     const op::Window window{{sample.integer(1, 3), sample.integer(1, 2)},
                             {sample.integer(1, 2), sample.integer(1, 3)},
                             op::Padding::Same};
@@ -122,7 +122,7 @@ TEST(Isolation, DilatedGroupedAndPaddedConvolutionsHaveNoTapsButTheirOwn) {
 TEST(Isolation, ALinearResizeOntoAPixelReadsNoOther) {
   compare_backends(6, [](Sample& sample) {
     const Tensor x = noise(sample, {1, 4, 5, 3});
-    spoil(sample, x, sample.pick({kNan, kInfinity}));
+    spoil(sample, x, sample.pick({kNan, kEndless}));
     const op::Resize op{{1, 2}, op::Interpolation::Linear, op::Coordinates::AlignCorners};
     sample.output(sample.add(op, {sample.input_of(x), sample.integers({7, 9})}));
   });

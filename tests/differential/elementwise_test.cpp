@@ -8,7 +8,7 @@ using enum DataType;
 using op::BinaryKind;
 using op::UnaryKind;
 
-Shape any_shape(Sample& sample) {
+Shape operand_shape(Sample& sample) {
   sample.hides_shapes = sample.chance(0.1);
   return sample.shape(sample.axis(6));
 }
@@ -20,7 +20,7 @@ op::Unary any_real_unary(Sample& sample) {
 TEST(Elementwise, FloatUnary) {
   compare_backends(250, [](Sample& sample) {
     const double reach = sample.pick({1, 4, 12});
-    const Value x = sample.input({Float32, any_shape(sample)}, -reach, reach);
+    const Value x = sample.input({Float32, operand_shape(sample)}, -reach, reach);
     sample.output(sample.add(any_real_unary(sample), {x}));
   });
 }
@@ -37,7 +37,7 @@ TEST(Elementwise, FloatUnaryOfExtremes) {
 TEST(Elementwise, QuantizedUnary) {
   compare_backends(100, [](Sample& sample) {
     const DataType type = sample.chance(0.1) ? Int16 : byte_type(sample);
-    const Value x = sample.input(sample.quantized(type, any_shape(sample), 4));
+    const Value x = sample.input(sample.quantized(type, operand_shape(sample), 4));
     sample.output(sample.add(any_real_unary(sample), {x}, sample.result_like(x)));
   });
 }
@@ -46,7 +46,7 @@ TEST(Elementwise, IntegerUnary) {
   compare_backends(60, [](Sample& sample) {
     using enum UnaryKind;
     const DataType type = sample.pick({Int8, UInt8, Int16, Int32, Int64, Bool});
-    const Value x = sample.input({type, any_shape(sample)}, -1e5, 1e5);
+    const Value x = sample.input({type, operand_shape(sample)}, -1e5, 1e5);
     const UnaryKind kind =
         type == Bool ? Not : sample.pick({Abs, Negate, Sign, Square, Clamp, Not});
     sample.output(sample.unary(kind, x, -7, 100));
@@ -55,7 +55,7 @@ TEST(Elementwise, IntegerUnary) {
 
 /// Two operands that may both stretch, of which either may be constant.
 std::vector<Value> operand_pair(Sample& sample, DataType type, bool quantized, double reach = 2) {
-  const Shape shape = any_shape(sample);
+  const Shape shape = operand_shape(sample);
   std::vector<Value> operands;
   for (int i = 0; i < 2; ++i) {
     const Shape own = stretchable(sample, shape);
@@ -108,7 +108,7 @@ TEST(Elementwise, Compare) {
 
 TEST(Elementwise, Select) {
   compare_backends(60, [](Sample& sample) {
-    const Shape shape = any_shape(sample);
+    const Shape shape = operand_shape(sample);
     TensorInfo info = sample.info(sample.pick({Float32, Int8, Int16, Int64, Bool}), {});
     std::vector<Value> inputs{sample.operand({Bool, stretchable(sample, shape)})};
     while (inputs.size() < 3) {
@@ -125,7 +125,7 @@ TEST(Elementwise, Cast) {
       return sample.pick({Float32, Int8, UInt8, Int16, Int32, Int64, Bool});
     };
     const double reach = sample.pick({3.0, 400.0, 1e10});
-    const Value x = sample.input({type(), any_shape(sample)}, -reach, reach);
+    const Value x = sample.input({type(), operand_shape(sample)}, -reach, reach);
     sample.output(sample.add(op::Cast{type()}, {x}));
   });
 }
@@ -133,7 +133,7 @@ TEST(Elementwise, Cast) {
 TEST(Elementwise, Quantize) {
   compare_backends(150, [](Sample& sample) {
     const TensorInfo result = sample.quantized(sample.pick({Int8, UInt8, Int16}), {});
-    const TensorInfo info = sample.info(real_type(sample), any_shape(sample));
+    const TensorInfo info = sample.info(real_type(sample), operand_shape(sample));
     const Tensor values = sample.tensor(info.type, info.shape, -3, 3);
     if (info.type == Float32 && sample.chance(0.5)) {
       for (float& value : values.mutable_values<float>()) {
@@ -149,7 +149,7 @@ TEST(Elementwise, Dequantize) {
   compare_backends(40, [](Sample& sample) {
     sample.tolerance = 0;
     const DataType type = sample.pick({Int8, UInt8, Int16});
-    const Value x = sample.input(sample.quantized(type, any_shape(sample)));
+    const Value x = sample.input(sample.quantized(type, operand_shape(sample)));
     sample.output(sample.add(op::Dequantize{}, {x}));
   });
 }

@@ -7,7 +7,7 @@ namespace {
 
 /// 4 GiB of floats, or 18 hours at 16 kHz.
 constexpr std::int64_t kMostSamples = std::int64_t{1} << 30;
-constexpr std::string_view kTask = "resample the recording";
+constexpr std::string_view kResampling = "resample the recording";
 
 /// It keeps each channel as it is.
 Owned<SwrContext> make_resampler(const AVFrame& first, int rate) {
@@ -18,13 +18,13 @@ Owned<SwrContext> make_resampler(const AVFrame& first, int rate) {
   checked(
       swr_alloc_set_opts2(&made, &channels, AV_SAMPLE_FMT_FLT, rate, &channels,
                           static_cast<AVSampleFormat>(first.format), first.sample_rate, 0, nullptr),
-      kTask);
+      kResampling);
   Owned<SwrContext> resampler = own(made);
   // A windowed sinc that is flat to 95% of the lower rate's Nyquist frequency, and has fallen by
   // 90 dB at 105%. Models do listen to the top of their band.
-  checked(av_opt_set_int(made, "filter_size", 128, 0), kTask);
-  checked(av_opt_set_double(made, "cutoff", 1, 0), kTask);
-  checked(swr_init(made), kTask);
+  checked(av_opt_set_int(made, "filter_size", 128, 0), kResampling);
+  checked(av_opt_set_double(made, "cutoff", 1, 0), kResampling);
+  checked(swr_init(made), kResampling);
   return resampler;
 }
 
@@ -39,7 +39,7 @@ void append(Sound& sound, SwrContext* resampler, const AVFrame* frame) {
   sound.samples.resize(size + std::int64_t{room} * sound.channels);
   auto* to = reinterpret_cast<std::uint8_t*>(sound.samples.data() + size);
   auto** from = frame != nullptr ? const_cast<const std::uint8_t**>(frame->extended_data) : nullptr;
-  const std::int64_t made = checked(swr_convert(resampler, &to, room, from, count), kTask);
+  const std::int64_t made = checked(swr_convert(resampler, &to, room, from, count), kResampling);
   sound.samples.resize(size + made * sound.channels);
 }
 

@@ -3,7 +3,7 @@
 namespace dunnock::cli {
 namespace {
 
-constexpr std::string_view kTask = "convert the picture";
+constexpr std::string_view kConverting = "convert the picture";
 
 std::array<int, 6> settings_of(const AVFrame& picture) {
   return {picture.width,      picture.height,      picture.format,
@@ -13,7 +13,7 @@ std::array<int, 6> settings_of(const AVFrame& picture) {
 /// `side` is "src" or "dst".
 void describe(SwsContext* context, const std::string& side, const AVFrame& picture) {
   const auto set = [&](const char* name, int value) {
-    checked(av_opt_set_int(context, (side + name).c_str(), value, 0), kTask);
+    checked(av_opt_set_int(context, (side + name).c_str(), value, 0), kConverting);
   };
   set("w", picture.width);
   set("h", picture.height);
@@ -36,8 +36,8 @@ Owned<SwsContext> make_context(const AVFrame& from, const AVFrame& to) {
   describe(context.get(), "dst", to);
   checked(av_opt_set(context.get(), "sws_flags",
                      "bilinear+accurate_rnd+full_chroma_int+full_chroma_inp", 0),
-          kTask);
-  checked(sws_init_context(context.get(), nullptr, nullptr), kTask);
+          kConverting);
+  checked(sws_init_context(context.get(), nullptr, nullptr), kConverting);
   // Some pixel formats imply a range, so the ranges are those that it has settled on.
   int* matrix = nullptr;
   int from_range = 0;
@@ -47,11 +47,11 @@ Owned<SwsContext> make_context(const AVFrame& from, const AVFrame& to) {
   int saturation = 0;
   checked(sws_getColorspaceDetails(context.get(), &matrix, &from_range, &matrix, &to_range,
                                    &brightness, &contrast, &saturation),
-          kTask);
+          kConverting);
   checked(sws_setColorspaceDetails(context.get(), sws_getCoefficients(from.colorspace), from_range,
                                    sws_getCoefficients(to.colorspace), to_range, brightness,
                                    contrast, saturation),
-          kTask);
+          kConverting);
   return context;
 }
 
@@ -64,7 +64,7 @@ void Scaler::scale(const AVFrame& from, AVFrame& to) {
     to_ = settings_of(to);
   }
   checked(sws_scale(context_.get(), from.data, from.linesize, 0, from.height, to.data, to.linesize),
-          kTask);
+          kConverting);
 }
 
 }  // namespace dunnock::cli

@@ -12,7 +12,7 @@
 namespace dunnock::cli {
 namespace {
 
-constexpr std::string_view kTask = "encode the picture";
+constexpr std::string_view kEncoding = "encode the picture";
 /// For JPEG and MPEG-4, from 1 to 31. This is about a JPEG quality of 92.
 constexpr int kQuantizer = 2 * FF_QP2LAMBDA;
 
@@ -58,12 +58,12 @@ Owned<AVCodecContext> encoder_for(AVCodecID id, const AVFrame& picture) {
 std::string encode_photo(AVCodecID id, AVFrame& picture) {
   capture_log();
   const Owned<AVCodecContext> encoder = encoder_for(id, picture);
-  checked(avcodec_open2(encoder.get(), nullptr, nullptr), kTask);
+  checked(avcodec_open2(encoder.get(), nullptr, nullptr), kEncoding);
   picture.quality = kQuantizer;
-  checked(avcodec_send_frame(encoder.get(), &picture), kTask);
-  checked(avcodec_send_frame(encoder.get(), nullptr), kTask);
+  checked(avcodec_send_frame(encoder.get(), &picture), kEncoding);
+  checked(avcodec_send_frame(encoder.get(), nullptr), kEncoding);
   const Owned<AVPacket> packet = own(av_packet_alloc());
-  checked(avcodec_receive_packet(encoder.get(), packet.get()), kTask);
+  checked(avcodec_receive_packet(encoder.get(), packet.get()), kEncoding);
   return {packet->data, packet->data + packet->size};
 }
 

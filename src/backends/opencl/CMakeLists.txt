@@ -12,6 +12,7 @@ file(CONFIGURE OUTPUT kernels.inc CONTENT "@embedded@" @ONLY)
 # The plug-in has its own copy of the internals that it uses, so its name holds the exact release.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(dunnock_opencl MODULE ${sources})
+dunnock_unify(dunnock_opencl)
 target_include_directories(dunnock_opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(dunnock_opencl PRIVATE dunnock_internals dunnock_static OpenCL::OpenCL)
 target_link_options(dunnock_opencl PRIVATE LINKER:--exclude-libs,ALL)

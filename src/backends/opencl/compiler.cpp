@@ -6,7 +6,7 @@ namespace dunnock::opencl {
 namespace {
 
 constexpr const char* kFlags = "-cl-std=CL1.2 -cl-denorms-are-zero -w";
-constexpr std::string_view kKind = "program";
+constexpr std::string_view kProgramKind = "program";
 
 bool build(const Device& device, const Program& program) {
   cl_device_id id = device.id();
@@ -49,7 +49,7 @@ std::string binary_of(const Program& program) {
 
 Program compile(const Device& device, const Cache& cache, const std::string& source) {
   const std::string key = text("{}{}\n{}", device.identity(), kFlags, source);
-  if (const std::optional<std::string> binary = cache.find(kKind, key)) {
+  if (const std::optional<std::string> binary = cache.find(kProgramKind, key)) {
     if (Program program = from_binary(device, *binary)) return program;
   }
   const char* start = source.c_str();
@@ -62,7 +62,7 @@ Program compile(const Device& device, const Cache& cache, const std::string& sou
   }
   // Some drivers compile a second time to make a binary.
   const std::string binary = cache.is_enabled() ? binary_of(program) : std::string();
-  if (!binary.empty()) cache.store(kKind, key, binary);
+  if (!binary.empty()) cache.store(kProgramKind, key, binary);
   return program;
 }
 

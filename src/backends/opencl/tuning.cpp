@@ -9,7 +9,7 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-constexpr std::string_view kKind = "tuning";
+constexpr std::string_view kTuningKind = "tuning";
 
 /// Each step's shortest time over several runs.
 std::vector<nanoseconds> time_trial(const Part& part, const Specialization& shapes,
@@ -75,13 +75,13 @@ std::shared_ptr<const Schedule> make_schedule(const Part& part, const Specializa
   Schedule schedule = write_schedule(part, shapes, untuned, largest_group);
 
   const std::string key = key_of(engine.device, schedule);
-  const std::string kept = engine.cache.find(kKind, key).value_or("");
+  const std::string kept = engine.cache.find(kTuningKind, key).value_or("");
   Choices choices(kept.begin(), kept.end());
   if (choices.empty() || std::ranges::max(choices) >= preferences().size()) {
     choices = untuned;
     if (engine.tune && !schedule.steps.empty()) {
       choices = search(part, shapes, schedule.steps.size());
-      engine.cache.store(kKind, key, std::string(choices.begin(), choices.end()));
+      engine.cache.store(kTuningKind, key, std::string(choices.begin(), choices.end()));
     }
   }
   if (choices != untuned) schedule = write_schedule(part, shapes, choices, largest_group);

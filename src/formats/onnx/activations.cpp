@@ -56,7 +56,7 @@ void swish_gate(Layer& layer) {
   apply_gate(layer, x * (x * layer.real("alpha", 1)).unary(UnaryKind::Sigmoid));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kActivationLowerings[] = {
     {"Affine", [](Layer& layer) { activate(layer, layer.real("alpha", 1), layer.real("beta", 0)); },
      "Binary"},
     {"Expm1", exp_minus_one, "Unary, Binary"},
@@ -108,6 +108,6 @@ Term activated(Term x, std::string_view name, float alpha, float beta) {
   return x.apply(named_activation(name, alpha, beta));
 }
 
-Family activation_family() { return kLowerings; }
+Family activation_family() { return kActivationLowerings; }
 
 }  // namespace dunnock::onnx

@@ -29,7 +29,7 @@ void layer_norm(Layer& layer) {
                                     {layer.optional_input(1), layer.optional_input(2)}));
 }
 
-void group_norm(Layer& layer) {
+void torch_group_norm(Layer& layer) {
   require_attribute(layer, "num_groups");
   layer.accept("cudnn_enabled");
   const Term x = layer.ranked_input(0);
@@ -49,7 +49,7 @@ void grid_sampler(Layer& layer) {
   layer.output(layer.ranked_input(0).channels_last().apply(op, {layer.input(1)}).channels_first());
 }
 
-void cumulative_sum(Layer& layer) {
+void torch_cumsum(Layer& layer) {
   const Term x = layer.input(0);
   const Term axis = layer.scalar(DataType::Int64, argument(layer, 1, "dim", -kMaxRank, kMaxRank));
   layer.output(
@@ -90,10 +90,10 @@ void triangular(Layer& layer) {
 }
 
 constexpr Lowering kWrapped[] = {
-    {"cumsum", cumulative_sum},
+    {"cumsum", torch_cumsum},
     {"embedding_bag", embedding_bag},
     {"grid_sampler", grid_sampler},
-    {"group_norm", group_norm},
+    {"group_norm", torch_group_norm},
     {"layer_norm", layer_norm},
     {"tril", triangular<false>},
     {"triu", triangular<true>},
@@ -111,13 +111,13 @@ void aten(Layer& layer) {
               name);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kAtenLowerings[] = {
     {"ATen", aten, "what the operator that it wraps needs"},
     {"org.pytorch.aten.ATen", aten, "as ATen"},
 };
 
 }  // namespace
 
-Family aten_family() { return kLowerings; }
+Family aten_family() { return kAtenLowerings; }
 
 }  // namespace dunnock::onnx

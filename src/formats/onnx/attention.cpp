@@ -264,7 +264,7 @@ void embed_layer_normalization(Layer& layer) {
   layer.outputs({y, lengths, sum});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kAttentionLowerings[] = {
     {"Attention", attention, "MatMul, Softmax"},
     {"RotaryEmbedding", rotary_embedding, "Gather, Binary"},
     {"com.microsoft.Attention", fused_attention, "MatMul, Softmax"},
@@ -279,6 +279,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family attention_family() { return kLowerings; }
+Family attention_family() { return kAttentionLowerings; }
 
 }  // namespace dunnock::onnx

@@ -146,7 +146,7 @@ void unpack(Layer& layer) {
                    .move_axis(-1, axis));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kBitLowerings[] = {
     {"BitCast", bit_cast, "Bitcast"},
     {"Pack", pack, "Binary, ScatterElements"},
     {"Unpack", unpack, "Gather, Binary"},
@@ -154,6 +154,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family bit_family() { return kLowerings; }
+Family bit_family() { return kBitLowerings; }
 
 }  // namespace dunnock::onnx

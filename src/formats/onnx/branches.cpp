@@ -135,12 +135,12 @@ void if_else(Layer& layer) {
       condition.unary(op::UnaryKind::Not), [&] { return lower(if_false); }, fail_the_run));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kBranchLowerings[] = {
     {"If", if_else, "If"},
 };
 
 }  // namespace
 
-Family branch_family() { return kLowerings; }
+Family branch_family() { return kBranchLowerings; }
 
 }  // namespace dunnock::onnx

@@ -57,7 +57,7 @@ void log_cumulative_sum_exp(Layer& layer) {
   layer.output(running(x.cast(DataType::Float64), axis, {-kInfinity}, log_add_exp).cast(x.type()));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kCumulativeLowerings[] = {
     {"CumProd", cumulative_product, "Loop, Multiply"},
     {"CumSum", cumulative_sum, "CumulativeSum"},
     {"LogCumSumExp", log_cumulative_sum_exp, "Loop, Unary, Binary"},
@@ -65,6 +65,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family cumulative_family() { return kLowerings; }
+Family cumulative_family() { return kCumulativeLowerings; }
 
 }  // namespace dunnock::onnx

@@ -172,10 +172,10 @@ void einsum(Layer& layer) {
   if (total) layer.output(ordered(*total, result));
 }
 
-constexpr Lowering kLowerings[] = {{"Einsum", einsum, "Transpose, Reduce, MatMul"}};
+constexpr Lowering kEinsumLowerings[] = {{"Einsum", einsum, "Transpose, Reduce, MatMul"}};
 
 }  // namespace
 
-Family einsum_family() { return kLowerings; }
+Family einsum_family() { return kEinsumLowerings; }
 
 }  // namespace dunnock::onnx

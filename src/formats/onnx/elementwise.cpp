@@ -241,7 +241,7 @@ void dropout(Layer& layer) {
   layer.output(1, kept.cast(type).broadcast_to(layer.term(x.value).dimensions()));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {"Abs", unary<UnaryKind::Abs>, "Unary"},
     {"Acos", unary<UnaryKind::Acos>, "Unary"},
     {"Acosh", unary<UnaryKind::Acosh>, "Unary"},
@@ -332,6 +332,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family elementwise_family() { return kLowerings; }
+Family elementwise_family() { return kElementwiseLowerings; }
 
 }  // namespace dunnock::onnx

@@ -52,7 +52,7 @@ Term by_runs(BinaryKind kind, Term x, Term parameters) {
       .reshape({0, x.size(1)});
 }
 
-Term scaled(Term x, Term scales) { return by_runs(BinaryKind::Multiply, x, scales); }
+Term scaled_by_runs(Term x, Term scales) { return by_runs(BinaryKind::Multiply, x, scales); }
 
 Term looked_up(Term codes, const std::vector<float>& table) {
   return codes.with(codes.emitter().constant(Tensor::of({std::ssize(table)}, table)))
@@ -77,13 +77,14 @@ Term five_bits(const Blocks& in, int first) {
 Term q2_k(const Blocks& in) {
   const Term both = in.fields(0, 16, 4, 16);
   return by_runs(BinaryKind::Subtract,
-                 scaled(in.fields(16, 64, 2, 32), in.half(80) * both.slice(1, 0, 16)),
+                 scaled_by_runs(in.fields(16, 64, 2, 32), in.half(80) * both.slice(1, 0, 16)),
                  in.half(82) * both.slice(1, 16, 32));
 }
 
 Term q3_k(const Blocks& in) {
   const Term scales = in.fields(96, 8, 4, 8) + in.fields(104, 4, 2, 4) * 16 - 32;
-  return scaled(in.fields(32, 64, 2, 32) + in.fields(0, 32, 1, 32) * 4 - 4, in.half(108) * scales);
+  return scaled_by_runs(in.fields(32, 64, 2, 32) + in.fields(0, 32, 1, 32) * 4 - 4,
+                        in.half(108) * scales);
 }
 
 /// Q4_K and Q5_K have 8 scales and 8 offsets of 6 bits. The last four of each have their top bits
@@ -97,7 +98,7 @@ Term with_six_bit_parameters(const Blocks& in, Term codes) {
            concatenate({own.binary(BinaryKind::And, 63).cast(DataType::Float32), low + high * 16},
                        1);
   };
-  return by_runs(BinaryKind::Subtract, scaled(codes, parameters(0)), parameters(1));
+  return by_runs(BinaryKind::Subtract, scaled_by_runs(codes, parameters(0)), parameters(1));
 }
 
 Term q5_k(const Blocks& in) {
@@ -105,13 +106,13 @@ Term q5_k(const Blocks& in) {
 }
 
 Term q6_k(const Blocks& in) {
-  return scaled(in.fields(0, 128, 4, 64) + in.fields(128, 64, 2, 32) * 16 - 32,
-                in.half(208) * in.numbers(192, DataType::Int8, 16));
+  return scaled_by_runs(in.fields(0, 128, 4, 64) + in.fields(128, 64, 2, 32) * 16 - 32,
+                        in.half(208) * in.numbers(192, DataType::Int8, 16));
 }
 
 Term iq4_xs(const Blocks& in) {
   const Term scales = in.fields(4, 4, 4, 1) + in.fields(2, 2, 2, 1) * 16 - 32;
-  return scaled(uneven_levels(in.fields(8, 128, 4, 16)), in.half(0) * scales);
+  return scaled_by_runs(uneven_levels(in.fields(8, 128, 4, 16)), in.half(0) * scales);
 }
 
 /// A byte is a fraction of 256, whose digits in base 3 are the codes.
@@ -138,7 +139,7 @@ Term nvfp4(const Blocks& in) {
   for (const float value : values.values<float>()) scales.push_back(std::abs(value) / 2);
   scales[127] = 0;
   scales[255] = 240;
-  return scaled(doubled_float4(in.fields(4, 32, 4, 8)), looked_up(in.bytes(0, 4), scales));
+  return scaled_by_runs(doubled_float4(in.fields(4, 32, 4, 8)), looked_up(in.bytes(0, 4), scales));
 }
 
 struct Format {
@@ -200,12 +201,12 @@ void dequantize_packed(Layer& layer) {
                    .cast(layer.data_type("output_dtype", DataType::Float32)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kGgufLowerings[] = {
     {"DequantizePacked", dequantize_packed, "Slice, Binary, Gather"},
 };
 
 }  // namespace
 
-Family gguf_family() { return kLowerings; }
+Family gguf_family() { return kGgufLowerings; }
 
 }  // namespace dunnock::onnx

@@ -145,7 +145,7 @@ void non_max_suppression(Layer& layer) {
                                     {layer.input(1), most, single(3), single(4)}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kIndexingLowerings[] = {
     {"Compress", compress, "NonZero, Gather"},
     {"EyeLike", eye_like, "Range, Compare"},
     {"Gather", gather, "Gather"},
@@ -173,6 +173,6 @@ Term triangle(Term x, Term diagonal, bool upper) {
       .select(x, x.scalar(0));
 }
 
-Family indexing_family() { return kLowerings; }
+Family indexing_family() { return kIndexingLowerings; }
 
 }  // namespace dunnock::onnx

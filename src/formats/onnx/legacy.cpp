@@ -44,7 +44,7 @@ void constant_fill(Layer& layer) {
                    .broadcast_to(concatenate({shape, layer.list(layer.integers("extra_shape"))})));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLegacyLowerings[] = {
     {"ConstantFill", constant_fill, "Broadcast"},
     {"Crop", crop, "Slice"},
     {"ImageScaler", image_scaler, "Multiply, Add"},
@@ -54,6 +54,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family legacy_family() { return kLowerings; }
+Family legacy_family() { return kLegacyLowerings; }
 
 }  // namespace dunnock::onnx

@@ -328,7 +328,7 @@ void scan(Layer& layer) {
   }));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLoopLowerings[] = {
     {"Loop", loop, "Loop"},
     {"Scan", scan, "Loop"},
     {"SequenceMap", sequence_map, "its body for each item, or Loop"},
@@ -336,6 +336,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family loop_family() { return kLowerings; }
+Family loop_family() { return kLoopLowerings; }
 
 }  // namespace dunnock::onnx

@@ -41,13 +41,13 @@ void softmax_cross_entropy(Layer& layer) {
   layer.output(1, logarithms.cast(x.type()));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kLossLowerings[] = {
     {"NegativeLogLikelihoodLoss", negative_log_likelihood, "GatherElements, Reduce"},
     {"SoftmaxCrossEntropyLoss", softmax_cross_entropy, "Softmax, GatherElements, Reduce"},
 };
 
 }  // namespace
 
-Family loss_family() { return kLowerings; }
+Family loss_family() { return kLossLowerings; }
 
 }  // namespace dunnock::onnx

@@ -126,7 +126,7 @@ void expand_dims(Layer& layer) {
   layer.output(layer.moved_input().apply(op::Unsqueeze{}, {layer.input(1).reshape({1})}));
 }
 
-void range(Layer& layer) {
+void range_with_default_step(Layer& layer) {
   const Term start = layer.input(0).reshape({});
   const Term step = layer.has_input(2) ? layer.input(2).reshape({}) : start.scalar(1);
   layer.output(start.apply(op::Range{}, {layer.input(1).reshape({}), step}));
@@ -147,7 +147,7 @@ void unfold_tensor(Layer& layer) {
       x.gather((count.iota() * step).unsqueeze({1}) + size.iota(), axis).move_axis(axis + 1, -1));
 }
 
-void unique(Layer& layer) {
+void unique_in_order(Layer& layer) {
   const std::vector<Value> found =
       layer.emitter().add_all(op::Unique{}, {layer.input(0).with_rank(1)});
   layer.outputs({found[0], found[2], found[3]});
@@ -159,7 +159,7 @@ void blocked_layout(Layer& /*layer*/) {
       "model, or save it at the level ORT_ENABLE_EXTENDED");
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMicrosoftLowerings[] = {
     {"com.microsoft.BiasAdd", bias_add, "Add"},
     {"com.microsoft.BiasSoftmax", bias_softmax, "Add, Softmax"},
     {"com.microsoft.BiasSplitGelu", bias_split_gelu, "Split, Unary, Binary"},
@@ -180,7 +180,7 @@ constexpr Lowering kLowerings[] = {
     {"com.microsoft.NhwcFusedConv", nhwc_fused_conv, "Convolution, Unary"},
     {"com.microsoft.NhwcMaxPool", nhwc_max_pool, "Pool"},
     {"com.microsoft.Pad", [](Layer& layer) { lower_as(layer, "Pad"); }, "Pad"},
-    {"com.microsoft.Range", range, "Range"},
+    {"com.microsoft.Range", range_with_default_step, "Range"},
     {"com.microsoft.Rfft", real_fourier, "Fourier"},
     {"com.microsoft.SkipGroupNorm", group_norm<true>, "Add, LayerNormalization"},
     {"com.microsoft.TorchEmbedding", torch_embedding, "Gather"},
@@ -188,7 +188,7 @@ constexpr Lowering kLowerings[] = {
      [](Layer& layer) { lower_as(layer, "com.microsoft.FusedMatMul"); }, "MatMul, Multiply"},
     {"com.microsoft.Trilu", [](Layer& layer) { lower_as(layer, "Trilu"); }, "as Trilu"},
     {"com.microsoft.UnfoldTensor", unfold_tensor, "Gather"},
-    {"com.microsoft.Unique", unique, "Unique"},
+    {"com.microsoft.Unique", unique_in_order, "Unique"},
     {"com.microsoft.nchwc.AveragePool", blocked_layout},
     {"com.microsoft.nchwc.Conv", blocked_layout},
     {"com.microsoft.nchwc.GlobalAveragePool", blocked_layout},
@@ -201,6 +201,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family microsoft_family() { return kLowerings; }
+Family microsoft_family() { return kMicrosoftLowerings; }
 
 }  // namespace dunnock::onnx

@@ -134,7 +134,7 @@ void space_to_depth(Layer& layer) {
   layer.output(y.channels_first());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementLowerings[] = {
     {"CenterCropPad", center_crop_pad, "Pad"},
     {"Concat", concat, "Concatenate"},
     {"DepthToSpace", depth_to_space, "DepthToSpace"},
@@ -165,6 +165,6 @@ Term pad_axes(Term x, Term axes, Term pads, op::PadMode mode, Term value) {
   return x.apply(op::Pad{mode}, {all, value});
 }
 
-Family movement_family() { return kLowerings; }
+Family movement_family() { return kMovementLowerings; }
 
 }  // namespace dunnock::onnx

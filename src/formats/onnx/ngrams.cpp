@@ -72,12 +72,12 @@ void tf_idf(Layer& layer) {
                           {layer.list(places).broadcast_to(counts.dimensions()), counts}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNgramLowerings[] = {
     {"TfIdfVectorizer", tf_idf, "Compare, Reduce, ScatterElements"},
 };
 
 }  // namespace
 
-Family ngram_family() { return kLowerings; }
+Family ngram_family() { return kNgramLowerings; }
 
 }  // namespace dunnock::onnx

@@ -146,7 +146,7 @@ void local_response_normalization(Layer& layer) {
   layer.output(layer.ranked_input(0).channels_last().apply(op).channels_first());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kNormalizationLowerings[] = {
     {"BatchNormalization", batch_normalization, "Multiply, Add"},
     {"GroupNormalization", group_normalization, "LayerNormalization"},
     {"InstanceNormalization", instance_normalization, "LayerNormalization"},
@@ -176,6 +176,6 @@ Term normalized_groups(Term x, int64_t groups, float epsilon, DataType stash) {
       .cast(x.type());
 }
 
-Family normalization_family() { return kLowerings; }
+Family normalization_family() { return kNormalizationLowerings; }
 
 }  // namespace dunnock::onnx

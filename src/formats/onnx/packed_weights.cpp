@@ -108,7 +108,7 @@ void gather_block_quantized(Layer& layer) {
   layer.output(layer.term(dequantize(layer, {rows(table)}, encoding).value).cast(scales.type()));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kPackedWeightLowerings[] = {
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized, "Gather, Binary"},
     {"com.microsoft.MatMulBnb4", matmul_bnb4, "FullyConnected, with float weights"},
     {"com.microsoft.MatMulNBits", matmul_n_bits, "FullyConnected, with float weights"},
@@ -116,6 +116,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family packed_weight_family() { return kLowerings; }
+Family packed_weight_family() { return kPackedWeightLowerings; }
 
 }  // namespace dunnock::onnx

@@ -184,7 +184,7 @@ void col_to_im(Layer& layer) {
       op::Slice{}, {first, first + layer.input(1), layer.list(integers_from(2, 2 + axes))}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kPoolingLowerings[] = {
     {"AveragePool", average_pool, "Pool"},
     {"Col2Im", col_to_im, "ScatterElements"},
     {"GlobalAveragePool", global_average_pool, "Reduce"},
@@ -197,6 +197,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family pooling_family() { return kLowerings; }
+Family pooling_family() { return kPoolingLowerings; }
 
 }  // namespace dunnock::onnx

@@ -206,7 +206,7 @@ Integers window_list(Layer& layer, std::string_view name, int axes, int64_t fall
   return values;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kProductLowerings[] = {
     {"Conv", conv, "Convolution"},
     {"ConvTranspose", conv_transpose, "TransposedConvolution"},
     {"DeformConv", deform_conv, "GridSample, Convolution"},
@@ -270,6 +270,6 @@ Term convolve(Layer& layer, Term x, Term weights, Term bias, op::DynamicQuantiza
       .channels_first();
 }
 
-Family product_family() { return kLowerings; }
+Family product_family() { return kProductLowerings; }
 
 }  // namespace dunnock::onnx

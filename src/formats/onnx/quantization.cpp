@@ -207,7 +207,7 @@ void dynamic_quantize_linear(Layer& layer) {
   layer.outputs({x.stored, x.scale, x.zero_point});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kQuantizationLowerings[] = {
     {"DequantizeLinear", dequantize_linear, "quantised forms of its readers, or Dequantize"},
     {"DynamicQuantizeLinear", dynamic_quantize_linear, "a dynamic product, or arithmetic"},
     {"QuantizeLinear", quantize_linear, "a quantised form of its source, or Quantize"},
@@ -317,6 +317,6 @@ std::optional<Term> use_integer_product(Layer& layer, int output_axis) {
   return bias && layer.use_integers({0}) ? bias : std::nullopt;
 }
 
-Family quantization_family() { return kLowerings; }
+Family quantization_family() { return kQuantizationLowerings; }
 
 }  // namespace dunnock::onnx

@@ -48,12 +48,12 @@ std::string_view float_operator(const Layer& layer) {
   return layer.op().substr(std::string_view("com.microsoft.QLinear").size());
 }
 
-void binary(Layer& layer) {
+void quantized_binary(Layer& layer) {
   layer.output_symbol(
       quantized(layer, float_operator(layer), {real_input(layer, 0), real_input(layer, 3)}, 6));
 }
 
-void unary(Layer& layer) {
+void quantized_unary(Layer& layer) {
   layer.output_symbol(quantized(layer, float_operator(layer), {real_input(layer, 0)}, 3));
 }
 
@@ -66,29 +66,31 @@ void spatial(Layer& layer, std::string_view op, std::vector<Symbol> inputs, size
   layer.output_symbol(y);
 }
 
-void pool(Layer& layer) { spatial(layer, float_operator(layer), {real_input(layer, 0)}, 3); }
+void quantized_pool(Layer& layer) {
+  spatial(layer, float_operator(layer), {real_input(layer, 0)}, 3);
+}
 
-void concat(Layer& layer) {
+void quantized_concat(Layer& layer) {
   std::vector<Symbol> parts;
   for (size_t i = 2; i < layer.input_count(); i += 3) parts.push_back(real_input(layer, i));
   layer.output_symbol(quantized(layer, "Concat", parts, 0, 2));
 }
 
-void where(Layer& layer) {
+void quantized_where(Layer& layer) {
   layer.output_symbol(quantized(
       layer, "Where", {layer.symbol(0), real_input(layer, 1), real_input(layer, 4)}, 7, 1));
 }
 
-void conv(Layer& layer) {
+void quantized_conv(Layer& layer) {
   spatial(layer, "Conv", {real_input(layer, 0), real_input(layer, 3, 0), real_bias(layer, 8)}, 6);
 }
 
-void matmul(Layer& layer) {
+void quantized_matmul(Layer& layer) {
   layer.output_symbol(
       quantized(layer, "MatMul", {real_input(layer, 0, -2), real_input(layer, 3, -1)}, 6));
 }
 
-void gemm(Layer& layer) {
+void quantized_gemm(Layer& layer) {
   const std::vector<Symbol> inputs{real_input(layer, 0),
                                    real_input(layer, 3, layer.flag("transB") ? 0 : 1),
                                    real_bias(layer, 6, layer.real("alpha", 1))};
@@ -196,34 +198,34 @@ void dynamic_conv(Layer& layer) {
   layer.output(layer.has_input(4) ? y + layer.input(4).cast(y.type()) * layer.input(5) : y);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kQuantizedOperatorLowerings[] = {
     {"ConvInteger", conv_integer, "dynamic Convolution, or Convolution in float64"},
     {"MatMulInteger", matmul_integer, "dynamic FullyConnected, or MatMul in int32"},
-    {"QLinearConv", conv, "quantised Convolution"},
-    {"QLinearMatMul", matmul, "quantised FullyConnected or MatMul"},
+    {"QLinearConv", quantized_conv, "quantised Convolution"},
+    {"QLinearMatMul", quantized_matmul, "quantised FullyConnected or MatMul"},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, "dynamic FullyConnected"},
     {"com.microsoft.MatMulInteger16", matmul_integer_16, "MatMul in 32 bits"},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float,
      "dynamic FullyConnected, or MatMul"},
     {"com.microsoft.MulInteger", mul_integer, "Multiply in int32"},
-    {"com.microsoft.QGemm", gemm, "quantised FullyConnected"},
-    {"com.microsoft.QLinearAdd", binary, "quantised Add"},
-    {"com.microsoft.QLinearAveragePool", pool, "quantised Pool"},
-    {"com.microsoft.QLinearConcat", concat, "Quantize, Concatenate"},
-    {"com.microsoft.QLinearConv", conv, "quantised Convolution"},
-    {"com.microsoft.QLinearGlobalAveragePool", pool, "quantised Reduce"},
-    {"com.microsoft.QLinearLeakyRelu", unary, "quantised Unary"},
-    {"com.microsoft.QLinearMul", binary, "quantised Multiply"},
-    {"com.microsoft.QLinearReduceMean", unary, "quantised Reduce"},
-    {"com.microsoft.QLinearSigmoid", unary, "quantised Unary"},
-    {"com.microsoft.QLinearSoftmax", unary, "quantised Softmax"},
-    {"com.microsoft.QLinearWhere", where, "Quantize, Select"},
+    {"com.microsoft.QGemm", quantized_gemm, "quantised FullyConnected"},
+    {"com.microsoft.QLinearAdd", quantized_binary, "quantised Add"},
+    {"com.microsoft.QLinearAveragePool", quantized_pool, "quantised Pool"},
+    {"com.microsoft.QLinearConcat", quantized_concat, "Quantize, Concatenate"},
+    {"com.microsoft.QLinearConv", quantized_conv, "quantised Convolution"},
+    {"com.microsoft.QLinearGlobalAveragePool", quantized_pool, "quantised Reduce"},
+    {"com.microsoft.QLinearLeakyRelu", quantized_unary, "quantised Unary"},
+    {"com.microsoft.QLinearMul", quantized_binary, "quantised Multiply"},
+    {"com.microsoft.QLinearReduceMean", quantized_unary, "quantised Reduce"},
+    {"com.microsoft.QLinearSigmoid", quantized_unary, "quantised Unary"},
+    {"com.microsoft.QLinearSoftmax", quantized_unary, "quantised Softmax"},
+    {"com.microsoft.QLinearWhere", quantized_where, "Quantize, Select"},
     {"com.microsoft.ReduceSumInteger", reduce_sum_integer, "Reduce in 32 bits"},
     {kDynamicConvolution, dynamic_conv},
 };
 
 }  // namespace
 
-Family quantized_operator_family() { return kLowerings; }
+Family quantized_operator_family() { return kQuantizedOperatorLowerings; }
 
 }  // namespace dunnock::onnx

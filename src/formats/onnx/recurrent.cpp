@@ -249,7 +249,7 @@ void rnn(Layer& layer) {
   shared.output(results);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentLowerings[] = {
     {"GRU", gru, "FullyConnected, Loop"},
     {"LSTM", lstm, "FullyConnected, Loop"},
     {"RNN", rnn, "FullyConnected, Loop"},
@@ -258,6 +258,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family recurrent_family() { return kLowerings; }
+Family recurrent_family() { return kRecurrentLowerings; }
 
 }  // namespace dunnock::onnx

@@ -125,7 +125,7 @@ void hardmax(Layer& layer) {
   });
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kReductionLowerings[] = {
     {"ArgMax", arg_reduce<true>, "ArgReduce"},
     {"ArgMin", arg_reduce<false>, "ArgReduce"},
     {"Hardmax", hardmax, "ArgReduce, ScatterElements"},
@@ -146,6 +146,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family reduction_family() { return kLowerings; }
+Family reduction_family() { return kReductionLowerings; }
 
 }  // namespace dunnock::onnx

@@ -255,7 +255,7 @@ void max_roi_pool(Layer& layer) {
                    .channels_first());
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kResamplingLowerings[] = {
     {"AffineGrid", affine_grid, "Range, MatMul"},
     {"GridSample", grid_sample, "GridSample"},
     {"MaxRoiPool", max_roi_pool, "Loop, Gather, Reduce"},
@@ -267,6 +267,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family resampling_family() { return kLowerings; }
+Family resampling_family() { return kResamplingLowerings; }
 
 }  // namespace dunnock::onnx

@@ -35,7 +35,7 @@ void erase(Layer& layer) {
 
 void length(Layer& layer) { layer.output(length_of(layer, items_of(layer)).reshape({})); }
 
-void concat(Layer& layer) {
+void concat_from_sequence(Layer& layer) {
   const auto join = layer.flag("new_axis") ? stack_items : concatenate_items;
   layer.output(join(layer, items_of(layer), layer.axis(std::nullopt)));
 }
@@ -69,7 +69,7 @@ Items parts_of_step(Layer& layer, Term x, int axis, Term step, bool keeps_axis) 
   return cut(layer, x, axis, (whole - starts).binary(op::BinaryKind::Minimum, step));
 }
 
-void split(Layer& layer) {
+void split_to_sequence(Layer& layer) {
   const Term x = layer.axis(0) < 0 ? layer.ranked_input(0) : layer.input(0);
   const int axis =
       x.shape().has_rank() ? ops::normalize_axis(layer.axis(0), x.rank()) : layer.axis(0);
@@ -91,8 +91,8 @@ void make_optional(Layer& layer) {
 
 void has_element(Layer& layer) { layer.output(layer.scalar(DataType::Bool, layer.has_input(0))); }
 
-constexpr Lowering kLowerings[] = {
-    {"ConcatFromSequence", concat, "Concatenate"},
+constexpr Lowering kSequenceLowerings[] = {
+    {"ConcatFromSequence", concat_from_sequence, "Concatenate"},
     {"Optional", make_optional, "nothing"},
     {"OptionalGetElement", pass_on, "nothing"},
     {"OptionalHasElement", has_element, "a constant"},
@@ -102,11 +102,11 @@ constexpr Lowering kLowerings[] = {
     {"SequenceErase", erase, "nothing, or Slice and Concatenate"},
     {"SequenceInsert", insert, "nothing, or Slice and Concatenate"},
     {"SequenceLength", length, "a constant, or ShapeOf"},
-    {"SplitToSequence", split, "Split or Slice"},
+    {"SplitToSequence", split_to_sequence, "Split or Slice"},
 };
 
 }  // namespace
 
-Family sequence_family() { return kLowerings; }
+Family sequence_family() { return kSequenceLowerings; }
 
 }  // namespace dunnock::onnx

@@ -99,7 +99,7 @@ void mel_weight_matrix(Layer& layer) {
                    .cast(layer.data_type("output_datatype", DataType::Float32)));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSignalLowerings[] = {
     {"BlackmanWindow",
      [](Layer& layer) {
        cosine_window(layer, {0.42, -0.5, 0.08});
@@ -118,6 +118,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family signal_family() { return kLowerings; }
+Family signal_family() { return kSignalLowerings; }
 
 }  // namespace dunnock::onnx

@@ -97,7 +97,7 @@ void multinomial(Layer& layer) {
                    .reduce(op::ReduceKind::Sum, {2}, false));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kSourceLowerings[] = {
     {"Bernoulli", bernoulli, "Random, Compare"},
     {"Constant", constant, "a constant"},
     {"ConstantOfShape", constant_of_shape, "Broadcast"},
@@ -114,6 +114,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family source_family() { return kLowerings; }
+Family source_family() { return kSourceLowerings; }
 
 }  // namespace dunnock::onnx

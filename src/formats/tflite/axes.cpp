@@ -70,7 +70,7 @@ Values real_fourier_2d(const Layer& layer) {
   return {one_row ? rows : emit.add(op::Fourier{.axis = -3}, {rows, height})};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kAxisMappings[] = {
     {"SUM", "Reduce", reduce<ReduceKind::Sum>},
     {"MEAN", "Reduce", reduce<ReduceKind::Mean>},
     {"REDUCE_MAX", "Reduce", reduce<ReduceKind::Max>},
@@ -91,6 +91,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> axis_mappings() { return kMappings; }
+std::span<const Mapping> axis_mappings() { return kAxisMappings; }
 
 }  // namespace dunnock::tflite

@@ -211,7 +211,7 @@ Values multinomial(const Layer& layer) {
   return {emit.reduce(ReduceKind::Sum, emit.cast(reached, DataType::Int32), {2}, false)};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kControlMappings[] = {
     {"IF", "If", branch, true},
     {"WHILE", "Loop", loop, true},
     {"STABLEHLO_COMPOSITE", "the operators of its decomposition", composite, true},
@@ -227,6 +227,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> control_mappings() { return kMappings; }
+std::span<const Mapping> control_mappings() { return kControlMappings; }
 
 }  // namespace dunnock::tflite

@@ -51,7 +51,7 @@ Values pool_3d(const Layer& layer) {
   return {layer.emit.add(pool, layer.exactly(1))};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kCustomMappings[] = {
     custom("TFLite_Detection_PostProcess", "DetectionPostProcess", detection_post_process),
     custom("AveragePool3D", "AveragePool", pool_3d<op::PoolKind::Average>),
     custom("MaxPool3D", "MaxPool", pool_3d<op::PoolKind::Max>),
@@ -59,6 +59,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> custom_mappings() { return kMappings; }
+std::span<const Mapping> custom_mappings() { return kCustomMappings; }
 
 }  // namespace dunnock::tflite

@@ -172,7 +172,7 @@ Values bucketize(const Layer& layer) {
   return {emit.reduce(ReduceKind::Sum, emit.cast(reached, DataType::Int32), {-1}, false)};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kElementwiseMappings[] = {
     {"ABS", "Abs", unary<UnaryKind::Abs>},
     {"NEG", "Negate", unary<UnaryKind::Negate>},
     {"SIGN", "Sign", unary<UnaryKind::Sign>},
@@ -236,6 +236,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> elementwise_mappings() { return kMappings; }
+std::span<const Mapping> elementwise_mappings() { return kElementwiseMappings; }
 
 }  // namespace dunnock::tflite

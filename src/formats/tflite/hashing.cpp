@@ -178,7 +178,7 @@ Values table_lookup(const Layer& layer) {
           hits};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kHashingMappings[] = {
     {"STABLEHLO_RNG_BIT_GENERATOR", "Binary", random_bits},
     {"LSH_PROJECTION", "Binary, Reduce", hash_projection},
     {"HASHTABLE_LOOKUP", "Compare, Gather", table_lookup},
@@ -186,6 +186,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> hashing_mappings() { return kMappings; }
+std::span<const Mapping> hashing_mappings() { return kHashingMappings; }
 
 }  // namespace dunnock::tflite

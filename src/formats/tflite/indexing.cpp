@@ -251,7 +251,7 @@ Values suppress(const Layer& layer) {
   return results;
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kIndexingMappings[] = {
     {"GATHER", "Gather", gather},
     {"GATHER_ND", "GatherNd", gather_nd},
     {"EMBEDDING_LOOKUP", "Gather", embedding_lookup},
@@ -276,6 +276,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> indexing_mappings() { return kMappings; }
+std::span<const Mapping> indexing_mappings() { return kIndexingMappings; }
 
 }  // namespace dunnock::tflite

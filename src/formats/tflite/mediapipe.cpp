@@ -252,7 +252,7 @@ Values landmarks_to_matrix(const Layer& layer) {
                        (extent(listed_size(settings, "input_hw")) - 1) / range})};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kMediapipeMappings[] = {
     custom("Convolution2DTransposeBias", "TransposedConvolution", transposed_with_bias),
     custom("MaxPoolingWithArgmax2D", "MaxPool", pool_with_argmax),
     custom("MaxUnpooling2D", "ScatterElements", unpool),
@@ -265,6 +265,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> mediapipe_mappings() { return kMappings; }
+std::span<const Mapping> mediapipe_mappings() { return kMediapipeMappings; }
 
 }  // namespace dunnock::tflite

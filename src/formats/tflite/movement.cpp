@@ -217,7 +217,7 @@ Values move_blocks(const Layer& layer) {
   return {layer.emit.add(Op{layer.attributes.count}, layer.exactly(1))};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kMovementMappings[] = {
     {"SHAPE", "ShapeOf", shape, true},
     {"RANK", "a constant", rank, true},
     {"RESHAPE", "Reshape", reshape, true},
@@ -249,6 +249,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> movement_mappings() { return kMappings; }
+std::span<const Mapping> movement_mappings() { return kMovementMappings; }
 
 }  // namespace dunnock::tflite

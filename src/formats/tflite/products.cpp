@@ -214,7 +214,7 @@ Values resize_nearest(const Layer& layer) {
   return {layer.emit.add(resize, {layer.input(0), as_list(layer.emit, layer.input(1))})};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kProductMappings[] = {
     {"CONV_2D", "Convolution", convolution},
     {"DEPTHWISE_CONV_2D", "Convolution", depthwise},
     {"CONV_3D", "Convolution", convolution_3d},
@@ -231,6 +231,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> product_mappings() { return kMappings; }
+std::span<const Mapping> product_mappings() { return kProductMappings; }
 
 }  // namespace dunnock::tflite

@@ -263,7 +263,7 @@ Values svdf(const Layer& layer) {
   return {emit.binary(BinaryKind::Multiply, sums, memory_scale * weight_scale)};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kRecurrentMappings[] = {
     {"LSTM", "FullyConnected and gates, in a Loop", lstm},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", "FullyConnected and gates, in a Loop", sequence_lstm},
     {"BIDIRECTIONAL_SEQUENCE_LSTM", "FullyConnected and gates, in two Loops", bidirectional_lstm},
@@ -275,6 +275,6 @@ constexpr Mapping kMappings[] = {
 
 }  // namespace
 
-std::span<const Mapping> recurrent_mappings() { return kMappings; }
+std::span<const Mapping> recurrent_mappings() { return kRecurrentMappings; }
 
 }  // namespace dunnock::tflite

@@ -80,13 +80,13 @@ Values cepstrum(const Layer& layer) {
                 angles(UnaryKind::Cos) * std::sqrt(2 / count))};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kSoundMappings[] = {
     custom("AudioSpectrogram", "Gather, Fourier", spectrogram),
     custom("Mfcc", "MatMul, Unary", cepstrum),
 };
 
 }  // namespace
 
-std::span<const Mapping> sound_mappings() { return kMappings; }
+std::span<const Mapping> sound_mappings() { return kSoundMappings; }
 
 }  // namespace dunnock::tflite

@@ -18,7 +18,7 @@ BinaryKind for_type(BinaryKind kind, DataType type) {
 }
 
 template <BinaryKind kKind>
-Values binary(const Layer& layer) {
+Values stablehlo_binary(const Layer& layer) {
   return layer.add(op::Binary{for_type(kKind, layer.emit.type(layer.input(0)))}, layer.exactly(2));
 }
 
@@ -175,7 +175,7 @@ Value spread(const Layer& layer, const List& steps, const List& before, const Li
   return y;
 }
 
-Values pad(const Layer& layer) {
+Values stablehlo_pad(const Layer& layer) {
   const op::Window& window = layer.attributes.window;
   List steps = layer.attributes.spacing;
   for (int64_t& step : steps) step = checked_add(step, 1);
@@ -265,7 +265,7 @@ class Windows {
 };
 
 /// A window that would overhang is moved inside.
-Values gather(const Layer& layer) {
+Values stablehlo_gather(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   const Value x = layer.exactly(2)[0];
   const Windows windows(layer);
@@ -292,7 +292,7 @@ Values gather(const Layer& layer) {
   return {emit.add(op::Gather{}, {emit.reshape(x, {-1}), corner + offset})};
 }
 
-Values scatter(const Layer& layer) {
+Values stablehlo_scatter(const Layer& layer) {
   ir::Emitter& emit = layer.emit;
   const WindowFunction function = function_of(layer);
   const Value x = real(emit, layer.exactly(3)[0]);
@@ -316,19 +316,19 @@ Values scatter(const Layer& layer) {
                              : folding_of(function, emit.type(x)).update)};
 }
 
-constexpr Mapping kMappings[] = {
+constexpr Mapping kStablehloMappings[] = {
     {"DILATE", "Gather, Select", dilate},
     {"REDUCE_WINDOW", "Gather, Reduce", reduce_given_windows},
-    {"STABLEHLO_ADD", "Add", binary<BinaryKind::Add>},
-    {"STABLEHLO_AND", "And", binary<BinaryKind::And>},
-    {"STABLEHLO_GATHER", "Gather", gather},
-    {"STABLEHLO_MAXIMUM", "Maximum", binary<BinaryKind::Maximum>},
-    {"STABLEHLO_MINIMUM", "Minimum", binary<BinaryKind::Minimum>},
-    {"STABLEHLO_MULTIPLY", "Multiply", binary<BinaryKind::Multiply>},
-    {"STABLEHLO_PAD", "Gather, Select, Pad", pad},
+    {"STABLEHLO_ADD", "Add", stablehlo_binary<BinaryKind::Add>},
+    {"STABLEHLO_AND", "And", stablehlo_binary<BinaryKind::And>},
+    {"STABLEHLO_GATHER", "Gather", stablehlo_gather},
+    {"STABLEHLO_MAXIMUM", "Maximum", stablehlo_binary<BinaryKind::Maximum>},
+    {"STABLEHLO_MINIMUM", "Minimum", stablehlo_binary<BinaryKind::Minimum>},
+    {"STABLEHLO_MULTIPLY", "Multiply", stablehlo_binary<BinaryKind::Multiply>},
+    {"STABLEHLO_PAD", "Gather, Select, Pad", stablehlo_pad},
     {"STABLEHLO_REDUCE_WINDOW", "Pad, Gather, Reduce", reduce_window},
-    {"STABLEHLO_SCATTER", "ScatterElements", scatter},
-    {"STABLEHLO_SHIFT_LEFT", "ShiftLeft", binary<BinaryKind::ShiftLeft>},
+    {"STABLEHLO_SCATTER", "ScatterElements", stablehlo_scatter},
+    {"STABLEHLO_SHIFT_LEFT", "ShiftLeft", stablehlo_binary<BinaryKind::ShiftLeft>},
 };
 
 }  // namespace
@@ -354,6 +354,6 @@ Value scatter_inside(ir::Emitter& emit, Value x, const Values& coordinates, Valu
   return emit.reshape(emit.slice(updated, 0, 0, -1), emit.shape_of(x));
 }
 
-std::span<const Mapping> stablehlo_mappings() { return kMappings; }
+std::span<const Mapping> stablehlo_mappings() { return kStablehloMappings; }
 
 }  // namespace dunnock::tflite

@@ -267,7 +267,7 @@ CopyFunction choose_transpose(const CopyLoop& rows, const CopyLoop& columns) {
   return transpose<Tag>;
 }
 
-CopyFunction choose(const CopyBlock& block) {
+CopyFunction choose_copy(const CopyBlock& block) {
   const int64_t unit = block.unit;
   if (block.columns.to_stride == unit && block.columns.from_stride == 0) {
     if (unit == 1) return fill<uint8_t>;
@@ -287,7 +287,7 @@ CopyFunction choose(const CopyBlock& block) {
 
 GatherFunction choose_gather(int64_t unit) { return movers(unit).indexed; }
 
-constexpr CopyKernels kCopy{choose, choose_gather};
+constexpr CopyKernels kCopy{choose_copy, choose_gather};
 
 DUNNOCK_END_KERNELS
 

@@ -233,8 +233,8 @@ void convolve(const DepthwiseRows& work) {
   }
 }
 
-constexpr DepthwiseKernels kKernels{convolve};
+constexpr DepthwiseKernels kDepthwise{convolve};
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(DepthwiseKernels, kKernels)
+DUNNOCK_KERNELS(DepthwiseKernels, kDepthwise)

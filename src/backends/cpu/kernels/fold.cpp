@@ -132,7 +132,7 @@ void fold(const Fold& fold, const void* from, void* to) {
 }
 
 template <typename T>
-FoldFunction choose_for(ReduceKind kind, DataType to) {
+FoldFunction choose_fold_for(ReduceKind kind, DataType to) {
   if (kind == ReduceKind::Max) return fold<ReduceKind::Max, T, T>;
   if (kind == ReduceKind::Min) return fold<ReduceKind::Min, T, T>;
   if constexpr (sizeof(T) >= 4) {
@@ -146,14 +146,14 @@ FoldFunction choose_for(ReduceKind kind, DataType to) {
   }
 }
 
-FoldFunction choose(ReduceKind kind, DataType from, DataType to) {
+FoldFunction choose_fold(ReduceKind kind, DataType from, DataType to) {
   switch (from) {
-    case DataType::Float32: return choose_for<float>(kind, to);
-    case DataType::Int8: return choose_for<int8_t>(kind, to);
-    case DataType::Int16: return choose_for<int16_t>(kind, to);
-    case DataType::Int32: return choose_for<int32_t>(kind, to);
-    case DataType::Int64: return choose_for<int64_t>(kind, to);
-    default: return choose_for<uint8_t>(kind, to);
+    case DataType::Float32: return choose_fold_for<float>(kind, to);
+    case DataType::Int8: return choose_fold_for<int8_t>(kind, to);
+    case DataType::Int16: return choose_fold_for<int16_t>(kind, to);
+    case DataType::Int32: return choose_fold_for<int32_t>(kind, to);
+    case DataType::Int64: return choose_fold_for<int64_t>(kind, to);
+    default: return choose_fold_for<uint8_t>(kind, to);
   }
 }
 
@@ -172,7 +172,7 @@ void divide_ties_away(int32_t* sums, int32_t offset, int32_t divisor, int64_t co
   }
 }
 
-constexpr FoldKernels kFold{choose, divide, divide_ties_away};
+constexpr FoldKernels kFold{choose_fold, divide, divide_ties_away};
 
 DUNNOCK_END_KERNELS
 

@@ -90,8 +90,8 @@ void mix_levels(const float* planes, int64_t count, const float* mix, uint8_t* t
   }
 }
 
-constexpr FrameKernels kKernels{blend_rows, blend_columns, mix_levels};
+constexpr FrameKernels kFrame{blend_rows, blend_columns, mix_levels};
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(FrameKernels, kKernels)
+DUNNOCK_KERNELS(FrameKernels, kFrame)

@@ -19,8 +19,8 @@ struct FloatMath {
 #endif
 };
 
-constexpr FloatMatrixKernels kKernels{matrix_kernel<FloatMath>(Form::Float, 1, 1, 2)};
+constexpr FloatMatrixKernels kFloatMatrix{matrix_kernel<FloatMath>(Form::Float, 1, 1, 2)};
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(FloatMatrixKernels, kKernels)
+DUNNOCK_KERNELS(FloatMatrixKernels, kFloatMatrix)

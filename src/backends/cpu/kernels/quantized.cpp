@@ -134,8 +134,8 @@ void rescale(Stored input, const void* from, float ratio, op::Rounding rounding,
   with_elements(input.type, from, convert);
 }
 
-void blend(const float* const* rows, const int32_t* weights, float scale, Stored output, void* to,
-           int64_t count) {
+void blend_quantized(const float* const* rows, const int32_t* weights, float scale, Stored output,
+                     void* to, int64_t count) {
   const float* first = rows[0];
   const float* second = rows[1];
   const Ints first_weight = splat_int(weights[0]);
@@ -215,7 +215,7 @@ void scaled(const StoredBinary& rule, const void* left, const void* right, void*
 }
 
 template <typename T>
-QuantizedKernels::Binary choose_for(op::BinaryKind kind, QuantizedKernels::Binary sum) {
+QuantizedKernels::Binary choose_quantized_for(op::BinaryKind kind, QuantizedKernels::Binary sum) {
   using enum op::BinaryKind;
   switch (kind) {
     case Add:
@@ -228,13 +228,14 @@ QuantizedKernels::Binary choose_for(op::BinaryKind kind, QuantizedKernels::Binar
   }
 }
 
-QuantizedKernels::Binary choose(op::BinaryKind kind, DataType operands) {
-  if (operands == DataType::Int8) return choose_for<int8_t>(kind, add<int8_t>);
-  if (operands == DataType::UInt8) return choose_for<uint8_t>(kind, add<uint8_t>);
-  return choose_for<int16_t>(kind, add_int16);
+QuantizedKernels::Binary choose_quantized(op::BinaryKind kind, DataType operands) {
+  if (operands == DataType::Int8) return choose_quantized_for<int8_t>(kind, add<int8_t>);
+  if (operands == DataType::UInt8) return choose_quantized_for<uint8_t>(kind, add<uint8_t>);
+  return choose_quantized_for<int16_t>(kind, add_int16);
 }
 
-constexpr QuantizedKernels kQuantized{quantize, dequantize, rescale, blend, choose};
+constexpr QuantizedKernels kQuantized{quantize, dequantize, rescale, blend_quantized,
+                                      choose_quantized};
 
 DUNNOCK_END_KERNELS
 

@@ -55,7 +55,7 @@ void convert(const ByteRows& given) {
   convert_with<T, 4 * kLanes / sizeof(T)>(rows);
 }
 
-FloatRange range(const float* values, int64_t count) {
+FloatRange measure_range(const float* values, int64_t count) {
   constexpr int kChains = 4;
   Floats low[kChains];
   Floats high[kChains];
@@ -87,8 +87,8 @@ HWY_INLINE void store_as(Form form, Ints lanes, void* to, int64_t index, int64_t
   store_lanes<Partial>(as_floats(lanes), kFloats, to, index, count);
 }
 
-void quantize(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
-              int32_t offset, Form form, void* to) {
+void quantize_dynamic(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
+                      int32_t offset, Form form, void* to) {
   const Floats scale = hn::Set(kFloats, inverse_scale);
   const Floats low = hn::Set(kFloats, static_cast<float>(-zero_point));
   const Floats high = hn::Set(kFloats, static_cast<float>(255 - zero_point));
@@ -105,9 +105,9 @@ void quantize(const float* values, int64_t count, float inverse_scale, int32_t z
     store_as<true>(form, rounded(load_first(kFloats, values + i, count - i)), to, i, count - i);
 }
 
-constexpr StagingKernels kKernels{
-    {convert<float>, convert<int16_t>, convert<uint8_t>}, range, quantize};
+constexpr StagingKernels kStaging{
+    {convert<float>, convert<int16_t>, convert<uint8_t>}, measure_range, quantize_dynamic};
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(StagingKernels, kKernels)
+DUNNOCK_KERNELS(StagingKernels, kStaging)

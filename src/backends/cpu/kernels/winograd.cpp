@@ -34,12 +34,12 @@ HWY_INLINE void spread(const Floats (&in)[6], Floats (&out)[6]) {
 }
 
 template <typename V>
-HWY_INLINE void gather(const V (&in)[4], V (&out)[2]) {
+HWY_INLINE void collect(const V (&in)[4], V (&out)[2]) {
   out[0] = hn::Add(hn::Add(in[0], in[1]), in[2]);
   out[1] = hn::Sub(hn::Sub(in[1], in[2]), in[3]);
 }
 
-HWY_INLINE void gather(const Floats (&in)[6], Floats (&out)[4]) {
+HWY_INLINE void collect(const Floats (&in)[6], Floats (&out)[4]) {
   const Floats near_sum = hn::Add(in[1], in[2]);
   const Floats near_difference = hn::Sub(in[1], in[2]);
   const Floats far_sum = hn::Add(in[3], in[4]);
@@ -133,7 +133,7 @@ HWY_NOINLINE void finish_outputs(const WinogradOutput& given, const Results& giv
         asm("" : "+r"(from));
         column[y] = hn::LoadU(kTag, from);
       }
-      gather(column, half[x]);
+      collect(column, half[x]);
     }
     const V bias = hn::LoadU(kTag, static_cast<const T*>(results.bias) + channel);
     const int64_t count = HWY_MIN(tile.channels - channel, kLanes);
@@ -144,7 +144,7 @@ HWY_NOINLINE void finish_outputs(const WinogradOutput& given, const Results& giv
       V outputs[Size];
       DUNNOCK_UNROLL
       for (int x = 0; x < kSide; ++x) row[x] = half[x][y];
-      gather(row, outputs);
+      collect(row, outputs);
       if constexpr (HasBlanks) {
         DUNNOCK_UNROLL
         for (int x = 0; x < Size; ++x) {
@@ -190,7 +190,7 @@ void transform_output(const WinogradOutput& tile, const Results& results) {
 
 using ShortTag = hn::CappedTag<int16_t, kWinogradChannels>;
 
-constexpr WinogradKernels kKernels{
+constexpr WinogradKernels kWinograd{
     {2, transform_input<2, FloatTag>, transform_output<2, FloatTag>},
     {4, transform_input<4, FloatTag>, transform_output<4, FloatTag>},
     {2, transform_input<2, ShortTag>, transform_output<2, IntTag>},
@@ -198,4 +198,4 @@ constexpr WinogradKernels kKernels{
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(WinogradKernels, kKernels)
+DUNNOCK_KERNELS(WinogradKernels, kWinograd)

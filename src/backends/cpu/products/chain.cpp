@@ -10,7 +10,7 @@ namespace dunnock::cpu {
 namespace {
 
 // Below this, a band of pixels is too few to fill the matrix tiles.
-constexpr int64_t kLeastBandPixels = 24;
+constexpr int64_t kLeastChainPixels = 24;
 // Parts of the channels are whole cache lines of floats.
 constexpr int64_t kChannelUnit = 16;
 
@@ -154,7 +154,7 @@ class ChainKernel {
     const int64_t fitting = (kBandBytes - (input_rows_for(height, 1) - height.stride) * input_row) /
                             std::max<int64_t>(height.stride * input_row + output_row, 1);
     const int64_t least_pixels =
-        weights_stay_cached(chain_) ? kLeastBandPixels : 4 * kLeastBandPixels;
+        weights_stay_cached(chain_) ? kLeastChainPixels : 4 * kLeastChainPixels;
     const int64_t rows = std::max(fitting, divide_up(least_pixels, width.output));
     band_rows_ = divide_up(band_rows_, divide_up(band_rows_, rows));
     ring_rows_ = std::max<int64_t>(input_rows_for(height, band_rows_), 1);
@@ -270,7 +270,8 @@ class ChainKernel {
 bool should_fuse_tail(const Chain& chain, const Specialization& shapes) {
   const ops::WindowGeometry geometry = geometry_of(*chain.depthwise->node, shapes);
   const int64_t pixels = geometry.height.output * geometry.width.output;
-  const bool amortised = chain.head == nullptr && pixels >= 4 * kLeastBandPixels * shapes.threads();
+  const bool amortised =
+      chain.head == nullptr && pixels >= 4 * kLeastChainPixels * shapes.threads();
   return (weights_stay_cached(chain) || amortised) &&
          rows_share_well(chain, geometry, shapes.threads());
 }

@@ -162,7 +162,7 @@ void zip_map(Layer& layer) {
   layer.output(scores.reshape({0, classes.count()}));
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMachineLearningLowerings[] = {
     {"ai.onnx.ml.CastMap", refuse_strings},
     {"ai.onnx.ml.CategoryMapper", refuse_strings},
     {"ai.onnx.ml.DictVectorizer", refuse_strings},
@@ -186,6 +186,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-Family machine_learning_family() { return kLowerings; }
+Family machine_learning_family() { return kMachineLearningLowerings; }
 
 }  // namespace dunnock::onnx

@@ -60,7 +60,7 @@ void narrow(const float* from, void* to, int64_t count) {
   for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
 }
 
-constexpr HalfMatrixKernels kKernels = [] {
+constexpr HalfMatrixKernels kHalfMatrix = [] {
   MatrixKernel kernel = matrix_kernel<HalfMath>(Form::Short, 2, 2, 4);
   kernel.narrow = narrow;
   return HalfMatrixKernels{kernel};
@@ -70,8 +70,8 @@ DUNNOCK_END_KERNELS
 
 #else
 
-constexpr dunnock::cpu::HalfMatrixKernels kKernels{};
+constexpr dunnock::cpu::HalfMatrixKernels kHalfMatrix{};
 
 #endif
 
-DUNNOCK_KERNELS(HalfMatrixKernels, kKernels)
+DUNNOCK_KERNELS(HalfMatrixKernels, kHalfMatrix)

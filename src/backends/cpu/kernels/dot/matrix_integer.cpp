@@ -200,8 +200,8 @@ constexpr MatrixKernel kBytes{};
 
 #endif
 
-constexpr IntegerMatrixKernels kKernels{kShorts, kBytes};
+constexpr IntegerMatrixKernels kIntegerMatrix{kShorts, kBytes};
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(IntegerMatrixKernels, kKernels)
+DUNNOCK_KERNELS(IntegerMatrixKernels, kIntegerMatrix)
