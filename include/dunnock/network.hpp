@@ -22,7 +22,7 @@ struct Port {
   TensorInfo info{};
   /// Its name in the TFLite signature, which serves wherever `name` does.
   std::string alias{};
-  /// For an input with dynamic dimensions, the static shape that the file suggests, if any.
+  /// For an input with dynamic dimensions, what the file suggests of its shape, if anything.
   Shape default_shape = Shape::unranked();
   /// From the file's metadata: an input wants (value - mean) / deviation, each given once or for
   /// each channel.
@@ -41,7 +41,8 @@ struct NodeInfo {
   /// The source model's name for it.
   std::string name{};
   std::string op{};
-  /// Empty if no back end takes it. "runtime" does control flow, state and shape arithmetic.
+  /// Empty if no back end takes it, and "unknown" if it only follows such a node. "runtime" does
+  /// control flow, state and shape arithmetic.
   std::string backend{};
   /// Why it isn't on the first choice of back end.
   std::string reason{};

@@ -193,6 +193,8 @@ struct Pool {
   Rounding rounding = Rounding::TiesToEven;
   /// Adds an int64 output: where each maximum is in its image, as a row-major spatial index.
   bool indices = false;
+  /// Keeps a first window that overhangs by less than a stride, which is otherwise an error.
+  bool keep_first = false;
 };
 
 enum class Interpolation { Nearest, Linear, Cubic };

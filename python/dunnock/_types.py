@@ -57,7 +57,7 @@ class Port:
     quantization: Quantization | None
     # Its name in the TFLite signature, which serves for an input wherever `name` does.
     alias: str = field(repr=False)
-    # For an input with dynamic dimensions, the static shape that the file suggests.
+    # For an input with dynamic dimensions, what the file suggests of its shape.
     default_shape: Shape = field(repr=False)
     # The rest are from the file's metadata. An input wants (value - mean) / deviation.
     mean: tuple[float, ...] = field(repr=False)
@@ -76,7 +76,7 @@ class Node:
 
     name: str
     op: str
-    backend: str  # Empty if no back end takes it.
+    backend: str  # Empty if no back end takes it, and "unknown" if it only follows such a node.
     reason: str  # Why it isn't on the first choice of back end.
     inputs: tuple[Port, ...] = field(repr=False)
     outputs: tuple[Port, ...] = field(repr=False)

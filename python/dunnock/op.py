@@ -161,6 +161,8 @@ class Pool(Operator):
     rounding: Rounding = "ties_to_even"
     # Adds an int64 output: where each maximum is in its image, as a row-major spatial index.
     indices: bool = False
+    # Keeps a first window that overhangs by less than a stride, which is otherwise an error.
+    keep_first: bool = False
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,7 @@ DUNNOCK_STRUCT(TransposedConvolution, FIELD(window), FIELD(groups), FIELD(output
 DUNNOCK_STRUCT(FullyConnected, FIELD(dynamic_quantization));
 DUNNOCK_STRUCT(MatMul, FIELD(transpose_left), FIELD(transpose_right));
 DUNNOCK_STRUCT(Pool, FIELD(kind), FIELD(size), FIELD(window), FIELD(ceil_mode),
-               FIELD(count_padding), FIELD(rounding), FIELD(indices));
+               FIELD(count_padding), FIELD(rounding), FIELD(indices), FIELD(keep_first));
 DUNNOCK_STRUCT(Resize, FIELD(axes), FIELD(interpolation), FIELD(coordinates), FIELD(rounding),
                FIELD(cubic_coefficient), FIELD(exclude_outside), FIELD(antialias),
                FIELD(extrapolation));

@@ -77,11 +77,11 @@ WindowAxis forward_axis(const op::Window& window, size_t index, int64_t input, i
   return axis;
 }
 
-/// A window that overhangs by less than a stride is kept in ceil mode, and also if it is the first.
+/// A window that overhangs by less than a stride is kept in ceil mode, or as the first.
 WindowAxis pool_axis(const op::Pool& op, size_t index, int64_t input) {
   const WindowAxis axis = attributes_of(op.window, index, input, op.size[index]);
   const bool first_overhangs =
-      input > 0 && covered(axis, 1) - axis.pad_before - axis.pad_after > input;
+      op.keep_first && input > 0 && covered(axis, 1) - axis.pad_before - axis.pad_after > input;
   return forward_axis(op.window, index, input, axis.size, op.ceil_mode || first_overhangs);
 }
 

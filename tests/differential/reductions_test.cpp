@@ -90,6 +90,19 @@ TEST(Windows, Pool) {
   });
 }
 
+TEST(Windows, PoolLargerThanItsInput) {
+  compare_backends(40, [](Sample& sample) {
+    const op::Pool pool{.kind = sample.up_to(op::PoolKind::Average),
+                        .size = {4, 3},
+                        .window = {.strides = {4, 2}},
+                        .count_padding = sample.chance(0.5),
+                        .keep_first = true};
+    const Shape shape{1, sample.integer(1, 3), sample.integer(2, 9), sample.channels(40)};
+    const Value x = sample.input(sample.info(real_type(sample), shape));
+    sample.output(sample.add(pool, {x}, sample.result_like(x)));
+  });
+}
+
 TEST(Windows, Resize) {
   compare_backends(200, [](Sample& sample) {
     op::Resize resize{.axes = sample.pick<std::vector<int>>({{1, 2}, {1, 2}, {2, 3}, {-2}, {2, 0}}),

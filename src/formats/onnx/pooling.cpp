@@ -11,7 +11,7 @@ using op::PoolKind;
 using op::ReduceKind;
 
 op::Pool read_pool(Layer& layer, PoolKind kind) {
-  op::Pool pool{kind, layer.integers("kernel_shape")};
+  op::Pool pool{.kind = kind, .size = layer.integers("kernel_shape"), .keep_first = true};
   if (pool.size.size() > 3) unsupported("only up to 3 spatial axes are implemented");
   pool.window = read_window(layer, static_cast<int>(pool.size.size()));
   // The other paddings fix the output's size by themselves.

@@ -62,7 +62,7 @@ CORRECTED(float4)
 #define REAL_Multiply(x, y) ((x) * (y))
 #define REAL_Divide(x, y) JOIN(divide_, FLOATS)(x, y)
 #define REAL_FloorModulo(x, y) \
-  (fmod(x, y) != 0.0f && (fmod(x, y) < 0.0f) != (y < 0.0f) ? fmod(x, y) + y : fmod(x, y))
+  (fmod(x, y) != 0.0f && (fmod(x, y) < 0.0f) != (y < 0.0f) ? fmod(x, y) + y : copysign(fmod(x, y), y))
 #define REAL_Remainder(x, y) fmod(x, y)
 #define REAL_Power(x, y) pow(x, y)
 #define REAL_Minimum(x, y) (isnan(y) || (y) < (x) ? (y) : (x))
