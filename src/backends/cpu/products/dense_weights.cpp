@@ -10,7 +10,7 @@ namespace dunnock::cpu {
 namespace {
 
 /// The parts of the packed form. A kernel has those that it needs.
-enum Part : size_t { kPanels, kSums, kSurplus };
+enum PackedPiece : size_t { kPanels, kSums, kSurplus };
 
 /// Tells apart the kernels of one instruction set.
 int64_t form_of(const MatrixKernel& kernel) {
