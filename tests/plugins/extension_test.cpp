@@ -121,8 +121,8 @@ TEST_F(Custom, TakesTfliteOptionsAndQuantisationWheneverItIsRegistered) {
   const std::array bytes{std::byte{3}};
   const tflite::ModelView file{
       {{{{"x", {Int8, {2}, {{1}, {0}}}}, {"sum", {Int8, {2}, {{0.5}, {0}}}}, {"y", {Float32, {2}}}},
-        {{"Offset", true, {0, tflite::kAbsent}, {1}, {}, {}, bytes},
-         {"DEQUANTIZE", false, {1}, {2}}},
+        {{"Offset", true, 1, {0, tflite::kAbsent}, {1}, {}, {}, bytes},
+         {"DEQUANTIZE", false, 1, {1}, {2}}},
         {0},
         {2}}}};
   options.custom_operators = {std::make_shared<Offset>()};
