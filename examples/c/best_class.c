@@ -5,6 +5,7 @@
 #include <dunnock/dunnock.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void stop(const char* message) {
   fprintf(stderr, "best_class: %s\n", message);
@@ -46,8 +47,22 @@ static float real_value(const dunnock_tensor* tensor, const dunnock_port* port, 
   return port->scales[0] * (float)(stored - port->zero_points[0]);
 }
 
+static dunnock_levels levels_named(const char* name) {
+  if (strcmp(name, "0..1") == 0) return DUNNOCK_LEVELS_ZERO_TO_ONE;
+  if (strcmp(name, "-1..1") == 0) return DUNNOCK_LEVELS_MINUS_ONE_TO_ONE;
+  if (strcmp(name, "0..255") == 0) return DUNNOCK_LEVELS_ZERO_TO_255;
+  if (strcmp(name, "imagenet") != 0) stop("expected 0..1, -1..1, 0..255 or imagenet");
+  return DUNNOCK_LEVELS_IMAGENET;
+}
+
 int main(int count, char** words) {
-  if (count != 3) stop("usage: best_class MODEL PICTURE");
+  if (count != 3 && count != 4) {
+    stop("usage: best_class MODEL PICTURE [0..1|-1..1|0..255|imagenet]");
+  }
+  dunnock_frame_options* options;
+  check(dunnock_frame_options_create(&options));
+  if (count == 4) check(dunnock_frame_options_set_pixels(options, levels_named(words[3])));
+
   dunnock_model* model;
   dunnock_session* session;
   check(dunnock_model_load(words[1], NULL, &model));
@@ -56,7 +71,7 @@ int main(int count, char** words) {
   const dunnock_frame frame = read_picture(words[2]);
   dunnock_tensors *inputs, *outputs;
   dunnock_tensor picture, scores;
-  check(dunnock_frame_input(&frame, model, 0, NULL, &inputs, NULL));
+  check(dunnock_frame_input(&frame, model, 0, options, &inputs, NULL));
   check(dunnock_tensors_get(inputs, 0, &picture));
   check(dunnock_session_run(session, &picture, 1, NULL, &outputs));
   check(dunnock_tensors_get(outputs, 0, &scores));
@@ -75,5 +90,6 @@ int main(int count, char** words) {
   free((void*)frame.pixels);
   dunnock_session_destroy(session);
   dunnock_model_destroy(model);
+  dunnock_frame_options_destroy(options);
   return 0;
 }

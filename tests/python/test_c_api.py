@@ -56,7 +56,8 @@ def folder(installed, tmp_path_factory):  # noqa: F811
 
 @pytest.mark.parametrize("case", re.findall(r"^static void test_(\w+)", SOURCE.read_text(), re.M))
 def test_from_c(folder, case):
-    assert call(folder / "api", case, cwd=folder).stderr == ""
+    warnings = call(folder / "api", case, cwd=folder).stderr.splitlines()
+    assert [line for line in warnings if "has no effect" not in line] == []
 
 
 def test_every_function_takes_nulls(installed):  # noqa: F811

@@ -51,9 +51,9 @@ def refusal(dunnock, tmp_path):
 BAD_INPUTS = {
     "shape": (npy(np.zeros((1, 1, 8, 9), np.float32)), ["image", "8, 8]", "[1, 1, 8, 9]"]),
     "rank": (npy(np.zeros(64, np.float32)), ["image", "8, 8]", "[64]"]),
-    "type": (npy(np.zeros((1, 1, 8, 8), np.int32)), ["image", "float32", "int32"]),
+    "type": (npy(np.full((1, 1, 8, 8), 2**24 + 1, np.int32)), ["image", "float32", "int32"]),
     "complex": (npy(np.zeros(2, np.complex64)), ["real numbers", "c8"]),
-    "text": (npy(np.array(["a"])), ["real numbers", "U1"]),
+    "text": (npy(np.array(["a"])), ["real numbers", "strings"]),
     "records": (npy(np.zeros(2, "f4,f4")), ["records"]),
     "short data": (GOOD[:-1], ["truncated", "256", "255"]),
     "short header": (GOOD[:20], ["truncated"]),

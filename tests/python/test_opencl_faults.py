@@ -104,7 +104,8 @@ def test_transfers_too_large_to_stage_go_to_the_next_back_end(programs, tmp_path
 
 def test_plugin_comes_only_from_the_install(programs, tmp_path):
     (tmp_path / "bin").mkdir()
-    command = [shutil.copy(programs / "dunnock", tmp_path / "bin"), *RUN, "-b", "opencl,cpu,ref"]
+    copy = shutil.copy(programs / "dunnock", tmp_path / "bin")
+    command = [copy, "inspect", DEMO / "digits.onnx", "-b", "opencl,cpu,ref"]
     folder = programs.parent / "lib/dunnock"
     result = subprocess.run(
         command, cwd=folder, env={"LD_LIBRARY_PATH": folder}, capture_output=True, check=True

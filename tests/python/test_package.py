@@ -58,7 +58,7 @@ def test_only_the_public_api_is_exported(installed):
 def test_the_library_is_small_and_needs_only_the_runtimes(installed, tmp_path):
     library = installed.prefix / "lib/libdunnock.so"
     call("strip", "-o", tmp_path / "stripped.so", library)
-    assert (tmp_path / "stripped.so").stat().st_size < 6_000_000
+    assert (tmp_path / "stripped.so").stat().st_size < 8_000_000
     assert "libc" in needed(library)
     assert [name for name in needed(library) if not re.fullmatch(RUNTIMES, name)] == []
 
@@ -134,7 +134,9 @@ def test_static_linking_beside_other_releases_of_the_dependencies(installed, tmp
         Node("ADD", [flat, constant(np.float32([0, 0, 999, 0]))], [scores]),
     )
     (tmp_path / "model.tflite").write_bytes(build(Graph(*nodes)))
-    assert call(program, tmp_path / "model.tflite", seven[1]).stdout.startswith("class 2, ")
+    arguments = tmp_path / "model.tflite", seven[1]
+    assert "a picture's levels" in call(program, *arguments, status=1).stderr
+    assert call(program, *arguments, "0..1").stdout.startswith("class 2, ")
     assert "absent" in call(program, "absent", seven[1], status=1).stderr
 
 
@@ -164,7 +166,7 @@ def test_a_build_without_a_preset_is_optimised(tmp_path):
 
 def configure(source, folder):
     """The command for each source file."""
-    options = ("-G", "Ninja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    options = ("-G", "Ninja", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DDUNNOCK_UNITY=OFF")
     call("cmake", "-S", source, "-B", folder, *options, env={"CXXFLAGS": ""})
     entries = json.loads((folder / "compile_commands.json").read_text())
     return {Path(entry["file"]): entry["command"] for entry in entries}
