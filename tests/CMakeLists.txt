@@ -26,9 +26,10 @@ foreach(folder ${folders})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   dunnock_unify(test_${folder})
-  # These run under emulation too, where building the importers would double the time.
+  # These run under emulation, where building the importers would double the time. They load no
+  # file, so the linker drops the calls that would need those.
   set(engine dunnock_static)
-  if(folder MATCHES "^(cpu|differential|frames)$")
+  if(CMAKE_CROSSCOMPILING AND folder MATCHES "^(cpu|differential|frames)$")
     set(engine dunnock_without_formats)
   endif()
   target_link_libraries(test_${folder} PRIVATE test_support ${engine} GTest::gtest_main)
