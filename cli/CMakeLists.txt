@@ -15,7 +15,7 @@ else()
   pkg_check_modules(libraries REQUIRED IMPORTED_TARGET GLOBAL fmt libzip)
 endif()
 target_link_libraries(dunnock_commands PUBLIC dunnock_static dunnock_internals PkgConfig::libraries)
-target_link_libraries(dunnock_commands PRIVATE dunnock_armnn_headers ${CMAKE_DL_LIBS})
+target_link_libraries(dunnock_commands PRIVATE dunnock_armnn_headers)
 
 # The command loads this when it first meets a photo, a recording or a video.
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libavformat>=59.27 libavcodec libswscale

@@ -18,7 +18,7 @@ function(dunnock_part name)
 endfunction()
 
 # What runs a graph that is already built. The kernels' tests link no more than this.
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS platform/*.cpp core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
      backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp passes/*.cpp runtime/*.cpp
      frames/*.cpp)
 dunnock_part(dunnock_engine ${sources})

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <strings.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include "core/atomic_file.hpp"
 #include "core/lfs.hpp"
 #include "io/console.hpp"
+#include "platform/process.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -46,7 +46,7 @@ InputFile::InputFile(fs::path path)
 }
 
 void InputFile::copy_to_memory() {
-  Descriptor copy(memfd_create("input", MFD_CLOEXEC));
+  Descriptor copy(platform::open_memory_file());
   require(copy.number >= 0);
   std::array<char, 1 << 16> block{};
   size_ = 0;

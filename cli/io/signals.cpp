@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <climits>
 #include <csignal>
 #include <string>
 
 #include "core/atomic_file.hpp"
+#include "platform/process.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -23,12 +23,8 @@ const std::string kDraftMark = '/' + AtomicFile::draft_prefix();
 /// part of the engine is writing.
 void remove_drafts_and_end(int signal) {
   for (int descriptor = 0; descriptor < kMostDescriptors; ++descriptor) {
-    constexpr std::string_view kFolder = "/proc/self/fd/";
-    std::array<char, 32> link{};
-    std::to_chars(&link[kFolder.copy(link.data(), kFolder.size())], &link.back(), descriptor);
     std::array<char, PATH_MAX + 1> path{};
-    if (readlink(link.data(), path.data(), PATH_MAX) > 0 &&
-        std::string_view(path.data()).find(kDraftMark) != std::string_view::npos) {
+    if (platform::path_of_descriptor(descriptor, path).find(kDraftMark) != std::string_view::npos) {
       unlink(path.data());
     }
   }

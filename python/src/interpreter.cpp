@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include <climits>
-#include <ctime>
 
 #include "convert.hpp"
 #include "dunnock/error.hpp"
+#include "platform/process.hpp"
 
 namespace dunnock::python {
 namespace {
@@ -70,15 +70,12 @@ nb::object call_with(nb::handle function, std::initializer_list<PyObject*> argum
 }
 
 bool SignalPoll::operator()() {
-  // This is called before every task, and the coarse clock costs a few nanoseconds.
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  const long long now = time.tv_sec * 1000LL + time.tv_nsec / 1'000'000;
+  const long long now = platform::coarse_milliseconds();  // This is called before every task.
   if (now < next_milliseconds_) return false;
   const bool is_first = next_milliseconds_ == 0;
   next_milliseconds_ = now + kMillisecondsBetweenPolls;
   if (is_first) return false;
-  if (gettid() != getpid()) {
+  if (!platform::is_main_thread()) {
     next_milliseconds_ = LLONG_MAX;  // Only the main thread handles signals.
     return false;
   }

@@ -1,29 +1,16 @@
 #include "core/memory_account.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
-#include <new>
 
 #include "core/errors.hpp"
 #include "core/memory.hpp"
+#include "platform/pages.hpp"
 
 namespace dunnock {
 namespace {
 
-// On huge pages, a large buffer takes one fault and one TLB entry for each 2 MiB, not 512.
-constexpr size_t kHugePage = size_t{2} << 20;
-
 size_t nonzero(int64_t size) { return std::max<int64_t>(size, 1); }
-
-void* allocate_from_system(size_t size) {
-  const bool huge = size >= kHugePage;
-  void* data = nullptr;
-  if (posix_memalign(&data, huge ? kHugePage : kAlignment, size) != 0) throw std::bad_alloc();
-  if (huge) madvise(data, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return data;
-}
 
 }  // namespace
 
@@ -42,7 +29,7 @@ __attribute__((no_sanitize("alignment"))) void* MemoryAccount::allocate(int64_t 
   void* data = nullptr;
   try {
     data = allocator_ ? allocator_->allocate(nonzero(size), kAlignment)
-                      : allocate_from_system(nonzero(size));
+                      : platform::allocate_aligned(nonzero(size), kAlignment);
   } catch (const std::exception&) {
     used_.fetch_sub(size, std::memory_order_relaxed);
     fail(ErrorKind::Limit, "there isn't the memory for {} more bytes", size);

@@ -1,12 +1,7 @@
 #include "core/thread_pool.hpp"
 
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <climits>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -14,6 +9,8 @@
 #include "core/errors.hpp"
 #include "core/float_mode.hpp"
 #include "core/memory.hpp"
+#include "platform/cores.hpp"
+#include "platform/futex.hpp"
 
 namespace dunnock {
 namespace {
@@ -58,13 +55,10 @@ struct ThreadPool::Workers {
 
 ThreadPool::ThreadPool(int threads, const std::vector<int>& cores, std::chrono::microseconds spin)
     : ranges_(threads), spin_(spin), workers_(std::make_unique<Workers>()) {
-  cpu_set_t allowed;
-  CPU_ZERO(&allowed);
-  for (const int core : cores) CPU_SET(core, &allowed);
   try {
     for (int thread = 1; thread < threads; ++thread) {
       std::thread& worker = workers_->threads.emplace_back([this, thread] { serve(thread); });
-      if (!cores.empty()) pthread_setaffinity_np(worker.native_handle(), sizeof allowed, &allowed);
+      if (!cores.empty()) platform::set_affinity(worker, cores);
     }
   } catch (const std::exception& error) {
     stop();
@@ -86,11 +80,9 @@ void ThreadPool::stop() {
   for (std::thread& worker : workers_->threads) worker.join();
 }
 
-// The futex is used directly, since std::atomic::wait shares a table across the process, and
-// yields several times before it sleeps.
 void ThreadPool::wake() {
   alarm_.fetch_add(1);
-  syscall(SYS_futex, &alarm_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+  platform::futex_wake_all(alarm_);
 }
 
 void ThreadPool::run(int64_t tasks, Call call, const void* function) {
@@ -160,7 +152,7 @@ void ThreadPool::serve(int thread) {
         continue;
       }
       sleepers_.fetch_add(1);
-      syscall(SYS_futex, &alarm_, FUTEX_WAIT_PRIVATE, alarm, nullptr, nullptr, 0);
+      platform::futex_wait(alarm_, alarm);
       deadline = Clock::now() + spin_;
     }
   }

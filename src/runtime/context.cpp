@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "core/errors.hpp"
-#include "runtime/cores.hpp"
+#include "platform/cores.hpp"
 
 namespace dunnock {
 namespace {
@@ -26,17 +26,17 @@ Context::Context(const ContextOptions& options) {
   int threads = options.threads;
   std::vector<int> cores = options.cores;
   if (threads != 1 || !cores.empty()) {
-    const std::vector<int> allowed = runtime::allowed_cores();
+    const std::vector<int> allowed = platform::allowed_cores();
     for (const int core : cores) {
       if (std::ranges::find(allowed, core) == allowed.end()) {
         fail(ErrorKind::InvalidArgument, "this process can't run on core {}", core);
       }
     }
     if (cores.empty()) {
-      cores = runtime::fast_cores(allowed, "/");
+      cores = platform::fast_cores(allowed, "/");
       if (threads > std::ssize(cores)) cores = allowed;
     }
-    if (threads == 0) threads = runtime::useful_threads(cores, "/");
+    if (threads == 0) threads = platform::useful_threads(cores, "/");
   }
   state_.reset(new runtime::ContextState{
       {threads, cores, options.spin}, options.log ? options.log : log_warnings, options.allocator});

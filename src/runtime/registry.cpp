@@ -7,6 +7,7 @@
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
+#include "platform/plugin_search.hpp"
 #include "runtime/context.hpp"
 #include "runtime/custom_backend.hpp"
 #include "runtime/guarded.hpp"
@@ -39,8 +40,8 @@ const BuiltIn* find_built_in(std::string_view name) {
 
 /// Profiles and lists of nodes have their own uses for some names.
 bool is_free_name(std::string_view name) {
-  return is_plugin_name(name) && find_built_in(name) == nullptr && name != kCustomBackend &&
-         name != "runtime";
+  return platform::is_plugin_name(name) && find_built_in(name) == nullptr &&
+         name != kCustomBackend && name != "runtime";
 }
 
 /// Holds the place of a back end that can't be used, so that each node says why it isn't there.
@@ -88,7 +89,7 @@ class Catalog {
     std::vector<std::string> all(kBuiltIns.size());
     std::ranges::transform(kBuiltIns, all.begin(), &BuiltIn::name);
     all.insert(all.end(), custom_names_.begin(), custom_names_.end());
-    for (const auto& [name, file] : find_plugins(options_.plugin_folders)) {
+    for (const auto& [name, file] : platform::find_plugins(options_.plugin_folders)) {
       if (is_free_name(name) && std::ranges::count(all, name) == 0) all.push_back(name);
     }
     return all;
@@ -100,7 +101,7 @@ class Catalog {
     if (const auto found = std::ranges::find(custom_names_, name); found != custom_names_.end()) {
       return adapt_plugin(name, options_.custom_backends[found - custom_names_.begin()]);
     }
-    const auto files = find_plugins(options_.plugin_folders);
+    const auto files = platform::find_plugins(options_.plugin_folders);
     if (!is_free_name(name) || !files.contains(name)) fail_for_unknown(name);
     return adapt_plugin(name, open_plugin(files.at(name), options_));
   }
@@ -110,7 +111,8 @@ class Catalog {
     const std::vector<std::string> all = names();
     std::string known = all.front();
     for (size_t i = 1; i < all.size(); ++i) known += (i + 1 < all.size() ? ", " : " and ") + all[i];
-    if (!is_plugin_name(name)) known += "; a plug-in is given by its name, and its folder apart";
+    if (!platform::is_plugin_name(name))
+      known += "; a plug-in is given by its name, and its folder apart";
     for (const std::string& folder : options_.plugin_folders) {
       std::error_code error;
       if (!std::filesystem::is_directory(folder, error)) known += text("; {} is no folder", folder);

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "core/thread_pool.hpp"
-#include "runtime/cores.hpp"
+#include "platform/cores.hpp"
 
 namespace dunnock {
 namespace {
@@ -69,27 +69,27 @@ class Cores : public ::testing::Test {
 };
 
 TEST_F(Cores, TheLittleOnesAreLeftOutUnlessTheyAreAllThatIsAllowed) {
-  EXPECT_EQ(runtime::fast_cores(all, root), all);
+  EXPECT_EQ(platform::fast_cores(all, root), all);
   describe("cpu_capacity", {"414", "414", "870", "1024"});
-  EXPECT_EQ(runtime::fast_cores(all, root), (std::vector{2, 3}));
-  EXPECT_EQ(runtime::fast_cores({0, 1}, root), (std::vector{0, 1}));
+  EXPECT_EQ(platform::fast_cores(all, root), (std::vector{2, 3}));
+  EXPECT_EQ(platform::fast_cores({0, 1}, root), (std::vector{0, 1}));
 }
 
 TEST_F(Cores, SiblingThreadsCountOnce) {
-  EXPECT_EQ(runtime::useful_threads(all, root), 4);
+  EXPECT_EQ(platform::useful_threads(all, root), 4);
   describe("topology/thread_siblings_list", {"0,2", "1,3", "0,2", "1,3"});
-  EXPECT_EQ(runtime::useful_threads(all, root), 2);
+  EXPECT_EQ(platform::useful_threads(all, root), 2);
 }
 
 TEST_F(Cores, TheTightestControlGroupSetsTheCount) {
   write("proc/self/cgroup", "0::/outer/inner");
   write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000");
-  EXPECT_EQ(runtime::useful_threads(all, root), 4);
+  EXPECT_EQ(platform::useful_threads(all, root), 4);
   write("sys/fs/cgroup/outer/cpu.max", "250000 100000");
-  EXPECT_EQ(runtime::useful_threads(all, root), 2);
+  EXPECT_EQ(platform::useful_threads(all, root), 2);
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000");
   write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
-  EXPECT_EQ(runtime::useful_threads(all, root), 1);
+  EXPECT_EQ(platform::useful_threads(all, root), 1);
 }
 
 }  // namespace

@@ -3,12 +3,16 @@
 // What Linux says of the cores. `root` is the folder that holds /sys and /proc.
 
 #include <filesystem>
+#include <thread>
 #include <vector>
 
-namespace dunnock::runtime {
+namespace dunnock::platform {
 
 /// Those in this thread's affinity mask.
 std::vector<int> allowed_cores();
+
+/// Holds the thread to these cores, if the system will.
+void set_affinity(std::thread& thread, const std::vector<int>& cores);
 
 /// On a big.LITTLE processor, `cores` less the little ones. Otherwise all of them.
 std::vector<int> fast_cores(const std::vector<int>& cores, const std::filesystem::path& root);
@@ -16,4 +20,4 @@ std::vector<int> fast_cores(const std::vector<int>& cores, const std::filesystem
 /// One for each physical core among `cores`, up to the control group's quota, and at least 1.
 int useful_threads(const std::vector<int>& cores, const std::filesystem::path& root);
 
-}  // namespace dunnock::runtime
+}  // namespace dunnock::platform

@@ -1,5 +1,6 @@
-#include "runtime/cores.hpp"
+#include "platform/cores.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -7,9 +8,7 @@
 #include <set>
 #include <string>
 
-#include "core/errors.hpp"
-
-namespace dunnock::runtime {
+namespace dunnock::platform {
 namespace {
 
 namespace fs = std::filesystem;
@@ -21,7 +20,7 @@ constexpr double kFastShare = 0.65;
 /// The number that starts one of a core's files, or -1.
 long core_fact(const fs::path& root, int core, const char* name) {
   long number = 0;
-  std::ifstream file(root / text("sys/devices/system/cpu/cpu{}/{}", core, name));
+  std::ifstream file(root / ("sys/devices/system/cpu/cpu" + std::to_string(core)) / name);
   return file >> number ? number : -1;
 }
 
@@ -65,6 +64,13 @@ std::vector<int> allowed_cores() {
   return cores;
 }
 
+void set_affinity(std::thread& thread, const std::vector<int>& cores) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int core : cores) CPU_SET(core, &mask);
+  pthread_setaffinity_np(thread.native_handle(), sizeof mask, &mask);
+}
+
 std::vector<int> fast_cores(const std::vector<int>& cores, const fs::path& root) {
   std::vector<long> capacities;
   long best = 0;
@@ -87,4 +93,4 @@ int useful_threads(const std::vector<int>& cores, const fs::path& root) {
   return static_cast<int>(std::max(quota_cores(root, std::ssize(physical)), 1L));
 }
 
-}  // namespace dunnock::runtime
+}  // namespace dunnock::platform

@@ -1,0 +1,46 @@
+#include "platform/pages.hpp"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <new>
+#include <string>
+#include <system_error>
+
+#include "dunnock/error.hpp"
+
+namespace dunnock::platform {
+namespace {
+
+// On huge pages, a large buffer takes one fault and one TLB entry for each 2 MiB, not 512.
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+std::shared_ptr<std::byte> map_bytes(int descriptor, std::int64_t size, int flags) {
+  void* data = mmap(nullptr, size, PROT_READ, flags, descriptor, 0);
+  if (data == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
+    const std::string cause = std::generic_category().message(errno);
+    throw Error(ErrorKind::File, "can't map " + std::to_string(size) + " bytes: " + cause);
+  }
+  return {static_cast<std::byte*>(data), [size](std::byte* mapped) { munmap(mapped, size); }};
+}
+
+}  // namespace
+
+void* allocate_aligned(std::size_t size, std::size_t alignment) {
+  const bool huge = size >= kHugePage;
+  void* data = nullptr;
+  if (posix_memalign(&data, huge ? kHugePage : alignment, size) != 0) throw std::bad_alloc();
+  if (huge) madvise(data, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return data;
+}
+
+std::shared_ptr<std::byte> map_file(int descriptor, std::int64_t size) {
+  return map_bytes(descriptor, size, MAP_SHARED);
+}
+
+std::shared_ptr<std::byte> map_zeros(std::int64_t size) {
+  return map_bytes(-1, size, MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
+}  // namespace dunnock::platform
