@@ -138,6 +138,20 @@ void add_choice(CLI::App& command, const std::string& name, Chosen& chosen,
   add_each(command, name, take, help)->type_name(join(words, "|"));
 }
 
+void add_listed_options(CLI::App& command, Options& options) {
+#define DUNNOCK_FLAG(name, flag, help) command.add_flag(flag, options.name, help);
+#define DUNNOCK_NUMBER(name, flag, most, help)                                                     \
+  command.add_option(flag, options.name, help)                                                     \
+      ->check(CLI::Range(decltype(options.name){0}, decltype(options.name){most}).description("")) \
+      ->type_name("N");
+#define DUNNOCK_TEXT(name, flag, help) \
+  command.add_option(flag, options.name, help)->type_name("NAME");
+  DUNNOCK_DETAIL_OPTIONS(DUNNOCK_FLAG, DUNNOCK_NUMBER, DUNNOCK_TEXT)
+#undef DUNNOCK_TEXT
+#undef DUNNOCK_NUMBER
+#undef DUNNOCK_FLAG
+}
+
 void add_model_options(CLI::App& command, Arguments& arguments) {
   Options& options = arguments.options;
   command.add_option("MODEL", arguments.model, "A .tflite, .onnx or .dnk file")
@@ -146,12 +160,9 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "-b,--backends", options.backends, "In order of preference (default: cpu,ref)")
       ->delimiter(',')
       ->type_name("LIST");
-  command.add_option("-t,--threads", arguments.context.threads, "Default: one for each fast core")
-      ->check(CLI::Range(0, kMostThreads).description(""))
-      ->type_name("N");
+  add_listed_options(command, options);
   add_each(
-      command, "--cores",
-      [&](const std::string& range) { add_cores(range, arguments.context.cores); },
+      command, "--cores", [&](const std::string& range) { add_cores(range, arguments.cores); },
       "The cores for the worker threads, such as 0,4-7")
       ->delimiter(',')
       ->type_name("LIST");
@@ -160,14 +171,6 @@ void add_model_options(CLI::App& command, Arguments& arguments) {
       [&](const std::string& shape) { options.input_shapes.push_back(parse_shape(shape)); },
       "An input's shape, in place of the model's own")
       ->type_name("NAME=1x3x224x224");
-  command.add_option("--signature", options.signature, "The TFLite signature to load")
-      ->type_name("NAME");
-  command.add_flag("--fp16", options.fp16, "Allow half-precision arithmetic");
-  command
-      .add_option("--device", options.device, "The OpenCL device, by number or part of its name")
-      ->type_name("NAME");
-  command.add_flag("--tune", options.tune, "Search for the device's fastest tiles, and keep them");
-  command.add_flag("--map", options.map_file, "Share a .dnk file's weights with other processes");
   add_each(
       command, "--limit", [&](const std::string& limit) { set_limit(limit, options.limits); },
       "Bound tensor_bytes, total_bytes, nodes, nesting, loop_trips or operations")
@@ -364,7 +367,7 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
 
 Options load_options(const Arguments& arguments) {
   Options options = arguments.options;
-  options.context = Context(arguments.context);
+  options.context = Context({.threads = options.threads, .cores = arguments.cores});
   options.tuning_progress = [](int done, int total) {
     fmt::print(stderr, "\rTuning [{:#<{}}{:<{}}] {} of {}{}", "", 2 * done, "", 2 * (total - done),
                done, total, done == total ? "\n" : "");

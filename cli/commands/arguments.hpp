@@ -40,9 +40,9 @@ struct Reports {
 struct Arguments {
   void (*command)(const Arguments&) = nullptr;
   std::string model{};
-  /// All but the context, which is made from `context` when the model is loaded.
+  /// All but the context, which is made from the threads and `cores` when the model is loaded.
   Options options{};
-  ContextOptions context{};
+  std::vector<int> cores{};
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs{};
   FrameOptions photo{};

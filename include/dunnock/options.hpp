@@ -70,3 +70,15 @@ struct Options {
 };
 
 }  // namespace dunnock
+
+// Not for programs' use. These fields of Options are a bool, a whole number or a string. From this
+// list each gets its C setter, its Python keyword and its flag of the command, with this help.
+// clang-format off
+#define DUNNOCK_DETAIL_OPTIONS(FLAG, NUMBER, TEXT)                                       \
+  NUMBER(threads, "-t,--threads", /*most=*/1024, "Default: one for each fast core")      \
+  TEXT(signature, "--signature", "The TFLite signature to load")                         \
+  FLAG(fp16, "--fp16", "Allow half-precision arithmetic")                                \
+  TEXT(device, "--device", "The OpenCL device, by number or part of its name")           \
+  FLAG(tune, "--tune", "Search for the device's fastest tiles, and keep them")           \
+  FLAG(map_file, "--map", "Share a .dnk file's weights with other processes")
+// clang-format on

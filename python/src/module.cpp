@@ -89,9 +89,10 @@ int64_t count_beyond(nb::handle real, nb::handle stored, nb::handle encoding) {
 
 void read(nb::handle source, const char* what, Options& value) {
   const Fields fields(source, what);
-  fields("backends", value.backends)("signature", value.signature)("device", value.device);
-  fields("fp16", value.fp16)("optimize", value.optimize)("tune", value.tune);
-  fields("map_file", value.map_file);
+#define DUNNOCK_READ(name, ...) fields(#name, value.name);
+  DUNNOCK_DETAIL_OPTIONS(DUNNOCK_READ, DUNNOCK_READ, DUNNOCK_READ)
+#undef DUNNOCK_READ
+  fields("backends", value.backends)("optimize", value.optimize);
   if (const nb::handle found = fields.find("context")) value.context = nb::cast<Context>(found);
   if (const nb::handle found = fields.find("cache_folder")) value.cache_folder = read_path(found);
   if (const nb::handle found = fields.find("plugin_folders")) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 #include <new>
+#include <type_traits>
 
 #include "c/boundary.hpp"
 
@@ -9,6 +10,7 @@ using namespace dunnock::c;
 
 struct dunnock_options {
   Options model{};
+  /// All but the threads, which are in `model`.
   ContextOptions context{};
 };
 
@@ -48,11 +50,16 @@ ContextOptions& for_context(dunnock_options* options) {
 }
 
 Context make_context(const dunnock_options* options) {
-  return options == nullptr ? Context() : Context(options->context);
+  if (options == nullptr) return Context();
+  ContextOptions settings = options->context;
+  settings.threads = options->model.threads;
+  return Context(settings);
 }
 
-void require_not_negative(int64_t value, const char* name) {
+template <typename Integer>
+Integer require_not_negative(Integer value, const char* name) {
   if (value < 0) fail(ErrorKind::InvalidArgument, "{} must be 0 or more, but is {}", name, value);
+  return value;
 }
 
 }  // namespace
@@ -69,6 +76,23 @@ dunnock_status dunnock_options_create(dunnock_options** options) {
 
 void dunnock_options_destroy(dunnock_options* options) { delete options; }
 
+// The assertion fails unless dunnock.h declares the setter. Without that it would get C++ linkage.
+#define DUNNOCK_SETTER(name, Type, checked)                                        \
+  static_assert(std::is_same_v<decltype(dunnock_options_set_##name),               \
+                               dunnock_status(dunnock_options*, Type)>);           \
+  dunnock_status dunnock_options_set_##name(dunnock_options* options, Type name) { \
+    return attempt([&] { for_model(options).name = checked; });                    \
+  }
+#define DUNNOCK_FLAG(name, ...) DUNNOCK_SETTER(name, bool, name)
+#define DUNNOCK_NUMBER(name, ...) \
+  DUNNOCK_SETTER(name, decltype(Options::name), require_not_negative(name, #name))
+#define DUNNOCK_TEXT(name, ...) DUNNOCK_SETTER(name, const char*, required(name, #name))
+DUNNOCK_DETAIL_OPTIONS(DUNNOCK_FLAG, DUNNOCK_NUMBER, DUNNOCK_TEXT)
+#undef DUNNOCK_TEXT
+#undef DUNNOCK_NUMBER
+#undef DUNNOCK_FLAG
+#undef DUNNOCK_SETTER
+
 dunnock_status dunnock_options_set_backends(dunnock_options* options, const char* backends) {
   return attempt([&] {
     std::vector<std::string> names(1);
@@ -83,10 +107,6 @@ dunnock_status dunnock_options_set_backends(dunnock_options* options, const char
   });
 }
 
-dunnock_status dunnock_options_set_signature(dunnock_options* options, const char* signature) {
-  return attempt([&] { for_model(options).signature = required(signature, "signature"); });
-}
-
 dunnock_status dunnock_options_set_input_shape(dunnock_options* options, const char* input,
                                                int32_t rank, const int64_t* shape) {
   return attempt([&] {
@@ -95,22 +115,6 @@ dunnock_status dunnock_options_set_input_shape(dunnock_options* options, const c
     std::erase_if(shapes, [&](const auto& earlier) { return earlier.first == given.first; });
     shapes.push_back(std::move(given));
   });
-}
-
-dunnock_status dunnock_options_set_fp16(dunnock_options* options, bool fp16) {
-  return attempt([&] { for_model(options).fp16 = fp16; });
-}
-
-dunnock_status dunnock_options_set_map_file(dunnock_options* options, bool map_file) {
-  return attempt([&] { for_model(options).map_file = map_file; });
-}
-
-dunnock_status dunnock_options_set_device(dunnock_options* options, const char* device) {
-  return attempt([&] { for_model(options).device = required(device, "device"); });
-}
-
-dunnock_status dunnock_options_set_tune(dunnock_options* options, bool tune) {
-  return attempt([&] { for_model(options).tune = tune; });
 }
 
 dunnock_status dunnock_options_set_cache_folder(dunnock_options* options, const char* folder) {
@@ -146,13 +150,6 @@ dunnock_status dunnock_options_set_context(dunnock_options* options,
   return attempt([&] {
     for_model(options).context =
         context == nullptr ? std::nullopt : std::optional(context->context);
-  });
-}
-
-dunnock_status dunnock_options_set_threads(dunnock_options* options, int32_t threads) {
-  return attempt([&] {
-    require_not_negative(threads, "the number of threads");
-    for_context(options).threads = threads;
   });
 }
 
