@@ -29,15 +29,14 @@ from ._explain import (
     Inspection,
     OutputComparison,
     Profile,
-    Profiler,
     Timing,
     WorkloadComparison,
     WorkloadProfile,
 )
 from ._frames import FrameMapping, frame_input
-from ._model import Model, Network, load
+from ._model import Model, Profiler, Session, load
+from ._network import Network
 from ._options import Context, Limits, Options, backends, delegate_path
-from ._session import Session
 from ._types import Backend, Node, Port, Quantization, TensorInfo, WorkloadEvent
 
 __version__: str = _core.version()

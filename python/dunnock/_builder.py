@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from . import _core
 from ._arrays import dense, is_literal
 from ._errors import InvalidArgumentError
-from ._model import Network
+from ._network import Network
 from ._types import Array, Quantization, Shape, ShapeLike, TensorInfo
 from .op import Custom, DynamicQuantization, Operator, Unary
 

@@ -1,13 +1,10 @@
 """What is in a model, where its time goes, and where its numbers go wrong."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from . import _core
 from ._types import Array, Node, TensorInfo
-
-if TYPE_CHECKING:
-    from ._model import Model
 
 
 @dataclass(frozen=True)
@@ -73,9 +70,9 @@ class WorkloadProfile:
 class Profile:
     """Where a model's time goes. It prints as a table, with the slowest workload first."""
 
-    def __init__(self, measured: _core.Profile, model: "Model") -> None:
+    def __init__(self, measured: _core.Profile, inspect: Callable[[], Inspection]) -> None:
         self._core = measured
-        self._model = model
+        self._inspect = inspect
         self.timing: Timing = measured.timing()
         # In the order that they first ran.
         self.workloads: tuple[WorkloadProfile, ...] = measured.workloads()
@@ -90,7 +87,7 @@ class Profile:
 
     def to_html(self, title: str = "") -> str:
         """A web page that needs no other file."""
-        return self._core.to_html(self._model.inspect()._held, title)
+        return self._core.to_html(self._inspect()._held, title)
 
     def __str__(self) -> str:
         width = max((len(each.kernel) for each in self.workloads), default=0)
@@ -99,18 +96,6 @@ class Profile:
             for each in sorted(self.workloads, key=lambda each: -each.median_ms)
         ]
         return "\n".join([*lines, f"{self.timing.median_ms:9.3f} ms  a whole run"])
-
-
-class Profiler:
-    """Records the runs of your own session, in bounded memory: session.observe(profiler)."""
-
-    def __init__(self, model: "Model") -> None:
-        self._model = model
-        self._core = _core.Profiler(model._core)
-
-    def profile(self) -> Profile:
-        """Of the runs so far."""
-        return Profile(self._core.profile(), self._model)
 
 
 @dataclass(frozen=True)

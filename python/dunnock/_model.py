@@ -1,49 +1,23 @@
-"""Networks and models."""
+"""Models, and the sessions and profilers that are made of them and refer back to them."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, NoReturn, Unpack
 
 import numpy as np
 
 from . import _core
-from ._arrays import by_name, conform_inputs, dense
-from ._errors import InvalidArgumentError, naming_missing
+from ._arrays import by_name, conform, conform_inputs, dense, find_port, keyed
+from ._errors import InvalidArgumentError
 from ._explain import Comparison, Inspection, Profile, Timing
+from ._network import LOCAL_OPTIONS, READING_OPTIONS, Graph, Network, Source, opened, without
 from ._options import Context, Options, PathLike, backend_names, checked, context_of, for_core
-from ._session import Session, run_on
-from ._types import Array, Node, Port
-
-Source = PathLike | bytes | bytearray | memoryview
+from ._runs import RunQueue, run_on
+from ._types import Array, Node, TensorInfo, WorkloadEvent
 
 _DNK_MAGIC = b"\x89DNK\r\n\x1a\n"
-
-# The options that shape a network as it is read, and those that stay with it afterwards.
-_READING = ("signature", "input_shapes")
-_LASTING = ("custom_operators", "limits", "map_file")
-# Those that mean nothing in another process.
-_LOCAL = ("tuning_progress", "map_file")
-
-
-def _without(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in names}
-
-
-@contextlib.contextmanager
-def _opened(source: Source) -> Iterator[PathLike | Array]:
-    """The source as the extension takes it."""
-    if not isinstance(source, str | os.PathLike):
-        try:
-            contents = np.frombuffer(source, np.uint8)
-        except TypeError:
-            kind = type(source).__name__
-            raise TypeError(f"expected a path or a model's bytes, but got {kind}") from None
-        yield contents
-        return
-    with naming_missing(source):
-        yield source
 
 
 def _is_compiled(source: Source) -> bool:
@@ -55,80 +29,7 @@ def _is_compiled(source: Source) -> bool:
         return file.read(len(_DNK_MAGIC)) == _DNK_MAGIC
 
 
-def _summary(ports: Sequence[Port]) -> str:
-    return ", ".join(map(str, ports))
-
-
-class _Graph:
-    """What a network and a model both have."""
-
-    _core: _core.Network | _core.Model
-
-    @functools.cached_property
-    def inputs(self) -> tuple[Port, ...]:
-        return self._core.inputs()
-
-    @functools.cached_property
-    def outputs(self) -> tuple[Port, ...]:
-        return self._core.outputs()
-
-    def __repr__(self) -> str:
-        kind = type(self).__name__
-        return f"<dunnock.{kind} ({_summary(self.inputs)}) -> ({_summary(self.outputs)})>"
-
-
-class Network(_Graph):
-    """A checked graph, as imported or built, and not yet tied to back ends. It is immutable, and
-    may hold operators that nothing can run. Network.load and Builder.build make one."""
-
-    _core: _core.Network
-
-    def __init__(self, core: object, options: Mapping[str, Any] | None = None) -> None:
-        if not isinstance(core, _core.Network) or options is None:
-            raise TypeError("a Network comes from Network.load or Builder.build")
-        self._core = core
-        self._options = {name: options[name] for name in _LASTING if name in options}
-
-    @staticmethod
-    def load(source: Source, **options: Unpack[Options]) -> "Network":
-        """Reads a .tflite, .onnx or .dnk file, or its bytes. Of the options, it uses `signature`,
-        `input_shapes`, `limits`, `custom_operators` and `map_file`."""
-        settings = checked(options)
-        with _opened(source) as opened:
-            return Network(_core.Network.load(opened, for_core(settings, Context(1))), settings)
-
-    @property
-    def signatures(self) -> tuple[str, ...]:
-        """The names of all the TFLite file's signatures."""
-        return self._core.signatures()
-
-    def inspect(self, **options: Unpack[Options]) -> Inspection:
-        """What a model with these options would make of the network, even if it couldn't run."""
-        settings = self._extended(options)
-        return _core.inspect_network(self._core, for_core(settings, context_of(settings)))
-
-    def save(self, path: PathLike, **options: Unpack[Options]) -> None:
-        """Writes a .dnk file: the network, and a cache of what these options make of it here."""
-        settings = self._extended(options)
-        self._core.save(path, for_core(settings, context_of(settings)))
-
-    def to_bytes(self) -> bytes:
-        """A .dnk file's bytes, with the network alone."""
-        return self._core.to_bytes()
-
-    def _extended(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        settings = checked(options)
-        for name in _READING:
-            if name in settings:
-                raise TypeError(f"{name} is an option of Network.load, and is too late here")
-        return {**self._options, **settings}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        load = functools.partial(Network.load, **_without(self._options, _LOCAL))
-        return load, (self.to_bytes(),)
-
-
-class Model(_Graph):
+class Model(Graph):
     """A network that is optimised, split over back ends and ready to run. It is immutable, and any
     number of threads may use it at once."""
 
@@ -186,7 +87,7 @@ class Model(_Graph):
         self._idle.append(session)
         return outputs
 
-    def session(self) -> Session:
+    def session(self) -> "Session":
         """One caller's working memory, which keeps recurrent state between runs."""
         return Session(self)
 
@@ -207,7 +108,7 @@ class Model(_Graph):
         measured = _core.profile(self._core, self._filled(inputs), seconds)
         if roofs:
             measured.measure_roofs(self._core_options())
-        return Profile(measured, self)
+        return Profile(measured, self.inspect)
 
     def compare(
         self,
@@ -241,7 +142,111 @@ class Model(_Graph):
         return list(arrays.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Model, **_without(self._options, _LOCAL)), (self.network,)
+        return functools.partial(Model, **without(self._options, LOCAL_OPTIONS)), (self.network,)
+
+
+class Profiler:
+    """Records the runs of your own session, in bounded memory: session.observe(profiler)."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._core = _core.Profiler(model._core)
+
+    def profile(self) -> Profile:
+        """Of the runs so far."""
+        return Profile(self._core.profile(), self._model.inspect)
+
+
+class Session:
+    """One caller's working memory and recurrent state. A run that fails leaves the state as it was,
+    and the session usable. A call from a second thread during a run raises InvalidArgumentError."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._core = _core.Session(model._core)
+        self._untied = model.inputs
+        self._stop = _core.Stop()
+        self._queue: RunQueue | None = None
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    def run(self, *inputs: Any, timeout: float | None = None) -> dict[str, Array]:
+        """As Model.run, but from the state that the last run left."""
+        if self._queue:
+            self._queue.wait()
+        return run_on(self._core, self._model, self._untied, inputs, None, timeout, self._stop)
+
+    def run_into(self, inputs: Any, outputs: Any, *, timeout: float | None = None) -> None:
+        """Writes into the caller's arrays, which must have the results' types and shapes. Each of
+        `inputs` and `outputs` is a mapping, an array or a list. Outputs may be left out."""
+        if self._queue:
+            self._queue.wait()
+        if type(outputs) is not dict:
+            outputs = by_name((outputs,), self._model.outputs, "output")
+        run_on(self._core, self._model, self._untied, (inputs,), outputs, timeout, self._stop)
+
+    def run_async(self, *inputs: Any, timeout: float | None = None) -> Future[dict[str, Array]]:
+        """Queues a run for a thread of the session's own. The inputs' elements must stay as they
+        are until it is done, and `timeout` counts from its start. Queued runs go in order, and the
+        session's other methods wait for them all."""
+        named = by_name(inputs, self._untied, "input")
+        if self._queue is None or self._queue.process != os.getpid():
+            self._queue = RunQueue()
+        return self._queue.submit(
+            run_on, self._core, self._model, self._untied, (named,), None, timeout, self._stop
+        )
+
+    def cancel(self) -> None:
+        """Has the run in progress, and those in the queue, raise CancelledError. Any thread may
+        call it. Later runs go ahead."""
+        stop, self._stop = self._stop, _core.Stop()
+        stop.request()
+
+    def tie(self, output: str, input: str, initial: Any = None) -> None:
+        """Makes an input part of the state: a run that isn't given it takes the last run's
+        `output`. It starts as zeros, or as a copy of `initial`."""
+        port = find_port(self._model.inputs, input, "input")
+        first = None if initial is None else conform(initial, port, f'input "{input}"')
+        self._settled().tie(output, input, first)
+        self._untied = tuple(each for each in self._untied if each is not port)
+
+    def state(self) -> dict[str, Array]:
+        """A copy of the model's variables and the tied inputs."""
+        return keyed(self._settled().state())
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Sets those of them that `state` names."""
+        named = self._settled().state()
+        present = keyed(named)
+        # All are set, since parts that share a name take its arrays in order.
+        parts = [
+            (name, conform(state.get(key, array), TensorInfo(array.dtype), f'state "{key}"'))
+            for key, (name, array) in zip(present, named)
+        ]
+        # A variable may have no value yet.
+        parts += [(key, dense(value)) for key, value in state.items() if key not in present]
+        self._core.restore(parts)
+
+    def reset(self) -> None:
+        """Returns them all to their first values."""
+        self._settled().reset()
+
+    def observe(self, observer: Callable[[WorkloadEvent], object] | Profiler | None) -> None:
+        """Calls `observer` after each workload of each run. None turns it off."""
+        if not (observer is None or callable(observer) or isinstance(observer, Profiler)):
+            kind = type(observer).__name__
+            raise TypeError(f"expected a function, a Profiler or None, but got {kind}")
+        self._settled().observe(observer._core if isinstance(observer, Profiler) else observer)
+
+    def _settled(self) -> _core.Session:
+        if self._queue:
+            self._queue.wait()
+        return self._core
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Session can't be pickled or copied, but its model and its state() can")
 
 
 def load(source: Source, *, keep_network: bool = True, **options: Unpack[Options]) -> Model:
@@ -255,7 +260,7 @@ def load(source: Source, *, keep_network: bool = True, **options: Unpack[Options
     dunnock.Options lists the other keywords.
     """
     settings = checked(options)
-    later = _without(settings, _READING)
+    later = without(settings, READING_OPTIONS)
     network = Network.load(source, **settings) if keep_network else None
     if network and not _is_compiled(source):
         return Model(network, **later)
@@ -263,6 +268,6 @@ def load(source: Source, *, keep_network: bool = True, **options: Unpack[Options
     model = Model.__new__(Model)
     model._begin(later)
     model._network = network
-    with _opened(source) as opened:
-        model._core = _core.Model.load(opened, for_core(settings, model.context))
+    with opened(source) as contents:
+        model._core = _core.Model.load(contents, for_core(settings, model.context))
     return model
