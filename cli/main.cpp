@@ -13,9 +13,9 @@ int main(int count, char** words) {
       cli::execute_network(count - 1, words + 1);
       return 0;
     }
-    const std::variant<cli::Arguments, int> parsed = cli::parse_arguments(count, words);
+    const std::variant<cli::CommandArguments, int> parsed = cli::parse_arguments(count, words);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
-    const auto& arguments = std::get<cli::Arguments>(parsed);
+    const auto& arguments = std::get<cli::CommandArguments>(parsed);
     arguments.command(arguments);
     return 0;
   } catch (const Error& error) {

@@ -7,7 +7,7 @@
 #include "core/memory.hpp"
 #include "core/types.hpp"
 #include "formats/tflite/mapper.hpp"
-#include "interpreter.hpp"
+#include "subgraph.hpp"
 
 namespace dunnock::delegate {
 namespace {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "interpreter.hpp"
 #include "partition.hpp"
+#include "subgraph.hpp"
 
 namespace dunnock::delegate {
 

@@ -38,7 +38,7 @@ std::optional<std::uint64_t> bits_of(std::string_view word, DataType type) {
 }
 
 /// The cells, in order, as a vector.
-Tensor values_of(const Table& table, DataType type) {
+Tensor values_of(const TextTable& table, DataType type) {
   const Tensor tensor(is_float(type) ? DataType::Float64 : type, {table.cell_count()});
   const std::size_t size = size_of(tensor.type());
   std::byte* to = tensor.mutable_bytes().data();
@@ -60,14 +60,14 @@ Tensor values_of(const Table& table, DataType type) {
 
 Tensor decode_numbers(std::string_view bytes, DataType type) {
   const std::string text = decode_text(bytes);
-  Table table = find_rows(text);
+  TextTable table = find_rows(text);
   split_cells(table, type, {kDynamic});
   return values_of(table, type);
 }
 
 Tensor decode_numbers(std::string_view bytes, DataType type, const Shape& shape) {
   const std::string text = decode_text(bytes);
-  Table table = find_rows(text);
+  TextTable table = find_rows(text);
   split_cells(table, type, shape);
   drop_column_numbers(table, shape);
   const Tensor values = values_of(table, type);

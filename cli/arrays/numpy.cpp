@@ -45,7 +45,7 @@ constexpr std::array<TypeCode, 12> kTypeCodes{{
     {DataType::Bool, "b1"},
 }};
 
-struct Header {
+struct NpyHeader {
   DataType type = DataType::Float32;
   bool big_endian = false;
   bool column_major = false;
@@ -131,8 +131,8 @@ std::string type_refusal(std::string_view type) {
          (kind.empty() ? fmt::format("the NumPy type '{}'", type) : std::string(kind));
 }
 
-Header parse_header(std::string_view text) {
-  Header header;
+NpyHeader parse_header(std::string_view text) {
+  NpyHeader header;
   const std::string_view type = type_text(text);
   const std::optional<DataType> found = find_type(type);
   if (!found) fail(ErrorKind::InvalidInput, "{}", type_refusal(type));
@@ -214,7 +214,7 @@ std::string read_entry(zip_t* archive, zip_uint64_t index, std::size_t& allowed)
 bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 Tensor decode_npy(std::string_view bytes) {
-  const Header header = parse_header(take_header(bytes));
+  const NpyHeader header = parse_header(take_header(bytes));
 
   const std::size_t size = size_of(header.type);
   const auto count = static_cast<std::size_t>(header.shape.element_count());

@@ -110,7 +110,7 @@ char take_empty_field(std::string_view& line) {
 }
 
 /// pandas and R write the rows' labels first, under an empty heading.
-void drop_index(Table& table) {
+void drop_index(TextTable& table) {
   std::string_view first = table.rows[0].text;
   if (table.rows.size() > 1 && take_empty_field(first) != 0 && column_numbers(first) > 0) {
     table.heading = table.rows[0];
@@ -135,7 +135,7 @@ void drop_index(Table& table) {
   }
 }
 
-char delimiter_of(const Table& table) {
+char delimiter_of(const TextTable& table) {
   if (table.has_brackets) return 0;
   for (const char delimiter : {';', '\t'}) {
     const auto has_it = [&](const TableRow& row) { return parts_fields(row.text, delimiter); };
@@ -157,7 +157,7 @@ void require_no_empty_field(const TableRow& row) {
 }
 
 /// A row may end in a delimiter, unless a name stands over the empty field. A tab there is trimmed.
-void require_no_empty_column(const Table& table) {
+void require_no_empty_column(const TextTable& table) {
   const TableRow& row = table.rows[0];
   if (table.delimiter != '\t' && !row.text.ends_with(table.delimiter)) return;
   if (split(table.heading.text, {&table.delimiter, 1}).size() > row.cells.size()) empty_field(row);
@@ -191,7 +191,7 @@ bool may_have_decimal_comma(std::string_view word) {
 }
 
 /// Whether "1,5" is two numbers. If neither the table nor the shape tells, this throws.
-bool commas_part_numbers(const Table& table, DataType type, const Shape& shape) {
+bool commas_part_numbers(const TextTable& table, DataType type, const Shape& shape) {
   if (table.delimiter == ',' || (table.delimiter == 0 && !is_float(type))) return true;
   std::int64_t words = 0;
   std::int64_t commas = 0;
@@ -225,7 +225,7 @@ bool commas_part_numbers(const Table& table, DataType type, const Shape& shape) 
 
 /// Commas in cells must be decimal commas. They might mark thousands if other cells have points, or
 /// if all have three digits after them, unless that is how a semicolon CSV writes every number.
-void require_decimal_commas(const Table& table, DataType type) {
+void require_decimal_commas(const TextTable& table, DataType type) {
   TableRow example;
   bool has_points = false;
   bool like_thousands = true;
@@ -257,18 +257,18 @@ void require_no_spaced_thousands(const TableRow& row) {
 
 }  // namespace
 
-std::int64_t Table::cell_count() const {
+std::int64_t TextTable::cell_count() const {
   std::int64_t count = 0;
   for (const TableRow& row : rows) count += std::ssize(row.cells);
   return count;
 }
 
-bool Table::has_names() const {
+bool TextTable::has_names() const {
   return split(heading.text, kDelimiters).size() == rows[0].cells.size() ||
          split(heading.text, " \t").size() == rows[0].cells.size();
 }
 
-std::int64_t Table::numbered_columns() const {
+std::int64_t TextTable::numbered_columns() const {
   if (rows.size() < 2 || has_brackets) return 0;
   const std::int64_t count = column_numbers(rows[0].text);
   // Under names, they are data.
@@ -277,8 +277,8 @@ std::int64_t Table::numbered_columns() const {
   return is_named ? 0 : count;
 }
 
-Table find_rows(std::string_view text) {
-  Table table;
+TextTable find_rows(std::string_view text) {
+  TextTable table;
   std::size_t number = 0;
   bool has_numbers = false;
   for (const std::string_view whole : split_lines(text)) {
@@ -303,7 +303,7 @@ Table find_rows(std::string_view text) {
   return table;
 }
 
-void split_cells(Table& table, DataType type, const Shape& shape) {
+void split_cells(TextTable& table, DataType type, const Shape& shape) {
   const bool by_commas = commas_part_numbers(table, type, shape);
   for (TableRow& row : table.rows) {
     require_no_empty_field(row);
@@ -317,7 +317,7 @@ void split_cells(Table& table, DataType type, const Shape& shape) {
   require_no_empty_column(table);
 }
 
-bool has_decimals(const Table& table) {
+bool has_decimals(const TextTable& table) {
   const bool has_columns = table.delimiter == ';' || table.delimiter == '\t';
   return std::ranges::any_of(table.rows, [&](const TableRow& row) {
     const auto is_decimal = [](std::string_view word) {

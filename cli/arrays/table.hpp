@@ -20,7 +20,7 @@ struct TableRow {
 };
 
 /// It refers to the text that it was found in.
-struct Table {
+struct TextTable {
   /// The last line of words above the rows. Its text is empty if there is none.
   TableRow heading{};
   /// There is at least one.
@@ -38,13 +38,13 @@ struct Table {
 
 /// The lines that hold numbers, less an index column that an empty heading marks. They have no
 /// cells yet.
-Table find_rows(std::string_view text);
+TextTable find_rows(std::string_view text);
 
 /// Gives each row its cells. Throws if a field is empty, or a comma or space has two readings.
-void split_cells(Table& table, DataType type, const Shape& shape);
+void split_cells(TextTable& table, DataType type, const Shape& shape);
 
 /// Whether any of the rows' numbers is written with a point, or plainly with a decimal comma.
-bool has_decimals(const Table& table);
+bool has_decimals(const TextTable& table);
 
 /// The count that a shape's known dimensions need.
 std::int64_t known_count(Shape shape);

@@ -38,7 +38,7 @@ bool first_column_counts(Rows rows, std::int64_t from) {
 double value_of(std::string_view cell) { return parse_number<double>(pointed(cell)).value_or(NAN); }
 
 /// Whether the first column rises evenly, as times do, and not just because all the numbers rise.
-bool first_column_is_clock(const Table& table) {
+bool first_column_is_clock(const TextTable& table) {
   constexpr double kMostJitter = 0.5;
   const Rows rows = table.rows;
   if (rows.size() < 3) return false;
@@ -108,7 +108,7 @@ void require_not_transposed(Rows rows, const Shape& asked) {
 
 /// Where the count sets the number of rows, it can't show that a table has a column too many or too
 /// few. So each line must hold whole inner axes of `shape`, or else all must hold one number.
-void require_whole_rows(const Table& table, const Shape& asked, const Shape& shape) {
+void require_whole_rows(const TextTable& table, const Shape& asked, const Shape& shape) {
   if (asked.rank() < 2 || known_count(asked) == shape.element_count()) return;
   if (std::find(asked.begin(), asked.end() - 1, kDynamic) == asked.end() - 1) return;
   const std::int64_t first = width_of(table.rows[0]);
@@ -121,7 +121,7 @@ void require_whole_rows(const Table& table, const Shape& asked, const Shape& sha
 
 /// Whether its lines are rows, rather than a list that is broken anywhere. A count that a fixed
 /// shape bears out is taken for a list, unless it has names or times.
-bool has_rows(const Table& table, const Shape& asked) {
+bool has_rows(const TextTable& table, const Shape& asked) {
   const Rows rows = table.rows;
   const auto closes = [](const TableRow& row) {
     return row.text.find_first_of("]}") != std::string::npos;
@@ -138,7 +138,7 @@ bool has_rows(const Table& table, const Shape& asked) {
 }
 
 /// Columns must not be run together into one axis.
-void require_columns_apart(const Table& table, const Shape& asked, const Shape& shape) {
+void require_columns_apart(const TextTable& table, const Shape& asked, const Shape& shape) {
   const std::int64_t columns = width_of(table.rows[0]);
   require_width(table.rows, columns, asked);
   // In [?, 1, ?], a row would be a whole signal.
@@ -153,7 +153,7 @@ void require_columns_apart(const Table& table, const Shape& asked, const Shape& 
 }
 
 /// A first column of row numbers or times is seldom meant for the model.
-void require_no_index(const Table& table, const Shape& asked) {
+void require_no_index(const TextTable& table, const Shape& asked) {
   const Rows rows = table.rows;
   if (columns_of(rows) < 2 || table.has_brackets) return;
   const bool takes_any_width = asked.rank() == 0 || asked[-1] == kDynamic;
@@ -174,7 +174,7 @@ void require_no_index(const Table& table, const Shape& asked) {
 
 }  // namespace
 
-void drop_column_numbers(Table& table, const Shape& shape) {
+void drop_column_numbers(TextTable& table, const Shape& shape) {
   const std::int64_t columns = table.numbered_columns();
   if (columns == 0) return;
   const Rows rest = Rows(table.rows).subspan(1);
@@ -199,7 +199,7 @@ void drop_column_numbers(Table& table, const Shape& shape) {
   table.rows.erase(table.rows.begin());
 }
 
-Shape shape_for(const Table& table, const Shape& asked) {
+Shape shape_for(const TextTable& table, const Shape& asked) {
   const Shape shape = settled(asked, table.cell_count(), columns_of(table.rows));
   require_not_transposed(table.rows, asked);
   require_whole_rows(table, asked, shape);

@@ -8,9 +8,9 @@
 namespace dunnock::cli {
 
 /// Takes a first row of "0,1,2" as the heading, if that is what it is.
-void drop_column_numbers(Table& table, const Shape& shape);
+void drop_column_numbers(TextTable& table, const Shape& shape);
 
 /// `asked`, with its dynamic sizes set by the table, whose cells are all numbers.
-Shape shape_for(const Table& table, const Shape& asked);
+Shape shape_for(const TextTable& table, const Shape& asked);
 
 }  // namespace dunnock::cli

@@ -56,7 +56,7 @@ void add_cores(const std::string& range, std::vector<int>& cores) {
   for (auto core = static_cast<int>(first); core <= last; ++core) cores.push_back(core);
 }
 
-Tie parse_tie(const std::string& text) {
+TieNames parse_tie(const std::string& text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string::npos) {
     throw CLI::ValidationError(fmt::format("expected OUTPUT=INPUT, found '{}'", text));
@@ -152,7 +152,7 @@ void add_listed_options(CLI::App& command, Options& options) {
 #undef DUNNOCK_FLAG
 }
 
-void add_model_options(CLI::App& command, Arguments& arguments) {
+void add_model_options(CLI::App& command, CommandArguments& arguments) {
   Options& options = arguments.options;
   command.add_option("MODEL", arguments.model, "A .tflite, .onnx or .dnk file")
       ->required()
@@ -195,7 +195,7 @@ void add_report_options(CLI::App& profile, CLI::App& inspect, CLI::App& compare,
       ->type_name("E");
 }
 
-void add_input_options(CLI::App& command, Arguments& arguments) {
+void add_input_options(CLI::App& command, CommandArguments& arguments) {
   add_list(command, "-i,--input", arguments.inputs,
            "A photo, a video, a recording, or arrays as .npy, .npz, .pb or text")
       ->type_name("[NAME=]FILE");
@@ -224,7 +224,7 @@ void add_input_options(CLI::App& command, Arguments& arguments) {
             "The samples in a window, if the model leaves that open");
 }
 
-void add_result_options(CLI::App& command, Arguments& arguments) {
+void add_result_options(CLI::App& command, CommandArguments& arguments) {
   command.add_option("-o,--output", arguments.output, "Save the outputs as .npz, or one as .npy")
       ->type_name("FILE");
   command.add_flag("--dequantize", arguments.dequantize, "Save quantised outputs as floats");
@@ -253,7 +253,7 @@ void add_result_options(CLI::App& command, Arguments& arguments) {
       ->type_name("FILE.png");
 }
 
-void add_run_options(CLI::App& command, Arguments& arguments) {
+void add_run_options(CLI::App& command, CommandArguments& arguments) {
   add_count(command, "--hop", arguments.sound.hop, "The samples from one window to the next");
   add_each(
       command, "--tie", [&](const std::string& tie) { arguments.ties.push_back(parse_tie(tie)); },
@@ -264,8 +264,9 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
       ->type_name("S");
 }
 
-void add_commands(CLI::App& program, Arguments& arguments) {
-  const auto add = [&](const char* name, void (*function)(const Arguments&), const char* help) {
+void add_commands(CLI::App& program, CommandArguments& arguments) {
+  const auto add = [&](const char* name, void (*function)(const CommandArguments&),
+                       const char* help) {
     return program.add_subcommand(name, help)->callback([&arguments, function] {
       arguments.command = function;
     });
@@ -306,7 +307,7 @@ void add_commands(CLI::App& program, Arguments& arguments) {
   }
 }
 
-void validate(const Arguments& arguments, const CLI::App& program) {
+void validate(const CommandArguments& arguments, const CLI::App& program) {
   if (arguments.command == nullptr) {
     throw CLI::ValidationError(program.remaining().empty()
                                    ? "expected a command, such as 'dunnock run MODEL -i FILE'"
@@ -329,7 +330,7 @@ void validate(const Arguments& arguments, const CLI::App& program) {
 }
 
 /// Detectors miss much in a photo that isn't prepared as in their training.
-void follow_head(const CLI::App& run, Arguments& arguments) {
+void follow_head(const CLI::App& run, CommandArguments& arguments) {
   FrameOptions& photo = arguments.photo;
   if (photo.head == Head::None) return;
   const FrameOptions usual = frame_options_for(photo.head);
@@ -339,8 +340,8 @@ void follow_head(const CLI::App& run, Arguments& arguments) {
 
 }  // namespace
 
-std::variant<Arguments, int> parse_arguments(int count, const char* const* words) {
-  Arguments arguments;
+std::variant<CommandArguments, int> parse_arguments(int count, const char* const* words) {
+  CommandArguments arguments;
   CLI::App program("Runs TFLite and ONNX models.", "dunnock");
   program.set_version_flag("--version", fmt::format("dunnock {}", version()));
   program.require_subcommand(0, 1);
@@ -365,7 +366,7 @@ std::variant<Arguments, int> parse_arguments(int count, const char* const* words
   return arguments;
 }
 
-Options load_options(const Arguments& arguments) {
+Options load_options(const CommandArguments& arguments) {
   Options options = arguments.options;
   options.context = Context({.threads = options.threads, .cores = arguments.cores});
   options.tuning_progress = [](int done, int total) {

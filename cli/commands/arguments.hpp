@@ -20,7 +20,7 @@ struct Windowing {
 };
 
 /// An output that feeds an input in the next run.
-struct Tie {
+struct TieNames {
   std::string output{};
   std::string input{};
 };
@@ -37,8 +37,8 @@ struct Reports {
 };
 
 /// What the command line asks for.
-struct Arguments {
-  void (*command)(const Arguments&) = nullptr;
+struct CommandArguments {
+  void (*command)(const CommandArguments&) = nullptr;
   std::string model{};
   /// All but the context, which is made from the threads and `cores` when the model is loaded.
   Options options{};
@@ -51,7 +51,7 @@ struct Arguments {
   /// Only times are reported, so how a photo is scaled doesn't matter.
   bool only_timed = false;
   Windowing sound{};
-  std::vector<Tie> ties{};
+  std::vector<TieNames> ties{};
   /// In seconds, for each run of the model.
   std::optional<double> timeout{};
   std::string output{};
@@ -76,9 +76,9 @@ inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 
 /// The arguments; or an exit status, once the help or a usage message has been written.
-std::variant<Arguments, int> parse_arguments(int count, const char* const* words);
+std::variant<CommandArguments, int> parse_arguments(int count, const char* const* words);
 
 /// The options to load the model with. This starts the worker threads.
-Options load_options(const Arguments& arguments);
+Options load_options(const CommandArguments& arguments);
 
 }  // namespace dunnock::cli

@@ -20,7 +20,7 @@ using explain::milliseconds;
 
 /// A model and its inputs, and what only the one who loads it can measure.
 struct Subject {
-  explicit Subject(const Arguments& arguments)
+  explicit Subject(const CommandArguments& arguments)
       : options(load_options(arguments)),
         threads_ms(milliseconds(Clock::now() - start)),
         model(Model::load(arguments.model, options)),
@@ -35,9 +35,9 @@ struct Subject {
 
 std::string timing_table(const Timing& timing, const std::vector<LoadPhase>& phases = {}) {
   const auto time = [](const std::string& name, double value) {
-    return Row{name, fmt::format("{:.3f}", value), "ms"};
+    return ConsoleRow{name, fmt::format("{:.3f}", value), "ms"};
   };
-  std::vector<Row> rows{time("load", timing.load_ms)};
+  std::vector<ConsoleRow> rows{time("load", timing.load_ms)};
   for (const LoadPhase& phase : phases) {
     rows.push_back(time("  " + phase.name, milliseconds(phase.duration)));
   }
@@ -71,8 +71,8 @@ std::string workload_table(std::vector<WorkloadProfile> workloads, bool in_order
   }
   double total = 0;
   for (const WorkloadProfile& workload : workloads) total += workload.median_ms;
-  std::vector<Row> rows{{"id", "ms", "%", "GFLOP/s", "GB/s", "back end", "kernel", "operators",
-                         "inputs", "outputs", "name"}};
+  std::vector<ConsoleRow> rows{{"id", "ms", "%", "GFLOP/s", "GB/s", "back end", "kernel",
+                                "operators", "inputs", "outputs", "name"}};
   for (const WorkloadProfile& workload : workloads) {
     rows.push_back({std::to_string(workload.id), fmt::format("{:.4f}", workload.median_ms),
                     fmt::format("{:.1f}", total > 0 ? 100 * workload.median_ms / total : 0),
@@ -94,7 +94,7 @@ std::string fallback_table(const std::vector<WorkloadProfile>& workloads) {
     time += workload.median_ms;
   }
   if (costs.empty()) return "";
-  std::vector<Row> rows{{"fallbacks", "ms", "to", "because"}};
+  std::vector<ConsoleRow> rows{{"fallbacks", "ms", "to", "because"}};
   for (const auto& [cause, cost] : costs) {
     rows.push_back({std::to_string(cost.first), fmt::format("{:.4f}", cost.second), cause.first,
                     cause.second});
@@ -104,7 +104,7 @@ std::string fallback_table(const std::vector<WorkloadProfile>& workloads) {
 
 }  // namespace
 
-void bench_command(const Arguments& arguments) {
+void bench_command(const CommandArguments& arguments) {
   const std::int64_t idle_memory_bytes = explain::resident_bytes();
   const Subject subject(arguments);
   Timing timing = benchmark(subject.model, subject.inputs.bindings, {arguments.seconds});
@@ -112,7 +112,7 @@ void bench_command(const Arguments& arguments) {
   print(arguments.json ? explain::bench_json(timing, idle_memory_bytes) : timing_table(timing));
 }
 
-void profile_command(const Arguments& arguments) {
+void profile_command(const CommandArguments& arguments) {
   const Subject subject(arguments);
   Profile found = profile(subject.model, subject.inputs.bindings, {arguments.seconds});
   found.timing.load_ms += subject.threads_ms;

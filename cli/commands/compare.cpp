@@ -17,7 +17,8 @@ std::string cell(const std::optional<Difference>& difference) {
 }
 
 std::string workload_table(const std::vector<WorkloadComparison>& workloads) {
-  std::vector<Row> rows{{"id", "carried in", "made", "total", "", "back end", "kernel", "name"}};
+  std::vector<ConsoleRow> rows{
+      {"id", "carried in", "made", "total", "", "back end", "kernel", "name"}};
   for (const WorkloadComparison& workload : workloads) {
     rows.push_back({std::to_string(workload.id), cell(workload.carried), cell(workload.made),
                     cell(workload.total), workload.departs ? "departs" : "", workload.backend,
@@ -27,7 +28,7 @@ std::string workload_table(const std::vector<WorkloadComparison>& workloads) {
 }
 
 std::string output_table(const std::vector<OutputComparison>& outputs, bool has_expected) {
-  std::vector<Row> rows{{"output", "error", "largest", has_expected ? "from expected" : ""}};
+  std::vector<ConsoleRow> rows{{"output", "error", "largest", has_expected ? "from expected" : ""}};
   for (const OutputComparison& output : outputs) {
     rows.push_back({output.name, cell(output.total), fmt::format("{:.3g}", output.total.largest),
                     has_expected ? cell(output.expected) : ""});
@@ -48,7 +49,7 @@ Tensors read_expected(const std::string& path) {
 
 }  // namespace
 
-void compare_command(const Arguments& arguments) {
+void compare_command(const CommandArguments& arguments) {
   const Reports& reports = arguments.reports;
   const Options options = load_options(arguments);
   const Network network = Network::load(arguments.model, options);

@@ -3,7 +3,7 @@
 
 namespace dunnock::cli {
 
-void compile_command(const Arguments& arguments) {
+void compile_command(const CommandArguments& arguments) {
   const Options options = load_options(arguments);
   Network::load(arguments.model, options).save(arguments.compiled, options);
 }

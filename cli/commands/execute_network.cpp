@@ -14,12 +14,12 @@
 namespace dunnock::cli {
 namespace {
 
-using Positions = std::vector<std::size_t>;
+using PortIndices = std::vector<std::size_t>;
 
 /// Where each named port is; or every port, if there are no names.
-Positions positions_of(const std::vector<std::string>& names, const std::vector<Port>& ports,
-                       std::string_view kind) {
-  Positions positions(names.empty() ? ports.size() : 0);
+PortIndices positions_of(const std::vector<std::string>& names, const std::vector<Port>& ports,
+                         std::string_view kind) {
+  PortIndices positions(names.empty() ? ports.size() : 0);
   std::iota(positions.begin(), positions.end(), 0);
   for (const std::string& name : names) {
     const std::optional<std::size_t> port = find_port(ports, name);
@@ -44,7 +44,7 @@ Model load(const ExecuteRequest& request) {
                   .fp16 = request.fp16};
   if (!request.shapes.empty()) {
     const std::vector<Port> ports = Network::load(request.model).inputs();
-    const Positions order = positions_of(request.input_names, ports, "input");
+    const PortIndices order = positions_of(request.input_names, ports, "input");
     if (request.shapes.size() > order.size()) {
       fail(ErrorKind::InvalidInput, "too many shapes for -s: expected {}, found {}", order.size(),
            request.shapes.size());
@@ -69,7 +69,7 @@ void require_whole_sets(std::size_t files, std::size_t ports, std::string_view k
 /// The inputs of each run that has its own, in the model's order.
 std::vector<std::vector<Tensor>> input_sets(const ExecuteRequest& request,
                                             const std::vector<Port>& ports) {
-  const Positions order = positions_of(request.input_names, ports, "input");
+  const PortIndices order = positions_of(request.input_names, ports, "input");
   const std::vector<std::string>& files = request.input_files;
   if (files.empty()) {
     note("Warning: no data is given with -d, so the inputs are zeros");
@@ -90,7 +90,7 @@ std::vector<std::vector<Tensor>> input_sets(const ExecuteRequest& request,
 
 void execute(const ExecuteRequest& request) {
   const Model model = load(request);
-  const Positions shown = positions_of(request.output_names, model.outputs(), "output");
+  const PortIndices shown = positions_of(request.output_names, model.outputs(), "output");
   const std::vector<std::string>& files = request.output_files;
   require_whole_sets(files.size(), shown.size(), "output");
   const auto sets = input_sets(request, model.inputs());

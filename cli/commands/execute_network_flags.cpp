@@ -113,14 +113,14 @@ constexpr Flag kFlags[]{
     {0, "output-network-details-only", "", Refused, kDetails},
 };
 
-template <typename... Arguments>
-[[noreturn]] void wrong_usage(fmt::format_string<const Arguments&...> pattern,
-                              const Arguments&... arguments) {
+template <typename... CommandArguments>
+[[noreturn]] void wrong_usage(fmt::format_string<const CommandArguments&...> pattern,
+                              const CommandArguments&... arguments) {
   fail(ErrorKind::InvalidArgument, pattern, arguments...);
 }
 
 std::string help() {
-  std::vector<Row> rows;
+  std::vector<ConsoleRow> rows;
   for (const Flag& flag : kFlags) {
     if (flag.handling != Taken) continue;
     const std::string letter = flag.letter == 0 ? "" : fmt::format("-{},", flag.letter);

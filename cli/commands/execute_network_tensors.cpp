@@ -51,7 +51,7 @@ std::string spell_exactly(const Tensor& tensor) {
 }  // namespace
 
 std::vector<Tensor> zeros_for(const std::vector<Port>& ports) {
-  Allowance allowance(Limits{});
+  MemoryAllowance allowance(Limits{});
   for (const Port& port : ports) allowance.spend(port.name, port.info.type, static_shape(port));
   std::vector<Tensor> zeros(ports.size());
   std::ranges::transform(ports, zeros.begin(), [](const Port& port) {
@@ -62,7 +62,7 @@ std::vector<Tensor> zeros_for(const std::vector<Port>& ports) {
 
 Tensor read_tensor_file(const std::string& path, const Port& port, bool quantizes) {
   if (path.ends_with(".npy")) {
-    Arguments arguments;
+    CommandArguments arguments;
     arguments.inputs = {port.name + '=' + path};
     return read_inputs({port}, arguments, Missing::Refuse).tensors[0];
   }

@@ -30,9 +30,9 @@ std::string details(const Port& port) {
 }
 
 std::string port_table(const std::vector<Port>& ports) {
-  std::vector<Row> rows(ports.size());
+  std::vector<ConsoleRow> rows(ports.size());
   std::transform(ports.begin(), ports.end(), rows.begin(), [](const Port& port) {
-    return Row{port.name, to_string(port.info), details(port)};
+    return ConsoleRow{port.name, to_string(port.info), details(port)};
   });
   return table("<<<", rows, "  ");
 }
@@ -40,7 +40,7 @@ std::string port_table(const std::vector<Port>& ports) {
 std::string place_of(const std::string& backend) { return backend.empty() ? "none" : backend; }
 
 std::string node_table(const std::vector<InspectedNode>& nodes) {
-  std::vector<Row> rows;
+  std::vector<ConsoleRow> rows;
   for (const InspectedNode& node : nodes) {
     std::vector<TensorInfo> outputs(node.outputs.size());
     std::transform(node.outputs.begin(), node.outputs.end(), outputs.begin(),
@@ -53,15 +53,15 @@ std::string node_table(const std::vector<InspectedNode>& nodes) {
 }
 
 std::string count_table(const std::vector<OperatorCount>& counts) {
-  std::vector<Row> rows(counts.size());
+  std::vector<ConsoleRow> rows(counts.size());
   std::transform(counts.begin(), counts.end(), rows.begin(), [](const OperatorCount& count) {
-    return Row{std::to_string(count.count), count.op, place_of(count.backend)};
+    return ConsoleRow{std::to_string(count.count), count.op, place_of(count.backend)};
   });
   return table("><<", rows, "  ");
 }
 
 std::string partition_table(const Inspection& inspection) {
-  std::vector<Row> rows;
+  std::vector<ConsoleRow> rows;
   for (const PartitionInfo& partition : inspection.partitions) {
     const int first = partition.nodes.front();
     const int last = partition.nodes.back();
@@ -100,7 +100,7 @@ std::string why_not_runnable(const std::vector<InspectedNode>& nodes) {
 
 }  // namespace
 
-void inspect_command(const Arguments& arguments) {
+void inspect_command(const CommandArguments& arguments) {
   const Options options = load_options(arguments);
   const Inspection inspection = inspect(Network::load(arguments.model, options), options);
   const Reports& reports = arguments.reports;
@@ -120,11 +120,12 @@ void inspect_command(const Arguments& arguments) {
   if (!inspection.runnable) note(why_not_runnable(inspection.nodes));
 }
 
-void backends_command(const Arguments& arguments) {
+void backends_command(const CommandArguments& arguments) {
   const std::vector<BackendInfo> all = backends(arguments.options.plugin_folders);
-  std::vector<Row> rows(all.size());
+  std::vector<ConsoleRow> rows(all.size());
   std::transform(all.begin(), all.end(), rows.begin(), [](const BackendInfo& backend) {
-    return Row{backend.name, backend.available ? "available" : "unavailable", backend.description};
+    return ConsoleRow{backend.name, backend.available ? "available" : "unavailable",
+                      backend.description};
   });
   print(arguments.json ? to_json(all) : table("<<<", rows));
 }

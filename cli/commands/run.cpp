@@ -13,9 +13,9 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The source that is a folder, if any.
-Source* find_folder(std::vector<Source>& sources) {
-  Source* folder = nullptr;
-  for (Source& source : sources) {
+InputSource* find_folder(std::vector<InputSource>& sources) {
+  InputSource* folder = nullptr;
+  for (InputSource& source : sources) {
     std::error_code ignored;
     if (!fs::is_directory(source.file, ignored)) continue;
     if (folder != nullptr) {
@@ -71,8 +71,9 @@ class NanWarner {
   std::set<std::string> warned_;
 };
 
-void run_folder(Runner& runner, const std::vector<Port>& ports, const std::vector<Source>& sources,
-                Source& varying, const Arguments& arguments) {
+void run_folder(ModelRunner& runner, const std::vector<Port>& ports,
+                const std::vector<InputSource>& sources, InputSource& varying,
+                const CommandArguments& arguments) {
   const fs::path folder = varying.file;
   require_output_folder(arguments.output, "--output", folder);
   require_output_folder(arguments.draw, "--draw", folder);
@@ -99,9 +100,9 @@ void run_folder(Runner& runner, const std::vector<Port>& ports, const std::vecto
         if (line.starts_with(varying.file + ": ") || noted.insert(line).second) note(line);
       }
       progress.show(done);
-      const Destinations to{destination(arguments.output, name, ".npz"),
-                            destination(arguments.draw, name, inputs.video ? ".mp4" : ".png"),
-                            destination(arguments.mask, name, ".png")};
+      const OutputPaths to{destination(arguments.output, name, ".npz"),
+                           destination(arguments.draw, name, inputs.video ? ".mp4" : ".png"),
+                           destination(arguments.mask, name, ".png")};
       runner.run(std::move(inputs), to, [&](const Result& result) {
         progress.hide();
         warner.see(result);
@@ -139,15 +140,15 @@ void require_drawing_extension(const std::string& path, bool video) {
 
 }  // namespace
 
-void run_command(const Arguments& arguments) {
+void run_command(const CommandArguments& arguments) {
   const Model model = Model::load(arguments.model, load_options(arguments));
-  Runner runner(model, arguments);
-  std::vector<Source> sources = parse_sources(model.inputs(), arguments);
-  if (Source* folder = find_folder(sources)) {
+  ModelRunner runner(model, arguments);
+  std::vector<InputSource> sources = parse_sources(model.inputs(), arguments);
+  if (InputSource* folder = find_folder(sources)) {
     return run_folder(runner, model.inputs(), sources, *folder, arguments);
   }
 
-  const Destinations to{arguments.output, arguments.draw, arguments.mask};
+  const OutputPaths to{arguments.output, arguments.draw, arguments.mask};
   const bool one_array = to.output.ends_with(".npy");
   require_extension(to.output, "--output", one_array || to.output.ends_with(".npz"),
                     ".npz or .npy");

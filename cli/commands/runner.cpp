@@ -66,14 +66,14 @@ void require_stackable(const Tensors& first, const Tensors& later) {
 
 }  // namespace
 
-Runner::Runner(const Model& model, const Arguments& arguments)
+ModelRunner::ModelRunner(const Model& model, const CommandArguments& arguments)
     : model_(model),
       arguments_(arguments),
-      interpreter_(model, arguments),
+      decoder_(model, arguments),
       session_(model.session()),
       tied_inputs_(model.inputs().size()),
       tied_outputs_(model.outputs().size()) {
-  for (const Tie& tie : arguments.ties) {
+  for (const TieNames& tie : arguments.ties) {
     tied_outputs_[tied_port(model.outputs(), tie.output, "output")] = true;
     tied_inputs_[tied_port(model.inputs(), tie.input, "input")] = true;
   }
@@ -87,15 +87,15 @@ Runner::Runner(const Model& model, const Arguments& arguments)
   if (std::count(tied_outputs_.begin(), tied_outputs_.end(), false) == 0) tied_outputs_.flip();
 }
 
-void Runner::start(const Inputs& inputs) {
+void ModelRunner::start(const Inputs& inputs) {
   session_.reset();
-  for (const Tie& tie : arguments_.ties) {
+  for (const TieNames& tie : arguments_.ties) {
     session_.tie(tie.output, tie.input,
                  inputs.tensors[tied_port(model_.inputs(), tie.input, "input")]);
   }
 }
 
-Tensors Runner::run_once(const Inputs& inputs) {
+Tensors ModelRunner::run_once(const Inputs& inputs) {
   std::vector<Input> bindings;
   for (std::size_t index = 0; index < inputs.tensors.size(); ++index) {
     if (tied_inputs_[index]) continue;
@@ -112,7 +112,8 @@ Tensors Runner::run_once(const Inputs& inputs) {
   return session_.run(bindings, options);
 }
 
-std::vector<Tensor> Runner::reals_of(const Tensors& outputs, Allowance& allowance) const {
+std::vector<Tensor> ModelRunner::reals_of(const Tensors& outputs,
+                                          MemoryAllowance& allowance) const {
   for (const NamedTensor& output : outputs) {
     allowance.spend(output.name, output.tensor.type(), output.tensor.shape());
   }
@@ -123,13 +124,14 @@ std::vector<Tensor> Runner::reals_of(const Tensors& outputs, Allowance& allowanc
   return reals;
 }
 
-Result Runner::interpret(const Tensors& outputs, Inputs& inputs, int top, Allowance& allowance,
-                         const Destinations& to, std::vector<std::uint8_t>& mask) const {
+Result ModelRunner::interpret(const Tensors& outputs, Inputs& inputs, int top,
+                              MemoryAllowance& allowance, const OutputPaths& to,
+                              std::vector<std::uint8_t>& mask) const {
   const std::vector<Tensor> reals = reals_of(outputs, allowance);
   Result result;
-  result.outputs = interpreter_.summarize(reals, tied_outputs_, inputs.photo.has_value(), top);
-  if (inputs.photo) mask = interpreter_.locate(reals, *inputs.photo, result);
-  interpreter_.require_flags_used(result);
+  result.outputs = decoder_.summarize(reals, tied_outputs_, inputs.photo.has_value(), top);
+  if (inputs.photo) mask = decoder_.locate(reals, *inputs.photo, result);
+  decoder_.require_flags_used(result);
   if (to.draw.empty()) return result;
   if (result.detections) {
     draw_detections(inputs.photo->photo, *result.detections);
@@ -139,9 +141,9 @@ Result Runner::interpret(const Tensors& outputs, Inputs& inputs, int top, Allowa
   return result;
 }
 
-Result Runner::run_single(Inputs& inputs, const Destinations& to) {
+Result ModelRunner::run_single(Inputs& inputs, const OutputPaths& to) {
   const Tensors outputs = run_once(inputs);
-  Allowance allowance(arguments_.options.limits);
+  MemoryAllowance allowance(arguments_.options.limits);
   std::vector<std::uint8_t> mask;
   Result result = interpret(outputs, inputs, kTop, allowance, to, mask);
   if (!to.mask.empty()) {
@@ -157,7 +159,7 @@ Result Runner::run_single(Inputs& inputs, const Destinations& to) {
   return result;
 }
 
-void Runner::run_frames(Inputs& inputs, const Destinations& to, const Report& report) {
+void ModelRunner::run_frames(Inputs& inputs, const OutputPaths& to, const Report& report) {
   if (!inputs.recordings.empty()) {
     fail(ErrorKind::InvalidInput, "a video's frames and a recording's windows can't run together");
   }
@@ -165,14 +167,14 @@ void Runner::run_frames(Inputs& inputs, const Destinations& to, const Report& re
     fail(ErrorKind::InvalidArgument,
          "--mask saves one photo's classes; for a video, use -o or --draw");
   }
-  const Video& video = *inputs.video;
+  const OpenVideo& video = *inputs.video;
   const std::unique_ptr<VideoWriter> drawn =
       to.draw.empty() ? nullptr
                       : codecs().create_video(to.draw, video.media->contents().frame_rate);
   std::vector<Tensors> runs;
-  Allowance allowance(arguments_.options.limits);
+  MemoryAllowance allowance(arguments_.options.limits);
   for (FramePlace place;; ++place.index) {
-    if (to.output.empty()) allowance = Allowance(arguments_.options.limits);
+    if (to.output.empty()) allowance = MemoryAllowance(arguments_.options.limits);
     Tensors outputs = run_once(inputs);
     std::vector<std::uint8_t> mask;
     Result result = interpret(outputs, inputs, kTopOfPart, allowance, to, mask);
@@ -196,8 +198,8 @@ void Runner::run_frames(Inputs& inputs, const Destinations& to, const Report& re
   if (!runs.empty()) save(runs, to.output);
 }
 
-Result Runner::run_windows(Inputs& inputs, const Destinations& to) {
-  for (const Recording& recording : inputs.recordings) {
+Result ModelRunner::run_windows(Inputs& inputs, const OutputPaths& to) {
+  for (const OpenRecording& recording : inputs.recordings) {
     require_waveform(model_, recording.port);
     const Port& port = model_.inputs()[recording.port];
     if (rate_of(port, arguments_.sound) != 0) continue;
@@ -209,16 +211,16 @@ Result Runner::run_windows(Inputs& inputs, const Destinations& to) {
   const bool kept = !to.output.empty();
   Result result;
   const SoundInput& longest =
-      std::ranges::max_element(inputs.recordings, {}, [](const Recording& recording) {
+      std::ranges::max_element(inputs.recordings, {}, [](const OpenRecording& recording) {
         return recording.sound.windows();
       })->sound;
   const std::int64_t count = longest.windows();
   std::vector<Tensors> runs;
   std::vector<Tensor> means;
-  Allowance allowance(arguments_.options.limits);
+  MemoryAllowance allowance(arguments_.options.limits);
   for (std::int64_t window = 0; window < count; ++window) {
-    if (!kept) allowance = Allowance(arguments_.options.limits);
-    for (const Recording& recording : inputs.recordings) {
+    if (!kept) allowance = MemoryAllowance(arguments_.options.limits);
+    for (const OpenRecording& recording : inputs.recordings) {
       inputs.tensors[recording.port] = recording.sound.window(window);
     }
     Tensors outputs = run_once(inputs);
@@ -230,16 +232,16 @@ Result Runner::run_windows(Inputs& inputs, const Destinations& to) {
       accumulate(means[index], reals[index], count, model_.outputs()[index]);
     }
     result.windows.push_back({longest.start(window), longest.end(window),
-                              interpreter_.summarize(reals, tied_outputs_, false, kTopOfPart)});
+                              decoder_.summarize(reals, tied_outputs_, false, kTopOfPart)});
     if (kept) runs.push_back(std::move(outputs));
   }
-  result.outputs = interpreter_.summarize(means, tied_outputs_, false, kTop);
-  interpreter_.require_flags_used(result);
+  result.outputs = decoder_.summarize(means, tied_outputs_, false, kTop);
+  decoder_.require_flags_used(result);
   if (kept) save(runs, to.output);
   return result;
 }
 
-void Runner::save(const std::vector<Tensors>& runs, const std::string& path) const {
+void ModelRunner::save(const std::vector<Tensors>& runs, const std::string& path) const {
   const bool stacked = runs.size() > 1;
   const Tensors outputs = stacked ? stack(runs) : runs[0];
   std::vector<NamedTensor> saved(outputs.begin(), outputs.end());
@@ -252,7 +254,7 @@ void Runner::save(const std::vector<Tensors>& runs, const std::string& path) con
              path.ends_with(".npy") ? encode_npy(saved[0].tensor) : encode_npz(Tensors(saved)));
 }
 
-void Runner::run(Inputs inputs, const Destinations& to, const Report& report) {
+void ModelRunner::run(Inputs inputs, const OutputPaths& to, const Report& report) {
   start(inputs);
   if (inputs.video) return run_frames(inputs, to, report);
   report(inputs.recordings.empty() ? run_single(inputs, to) : run_windows(inputs, to));

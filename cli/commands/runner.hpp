@@ -3,47 +3,48 @@
 #include <functional>
 
 #include "inputs/allowance.hpp"
-#include "results/interpreter.hpp"
+#include "results/output_decoder.hpp"
 
 namespace dunnock::cli {
 
 /// Where to save what is made of one set of inputs. A path that is empty isn't wanted.
-struct Destinations {
+struct OutputPaths {
   std::string output{};
   std::string draw{};
   std::string mask{};
 };
 
 /// Runs a model on one set of inputs after another, each from a fresh state.
-class Runner {
+class ModelRunner {
  public:
   /// Both must outlive it.
-  Runner(const Model& model, const Arguments& arguments);
+  ModelRunner(const Model& model, const CommandArguments& arguments);
 
   using Report = std::function<void(const Result&)>;
 
   /// Reports each frame of a video as it is done. Any other inputs have one result, which comes
   /// once the files are saved.
-  void run(Inputs inputs, const Destinations& to, const Report& report);
+  void run(Inputs inputs, const OutputPaths& to, const Report& report);
 
  private:
   /// Resets the state, and gives the tied inputs their first values.
   void start(const Inputs& inputs);
   Tensors run_once(const Inputs& inputs);
-  [[nodiscard]] std::vector<Tensor> reals_of(const Tensors& outputs, Allowance& allowance) const;
+  [[nodiscard]] std::vector<Tensor> reals_of(const Tensors& outputs,
+                                             MemoryAllowance& allowance) const;
   /// What the outputs say, of the photo if there is one, on which it draws if `to` asks for that.
   /// `mask` gets any segmentation.
-  Result interpret(const Tensors& outputs, Inputs& inputs, int top, Allowance& allowance,
-                   const Destinations& to, std::vector<std::uint8_t>& mask) const;
-  Result run_single(Inputs& inputs, const Destinations& to);
-  Result run_windows(Inputs& inputs, const Destinations& to);
-  void run_frames(Inputs& inputs, const Destinations& to, const Report& report);
+  Result interpret(const Tensors& outputs, Inputs& inputs, int top, MemoryAllowance& allowance,
+                   const OutputPaths& to, std::vector<std::uint8_t>& mask) const;
+  Result run_single(Inputs& inputs, const OutputPaths& to);
+  Result run_windows(Inputs& inputs, const OutputPaths& to);
+  void run_frames(Inputs& inputs, const OutputPaths& to, const Report& report);
   /// The outputs of several runs are stacked.
   void save(const std::vector<Tensors>& runs, const std::string& path) const;
 
   const Model& model_;
-  const Arguments& arguments_;
-  Interpreter interpreter_;
+  const CommandArguments& arguments_;
+  OutputDecoder decoder_;
   Session session_;
   std::vector<bool> tied_inputs_;
   std::vector<bool> tied_outputs_;

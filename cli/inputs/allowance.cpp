@@ -14,11 +14,11 @@ constexpr std::int64_t kBytesToAnElement = 16;
 }  // namespace
 
 // A total that was lowered to suit a session's working memory would leave no room for such copies.
-Allowance::Allowance(const Limits& limits)
+MemoryAllowance::MemoryAllowance(const Limits& limits)
     : tensor_bytes_(limits.tensor_bytes),
       most_elements_(std::max(limits.total_bytes, Limits{}.total_bytes) / kBytesToAnElement) {}
 
-void Allowance::spend(std::string_view name, DataType type, const Shape& shape) {
+void MemoryAllowance::spend(std::string_view name, DataType type, const Shape& shape) {
   if (byte_count(type, shape) > tensor_bytes_) {
     fail(ErrorKind::Limit, "'{}' would be {}, which is over the limit tensor_bytes, {}", name,
          to_string(TensorInfo{type, shape}), tensor_bytes_);

@@ -10,9 +10,9 @@ namespace dunnock::cli {
 
 /// Bounds the tensors that the command itself makes in sizes that a model chooses, which the
 /// engine's limits don't see: inputs that have no file, and copies of outputs.
-class Allowance {
+class MemoryAllowance {
  public:
-  explicit Allowance(const Limits& limits);
+  explicit MemoryAllowance(const Limits& limits);
 
   /// Throws ErrorKind::Limit unless there is room for one more tensor, whose shape is static.
   void spend(std::string_view name, DataType type, const Shape& shape);

@@ -23,7 +23,7 @@ bool exists(const std::string& path) {
 }
 
 /// Both a name and a file may hold '=', so the ports' names decide.
-Source parse_source(const std::string& argument, const std::vector<Port>& ports) {
+InputSource parse_source(const std::string& argument, const std::vector<Port>& ports) {
   for (std::size_t equals = argument.rfind('='); equals != std::string::npos && equals > 0;
        equals = argument.rfind('=', equals - 1)) {
     if (const auto port = find_port(ports, argument.substr(0, equals))) {
@@ -39,7 +39,7 @@ Source parse_source(const std::string& argument, const std::vector<Port>& ports)
 }
 
 /// As in `-i sr=16000`.
-bool is_literal(const Source& source) {
+bool is_literal(const InputSource& source) {
   return source.port && source.file.find_first_of("0123456789") != std::string::npos &&
          source.file.find_first_not_of("0123456789+-.eE, ") == std::string::npos &&
          !exists(source.file);
@@ -65,21 +65,21 @@ bool takes_sound(const Port& port, const Windowing& asked) {
 }
 
 /// Fills a model's inputs, one source at a time.
-class Loader {
+class InputLoader {
  public:
-  Loader(const std::vector<Port>& ports, const Arguments& arguments)
+  InputLoader(const std::vector<Port>& ports, const CommandArguments& arguments)
       : ports_(ports),
         arguments_(arguments),
         given_(ports.size()),
         tied_(ports.size()),
         allowance_(arguments.options.limits) {
     inputs_.tensors.resize(ports.size());
-    for (const Tie& tie : arguments.ties) {
+    for (const TieNames& tie : arguments.ties) {
       if (const auto port = find_port(ports, tie.input)) tied_[*port] = true;
     }
   }
 
-  void load(const Source& source, std::size_t count) {
+  void load(const InputSource& source, std::size_t count) {
     if (source.port) require_vacant(*source.port);
     if (!source.port && vacancies().empty()) {
       fail(ErrorKind::InvalidInput,
@@ -172,7 +172,7 @@ class Loader {
     inputs_.notes.push_back(fmt::format("{}: {}", name_, text));
   }
 
-  void decode(std::unique_ptr<InputFile> file, const Source& source) {
+  void decode(std::unique_ptr<InputFile> file, const InputSource& source) {
     const std::size_t index = source.port ? *source.port : vacancies()[0];
     const Port& port = ports_[index];
     if (file->size() == 0) fail(ErrorKind::InvalidInput, "it is an empty file");
@@ -202,9 +202,9 @@ class Loader {
   }
 
   /// `opened` is kept only if it does run as a video.
-  void set_media(Video opened) {
+  void set_media(OpenVideo opened) {
     const Port& port = ports_[opened.port];
-    const MediaFile::Contents contents = opened.media->contents();
+    const MediaFile::MediaContents contents = opened.media->contents();
     const bool moving = contents.frame_rate > 0;
     if (!contents.pictures || (moving && takes_sound(port, arguments_.sound))) {
       if (!contents.sound) {
@@ -288,17 +288,17 @@ class Loader {
   }
 
   const std::vector<Port>& ports_;
-  const Arguments& arguments_;
+  const CommandArguments& arguments_;
   std::vector<bool> given_;
   std::vector<bool> tied_;
-  Allowance allowance_;
+  MemoryAllowance allowance_;
   /// What messages call the source in hand.
   std::string name_;
   Inputs inputs_;
 };
 
 /// A flag is never ignored.
-void require_flags_apply(const Arguments& arguments, const Inputs& inputs) {
+void require_flags_apply(const CommandArguments& arguments, const Inputs& inputs) {
   const FrameOptions& photo = arguments.photo;
   if (!inputs.photo && (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr ||
                         photo.fit != Fit::Stretch || photo.head != Head::None || photo.pixels)) {
@@ -330,18 +330,19 @@ std::string describe(const std::vector<Port>& ports) {
   return words.empty() ? "it has none" : join(words, ", ");
 }
 
-std::vector<Source> parse_sources(const std::vector<Port>& ports, const Arguments& arguments) {
-  std::vector<Source> sources(arguments.inputs.size());
+std::vector<InputSource> parse_sources(const std::vector<Port>& ports,
+                                       const CommandArguments& arguments) {
+  std::vector<InputSource> sources(arguments.inputs.size());
   std::ranges::transform(arguments.inputs, sources.begin(),
                          [&](const std::string& input) { return parse_source(input, ports); });
   return sources;
 }
 
-Inputs load_inputs(const std::vector<Port>& ports, const std::vector<Source>& sources,
-                   const Arguments& arguments, Missing missing) {
-  Loader loader(ports, arguments);
+Inputs load_inputs(const std::vector<Port>& ports, const std::vector<InputSource>& sources,
+                   const CommandArguments& arguments, Missing missing) {
+  InputLoader loader(ports, arguments);
   for (const bool named : {true, false}) {
-    for (const Source& source : sources) {
+    for (const InputSource& source : sources) {
       if (source.port.has_value() == named) loader.load(source, sources.size());
     }
   }
@@ -350,7 +351,8 @@ Inputs load_inputs(const std::vector<Port>& ports, const std::vector<Source>& so
   return inputs;
 }
 
-Inputs read_inputs(const std::vector<Port>& ports, const Arguments& arguments, Missing missing) {
+Inputs read_inputs(const std::vector<Port>& ports, const CommandArguments& arguments,
+                   Missing missing) {
   Inputs inputs = load_inputs(ports, parse_sources(ports, arguments), arguments, missing);
   for (const std::string& line : inputs.notes) note(line);
   return inputs;

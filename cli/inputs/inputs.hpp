@@ -18,20 +18,20 @@ namespace dunnock::cli {
 enum class Missing { Refuse, MakeUp };
 
 /// What one `-i` says.
-struct Source {
+struct InputSource {
   /// The input that it names, if any.
   std::optional<std::size_t> port{};
   /// A path, or after a name, the numbers themselves.
   std::string file{};
 };
 
-struct Recording {
+struct OpenRecording {
   std::size_t port = 0;
   SoundInput sound;
 };
 
 /// A video whose first frame has been read.
-struct Video {
+struct OpenVideo {
   std::size_t port = 0;
   std::string path{};
   std::unique_ptr<InputFile> file{};
@@ -47,8 +47,8 @@ struct Inputs {
   std::vector<Input> bindings{};
   /// The video's frame or else the first photo, to which results' coordinates refer.
   std::optional<PhotoInput> photo{};
-  std::vector<Recording> recordings{};
-  std::optional<Video> video{};
+  std::vector<OpenRecording> recordings{};
+  std::optional<OpenVideo> video{};
   /// A line for each choice that was made on the user's behalf.
   std::vector<std::string> notes{};
 };
@@ -59,13 +59,15 @@ std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string
 /// The ports' names, types and shapes, for a message.
 std::string describe(const std::vector<Port>& ports);
 
-std::vector<Source> parse_sources(const std::vector<Port>& ports, const Arguments& arguments);
+std::vector<InputSource> parse_sources(const std::vector<Port>& ports,
+                                       const CommandArguments& arguments);
 
 /// A tied input that has no source is zeros.
-Inputs load_inputs(const std::vector<Port>& ports, const std::vector<Source>& sources,
-                   const Arguments& arguments, Missing missing);
+Inputs load_inputs(const std::vector<Port>& ports, const std::vector<InputSource>& sources,
+                   const CommandArguments& arguments, Missing missing);
 
 /// Does both, and writes the notes to standard error.
-Inputs read_inputs(const std::vector<Port>& ports, const Arguments& arguments, Missing missing);
+Inputs read_inputs(const std::vector<Port>& ports, const CommandArguments& arguments,
+                   Missing missing);
 
 }  // namespace dunnock::cli

@@ -30,11 +30,11 @@ std::string_view spell(Fit fit) {
 
 }  // namespace
 
-PhotoInput photo_input(Photo photo, const Port& described, const Arguments& arguments) {
+PhotoInput photo_input(Photo photo, const Port& described, const CommandArguments& arguments) {
   Port port = described;
   port.bgr &= !arguments.rgb;
   FrameOptions asked = arguments.photo;
-  const frames::Layout layout = frames::choose_layout(port, photo.width, photo.height, {});
+  const frames::PictureLayout layout = frames::choose_layout(port, photo.width, photo.height, {});
   const std::optional<frames::Scaling> said = frames::choose_scaling(port, layout.channels, asked);
   if (!said && arguments.only_timed) asked.pixels = Pixels::ZeroToOne;
   const frames::Scaling chosen =

@@ -18,6 +18,6 @@ struct PhotoInput {
 };
 
 /// Resizes, lays out and normalises a photo for `port`, as frame_input does.
-PhotoInput photo_input(Photo photo, const Port& port, const Arguments& arguments);
+PhotoInput photo_input(Photo photo, const Port& port, const CommandArguments& arguments);
 
 }  // namespace dunnock::cli

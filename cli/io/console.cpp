@@ -67,16 +67,16 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return result;
 }
 
-std::string table(std::string_view alignment, const std::vector<Row>& rows,
+std::string table(std::string_view alignment, const std::vector<ConsoleRow>& rows,
                   std::string_view indent) {
   std::vector<std::size_t> widths(alignment.size());
-  for (const Row& row : rows) {
+  for (const ConsoleRow& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
       widths[column] = std::clamp(width_of(row[column]), widths[column], kWidestColumn);
     }
   }
   std::string result;
-  for (const Row& row : rows) {
+  for (const ConsoleRow& row : rows) {
     std::string line(indent);
     for (std::size_t column = 0; column < row.size(); ++column) {
       const std::string cell = printable(row[column]);

@@ -24,9 +24,9 @@ std::string shortened(std::string_view name);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
-using Row = std::vector<std::string>;
+using ConsoleRow = std::vector<std::string>;
 /// Lines of printable, aligned columns. `alignment` has a '<' or a '>' for each column.
-std::string table(std::string_view alignment, const std::vector<Row>& rows,
+std::string table(std::string_view alignment, const std::vector<ConsoleRow>& rows,
                   std::string_view indent = "");
 
 }  // namespace dunnock::cli

@@ -17,7 +17,7 @@ namespace dunnock::cli {
 /// Either its pictures or its sound can be read, once. Damage throws when it is reached.
 class MediaFile {
  public:
-  struct Contents {
+  struct MediaContents {
     /// A recording's cover doesn't count.
     bool pictures = false;
     bool sound = false;
@@ -27,7 +27,7 @@ class MediaFile {
 
   virtual ~MediaFile() = default;
 
-  [[nodiscard]] virtual Contents contents() const = 0;
+  [[nodiscard]] virtual MediaContents contents() const = 0;
   /// The next picture as a viewer shows it: upright, and on white where it is transparent. The
   /// first call gives one, or throws.
   virtual std::optional<VideoFrame> next_frame() = 0;

@@ -64,12 +64,12 @@ std::string tag_text(const Detection& detection) {
 
 /// The font gives each stroke as a rectangle's four corners.
 void write(Photo& photo, std::string text, int left, int top, int scale) {
-  struct Corner {
+  struct GlyphVertex {
     float x, y, z;
     std::uint32_t colour;
   };
   constexpr std::size_t kMostStrokes = 16;
-  std::vector<std::array<Corner, 4>> strokes(kMostStrokes * text.size());
+  std::vector<std::array<GlyphVertex, 4>> strokes(kMostStrokes * text.size());
   strokes.resize(stb_easy_font_print(0, 0, text.data(), nullptr, strokes.data(),
                                      static_cast<int>(strokes.size() * sizeof strokes[0])));
   const auto scaled = [&](float place) { return static_cast<int>(place) * scale; };

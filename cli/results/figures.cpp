@@ -61,7 +61,7 @@ std::string tensor_list(const std::vector<TensorInfo>& tensors) {
   return join(words, " ");
 }
 
-std::string page_title(const Arguments& arguments) {
+std::string page_title(const CommandArguments& arguments) {
   return std::filesystem::path(arguments.model).filename();
 }
 

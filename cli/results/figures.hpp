@@ -23,6 +23,6 @@ std::string layer_names(std::string_view joined);
 std::string tensor_list(const std::vector<TensorInfo>& tensors);
 
 /// What a web page calls the model.
-std::string page_title(const Arguments& arguments);
+std::string page_title(const CommandArguments& arguments);
 
 }  // namespace dunnock::cli

@@ -71,9 +71,9 @@ std::string result_json(const std::string& input, const Result& result) {
       all.back()["box"] = numbers(found.box);
     }
   }
-  for (const Class& found : result.segments) json["segments"].push_back(object(found, "share"));
+  for (const Class& found : result.mask_classes) json["segments"].push_back(object(found, "share"));
   json["outputs"] = array(result.outputs);
-  for (const Window& window : result.windows) {
+  for (const WindowResult& window : result.windows) {
     json["windows"].push_back(
         {{"start", window.start}, {"end", window.end}, {"outputs", array(window.outputs)}});
   }

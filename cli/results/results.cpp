@@ -22,13 +22,13 @@ std::string spell(double value) {
 }
 
 /// The label and the score, and then the class's number unless that stood for the label.
-Row cells(std::int64_t index, const std::string& label, const std::string& score) {
+ConsoleRow cells(std::int64_t index, const std::string& label, const std::string& score) {
   const std::string number = fmt::format("class {}", index);
-  return label.empty() ? Row{number, score} : Row{label, score, number};
+  return label.empty() ? ConsoleRow{number, score} : ConsoleRow{label, score, number};
 }
 
-Row cells(const Class& found) {
-  Row row = cells(found.index, found.label, fmt::format("{:.4f}", found.score));
+ConsoleRow cells(const Class& found) {
+  ConsoleRow row = cells(found.index, found.label, fmt::format("{:.4f}", found.score));
   if (found.row) row.push_back(fmt::format("row {}", *found.row));
   return row;
 }
@@ -54,23 +54,23 @@ std::string outputs_text(const std::vector<Summary>& outputs) {
       continue;
     }
     if (outputs.size() > 1) text += heading + '\n';
-    std::vector<Row> rows;
+    std::vector<ConsoleRow> rows;
     for (const Class& found : output.classes) rows.push_back(cells(found));
     text += table("<><<", rows);
   }
   return text;
 }
 
-std::string windows_text(const std::vector<Window>& windows) {
-  std::vector<Row> rows;
-  for (const Window& window : windows) {
+std::string windows_text(const std::vector<WindowResult>& windows) {
+  std::vector<ConsoleRow> rows;
+  for (const WindowResult& window : windows) {
     for (const Summary& output : window.outputs) {
-      Row& row = rows.emplace_back(
-          Row{fmt::format("{:.3f}", window.start), "to", fmt::format("{:.3f} s", window.end)});
+      ConsoleRow& row = rows.emplace_back(ConsoleRow{fmt::format("{:.3f}", window.start), "to",
+                                                     fmt::format("{:.3f} s", window.end)});
       if (window.outputs.size() > 1) row.push_back(output.name);
       std::vector<std::string> best;
       for (const Class& found : output.classes) {
-        const Row words = cells(found);
+        const ConsoleRow words = cells(found);
         best.push_back(words[0] + ' ' + words[1]);
       }
       row.push_back(best.empty() ? values_text(output) : join(best, "; "));
@@ -80,9 +80,9 @@ std::string windows_text(const std::vector<Window>& windows) {
 }
 
 std::string detections_text(const std::vector<Detection>& detections) {
-  std::vector<Row> rows;
+  std::vector<ConsoleRow> rows;
   for (const Detection& found : detections) {
-    Row& row =
+    ConsoleRow& row =
         rows.emplace_back(cells(found.index, found.label, fmt::format("{:.4f}", found.score)));
     row.push_back(fmt::format("left {:.0f}, top {:.0f}, right {:.0f}, bottom {:.0f}", found.box[0],
                               found.box[1], found.box[2], found.box[3]));
@@ -92,12 +92,12 @@ std::string detections_text(const std::vector<Detection>& detections) {
 
 std::string findings_text(const Result& result) {
   if (result.detections) return detections_text(*result.detections);
-  if (result.segments.empty()) {
+  if (result.mask_classes.empty()) {
     return (result.windows.size() > 1 ? windows_text(result.windows) : "") +
            outputs_text(result.outputs);
   }
-  std::vector<Row> rows;
-  for (const Class& found : result.segments) {
+  std::vector<ConsoleRow> rows;
+  for (const Class& found : result.mask_classes) {
     rows.push_back(cells(found.index, found.label, fmt::format("{:.1f}%", 100 * found.score)));
   }
   return table("<><", rows);

@@ -26,7 +26,7 @@ struct Summary {
 };
 
 /// One run on a part of a recording.
-struct Window {
+struct WindowResult {
   double start = 0;
   double end = 0;
   std::vector<Summary> outputs{};
@@ -43,10 +43,10 @@ struct Result {
   std::optional<FramePlace> frame{};
   /// For a recording, the mean over its windows.
   std::vector<Summary> outputs{};
-  std::vector<Window> windows{};
+  std::vector<WindowResult> windows{};
   std::optional<std::vector<Detection>> detections{};
   /// The classes of a segmentation, largest first.
-  std::vector<Class> segments{};
+  std::vector<Class> mask_classes{};
 };
 
 /// A float64 tensor of the real values.

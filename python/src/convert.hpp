@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
+#include "calls.hpp"
 #include "dunnock/network.hpp"
 #include "dunnock/operators.hpp"
-#include "interpreter.hpp"
 
 namespace dunnock::python {
 

@@ -7,9 +7,9 @@ using namespace dunnock::c;
 namespace {
 
 /// A model's inputs or outputs as C sees them. They point into the model's own ports.
-class Ports {
+class PortViews {
  public:
-  Ports(const std::vector<Port>& ports, const char* kind) : kind_(kind) {
+  PortViews(const std::vector<Port>& ports, const char* kind) : kind_(kind) {
     for (const Port& port : ports) {
       std::vector<const char*>& labels = labels_.emplace_back();
       for (const std::string& label : port.labels) labels.push_back(label.c_str());
@@ -62,8 +62,8 @@ void compile(const Source& source, const dunnock_options* options, const char* c
 
 struct dunnock_model {
   Model model;
-  Ports inputs{model.inputs(), "input"};
-  Ports outputs{model.outputs(), "output"};
+  PortViews inputs{model.inputs(), "input"};
+  PortViews outputs{model.outputs(), "output"};
 };
 
 const Model& dunnock::c::model_of(const dunnock_model* model) {

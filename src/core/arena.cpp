@@ -35,7 +35,7 @@ class LifetimeIndex {
 
  private:
   int steps_;
-  std::vector<std::vector<const ArenaBlock*>> tree_;  // A segment tree over the steps.
+  std::vector<std::vector<const ArenaBlock*>> tree_;  // A binary tree of ranges of steps.
   std::multimap<int, const ArenaBlock*> by_start_;
 };
 

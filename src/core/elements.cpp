@@ -15,7 +15,7 @@ struct Half {
 struct Brain {
   uint16_t bits;
 };
-struct Flag {
+struct BoolByte {
   uint8_t byte;
 };
 
@@ -35,7 +35,7 @@ void with_type(DataType type, Function function) {
     case DataType::UInt32: return function(static_cast<uint32_t*>(nullptr));
     case DataType::Int64: return function(static_cast<int64_t*>(nullptr));
     case DataType::UInt64: return function(static_cast<uint64_t*>(nullptr));
-    case DataType::Bool: return function(static_cast<Flag*>(nullptr));
+    case DataType::Bool: return function(static_cast<BoolByte*>(nullptr));
   }
 }
 
@@ -45,13 +45,13 @@ To convert(From value) {
     return convert<To>(from_float16(value.bits));
   } else if constexpr (std::is_same_v<From, Brain>) {
     return convert<To>(from_bfloat16(value.bits));
-  } else if constexpr (std::is_same_v<From, Flag>) {
+  } else if constexpr (std::is_same_v<From, BoolByte>) {
     return value.byte != 0;
   } else if constexpr (std::is_same_v<To, Half>) {
     return {to_float16(static_cast<double>(value))};
   } else if constexpr (std::is_same_v<To, Brain>) {
     return {to_bfloat16(static_cast<double>(value))};
-  } else if constexpr (std::is_same_v<To, Flag>) {
+  } else if constexpr (std::is_same_v<To, BoolByte>) {
     return {value != 0};
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     using Bounds = std::numeric_limits<To>;

@@ -85,7 +85,7 @@ void ThreadPool::wake() {
   platform::futex_wake_all(alarm_);
 }
 
-void ThreadPool::run(int64_t tasks, Call call, const void* function) {
+void ThreadPool::run(int64_t tasks, TaskCall call, const void* function) {
   if (tasks >= INT32_MAX) fail(ErrorKind::Limit, "a workload has {} tasks", tasks);
   call_ = call;
   function_ = function;
@@ -158,7 +158,7 @@ void ThreadPool::serve(int thread) {
   }
 }
 
-void Team::run(int64_t tasks, ThreadPool::Call call, const void* function) {
+void Team::run(int64_t tasks, ThreadPool::TaskCall call, const void* function) {
   if (tasks <= 0) return;
   if (!holds_pool_ && pool_ != nullptr) {
     holds_pool_ = !pool_->taken_.exchange(true, std::memory_order_acquire);

@@ -38,27 +38,27 @@ class ThreadPool {
 
  private:
   friend class Team;
-  using Call = void (*)(const void* function, int64_t task, int thread);
+  using TaskCall = void (*)(const void* function, int64_t task, int thread);
   struct Workers;
 
-  struct alignas(64) Range {
+  struct alignas(64) TaskRange {
     std::atomic<uint64_t> bounds{0};  ///< The first task in the low half, the end in the high.
   };
 
-  void run(int64_t tasks, Call call, const void* function);
+  void run(int64_t tasks, TaskCall call, const void* function);
   void work(int thread);
   void serve(int thread);
   void wake();
   void stop();
 
-  std::vector<Range> ranges_;
+  std::vector<TaskRange> ranges_;
   std::chrono::microseconds spin_;
   std::unique_ptr<Workers> workers_;
   std::atomic<bool> taken_{false};
   std::atomic<bool> failed_{false};
   std::exception_ptr failure_;
 
-  alignas(64) Call call_ = nullptr;
+  alignas(64) TaskCall call_ = nullptr;
   const void* function_ = nullptr;
   MemoryAccount* account_ = nullptr;
   std::atomic<int64_t> unfinished_{0};
@@ -88,7 +88,7 @@ class Team {
   /// A hand-off costs about half a microsecond, so make small work one task.
   template <typename Function>
   void run(int64_t tasks, const Function& function) {
-    const ThreadPool::Call call = [](const void* erased, int64_t task, int thread) {
+    const ThreadPool::TaskCall call = [](const void* erased, int64_t task, int thread) {
       (*static_cast<const Function*>(erased))(task, thread);
     };
     if (tasks == 1) {
@@ -99,7 +99,7 @@ class Team {
   }
 
  private:
-  void run(int64_t tasks, ThreadPool::Call call, const void* function);
+  void run(int64_t tasks, ThreadPool::TaskCall call, const void* function);
 
   ThreadPool* pool_ = nullptr;
   TaskWatcher* watcher_ = nullptr;

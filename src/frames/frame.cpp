@@ -35,7 +35,7 @@ Extent fit_axis(int size, int wanted, double scale, Fit fit) {
 }
 
 /// The element that each of `levels` levels of each channel becomes.
-Tensor level_table(const Port& port, const Layout& layout, const FrameOptions& options,
+Tensor level_table(const Port& port, const PictureLayout& layout, const FrameOptions& options,
                    int levels) {
   const std::optional<Scaling> scaling = choose_scaling(port, layout.channels, options);
   if (!scaling) {
@@ -87,7 +87,7 @@ auto look_up_for(size_t size) {
 
 /// Writes row `y` of the first picture in `to`.
 template <typename Level>
-void store_row(const std::vector<Level>& levels, const Tensor& table, const Layout& layout,
+void store_row(const std::vector<Level>& levels, const Tensor& table, const PictureLayout& layout,
                int64_t y, std::byte* to) {
   const size_t size = size_of(table.type());
   const int64_t stride = std::ssize(levels) / layout.channels;
@@ -113,8 +113,8 @@ void mix_deep_levels(const float* planes, int64_t count, const Mix& mix, uint16_
 }
 
 template <typename Level>
-FrameMapping fill_levels(const Frame& frame, const std::vector<Plane>& planes, const Port& port,
-                         const Layout& layout, const FrameOptions& options,
+FrameMapping fill_levels(const Frame& frame, const std::vector<PixelPlane>& planes,
+                         const Port& port, const PictureLayout& layout, const FrameOptions& options,
                          std::span<std::byte> to) {
   if (options.fit > Fit::Letterbox) {
     fail(ErrorKind::InvalidArgument, "{} isn't a way to fit", static_cast<int>(options.fit));
@@ -128,7 +128,7 @@ FrameMapping fill_levels(const Frame& frame, const std::vector<Plane>& planes, c
   const Extent down = fit_axis(frame.height, layout.height, scale, options.fit);
   std::vector<Resampler> resamplers;
   resamplers.reserve(planes.size());
-  for (const Plane& plane : planes) resamplers.emplace_back(plane, across, down);
+  for (const PixelPlane& plane : planes) resamplers.emplace_back(plane, across, down);
 
   const auto& kernels = cpu::kernels<cpu::FrameKernels>(cpu::default_isa());
   const int64_t padded = round_up(across.count, cpu::kFrameBlock);
@@ -171,14 +171,15 @@ FrameMapping fill_levels(const Frame& frame, const std::vector<Plane>& planes, c
           layout.channels_first};
 }
 
-FrameMapping fill(const Frame& frame, const std::vector<Plane>& planes, const Port& port,
-                  const Layout& layout, const FrameOptions& options, std::span<std::byte> to) {
+FrameMapping fill(const Frame& frame, const std::vector<PixelPlane>& planes, const Port& port,
+                  const PictureLayout& layout, const FrameOptions& options,
+                  std::span<std::byte> to) {
   const auto function = planes[0].depth == 1 ? fill_levels<uint8_t> : fill_levels<uint16_t>;
   return function(frame, planes, port, layout, options, to);
 }
 
 /// The layout of `tensor`, which must suit the port in all but its batch.
-Layout buffer_layout(const Port& port, const TensorView& tensor, std::optional<bool> first) {
+PictureLayout buffer_layout(const Port& port, const TensorView& tensor, std::optional<bool> first) {
   const Shape& shape = tensor.shape();
   const Shape& wanted = port.info.shape;
   bool suits = tensor.type() == port.info.type;
@@ -208,8 +209,8 @@ FrameOptions frame_options_for(Head head) {
 
 FrameInput frame_input(const Frame& frame, const Port& port, const FrameOptions& options) {
   return runtime::guarded([&] {
-    const std::vector<frames::Plane> planes = frames::planes_of(frame);
-    const frames::Layout layout =
+    const std::vector<frames::PixelPlane> planes = frames::planes_of(frame);
+    const frames::PictureLayout layout =
         frames::choose_layout(port, frame.width, frame.height, options.channels_first);
     if (byte_count(port.info.type, layout.shape) > Limits{}.tensor_bytes) {
       fail(ErrorKind::Limit, "input '{}' would be {}, which is over {} bytes", port.name,

@@ -32,7 +32,8 @@ Shape with_channels(const Port& port, std::optional<bool> channels_first) {
 
 }  // namespace
 
-Layout choose_layout(const Port& port, int width, int height, std::optional<bool> channels_first) {
+PictureLayout choose_layout(const Port& port, int width, int height,
+                            std::optional<bool> channels_first) {
   Shape shape = with_channels(port, channels_first);
   const auto holds_channels = [&](int axis) { return shape[axis] == 1 || shape[axis] == 3; };
   const auto refuse = [&] {

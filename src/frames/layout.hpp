@@ -7,7 +7,7 @@
 namespace dunnock::frames {
 
 /// How a tensor holds pictures.
-struct Layout {
+struct PictureLayout {
   Shape shape{};
   bool channels_first = false;
   int channels = 0;
@@ -16,6 +16,7 @@ struct Layout {
 };
 
 /// The layout of `port`, for a frame of this size. Throws unless the port can hold a picture.
-Layout choose_layout(const Port& port, int width, int height, std::optional<bool> channels_first);
+PictureLayout choose_layout(const Port& port, int width, int height,
+                            std::optional<bool> channels_first);
 
 }  // namespace dunnock::frames

@@ -37,7 +37,7 @@ int step_of(PixelFormat format) {
 }
 
 /// `plane` over `bytes`. Its last row needs no gap after it.
-Plane checked(Plane plane, std::span<const uint8_t> bytes, std::string_view name) {
+PixelPlane checked(PixelPlane plane, std::span<const uint8_t> bytes, std::string_view name) {
   const int64_t row = int64_t{plane.width} * plane.step * plane.depth;
   if (plane.stride == 0) plane.stride = row;
   if (plane.stride < row) {
@@ -75,7 +75,7 @@ std::array<Mix, 4> yuv_mixes(YuvEncoding encoding) {
 
 }  // namespace
 
-std::vector<Plane> planes_of(const Frame& frame) {
+std::vector<PixelPlane> planes_of(const Frame& frame) {
   if (frame.width < 1 || frame.height < 1) {
     fail(ErrorKind::InvalidArgument, "a frame needs pixels, but this one is {}x{}", frame.width,
          frame.height);
@@ -83,7 +83,7 @@ std::vector<Plane> planes_of(const Frame& frame) {
   const int step = step_of(frame.format);
   const int depth =
       frame.format == PixelFormat::Rgb16 || frame.format == PixelFormat::Grey16 ? 2 : 1;
-  const Plane first =
+  const PixelPlane first =
       checked({nullptr, frame.stride, frame.width, frame.height, step, std::min(step, 3), 1, depth},
               frame.pixels, "pixels");
   if (!is_yuv(frame.format)) {

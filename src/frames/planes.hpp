@@ -11,7 +11,7 @@
 namespace dunnock::frames {
 
 /// Rows of pixels, all of which are known to lie within the caller's bytes.
-struct Plane {
+struct PixelPlane {
   const uint8_t* data = nullptr;
   int64_t stride = 0;
   int width = 0;
@@ -26,7 +26,7 @@ struct Plane {
 };
 
 /// Between them they have up to three components. Throws if the frame contradicts itself.
-std::vector<Plane> planes_of(const Frame& frame);
+std::vector<PixelPlane> planes_of(const Frame& frame);
 
 /// A channel's level is a factor for each of the three components, and then an offset.
 using Mix = std::array<float, 4>;

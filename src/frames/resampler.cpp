@@ -54,7 +54,7 @@ Resampler::Filter Resampler::filter(const Extent& extent, int subsampling, int s
   return filter;
 }
 
-Resampler::Resampler(const Plane& plane, const Extent& across, const Extent& down)
+Resampler::Resampler(const PixelPlane& plane, const Extent& across, const Extent& down)
     : plane_(plane),
       across_(filter(across, plane.subsampling, plane.width)),
       down_(filter(down, plane.subsampling, plane.height)),

@@ -20,7 +20,7 @@ struct Extent {
 /// pixel counts and fine patterns don't alias.
 class Resampler {
  public:
-  Resampler(const Plane& plane, const Extent& across, const Extent& down);
+  Resampler(const PixelPlane& plane, const Extent& across, const Extent& down);
 
   /// Writes a row of floats for each component, each rounded up to whole blocks. Returns their end.
   float* row(const cpu::FrameKernels& kernels, int index, float* to);
@@ -33,7 +33,7 @@ class Resampler {
   };
   static Filter filter(const Extent& extent, int subsampling, int size);
 
-  Plane plane_;
+  PixelPlane plane_;
   Filter across_;
   Filter down_;
   /// The columns that the filter reads, and their sums over the rows.

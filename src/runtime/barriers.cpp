@@ -49,7 +49,7 @@ void reverse_items(std::span<std::byte> items, int64_t count) {
 
 }  // namespace
 
-void Executor::run_barrier(int index, BarrierState& state, Run& run) {
+void Executor::run_barrier(int index, BarrierState& state, RunContext& run) {
   const ir::Node& node = graph_.nodes[index];
   run.watcher.check();
   try {
@@ -83,7 +83,7 @@ void Executor::run_barrier(int index, BarrierState& state, Run& run) {
   }
 }
 
-void Executor::run_if(const ir::Node& node, BarrierState& state, Run& run) {
+void Executor::run_if(const ir::Node& node, BarrierState& state, RunContext& run) {
   const size_t taken = holds(slot(node.inputs[0])) ? 0 : 1;
   Executor& branch = *state.bodies[taken];
   for (size_t i = 1; i < node.inputs.size(); ++i) {
@@ -112,7 +112,8 @@ int64_t Executor::most_trips(const ir::Node& node, const op::Loop& loop) {
   return most;
 }
 
-void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState& state, Run& run) {
+void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState& state,
+                        RunContext& run) {
   Executor& executor = *state.bodies[0];
   const ir::Graph& body = node.bodies[0];
   const size_t carried = loop.carried;
@@ -177,7 +178,7 @@ void Executor::run_loop(const ir::Node& node, const op::Loop& loop, BarrierState
   }
 }
 
-void Executor::evaluate(int index, BarrierState& state, const Run& run) {
+void Executor::evaluate(int index, BarrierState& state, const RunContext& run) {
   const ir::Node& node = graph_.nodes[index];
   std::vector<TensorInfo> infos(node.inputs.size());
   std::vector<Input> inputs;

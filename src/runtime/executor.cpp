@@ -69,7 +69,7 @@ Executor::Executor(const Program& program, int first_node)
   }
 }
 
-void Executor::run(Run& run, Destinations* destinations) {
+void Executor::run(RunContext& run, Destinations* destinations) {
   const bool is_subgraph = node_numbers_.front() > 0;
   if (!is_subgraph) run.number = runs_++;
   for (size_t index = 0; index < segments_.size(); ++index) {
@@ -94,7 +94,7 @@ bool Executor::holds_for(const Plan& plan, const Segment& segment) {
   return true;
 }
 
-Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const Run& run) {
+Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const RunContext& run) {
   const auto found =
       std::ranges::find_if(plans, [&](const Plan& plan) { return holds_for(plan, segment); });
   if (found != plans.end()) {
@@ -106,7 +106,8 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
   return plans.front();
 }
 
-void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations) {
+void Executor::run_plan(const Segment& segment, Plan& plan, RunContext& run,
+                        Destinations* destinations) {
   charge_operations(plan.operations);
   arena_.reserve(plan.arena_bytes);
   auto base = plan.bases.begin();
@@ -143,7 +144,7 @@ void Executor::run_plan(const Segment& segment, Plan& plan, Run& run, Destinatio
   }
 }
 
-void Executor::run_step(const Plan& plan, const Plan::Step& step, Run& run,
+void Executor::run_step(const Plan& plan, const Plan::Step& step, RunContext& run,
                         std::vector<TimedPart>* parts) {
   const Workload& workload = step.node->workload;
   void* const* inputs = &plan.pointers[step.first_pointer];
@@ -155,7 +156,7 @@ void Executor::run_step(const Plan& plan, const Plan::Step& step, Run& run,
   }
 }
 
-void Executor::observe_step(Plan& plan, const Plan::Step& step, Run& run) {
+void Executor::observe_step(Plan& plan, const Plan::Step& step, RunContext& run) {
   std::vector<TimedPart> parts;
   const Clock::time_point start = Clock::now();
   run_step(plan, step, run, &parts);
@@ -206,7 +207,8 @@ void Executor::observe_step(Plan& plan, const Plan::Step& step, Run& run) {
   }
 }
 
-void Executor::notify(WorkloadEvent event, std::span<const int> nodes, const Run& run) const {
+void Executor::notify(WorkloadEvent event, std::span<const int> nodes,
+                      const RunContext& run) const {
   std::vector<int> numbers(nodes.size());
   std::ranges::transform(nodes, numbers.begin(), [&](int node) { return node_numbers_[node]; });
   event.nodes = numbers;

@@ -39,7 +39,7 @@ struct StoredVariable {
 };
 
 /// What all the graphs of one run share.
-struct Run {
+struct RunContext {
   Team& team;
   Watcher& watcher;
 
@@ -72,7 +72,7 @@ class Executor {
 
   /// The memory must stay as it is until the outputs have been read.
   void set_input(size_t index, const Slot& value) { slot(graph_.inputs[index]) = value; }
-  void run(Run& run, Destinations* destinations = nullptr);
+  void run(RunContext& run, Destinations* destinations = nullptr);
   /// Valid until the next run. It may be in a destination, an input, or the executor's own memory.
   [[nodiscard]] const Slot& output(size_t index) const {
     return slots_[ir::index_of(graph_.outputs[index])];
@@ -99,19 +99,20 @@ class Executor {
   TensorView view(Value value) { return view_of(type(value), slot(value).shape, slot(value).data); }
 
   bool holds_for(const Plan& plan, const Segment& segment);
-  Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const Run& run);
-  void run_plan(const Segment& segment, Plan& plan, Run& run, Destinations* destinations);
-  void run_step(const Plan& plan, const Plan::Step& step, Run& run, std::vector<TimedPart>* parts);
-  void observe_step(Plan& plan, const Plan::Step& step, Run& run);
+  Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const RunContext& run);
+  void run_plan(const Segment& segment, Plan& plan, RunContext& run, Destinations* destinations);
+  void run_step(const Plan& plan, const Plan::Step& step, RunContext& run,
+                std::vector<TimedPart>* parts);
+  void observe_step(Plan& plan, const Plan::Step& step, RunContext& run);
   /// Tells the observer of an event that covers these of the graph's nodes.
-  void notify(WorkloadEvent event, std::span<const int> nodes, const Run& run) const;
+  void notify(WorkloadEvent event, std::span<const int> nodes, const RunContext& run) const;
 
   // In barriers.cpp
-  void run_barrier(int index, BarrierState& state, Run& run);
-  void run_if(const ir::Node& node, BarrierState& state, Run& run);
-  void run_loop(const ir::Node& node, const op::Loop& loop, BarrierState& state, Run& run);
+  void run_barrier(int index, BarrierState& state, RunContext& run);
+  void run_if(const ir::Node& node, BarrierState& state, RunContext& run);
+  void run_loop(const ir::Node& node, const op::Loop& loop, BarrierState& state, RunContext& run);
   int64_t most_trips(const ir::Node& node, const op::Loop& loop);
-  void evaluate(int index, BarrierState& state, const Run& run);
+  void evaluate(int index, BarrierState& state, const RunContext& run);
 
   const Program& program_;
   const ir::Graph& graph_;

@@ -44,7 +44,7 @@ struct Plan {
     int graph_output = -1;
   };
 
-  struct Block {
+  struct Allocation {
     /// Value::None for a kernel's scratch.
     Value value = Value::None;
     ArenaBlock extent;
@@ -57,7 +57,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Export> exports;
   /// What lies in the arena, in the order of first use.
-  std::vector<Block> blocks;
+  std::vector<Allocation> blocks;
   /// memory_of this plan, once a run of it has been observed.
   std::optional<std::vector<MemoryBlock>> memory;
   int64_t arena_bytes = 0;

@@ -200,7 +200,8 @@ void SessionState::execute(std::span<const Input> inputs, Destinations& destinat
   const OperationMeter meter(model_->limits.operations);
   Team team(pool, of_tasks);
   for (StoredVariable& variable : variables_) variable.is_written = false;
-  Run run{team, watcher, pool.threads(), model_->limits, module_.variables, variables_, observer};
+  RunContext run{team,       watcher, pool.threads(), model_->limits, module_.variables,
+                 variables_, observer};
   executor_.run(run, &destinations);
 
   for (size_t index = 0; index < module_.outputs.size(); ++index) {
@@ -262,13 +263,13 @@ Tensors SessionState::state() const {
 }
 
 void SessionState::restore(const Tensors& state) {
-  struct Part {
+  struct StatePart {
     const std::string& name;
     const TensorInfo& info;
     StoredTensor& stored;
     const Tensor* given = nullptr;
   };
-  std::vector<Part> parts;
+  std::vector<StatePart> parts;
   for (size_t index = 0; index < variables_.size(); ++index) {
     parts.push_back({module_.variables[index].name, module_.variables[index].info,
                      variables_[index].committed});
@@ -278,15 +279,16 @@ void SessionState::restore(const Tensors& state) {
   }
   // All are checked before any is set. Parts that share a name take its tensors in order.
   for (const NamedTensor& named : state) {
-    const auto part = std::ranges::find_if(
-        parts, [&](const Part& each) { return each.name == named.name && each.given == nullptr; });
+    const auto part = std::ranges::find_if(parts, [&](const StatePart& each) {
+      return each.name == named.name && each.given == nullptr;
+    });
     if (part == parts.end()) {
       fail(ErrorKind::InvalidInput, "the session has no state \"{}\"", named.name);
     }
     require_values("state", named.name, part->info, named.tensor);
     part->given = &named.tensor;
   }
-  for (const Part& part : parts) {
+  for (const StatePart& part : parts) {
     if (part.given != nullptr) part.stored.assign(part.info.type, slot_of(*part.given));
   }
 }

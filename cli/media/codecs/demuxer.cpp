@@ -5,27 +5,25 @@
 namespace dunnock::cli {
 namespace {
 
-using Kind = Format::Kind;
-
 /// FFmpeg's others include playlists and scripts, which name further files. tools/build-codecs
 /// has this list too.
-constexpr Format kFormats[] = {
-    {"jpeg_pipe", "JPEG", Kind::Photo},
-    {"png_pipe", "PNG", Kind::Photo},
-    {"bmp_pipe", "BMP", Kind::Photo},
-    {"webp_pipe", "WebP", Kind::Photo},
-    {"tiff_pipe", "TIFF", Kind::Photo},
-    {"ppm_pipe", "PPM", Kind::Photo},
-    {"pgm_pipe", "PGM", Kind::Photo},
-    {"pbm_pipe", "PBM", Kind::Photo},
-    {"pam_pipe", "PAM", Kind::Photo},
-    {"wav", "WAV", Kind::Recording},
-    {"w64", "Wave64", Kind::Recording},
-    {"aiff", "AIFF", Kind::Recording},
-    {"au", "AU", Kind::Recording},
+constexpr ContainerFormat kFormats[] = {
+    {"jpeg_pipe", "JPEG", ContainerKind::Photo},
+    {"png_pipe", "PNG", ContainerKind::Photo},
+    {"bmp_pipe", "BMP", ContainerKind::Photo},
+    {"webp_pipe", "WebP", ContainerKind::Photo},
+    {"tiff_pipe", "TIFF", ContainerKind::Photo},
+    {"ppm_pipe", "PPM", ContainerKind::Photo},
+    {"pgm_pipe", "PGM", ContainerKind::Photo},
+    {"pbm_pipe", "PBM", ContainerKind::Photo},
+    {"pam_pipe", "PAM", ContainerKind::Photo},
+    {"wav", "WAV", ContainerKind::Recording},
+    {"w64", "Wave64", ContainerKind::Recording},
+    {"aiff", "AIFF", ContainerKind::Recording},
+    {"au", "AU", ContainerKind::Recording},
     {"caf", "CAF"},
-    {"flac", "FLAC", Kind::Recording},
-    {"mp3", "MP3", Kind::Recording},
+    {"flac", "FLAC", ContainerKind::Recording},
+    {"mp3", "MP3", ContainerKind::Recording},
     {"aac", "AAC"},
     {"ogg", "Ogg"},
     {"gif", "GIF"},
@@ -59,7 +57,7 @@ Demuxer::Demuxer(OpenFile file, const char* name)
     score = av_probe_input_buffer2(bytes_.get(), &input_, "", nullptr, 0, 0);
   }
   if (input_ == nullptr || score < kLeastScore) return;
-  for (const Format& format : kFormats) {
+  for (const ContainerFormat& format : kFormats) {
     if (format.demuxer == input_->name) format_ = &format;
   }
   if (format_ == nullptr && score > AVPROBE_SCORE_RETRY) {
@@ -78,7 +76,7 @@ void Demuxer::open() {
   if (opened < 0) refuse_unread(format_->name, opened);
   container_.reset(container);
   require_whole(file_, *container, format_->name);
-  if (format_->kind == Kind::Photo) return;
+  if (format_->kind == ContainerKind::Photo) return;
 
   // Errors up to here were in tags, or else fatal.
   container->opaque = &damage_;

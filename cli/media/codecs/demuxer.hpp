@@ -5,17 +5,17 @@
 
 namespace dunnock::cli {
 
-/// A container that is read.
-struct Format {
-  enum class Kind {
-    Photo,      ///< The whole file is one packet.
-    Recording,  ///< Any length that its header declares is that of its samples.
-    Other,
-  };
+enum class ContainerKind {
+  Photo,      ///< The whole file is one packet.
+  Recording,  ///< Any length that its header declares is that of its samples.
+  Other,
+};
 
+/// A container that is read.
+struct ContainerFormat {
   std::string_view demuxer{};
   std::string_view name{};
-  Kind kind = Kind::Other;
+  ContainerKind kind = ContainerKind::Other;
 };
 
 /// FFmpeg's view of one file, with no way to any other file or to the network.
@@ -27,7 +27,7 @@ class Demuxer {
   Demuxer& operator=(const Demuxer&) = delete;
 
   /// Null if the file wasn't recognised, in which case there is no more to call.
-  [[nodiscard]] const Format* format() const { return format_; }
+  [[nodiscard]] const ContainerFormat* format() const { return format_; }
 
   /// Reads the header, and finds the streams.
   void open();
@@ -42,7 +42,7 @@ class Demuxer {
 
   OpenFile file_;
   std::int64_t position_ = 0;
-  const Format* format_ = nullptr;
+  const ContainerFormat* format_ = nullptr;
   const AVInputFormat* input_ = nullptr;
   /// The first error that the container logged after its header.
   std::string damage_;

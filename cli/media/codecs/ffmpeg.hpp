@@ -20,7 +20,7 @@ extern "C" {
 
 namespace dunnock::cli {
 
-struct Free {
+struct FfmpegDeleter {
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
@@ -37,7 +37,7 @@ struct Free {
 };
 
 template <typename Object>
-using Owned = std::unique_ptr<Object, Free>;
+using Owned = std::unique_ptr<Object, FfmpegDeleter>;
 
 template <typename Object>
 Owned<Object> own(Object* allocated) {

@@ -42,13 +42,13 @@ Orientation orientation_of(const AVFrame& picture, [[maybe_unused]] const AVStre
                            : Orientation{};
 }
 
-class Reader final : public MediaFile {
+class MediaReader final : public MediaFile {
  public:
-  Reader(OpenFile file, std::unique_ptr<Demuxer> demuxer) : demuxer_(std::move(demuxer)) {
-    const Format& format = *demuxer_->format();
+  MediaReader(OpenFile file, std::unique_ptr<Demuxer> demuxer) : demuxer_(std::move(demuxer)) {
+    const ContainerFormat& format = *demuxer_->format();
     if (format.demuxer.starts_with("mov")) photo_ = decode_heif(file);
     if (!photo_) demuxer_->open();
-    if (format.kind == Format::Kind::Photo) {
+    if (format.kind == ContainerKind::Photo) {
       photo_ = decode_photo(file, *demuxer_->container().streams[0], format.name);
     }
     contents_.pictures = photo_.has_value();
@@ -65,7 +65,7 @@ class Reader final : public MediaFile {
     contents_.frame_rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : kDefaultFrameRate;
   }
 
-  [[nodiscard]] Contents contents() const override { return contents_; }
+  [[nodiscard]] MediaContents contents() const override { return contents_; }
 
   std::optional<VideoFrame> next_frame() override {
     if (photo_) return VideoFrame{*std::exchange(photo_, std::nullopt)};
@@ -104,7 +104,7 @@ class Reader final : public MediaFile {
   }
 
   std::unique_ptr<Demuxer> demuxer_;
-  Contents contents_;
+  MediaContents contents_;
   /// A file that is one photo is decoded at once, and has neither stream.
   std::optional<Photo> photo_;
   AVStream* pictures_ = nullptr;
@@ -122,7 +122,7 @@ std::unique_ptr<MediaFile> open_media(int descriptor, std::int64_t size, const c
   const OpenFile file{descriptor, size};
   auto demuxer = std::make_unique<Demuxer>(file, name);
   if (demuxer->format() == nullptr) return nullptr;
-  return std::make_unique<Reader>(file, std::move(demuxer));
+  return std::make_unique<MediaReader>(file, std::move(demuxer));
 }
 
 }  // namespace dunnock::cli

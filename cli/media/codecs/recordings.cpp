@@ -45,7 +45,7 @@ void append(Sound& sound, SwrContext* resampler, const AVFrame* frame) {
 
 /// The samples in each channel that the header promises, or 0.
 std::int64_t declared_length(const Demuxer& demuxer, const AVStream& stream, int rate) {
-  if (demuxer.format()->kind != Format::Kind::Recording || stream.duration == AV_NOPTS_VALUE ||
+  if (demuxer.format()->kind != ContainerKind::Recording || stream.duration == AV_NOPTS_VALUE ||
       demuxer.container().duration_estimation_method != AVFMT_DURATION_FROM_STREAM) {
     return 0;
   }

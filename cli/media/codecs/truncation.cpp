@@ -19,9 +19,9 @@ std::int64_t end_of_last_ogg_page(const OpenFile& file) {
   const std::string tail = file.read(start, kLargestPage);
   const std::size_t page = tail.rfind(std::string_view("OggS\0", 5));
   if (page == std::string::npos) return 0;
-  const std::size_t segments = number_at(tail, page + kHeader - 1, 1, false);
-  std::size_t end = page + kHeader + segments;
-  for (std::size_t at = 0; at < segments; ++at)
+  const std::size_t lacing_values = number_at(tail, page + kHeader - 1, 1, false);
+  std::size_t end = page + kHeader + lacing_values;
+  for (std::size_t at = 0; at < lacing_values; ++at)
     end += number_at(tail, page + kHeader + at, 1, false);
   return start + static_cast<std::int64_t>(end);
 }

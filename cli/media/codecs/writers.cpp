@@ -68,19 +68,19 @@ std::string encode_photo(AVCodecID id, AVFrame& picture) {
 }
 
 /// The codec is the container's default: H.264 if FFmpeg has x264, and otherwise MPEG-4.
-class Video final : public VideoWriter {
+class VideoEncoder final : public VideoWriter {
  public:
-  Video(const std::filesystem::path& path, double frame_rate)
+  VideoEncoder(const std::filesystem::path& path, double frame_rate)
       : file_(path), frame_rate_(frame_rate) {
     const auto write = [](void* self, auto* data, int size) {
-      return static_cast<Video*>(self)->guarded([&](AtomicFile& file) {
+      return static_cast<VideoEncoder*>(self)->guarded([&](AtomicFile& file) {
         file.write(std::as_bytes(std::span(data, size)));
         return size;
       });
     };
     const auto seek = [](void* self, std::int64_t offset, int whence) -> std::int64_t {
       if (whence != SEEK_SET) return AVERROR(ENOSYS);
-      return static_cast<Video*>(self)->guarded([&](AtomicFile& file) {
+      return static_cast<VideoEncoder*>(self)->guarded([&](AtomicFile& file) {
         file.seek(offset);
         return offset;
       });
@@ -207,7 +207,7 @@ std::string encode_indexed_png(int width, int height, const std::vector<std::uin
 
 std::unique_ptr<VideoWriter> create_video(const std::filesystem::path& path, double frame_rate) {
   capture_log();
-  return std::make_unique<Video>(path, frame_rate);
+  return std::make_unique<VideoEncoder>(path, frame_rate);
 }
 
 }  // namespace dunnock::cli

@@ -6,10 +6,10 @@
 namespace dunnock::cli {
 
 /// Works out what a model's outputs mean: classes, detections or a segmentation.
-class Interpreter {
+class OutputDecoder {
  public:
   /// Reads the file of labels. Both arguments must outlive it.
-  Interpreter(const Model& model, const Arguments& arguments);
+  OutputDecoder(const Model& model, const CommandArguments& arguments);
 
   /// `reals` are the outputs as float64. Those that are `hidden` are left out. An only output is
   /// taken for scores if `likely_scores`, and scores get `top` classes unless --top says otherwise.
@@ -17,7 +17,8 @@ class Interpreter {
                                                const std::vector<bool>& hidden, bool likely_scores,
                                                int top) const;
 
-  /// Adds the detections or segments in a photo to `result`, and returns a segmentation's mask.
+  /// Adds the detections or a mask's classes in a photo to `result`, and returns a segmentation's
+  /// mask.
   std::vector<std::uint8_t> locate(const std::vector<Tensor>& reals, const PhotoInput& input,
                                    Result& result) const;
 
@@ -26,7 +27,7 @@ class Interpreter {
 
  private:
   const Model& model_;
-  const Arguments& arguments_;
+  const CommandArguments& arguments_;
   DecodeOptions options_;
   bool detects_;
 };

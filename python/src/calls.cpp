@@ -1,4 +1,4 @@
-#include "interpreter.hpp"
+#include "calls.hpp"
 
 #include <unistd.h>
 

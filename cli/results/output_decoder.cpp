@@ -1,4 +1,4 @@
-#include "results/interpreter.hpp"
+#include "results/output_decoder.hpp"
 
 #include <algorithm>
 
@@ -33,7 +33,7 @@ std::string shapes_of(const std::vector<Summary>& outputs) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Model& model, const Arguments& arguments)
+OutputDecoder::OutputDecoder(const Model& model, const CommandArguments& arguments)
     : model_(model),
       arguments_(arguments),
       options_{.labels = labels_in(arguments.labels),
@@ -43,9 +43,9 @@ Interpreter::Interpreter(const Model& model, const Arguments& arguments)
                .overlap = arguments.overlap.value_or(DecodeOptions().overlap)},
       detects_(options_.head != Head::None || decoding::gives_detections(model)) {}
 
-std::vector<Summary> Interpreter::summarize(const std::vector<Tensor>& reals,
-                                            const std::vector<bool>& hidden, bool likely_scores,
-                                            int top) const {
+std::vector<Summary> OutputDecoder::summarize(const std::vector<Tensor>& reals,
+                                              const std::vector<bool>& hidden, bool likely_scores,
+                                              int top) const {
   const bool alone = std::count(hidden.begin(), hidden.end(), false) == 1;
   std::vector<Summary> summaries;
   for (std::size_t index = 0; index < reals.size(); ++index) {
@@ -61,8 +61,8 @@ std::vector<Summary> Interpreter::summarize(const std::vector<Tensor>& reals,
   return summaries;
 }
 
-std::vector<std::uint8_t> Interpreter::locate(const std::vector<Tensor>& reals,
-                                              const PhotoInput& input, Result& result) const {
+std::vector<std::uint8_t> OutputDecoder::locate(const std::vector<Tensor>& reals,
+                                                const PhotoInput& input, Result& result) const {
   std::vector<NamedTensor> named;
   for (const Port& port : model_.outputs()) named.push_back({port.name, reals[named.size()]});
   const Tensors outputs(std::move(named));
@@ -74,30 +74,30 @@ std::vector<std::uint8_t> Interpreter::locate(const std::vector<Tensor>& reals,
   Segmentation found =
       decoding::find_segmentation(model_.outputs(), outputs, input.mapping, options_, asked)
           .value_or(Segmentation());
-  result.segments = std::move(found.classes);
+  result.mask_classes = std::move(found.classes);
   return std::move(found.mask);
 }
 
-void Interpreter::require_flags_used(const Result& result) const {
-  const bool segmented = !result.segments.empty();
+void OutputDecoder::require_flags_used(const Result& result) const {
+  const bool has_mask = !result.mask_classes.empty();
   const bool labelled = std::ranges::any_of(result.outputs, [](const Summary& output) {
     return !output.classes.empty() && !output.classes[0].label.empty();
   });
   if (options_.head != Head::None && !result.detections) {
     fail(ErrorKind::InvalidInput, "--head can't be used with a recording");
   }
-  if (!options_.labels.empty() && !labelled && !result.detections && !segmented) {
+  if (!options_.labels.empty() && !labelled && !result.detections && !has_mask) {
     fail(ErrorKind::InvalidInput,
          "{}: it has {} labels, but no output has that many classes. Each class needs a line, a "
          "background class too, with no title or spare line; and a YOLO model needs --head. {}",
          arguments_.labels, options_.labels.size(), shapes_of(result.outputs));
   }
-  if (!arguments_.mask.empty() && !segmented) {
+  if (!arguments_.mask.empty() && !has_mask) {
     fail(ErrorKind::InvalidInput,
          "--mask needs a photo, and an output with classes for its rows and columns. {}",
          shapes_of(result.outputs));
   }
-  if ((!arguments_.draw.empty() || arguments_.threshold) && !result.detections && !segmented) {
+  if ((!arguments_.draw.empty() || arguments_.threshold) && !result.detections && !has_mask) {
     fail(ErrorKind::InvalidInput,
          "--draw and --threshold need a photo, and a segmentation or detections: from SSD's "
          "post-processing operator, or from a YOLO head that --head names. {}",

@@ -1,4 +1,4 @@
-#include "interpreter.hpp"
+#include "subgraph.hpp"
 
 #include <algorithm>
 #include <limits>
