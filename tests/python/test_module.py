@@ -5,6 +5,7 @@ import copy
 import inspect
 import logging
 import pickle
+import re
 from pathlib import Path
 
 import cli_models
@@ -250,6 +251,15 @@ def test_the_package_finds_its_parts():
     assert {"opencl", "cpu", "ref"} <= {each.name for each in dunnock.backends() if each.available}
     assert Path(dunnock.delegate_path()).is_file()
     assert dunnock.__version__ in run_python("-m", "dunnock", "--version").stdout
+
+
+def test_every_listed_option_is_a_keyword():
+    header = (DEMO.parent / "include/dunnock/options.hpp").read_text()
+    listed = re.findall(r"^  (FLAG|NUMBER|TEXT)\((\w+),", header, re.M)
+    assert ("FLAG", "fp16") in listed
+    for kind, name in listed:
+        wanted = {"FLAG": bool, "NUMBER": int, "TEXT": str}[kind]
+        assert wanted in dunnock.Options.__annotations__[name].__args__
 
 
 def test_the_stub_matches_the_extension():
