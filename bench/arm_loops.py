@@ -7,20 +7,23 @@ import re
 import subprocess
 from pathlib import Path
 
-OBJECTS = (
-    Path(__file__).resolve().parent.parent / "build/aarch64/src/backends/cpu/kernels/CMakeFiles"
-)
+ROOT = Path(__file__).resolve().parent.parent
+LIST = ROOT / "src/backends/cpu/kernels/dot/matrix_kernels.cpp"
+OBJECTS = ROOT / "build/aarch64/src/backends/cpu/kernels/CMakeFiles"
 CORES = ["cortex-a55", "cortex-a57"]
 FEATURES = "+dotprod,+fullfp16,+i8mm"
-# The name, the instruction set, the source, the arithmetic, its instruction, and that one's products.
-KERNELS = [
-    ("float32", "Neon", "matrix_float", "FloatMath", "fmla", 4),
-    ("8-bit, widened", "Neon", "dot/matrix_integer", "ShortMath", "smlal", 4),
-    ("8-bit, dot product", "NeonDot", "dot/matrix_integer", "ByteMath", "sdot", 16),
-    ("8-bit, i8mm", "NeonI8mm", "dot/matrix_integer", "ByteMath", "smmla", 32),
-    ("float16", "NeonDot", "dot/matrix_half", "HalfMath", "fmla", 8),
-]
+# The multiply-adds in each instruction that does some.
+PRODUCTS = {r"fmla\t\w+\.4s": 4, r"fmla\t\w+\.8h": 8, "smlal": 4, "sdot": 16, "smmla": 32}
 TILES = [(8, 2), (6, 3)]
+
+
+def kernels() -> list[tuple[str, str, str]]:
+    """The target, the arithmetic and the name of each Arm row of the list."""
+    return re.findall(r'row<&k(Neon\w*), *(\w+),[^>]*>\("(\w+)"', LIST.read_text())
+
+
+def products(instruction: str) -> int:
+    return sum(count for form, count in PRODUCTS.items() if re.match(form, instruction))
 
 
 def instructions(listing: str, function: str) -> list[tuple[int, str]]:
@@ -31,7 +34,7 @@ def instructions(listing: str, function: str) -> list[tuple[int, str]]:
     return [(int(a, 16), text) for a, text in re.findall(r"^ *(\w+):\t(.*)$", body, re.MULTILINE)]
 
 
-def inner_loop(code: list[tuple[int, str]], opcode: str) -> list[str]:
+def inner_loop(code: list[tuple[int, str]]) -> list[str]:
     """Of the loops that hold no other branch, the one with the most arithmetic, less its branch."""
     loops = []
     for end, text in code:
@@ -39,7 +42,7 @@ def inner_loop(code: list[tuple[int, str]], opcode: str) -> list[str]:
             loop = [each for address, each in code if int(branch[1], 16) <= address < end]
             if not any(re.match(r"(b|b\.\w+|[ct]bn?z|ret)\b", each) for each in loop):
                 loops.append(loop)
-    return max(loops, key=lambda loop: sum(each.startswith(opcode) for each in loop))
+    return max(loops, key=lambda loop: sum(map(products, loop)))
 
 
 def cycles(loop: list[str], core: str) -> float | None:
@@ -55,16 +58,16 @@ def cycles(loop: list[str], core: str) -> float | None:
 def main() -> None:
     print(f"| Kernel | Tile | Instructions | Arithmetic | Spills | {' | '.join(CORES)} |")
     print("|---|---|" + "--:|" * (3 + len(CORES)))
-    for name, isa, source, math, opcode, products in KERNELS:
-        path = OBJECTS / f"dunnock_kernels_{isa}.dir/{source}.cpp.o"
+    for target, math, name in kernels():
+        path = OBJECTS / f"dunnock_kernels_{target}.dir/Unity/unity_dot_cxx.cxx.o"
         command = ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", str(path)]
         listing = subprocess.check_output(command, text=True)
         for rows, vectors in TILES:
-            loop = inner_loop(instructions(listing, f"{math}, {rows}, {vectors}, 1>::run"), opcode)
-            arithmetic = sum(each.startswith(opcode) for each in loop)
+            loop = inner_loop(instructions(listing, f"{math}, {rows}, {vectors}, 1>::run"))
+            arithmetic = sum(products(each) > 0 for each in loop)
             spills = sum("[sp" in each for each in loop)
             trips = [cycles(loop, core) for core in CORES]
-            rates = [f"{arithmetic * products / trip:.1f}" if trip else "-" for trip in trips]
+            rates = [f"{sum(map(products, loop)) / trip:.1f}" if trip else "-" for trip in trips]
             cells = [name, f"{rows} x {4 * vectors}", len(loop), arithmetic, spills, *rates]
             print(f"| {' | '.join(map(str, cells))} |")
 

@@ -56,6 +56,9 @@ endforeach()
 target_sources(starve PRIVATE runtime/allocations.cpp)
 target_compile_definitions(test_concurrency PRIVATE DUNNOCK_SOURCE="${PROJECT_SOURCE_DIR}")
 
+add_executable(bench_kernels ${PROJECT_SOURCE_DIR}/bench/kernels.cpp)
+target_link_libraries(bench_kernels PRIVATE dunnock_internals dunnock_without_formats)
+
 # bin/fuzz_NAME. Without libFuzzer, it only runs the files that it is given.
 function(dunnock_fuzzer name)
   add_executable(fuzz_${name} fuzz/${name}.cpp)

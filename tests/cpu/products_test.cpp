@@ -1,9 +1,10 @@
 // The extremes that random operands don't reach, for every instruction set.
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "backends/cpu/isa.hpp"
-#include "backends/cpu/kernels/matrix.hpp"
+#include "backends/cpu/matrix_choice.hpp"
 #include "dunnock/builder.hpp"
 #include "support/tensors.hpp"
 
@@ -41,8 +42,8 @@ Network product(const Operator& op, const Tensor& input, const Tensor& weights, 
 }
 
 bool has_byte_products() {
-  return cpu::dot_kernels<cpu::IntegerMatrixKernels>(cpu::supported_isas().back()).bytes.multiply !=
-         nullptr;
+  return std::ranges::count(cpu::matrix_kernels(cpu::supported_isas().back()),
+                            cpu::WeightFormat::Int8, &cpu::MatrixKernel::weights) > 0;
 }
 
 TEST(Products, PairsOfByteProductsNeverSaturate) {

@@ -360,7 +360,11 @@ TEST_F(Compiled, RefusesGraphsThatNoImporterWouldMake) {
 }
 
 TEST_F(Compiled, ChecksTheIndicesInPackedWeights) {
-  const cpu::MatrixKernel kernel{.form = cpu::Form::Byte, .step = 4, .lanes = 8, .rows = {0, 4}};
+  const cpu::MatrixKernel kernel{.activations = cpu::ActivationFormat::UInt8,
+                                 .weights = cpu::WeightFormat::Int8,
+                                 .interleaving = {4, 4},
+                                 .lanes = 8,
+                                 .rows = {0, 4}};
   const auto error = [&](const std::vector<int32_t>& starts, const std::vector<int32_t>& word) {
     PackedWeights packed;
     for (const auto& part : {starts, word, std::vector<int32_t>(8)}) {

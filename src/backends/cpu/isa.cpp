@@ -1,73 +1,57 @@
 #include "backends/cpu/isa.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <string>
 
+#include "backends/cpu/matrix_choice.hpp"
 #include "core/errors.hpp"
-
-#if defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
 
 namespace dunnock::cpu {
 namespace {
 
-#if defined(__x86_64__)
-constexpr std::array<std::string_view, 5> kNames{"portable", "sse4", "avx2", "avx512",
-                                                 "avx512vnni"};
-
-Isa best_isa() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi2")) {
-    return __builtin_cpu_supports("sse4.2") ? Isa::Sse4 : Isa::Portable;
-  }
-  if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
-      !__builtin_cpu_supports("avx512vl")) {
-    return Isa::Avx2;
-  }
-  return __builtin_cpu_supports("avx512vnni") ? Isa::Avx512Vnni : Isa::Avx512;
+const IsaTarget& preferred_target(Isa isa) {
+  // The first needs nothing.
+  return **std::find_if(targets::kAll.rbegin(), targets::kAll.rend(),
+                        [&](const IsaTarget* target) { return isa.has(target->needs); });
 }
-#else
-constexpr std::array<std::string_view, 3> kNames{"neon", "neondot", "neoni8mm"};
 
-Isa best_isa() {
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) return Isa::Neon;
-  return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0 ? Isa::NeonI8mm : Isa::NeonDot;
+/// What of `isa` the target can use.
+Isa capped(Isa isa, const IsaTarget& target) {
+  return isa.within(target.needs.with(target.extras));
 }
-#endif
+
+const IsaTarget& target_named(std::string_view name) {
+  const auto* found = std::ranges::find(targets::kAll, name, &IsaTarget::name);
+  if (found != targets::kAll.end()) return **found;
+  std::string names;
+  for (const IsaTarget* target : targets::kAll) names += text(" {}", target->name);
+  fail(ErrorKind::InvalidArgument, "DUNNOCK_ISA is \"{}\", but must be one of:{}", name, names);
+}
 
 }  // namespace
 
-std::string_view to_string(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
+std::string_view to_string(Isa isa) { return preferred_target(isa).name; }
 
 std::vector<Isa> supported_isas() {
+  const Isa features = processor_features();
   std::vector<Isa> isas;
-  for (int isa = 0; isa <= static_cast<int>(best_isa()); ++isa) {
-    isas.push_back(static_cast<Isa>(isa));
+  for (const IsaTarget* target : targets::kAll) {
+    if (features.has(target->needs)) isas.push_back(capped(features, *target));
   }
   return isas;
 }
 
-bool has_half_arithmetic([[maybe_unused]] Isa isa) {
-#if defined(__aarch64__)
-  return isa >= Isa::NeonDot && (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
-#else
-  return false;
-#endif
+Isa default_isa() {
+  Isa isa = processor_features();
+  const char* cap = std::getenv("DUNNOCK_ISA");
+  if (cap != nullptr && *cap != '\0') isa = capped(isa, target_named(cap));
+  // Packed weights are cached under the target's name, so nothing else may sway a choice.
+  return capped(isa, preferred_target(isa));
 }
 
-Isa default_isa() {
-  const char* cap = std::getenv("DUNNOCK_ISA");
-  if (cap == nullptr || *cap == '\0') return best_isa();
-  const auto* found = std::ranges::find(kNames, std::string_view(cap));
-  if (found == kNames.end()) {
-    std::string names;
-    for (const std::string_view name : kNames) names += text(" {}", name);
-    fail(ErrorKind::InvalidArgument, "DUNNOCK_ISA is \"{}\", but must be one of:{}", cap, names);
-  }
-  return std::min(best_isa(), static_cast<Isa>(found - kNames.begin()));
+bool has_half_arithmetic(Isa isa) {
+  return std::ranges::count(matrix_kernels(isa), WeightFormat::Float16, &MatrixKernel::weights) > 0;
 }
 
 }  // namespace dunnock::cpu

@@ -1,65 +1,78 @@
 #pragma once
 
+// The instruction sets that kernels are compiled for, and the choice among them.
+
+#include <array>
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/processor_features.hpp"
+
 namespace dunnock::cpu {
 
-/// The instruction sets that kernels are compiled for, from worst to best.
-enum class Isa {
-#if defined(__x86_64__)
-  Portable,
-  Sse4,
-  Avx2,
-  Avx512,
-  Avx512Vnni,
-#else
-  Neon,
-  NeonDot,
-  NeonI8mm,
-#endif
+/// One compilation of the kernels. kernels/CMakeLists.txt has its flags, under the same name.
+struct IsaTarget {
+  /// What DUNNOCK_ISA calls it.
+  std::string_view name;
+  Isa needs{};
+  /// Features that it can do without, though some of its matrix kernels need them.
+  Isa extras{};
+  /// Whether it has just the matrix kernels, and leaves the other families to a target that it
+  /// includes.
+  bool is_matrix_only = false;
 };
 
-/// The name that DUNNOCK_ISA takes, such as "avx2".
+/// Where a processor has several targets, the later is preferred. It needn't include the earlier.
+namespace targets {
+
+using enum Feature;
+
+#if defined(__x86_64__)
+inline constexpr IsaTarget kPortable{"portable"};
+inline constexpr IsaTarget kSse4{"sse4", {Sse42}};
+inline constexpr IsaTarget kAvx2{"avx2", {Sse42, Avx2}};
+inline constexpr IsaTarget kAvx512{"avx512", {Sse42, Avx2, Avx512}};
+inline constexpr IsaTarget kAvx512Vnni{"avx512vnni", {Sse42, Avx2, Avx512, Avx512Vnni}, {}, true};
+inline constexpr std::array kAll{&kPortable, &kSse4, &kAvx2, &kAvx512, &kAvx512Vnni};
+#else
+inline constexpr IsaTarget kNeon{"neon"};
+inline constexpr IsaTarget kNeonDot{"neondot", {DotProduct}, {Fp16}, true};
+inline constexpr IsaTarget kNeonI8mm{"neoni8mm", {DotProduct, I8mm}, {Fp16}, true};
+inline constexpr std::array kAll{&kNeon, &kNeonDot, &kNeonI8mm};
+#endif
+
+}  // namespace targets
+
+/// The name of the preferred target that it has, such as "avx2".
 std::string_view to_string(Isa isa);
 
-/// Those that this processor has, from worst to best.
+/// Each target that this processor has, with the extras that it has. The preferred one is last.
 std::vector<Isa> supported_isas();
 
-/// The best of those, up to the one that DUNNOCK_ISA names.
+/// The preferred one of those, within the features of the target that DUNNOCK_ISA names.
 Isa default_isa();
 
-/// Whether products can use half-precision arithmetic on this processor, under this cap.
+/// Whether it has a matrix kernel that works in half precision.
 bool has_half_arithmetic(Isa isa);
 
-/// A family's table of kernels, as compiled for one instruction set. Each file under kernels/
-/// defines one with DUNNOCK_KERNELS.
-template <typename Table, Isa isa>
+/// A family's table of kernels, as compiled for one target. Each source file under kernels/ defines
+/// one with DUNNOCK_KERNELS.
+template <typename Table, const IsaTarget* Target>
 const Table& compiled_kernels();
 
-/// The table of a family that has no use for integer dot products.
-template <typename Table>
+/// A family's table for the preferred target that `isa` has. The matrix kernels are chosen one by
+/// one instead, in matrix_choice.hpp.
+template <typename Table, std::size_t Index = targets::kAll.size() - 1>
 const Table& kernels([[maybe_unused]] Isa isa) {
-#if defined(__x86_64__)
-  if (isa >= Isa::Avx512) return compiled_kernels<Table, Isa::Avx512>();
-  if (isa == Isa::Avx2) return compiled_kernels<Table, Isa::Avx2>();
-  if (isa == Isa::Sse4) return compiled_kernels<Table, Isa::Sse4>();
-  return compiled_kernels<Table, Isa::Portable>();
-#else
-  return compiled_kernels<Table, Isa::Neon>();
-#endif
-}
-
-/// The table of a family under kernels/dot/, which is compiled for every instruction set.
-template <typename Table>
-const Table& dot_kernels(Isa isa) {
-#if defined(__x86_64__)
-  if (isa == Isa::Avx512Vnni) return compiled_kernels<Table, Isa::Avx512Vnni>();
-#else
-  if (isa == Isa::NeonDot) return compiled_kernels<Table, Isa::NeonDot>();
-  if (isa == Isa::NeonI8mm) return compiled_kernels<Table, Isa::NeonI8mm>();
-#endif
-  return kernels<Table>(isa);
+  constexpr const IsaTarget* kTarget = targets::kAll[Index];
+  if constexpr (Index == 0) {
+    return compiled_kernels<Table, kTarget>();
+  } else if constexpr (kTarget->is_matrix_only) {
+    return kernels<Table, Index - 1>(isa);
+  } else {
+    return isa.has(kTarget->needs) ? compiled_kernels<Table, kTarget>()
+                                   : kernels<Table, Index - 1>(isa);
+  }
 }
 
 }  // namespace dunnock::cpu

@@ -1,7 +1,8 @@
 file(GLOB common CONFIGURE_DEPENDS *.cpp)
 file(GLOB dot CONFIGURE_DEPENDS dot/*.cpp)
 
-# Compiles the sources for one value of cpu::Isa.
+# Compiles the sources for one cpu::IsaTarget: Avx2 is targets::kAvx2. One that is_matrix_only has
+# just those in dot/.
 function(dunnock_isa isa sources)
   dunnock_part(dunnock_kernels_${isa} ${sources})
   target_compile_options(dunnock_kernels_${isa} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> ${ARGN})

@@ -22,24 +22,24 @@ HWY_INLINE void walk_rows(const CopyBlock& block, const byte* from, byte* to,
        [&](const byte* source, byte* target) DUNNOCK_INLINE { walk(rows, source, target, step); });
 }
 
-enum class Fit { Exact, Pair, Many, Call };
+enum class UnitFit { Exact, Pair, Many, Call };
 
 /// Moves a unit of exactly `Step` bytes, of up to twice that, of any more, or worth a call.
-template <int64_t Step, Fit How>
+template <int64_t Step, UnitFit How>
 HWY_INLINE void move_unit(const byte* from, byte* to, int64_t unit) {
   const auto piece = [&](int64_t offset)
                          DUNNOCK_INLINE { __builtin_memcpy(to + offset, from + offset, Step); };
-  if constexpr (How == Fit::Call) {
+  if constexpr (How == UnitFit::Call) {
     __builtin_memcpy(to, from, unit);
-  } else if constexpr (How == Fit::Many) {
+  } else if constexpr (How == UnitFit::Many) {
     cover<Step>(unit, piece);
   } else {
     piece(0);
-    if constexpr (How == Fit::Pair) piece(unit - Step);
+    if constexpr (How == UnitFit::Pair) piece(unit - Step);
   }
 }
 
-template <int64_t Step, Fit How>
+template <int64_t Step, UnitFit How>
 void move(const CopyBlock& block, const byte* from, byte* to) {
   const int64_t unit = block.unit;
   const CopyLoop columns = block.columns;
@@ -50,7 +50,7 @@ void move(const CopyBlock& block, const byte* from, byte* to) {
   });
 }
 
-template <int64_t Step, Fit How>
+template <int64_t Step, UnitFit How>
 void gather(const byte* from, const int64_t* indices, int64_t count, int64_t unit, byte* to) {
   for (int64_t index = 0; index < count; ++index) {
     move_unit<Step, How>(from + indices[index] * unit, to + index * unit, unit);
@@ -62,20 +62,21 @@ struct Movers {
   GatherFunction indexed;
 };
 
-template <int64_t Step, Fit How>
+template <int64_t Step, UnitFit How>
 constexpr Movers kMovers{move<Step, How>, gather<Step, How>};
 
+/// The most that is moved at once: an AVX2 vector, or a pair of NEON's.
 constexpr int64_t kPiece = 32;
 
 template <int64_t Step = kPiece>
 Movers movers(int64_t unit) {
-  if (unit >= kLongUnit) return kMovers<1, Fit::Call>;
-  if (unit > 2 * kPiece) return kMovers<kPiece, Fit::Many>;
+  if (unit >= kLongUnit) return kMovers<1, UnitFit::Call>;
+  if (unit > 2 * kPiece) return kMovers<kPiece, UnitFit::Many>;
   if constexpr (Step > 1) {
-    if (unit > Step) return kMovers<Step, Fit::Pair>;
+    if (unit > Step) return kMovers<Step, UnitFit::Pair>;
     if (unit < Step) return movers<Step / 2>(unit);
   }
-  return kMovers<Step, Fit::Exact>;
+  return kMovers<Step, UnitFit::Exact>;
 }
 
 /// Each row is one element, repeated.
@@ -152,7 +153,7 @@ HWY_INLINE void narrow(const CopyBlock& block, const byte* from, byte* to,
   if constexpr (hn::MaxLanes(Tag()) * kSize > 16) {
     narrower(hn::Half<Tag>());
   } else {
-    move<kSize, Fit::Exact>(block, from, to);
+    move<kSize, UnitFit::Exact>(block, from, to);
   }
 }
 
@@ -168,7 +169,8 @@ void transpose(const CopyBlock& block, const byte* from, byte* to) {
     return narrow<Tag>(block, from, to,
                        [&](auto half) { transpose<decltype(half)>(block, from, to); });
   }
-  // The source's cache lines for one band stay in L1 until all their elements have been used.
+  // The source's cache lines for one band stay in L1 until all their elements have been used:
+  // 64 lines of 64 bytes, an eighth of 32 KiB.
   constexpr int64_t kBand = 64;
   walk(block.planes, from, to, [&](const byte* source, byte* target) DUNNOCK_INLINE {
     for (int64_t band = 0; band < columns.size; band += kBand) {
@@ -238,7 +240,7 @@ void decimate(const CopyBlock& block, const byte* from, byte* to) {
   constexpr int64_t kSize = sizeof(T);
   // The last element goes alone, as the one after it may be past the tensor's end.
   const int64_t last = block.columns.size - 1;
-  if (last < kStep) return move<kSize, Fit::Exact>(block, from, to);
+  if (last < kStep) return move<kSize, UnitFit::Exact>(block, from, to);
   walk_rows(block, from, to, [&](const byte* source, byte* target) DUNNOCK_INLINE {
     cover<kStep>(last, [&](int64_t index) DUNNOCK_INLINE {
       const byte* pairs = source + 2 * index * kSize;

@@ -32,7 +32,9 @@ struct CopyKernels {
   GatherFunction (*choose_gather)(int64_t unit);
 };
 
+/// Highway's interleaved loads and stores take up to 4 vectors.
 inline constexpr int64_t kMostInterleaved = 4;
+/// From here on, a call of memcpy is worth its cost. This is empirical.
 inline constexpr int64_t kLongUnit = 512;
 
 }  // namespace dunnock::cpu

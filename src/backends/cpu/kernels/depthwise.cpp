@@ -4,6 +4,7 @@
 
 DUNNOCK_BEGIN_KERNELS
 
+/// Only the room in a Line. It is enough for the widest window that has register tiles, 7.
 constexpr int kTallestFastWindow = 8;
 
 /// The pixels of one output row that one sweep makes: all, or with dilation every so many, which
@@ -115,6 +116,7 @@ HWY_INLINE void sweep(const DepthwiseRows& work, const Line& line) {
 
 /// The last tile overlaps the one before it, so the width that wastes least is taken. Eight sums
 /// cover the latency of two multiply-add units; a narrower tile costs as if it had a pixel more.
+/// There is no wider one, as 8 sums, 7 weights and an input fill 16 registers.
 template <int Taps, int Stride>
 void convolve_line(const DepthwiseRows& work, const Line& line) {
   const auto cost = [&](int64_t pixels) {

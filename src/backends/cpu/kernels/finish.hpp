@@ -104,13 +104,13 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
   }
 }
 
-/// `Whole` says whether the sums are of integers, which they may be even in float lanes.
-template <bool Whole, bool Partial = false, int Rows, int Vectors, typename Sum>
+/// `IsInteger` says whether the sums are of integers, which they may be even in float lanes.
+template <bool IsInteger, bool Partial = false, int Rows, int Vectors, typename Sum>
 HWY_INLINE void finish_tile(Sum (&sums)[Rows][Vectors], const Results& results, int64_t row,
                             int64_t column, int64_t count = kLanes) {
   if (results.finish == Finish::Raw) {
     finish_as<Finish::Raw, Partial>(sums, results, row, column, count);
-  } else if constexpr (!Whole) {
+  } else if constexpr (!IsInteger) {
     finish_as<Finish::Real, Partial>(sums, results, row, column, count);
   } else if (results.finish == Finish::ToByte) {
     finish_as<Finish::ToByte, Partial>(sums, results, row, column, count);
@@ -124,16 +124,16 @@ HWY_INLINE void finish_tile(Sum (&sums)[Rows][Vectors], const Results& results, 
 }
 
 /// The edge of a matrix: `rows` rows of `columns` sums, which lie `vectors` vectors apart.
-template <bool Whole, typename Sum>
+template <bool IsInteger, typename Sum>
 HWY_NOINLINE void finish_edge(const Sum* sums, int64_t vectors, int64_t rows, int64_t columns,
                               const Results& results, int64_t row, int64_t column) {
   for (int64_t r = 0; r < rows; ++r) {
     for (int64_t done = 0; done < columns; done += kLanes) {
       Sum one[1][1] = {{sums[r * vectors + done / kLanes]}};
       if (columns - done >= kLanes) {
-        finish_tile<Whole>(one, results, row + r, column + done);
+        finish_tile<IsInteger>(one, results, row + r, column + done);
       } else {
-        finish_tile<Whole, true>(one, results, row + r, column + done, columns - done);
+        finish_tile<IsInteger, true>(one, results, row + r, column + done, columns - done);
       }
     }
   }

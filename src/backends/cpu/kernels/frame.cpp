@@ -26,7 +26,8 @@ HWY_INLINE void blend_vectors(const uint8_t* from, int64_t stride, const float* 
 
 void blend_rows(const uint8_t* from, int64_t stride, const float* weights, int64_t taps,
                 int64_t count, float* to) {
-  constexpr int kVectors = 8;  // Enough sums to hide an addition's latency, in 16 registers.
+  // Two pipes with a latency of 4 cycles need 8 sums, which is half of 16 registers.
+  constexpr int kVectors = 8;
   if (count >= kVectors * kLanes) {
     return cover<kVectors * kLanes>(count, [&](int64_t index) DUNNOCK_INLINE {
       blend_vectors<kVectors>(from + index, stride, weights, taps, to + index);

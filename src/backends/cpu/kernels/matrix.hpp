@@ -2,7 +2,11 @@
 
 // The matrix product that dense convolutions, fully connected layers and MatMul all come down to.
 
+#include <span>
+#include <string_view>
+
 #include "backends/cpu/kernels/results.hpp"
+#include "backends/cpu/processor_features.hpp"
 
 namespace dunnock::cpu {
 
@@ -10,7 +14,7 @@ namespace dunnock::cpu {
 /// so that no pair of products could saturate. See MatrixKernel::adds_pairs.
 struct Surplus {
   struct Word {
-    int32_t segment = 0;
+    int32_t strip = 0;
     int32_t offset = 0;  ///< In bytes.
   };
   /// Panel p has the words from starts[p] up to starts[p + 1]. It is null if there are none at all.
@@ -20,7 +24,7 @@ struct Surplus {
   const std::byte* right = nullptr;
 };
 
-/// results = left x right. A row of the left is read in place, in segments: one for each run of a
+/// results = left x right. A row of the left is read in place, in strips: one for each run of a
 /// convolution's taps that is contiguous in memory. Offsets and strides are in bytes.
 struct Product {
   const std::byte* left = nullptr;
@@ -28,9 +32,9 @@ struct Product {
   /// Where each row starts. If null, they are `row_stride` apart.
   const int64_t* row_offsets = nullptr;
   int64_t row_stride = 0;
-  const int64_t* segment_offsets = nullptr;
-  int64_t segments = 0;
-  /// The 32-bit words in a segment: each is one float, two shorts or four bytes.
+  const int64_t* strip_offsets = nullptr;
+  int64_t strips = 0;
+  /// The 32-bit words in a strip: each is one float, two shorts or four bytes.
   int64_t words = 0;
 
   /// Panels of `vectors` vectors of columns, each with a vector for every word of a row.
@@ -45,45 +49,54 @@ struct Product {
   Results results{};
 };
 
+/// The widest tile, which is AVX-512's.
 inline constexpr int kMostVectors = 4;
 
+/// The rows in a tile, by the vectors in a panel, or 0 if there is no such tile.
+using TileRows = int[kMostVectors + 1];
+
+/// The elements of the left. Int16 has lost its zero point, and bytes keep theirs.
+enum class ActivationFormat : uint8_t { Float32, Float16, Int16, Int8, UInt8 };
+
+/// The elements of the right's panels. Int16 has lost its zero point, and Int8 keeps it.
+enum class WeightFormat : uint8_t { Float32, Float16, Int16, Int8 };
+
+constexpr StorageType storage_of(ActivationFormat format) {
+  using enum ActivationFormat;
+  if (format == Float32) return StorageType::Float;
+  return format == Float16 || format == Int16 ? StorageType::Short : StorageType::Byte;
+}
+
+/// The order of a panel's elements, which products/panels.hpp draws.
+struct Interleaving {
+  /// This many of a column's elements lie together.
+  int group = 1;
+  /// A strip's elements are padded to a multiple of this, with zeros on the right.
+  int step = 1;
+};
+
+/// A row of the list in dot/matrix_kernels.cpp.
 struct MatrixKernel {
-  void (*multiply)(const Product& product) = nullptr;
-  /// Of both operands. The right's shorts and bytes are signed, as are the left's shorts.
-  Form form = Form::Float;
-  bool unsigned_left = false;
+  std::string_view name{};
+  Isa needs{};
+  /// So far, the elements of the two are always equally wide, and Product::words counts on that.
+  ActivationFormat activations = ActivationFormat::Float32;
+  WeightFormat weights = WeightFormat::Float32;
+  Interleaving interleaving{};
+  /// The columns in a vector.
+  int lanes = 1;
+  TileRows rows = {};
+  /// Roughly, the multiply-adds in a cycle. It ranks the kernels, and sizes the threads' tasks.
+  int rate = 1;
   /// Whether it adds neighbouring byte products in 16 bits. That is exact only if no such pair of
   /// the right sums to more than 128 either way, as 255 * 128 < 2^15.
   bool adds_pairs = false;
-  /// In a panel, this many of a column's elements lie together.
-  int group = 1;
-  /// A segment's elements are padded to a multiple of this, with zeros on the right.
-  int step = 1;
-  /// The columns in a vector.
-  int lanes = 1;
-  /// The rows in a tile, by the vectors in a panel, or 0 if there is no such tile.
-  int rows[kMostVectors + 1] = {};
-  /// Roughly, the multiply-adds in a cycle.
-  int rate = 1;
-  /// Set if the shorts are float16, which this makes from floats.
+  void (*multiply)(const Product& product) = nullptr;
+  /// Makes Float16 from floats. It is null for the other formats.
   void (*narrow)(const float* from, void* to, int64_t count) = nullptr;
 };
 
-struct FloatMatrixKernels {
-  MatrixKernel floats;
-};
-
-struct HalfMatrixKernels {
-  /// Float results from float16 operands. It is empty if the instruction set has no such
-  /// arithmetic.
-  MatrixKernel halves;
-};
-
-struct IntegerMatrixKernels {
-  /// Exact products of operands that have been widened, and have lost their zero points.
-  MatrixKernel shorts;
-  /// Byte dot products. `multiply` is null if the instruction set has none.
-  MatrixKernel bytes;
-};
+/// The list as one target compiles it. The other targets' rows are empty.
+using MatrixKernelList = std::span<const MatrixKernel>;
 
 }  // namespace dunnock::cpu

@@ -2,10 +2,14 @@
 
 // The one register tile behind every matrix product. An arithmetic `Math` says how a word of the
 // left meets a vector of the right:
-//   Sum, kWhole        the vector of sums, and whether they are integers
+//   Sum, kIsInteger    the vector of sums, and whether they are integers
 //   multiply_add       sum + word * vector, with the word in every lane
 //   multiply_add<Lane> the same on NEON, with the word in one lane
-//   multiply_add_two   optionally, two of those at once, which may use the word up
+// and it may have:
+//   kHasTwo            multiply_add_two does two of those at once, and may use the word up
+//   kOwnLoop           accumulate takes the place of the tile's loop, and of multiply_add
+//   kHasZeroPoints     the operands keep theirs, so Results::row_terms are taken from the sums
+//   kAddsPairs, narrow as in MatrixKernel
 
 #include "backends/cpu/kernels/finish.hpp"
 #include "backends/cpu/kernels/matrix.hpp"
@@ -17,17 +21,6 @@ constexpr bool kIsNeon = HWY_ARCH_ARM_A64;
 
 template <typename Math>
 concept AddsPairs = Math::kAddsPairs;
-
-/// The rows of the largest tile that is so many vectors wide.
-///   16 registers: 12 sums, the right's vectors, a word of the left, and an integer product.
-///   AVX-512: up to 24 sums, and 8 rows so that their pointers stay in general registers.
-///   NEON: the sums, a vector of four words for each row, and the right's vectors, within 32.
-template <typename Math>
-constexpr int tile_rows(int vectors) {
-  if (HWY_TARGET == HWY_AVX3) return vectors == 4 ? 6 : 8;
-  if (kIsNeon) return vectors <= 2 ? 8 : vectors == 3 ? 6 : 0;
-  return vectors == 1 ? 8 : vectors == 2 ? 6 : vectors == 3 ? (Math::kWhole ? 3 : 4) : 0;
-}
 
 /// Memory that a tile fetches as it works: its share of the next panel, which may be in DRAM.
 struct Lookahead {
@@ -56,7 +49,7 @@ HWY_INLINE void load_right(Ints (&vectors)[Vectors * Panels], const std::byte* r
 }
 
 template <typename Math, int Rows, int Vectors, int Panels>
-struct Tile {
+struct RegisterTile {
   static constexpr int kWidth = Vectors * Panels;
   static constexpr int64_t kRightStep = Vectors * kVectorBytes;
   using Sum = typename Math::Sum;
@@ -75,8 +68,9 @@ struct Tile {
       for (int v = 0; v < Count - 2 * kTwo; ++v) {
         sums[r][first + v] = Math::multiply_add(sums[r][first + v], word, vectors[v]);
       }
-      if constexpr (kTwo)
+      if constexpr (kTwo) {
         Math::multiply_add_two(&sums[r][first + Count - 2], word, &vectors[Count - 2]);
+      }
     }
   }
 
@@ -120,9 +114,9 @@ struct Tile {
   static HWY_INLINE void accumulate(Sums& sums, const Left& left, const Product& product,
                                     const std::byte* right, Lookahead ahead) {
     const int64_t bytes = 4 * product.words;
-    const int64_t panel_bytes = product.segments * product.words * kRightStep;
-    for (int64_t segment = 0; segment < product.segments; ++segment) {
-      int64_t offset = product.segment_offsets[segment];
+    const int64_t panel_bytes = product.strips * product.words * kRightStep;
+    for (int64_t strip = 0; strip < product.strips; ++strip) {
+      int64_t offset = product.strip_offsets[strip];
       const int64_t end = offset + bytes;
       for (; offset + 16 <= end; offset += 16, right += 4 * kRightStep) {
         __builtin_prefetch(ahead.next, 0, 2);
@@ -171,14 +165,14 @@ struct Tile {
       if (results.row_terms != nullptr) subtract_terms(sums, results, row, column);
     }
     if (product.columns - column >= kWidth * kLanes) {
-      finish_tile<Math::kWhole>(sums, results, row, column);
+      finish_tile<Math::kIsInteger>(sums, results, row, column);
       return;
     }
     Sum spilled[Rows * kWidth];
     DUNNOCK_UNROLL
     for (int i = 0; i < Rows * kWidth; ++i) spilled[i] = sums[i / kWidth][i % kWidth];
-    finish_edge<Math::kWhole>(spilled, kWidth, Rows, product.columns - column, results, row,
-                              column);
+    finish_edge<Math::kIsInteger>(spilled, kWidth, Rows, product.columns - column, results, row,
+                                  column);
   }
 
   static HWY_INLINE void add_surplus(Sums& sums, const Left& left, const Product& product,
@@ -190,7 +184,7 @@ struct Tile {
       DUNNOCK_AS_WRITTEN
       for (int64_t i = starts[p]; i < starts[p + 1]; ++i) {
         const int64_t offset =
-            product.segment_offsets[surplus.words[i].segment] + surplus.words[i].offset;
+            product.strip_offsets[surplus.words[i].strip] + surplus.words[i].offset;
         Ints vectors[Vectors];
         load_right<Vectors, 1>(vectors, surplus.right + i * kRightStep, 0);
         add_vectors(sums, p * Vectors, left, offset, vectors);
@@ -219,7 +213,7 @@ HWY_INLINE int64_t run_tallest(const Product& product, int64_t rows, int64_t row
       return run_tallest<Math, Vectors, kNext>(product, rows, row, column, right, ahead);
     }
   }
-  Tile<Math, Rows, Vectors, 1>::run(product, row, column, right, ahead);
+  RegisterTile<Math, Rows, Vectors, 1>::run(product, row, column, right, ahead);
   return Rows;
 }
 
@@ -227,27 +221,27 @@ HWY_INLINE int64_t run_tallest(const Product& product, int64_t rows, int64_t row
 /// several panels. Returns the columns that it has done.
 template <typename Math, int Rows, int Vectors>
 HWY_INLINE int64_t multiply_wide(const Product& product, int64_t panel_bytes) {
-  // Integer sums wait only for an add, so fewer of them are enough.
-  constexpr int kPanels = (Rows == 1 && !Math::kWhole ? 8 : 4) / Vectors;
+  // Two pipes with a latency of 4 cycles need 8 sums. Integer sums wait only for an add, so 4 are
+  // enough.
+  constexpr int kPanels = (Rows == 1 && !Math::kIsInteger ? 8 : 4) / Vectors;
   int64_t column = 0;
   if constexpr (kPanels > 1) {
     constexpr int64_t kColumns = kPanels * Vectors * kLanes;
     for (const std::byte* right = product.right; column + kColumns <= product.columns;
          column += kColumns, right += kPanels * panel_bytes) {
-      Tile<Math, Rows, Vectors, kPanels>::run(product, 0, column, right, {right});
+      RegisterTile<Math, Rows, Vectors, kPanels>::run(product, 0, column, right, {right});
     }
   }
   return column;
 }
 
-template <typename Math, int Vectors>
+template <typename Math, int Vectors, int Rows>
 HWY_NOINLINE void multiply_panels(const Product& product) {
-  constexpr int kRows = tile_rows<Math>(Vectors);
   constexpr int64_t kColumns = Vectors * kLanes;
-  // Half of a 32 KiB first-level cache.
+  // Half of a 32 KiB first-level cache, which leaves the rest to the left's rows and the results.
   constexpr int64_t kCachedBytes = 16 << 10;
   const int64_t rows = product.rows;
-  const int64_t panel_bytes = product.segments * product.words * Vectors * kVectorBytes;
+  const int64_t panel_bytes = product.strips * product.words * Vectors * kVectorBytes;
 
   int64_t first_column = 0;
   if (rows == 1) first_column = multiply_wide<Math, 1, Vectors>(product, panel_bytes);
@@ -257,49 +251,63 @@ HWY_NOINLINE void multiply_panels(const Product& product) {
   // order. Otherwise each panel meets all the rows.
   const bool all_cached =
       product.next == nullptr && panel_bytes * product.columns <= kCachedBytes * kColumns;
-  const int64_t tiles = (rows + kRows - 1) / kRows;
+  const int64_t tiles = (rows + Rows - 1) / Rows;
+  // Four words of the next panel are 4 * Vectors vectors, and the tiles share out their fetching.
   const int64_t step = all_cached ? 0 : (4 * Vectors * kVectorBytes + tiles - 1) / tiles;
-  const int64_t share = step * (product.segments * product.words / 4);
+  const int64_t share = step * (product.strips * product.words / 4);
   for (int64_t first_row = 0; first_row < rows;) {
     const int64_t end_row =
-        all_cached && rows - first_row >= 3 * kRows ? first_row + 2 * kRows : rows;
+        all_cached && rows - first_row >= 3 * Rows ? first_row + 2 * Rows : rows;
     const std::byte* right = product.right + first_column / kColumns * panel_bytes;
     for (int64_t column = first_column; column < product.columns;
          column += kColumns, right += panel_bytes) {
       Lookahead ahead{all_cached ? right : right + panel_bytes, step};
-      if (product.next != nullptr && column + kColumns >= product.columns)
+      if (product.next != nullptr && column + kColumns >= product.columns) {
         ahead.next = product.next;
+      }
       for (int64_t row = first_row; row < end_row; ahead.next += share) {
         // The last two tiles share their rows evenly, as a short tile is slow.
         const int64_t left = end_row - row;
-        const int64_t wanted = left > kRows && left < 2 * kRows ? (left + 1) / 2 : left;
-        row += run_tallest<Math, Vectors, kRows>(product, wanted, row, column, right, ahead);
+        const int64_t wanted = left > Rows && left < 2 * Rows ? (left + 1) / 2 : left;
+        row += run_tallest<Math, Vectors, Rows>(product, wanted, row, column, right, ahead);
       }
     }
     first_row = end_row;
   }
 }
 
-template <typename Math, int Vectors = 1>
+template <typename Math, const TileRows& Rows, int Vectors = 1>
 void multiply(const Product& product) {
-  if (product.vectors == Vectors) return multiply_panels<Math, Vectors>(product);
-  if constexpr (Vectors < kMostVectors && tile_rows<Math>(Vectors + 1) > 0) {
-    multiply<Math, Vectors + 1>(product);
+  if (product.vectors == Vectors) return multiply_panels<Math, Vectors, Rows[Vectors]>(product);
+  if constexpr (Vectors < kMostVectors) {
+    if constexpr (Rows[Vectors + 1] > 0) multiply<Math, Rows, Vectors + 1>(product);
   }
 }
 
-/// `products` is the multiply-adds that a lane does in a cycle.
-template <typename Math>
-constexpr MatrixKernel matrix_kernel(Form form, int group, int step, int products) {
-  return {multiply<Math>,
-          form,
-          form == Form::Byte && !kIsNeon,
-          AddsPairs<Math>,
-          group,
-          step,
-          kLanes,
-          {0, tile_rows<Math>(1), tile_rows<Math>(2), tile_rows<Math>(3), tile_rows<Math>(4)},
-          products * static_cast<int>(kLanes)};
+/// A row of the list of kernels. Only its own target compiles it, so the others need no more than a
+/// declaration of its `Math`. `speed` is the multiply-adds that a lane does in a cycle, and
+/// `extras` are those of the target's that it needs.
+template <const IsaTarget* Target, typename Math, const TileRows& Rows>
+constexpr MatrixKernel row([[maybe_unused]] std::string_view name,
+                           [[maybe_unused]] ActivationFormat activations,
+                           [[maybe_unused]] WeightFormat weights,
+                           [[maybe_unused]] Interleaving interleaving, [[maybe_unused]] int speed,
+                           [[maybe_unused]] Isa extras = {}) {
+  MatrixKernel kernel;
+  if constexpr (Target->name == DUNNOCK_TARGET->name) {
+    kernel = {.name = name,
+              .needs = Target->needs.with(extras),
+              .activations = activations,
+              .weights = weights,
+              .interleaving = interleaving,
+              .lanes = kLanes,
+              .rows = {0, Rows[1], Rows[2], Rows[3], Rows[4]},
+              .rate = speed * static_cast<int>(kLanes),
+              .adds_pairs = AddsPairs<Math>,
+              .multiply = multiply<Math, Rows>};
+    if constexpr (requires { Math::narrow; }) kernel.narrow = Math::narrow;
+  }
+  return kernel;
 }
 
 DUNNOCK_END_KERNELS

@@ -35,21 +35,21 @@ HWY_INLINE Ints load_ints(Access access, const T* from) {
   }
 }
 
-struct Range {
+struct StoredRange {
   int32_t low;
   int32_t high;
 };
 
-HWY_INLINE Range range(DataType type) {
+HWY_INLINE StoredRange range(DataType type) {
   if (type == DataType::Int16) return {-32768, 32767};
-  return type == DataType::Int8 ? Range{-128, 127} : Range{0, 255};
+  return type == DataType::Int8 ? StoredRange{-128, 127} : StoredRange{0, 255};
 }
 
 /// Stores clamp(rounded(index, access) + zero point) for each vector of a span.
 template <typename Function>
 HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rounded) {
   auto* bytes = static_cast<uint8_t*>(to);
-  const Range limits = range(output.type);
+  const StoredRange limits = range(output.type);
   const bool wide = output.type == DataType::Int16;
   int64_t done = 0;
 #if HWY_TARGET == HWY_AVX2
@@ -172,7 +172,7 @@ void add_int16(const StoredBinary& rule, const void* left, const void* right, vo
   const int64_t bias = -int64_t{rule.left.zero_point} * add.left_multiplier -
                        int64_t{rule.right.zero_point} * add.right_multiplier;
   const int64_t under_half = (int64_t{1} << (add.shift - 1)) - 1;
-  constexpr int64_t kBlock = 256;
+  constexpr int64_t kBlock = 256;  // 1 KiB of stack. Any size that spreads a call's cost would do.
   int32_t rounded[kBlock];
   for (int64_t first = 0; first < count; first += kBlock) {
     const int64_t length = HWY_MIN(kBlock, count - first);

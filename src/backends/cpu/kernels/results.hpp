@@ -7,13 +7,13 @@
 namespace dunnock::cpu {
 
 /// How activations are held between kernels.
-enum class Form : uint8_t {
+enum class StorageType : uint8_t {
   Float,  ///< Real values, or quantised ones less their zero point.
   Short,  ///< int16
   Byte,   ///< int8 or uint8
 };
 
-constexpr int64_t width_of(Form form) { return 4 >> static_cast<int>(form); }
+constexpr int64_t width_of(StorageType storage) { return 4 >> static_cast<int>(storage); }
 
 enum class Finish : uint8_t {
   Raw,       ///< The 32-bit sum as it is.

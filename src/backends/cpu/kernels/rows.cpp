@@ -40,7 +40,7 @@ struct RowState {
 template <typename Passes>
 HWY_INLINE void in_passes(const float* from, float* to, int64_t rows, int64_t length,
                           const Passes& passes) {
-  constexpr int64_t kTogether = 4;
+  constexpr int64_t kTogether = 4;  // Empirical.
   for (int64_t first = 0; first < rows; first += kTogether) {
     const int64_t end = HWY_MIN(first + kTogether, rows);
     RowState states[kTogether] = {};

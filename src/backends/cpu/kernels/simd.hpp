@@ -1,6 +1,6 @@
 #pragma once
 
-// Each source file in this folder is compiled once for each instruction set, with that set's flags
+// Each source file in this folder is compiled once for each IsaTarget, with that target's flags
 // and DUNNOCK_ISA naming it. Its code goes between DUNNOCK_BEGIN_KERNELS and DUNNOCK_END_KERNELS,
 // which give it internal linkage, and it is reached only through its table of function pointers.
 //
@@ -22,12 +22,17 @@
   }                         \
   HWY_AFTER_NAMESPACE();
 
+#define DUNNOCK_PASTE(first, second) first##second
+#define DUNNOCK_TARGET_OF(name) (&dunnock::cpu::targets::DUNNOCK_PASTE(k, name))
+/// The IsaTarget that is being compiled.
+#define DUNNOCK_TARGET DUNNOCK_TARGET_OF(DUNNOCK_ISA)
+
 /// Publishes `table`, a constexpr struct of function pointers. It follows DUNNOCK_END_KERNELS.
-#define DUNNOCK_KERNELS(Table, table)                                                     \
-  template <>                                                                             \
-  const dunnock::cpu::Table&                                                              \
-  dunnock::cpu::compiled_kernels<dunnock::cpu::Table, dunnock::cpu::Isa::DUNNOCK_ISA>() { \
-    return table;                                                                         \
+#define DUNNOCK_KERNELS(Table, table)                                     \
+  template <>                                                             \
+  const dunnock::cpu::Table&                                              \
+  dunnock::cpu::compiled_kernels<dunnock::cpu::Table, DUNNOCK_TARGET>() { \
+    return table;                                                         \
   }
 
 /// Unrolls the next loop fully, so that the arrays that it indexes can live in registers.

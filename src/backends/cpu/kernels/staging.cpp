@@ -56,6 +56,7 @@ void convert(const ByteRows& given) {
 }
 
 FloatRange measure_range(const float* values, int64_t count) {
+  // 4 lows and 4 highs keep two pipes with a latency of 4 cycles busy.
   constexpr int kChains = 4;
   Floats low[kChains];
   Floats high[kChains];
@@ -81,14 +82,14 @@ FloatRange measure_range(const float* values, int64_t count) {
 }
 
 template <bool Partial>
-HWY_INLINE void store_as(Form form, Ints lanes, void* to, int64_t index, int64_t count) {
-  if (form == Form::Short) return store_shorts<Partial>(lanes, to, index, count);
-  if (form == Form::Byte) return store_bytes<Partial>(lanes, to, index, count);
+HWY_INLINE void store_as(StorageType storage, Ints lanes, void* to, int64_t index, int64_t count) {
+  if (storage == StorageType::Short) return store_shorts<Partial>(lanes, to, index, count);
+  if (storage == StorageType::Byte) return store_bytes<Partial>(lanes, to, index, count);
   store_lanes<Partial>(as_floats(lanes), kFloats, to, index, count);
 }
 
 void quantize_dynamic(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
-                      int32_t offset, Form form, void* to) {
+                      int32_t offset, StorageType storage, void* to) {
   const Floats scale = hn::Set(kFloats, inverse_scale);
   const Floats low = hn::Set(kFloats, static_cast<float>(-zero_point));
   const Floats high = hn::Set(kFloats, static_cast<float>(255 - zero_point));
@@ -99,10 +100,10 @@ void quantize_dynamic(const float* values, int64_t count, float inverse_scale, i
   };
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    store_as<false>(form, rounded(hn::LoadU(kFloats, values + i)), to, i, kLanes);
+    store_as<false>(storage, rounded(hn::LoadU(kFloats, values + i)), to, i, kLanes);
   }
   if (i < count)
-    store_as<true>(form, rounded(load_first(kFloats, values + i, count - i)), to, i, count - i);
+    store_as<true>(storage, rounded(load_first(kFloats, values + i, count - i)), to, i, count - i);
 }
 
 constexpr StagingKernels kStaging{

@@ -24,13 +24,14 @@ struct FloatRange {
 };
 
 struct StagingKernels {
-  /// By the Form that they write.
+  /// By the StorageType that they write.
   void (*convert[3])(const ByteRows& rows);
   /// The least and the greatest of the values and 0.
   FloatRange (*range)(const float* values, int64_t count);
-  /// clamp(round_to_even(value * inverse_scale) + zero_point, 0, 255) + offset, in any form.
+  /// clamp(round_to_even(value * inverse_scale) + zero_point, 0, 255) + offset, in any storage
+  /// type.
   void (*quantize)(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
-                   int32_t offset, Form form, void* to);
+                   int32_t offset, StorageType storage, void* to);
 };
 
 }  // namespace dunnock::cpu

@@ -118,7 +118,7 @@ HWY_NOINLINE void finish_outputs(const WinogradOutput& given, const Results& giv
   constexpr Tag kTag;
   using T = hn::TFromD<Tag>;
   using V = hn::Vec<Tag>;
-  constexpr bool kWhole = !hwy::IsFloat<T>();
+  constexpr bool kIsInteger = !hwy::IsFloat<T>();
   align_frame();
   const WinogradOutput tile = given;
   const Results results = given_results;
@@ -155,12 +155,12 @@ HWY_NOINLINE void finish_outputs(const WinogradOutput& given, const Results& giv
       V sums[Size][1];
       DUNNOCK_UNROLL
       for (int x = 0; x < Size; ++x) {
-        if constexpr (kWhole) outputs[x] = hn::ShiftRight<2>(outputs[x]);
+        if constexpr (kIsInteger) outputs[x] = hn::ShiftRight<2>(outputs[x]);
         sums[x][0] = hn::Add(outputs[x], bias);
       }
       const int64_t pixel = tile.first_pixel + y * tile.image_width;
       if (IsFull || (tile.columns == Size && count == kLanes)) {
-        if constexpr (kWhole) {
+        if constexpr (kIsInteger) {
           finish_tile<true>(sums, results, pixel, channel);
         } else {
           finish_as<Finish::Real, false>(sums, results, pixel, channel, kLanes);
@@ -169,7 +169,7 @@ HWY_NOINLINE void finish_outputs(const WinogradOutput& given, const Results& giv
         V spilled[Size];
         DUNNOCK_UNROLL
         for (int x = 0; x < Size; ++x) spilled[x] = sums[x][0];
-        finish_edge<kWhole>(spilled, 1, tile.columns, count, given_results, pixel, channel);
+        finish_edge<kIsInteger>(spilled, 1, tile.columns, count, given_results, pixel, channel);
       }
     }
   }

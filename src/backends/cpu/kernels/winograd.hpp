@@ -8,7 +8,7 @@
 
 namespace dunnock::cpu {
 
-/// The fewest input channels that the transforms take.
+/// The fewest input channels that the transforms take: one of their widest vectors.
 inline constexpr int64_t kWinogradChannels = 16;
 
 /// What the input transform gives for a tile whose outputs would spoil each other.

@@ -1,25 +1,24 @@
 #include "backends/cpu/products/chain.hpp"
 
 #include "backends/cpu/kernels/depthwise.hpp"
+#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/dense_bands.hpp"
 #include "backends/cpu/products/dynamic.hpp"
-#include "backends/cpu/products/tiling.hpp"
 #include "core/types.hpp"
 
 namespace dunnock::cpu {
 namespace {
 
-// Below this, a band of pixels is too few to fill the matrix tiles.
+// Below this, a band of pixels is too few to fill the matrix tiles: 24 is the least that every
+// tallest tile's rows (3, 4, 6 and 8) divide. Where each band fetches the weights from beyond the
+// second-level cache, it has 4 times as many, which is empirical.
 constexpr int64_t kLeastChainPixels = 24;
-// Parts of the channels are whole cache lines of floats.
+// Parts of the channels are whole cache lines of floats: 64 / 4.
 constexpr int64_t kChannelUnit = 16;
 
-/// The register tiles need at least a vector of channels.
-Isa isa_for([[maybe_unused]] int64_t channels, Isa isa) {
-#if defined(__x86_64__)
-  if (channels < 16) return std::min(isa, Isa::Avx2);
-#endif
-  return isa;
+/// The register tiles need at least a vector of channels, and AVX-512's has 16.
+Isa isa_for(int64_t channels, Isa isa) {
+  return channels < 16 ? isa.without({Feature::Avx512}) : isa;
 }
 
 int64_t input_rows_for(const ops::WindowAxis& height, int64_t rows) {
@@ -28,14 +27,16 @@ int64_t input_rows_for(const ops::WindowAxis& height, int64_t rows) {
 }
 
 /// Whether a thread's share of the rows is worth the head's rows that it shares with its neighbour.
-bool rows_share_well(const Chain& chain, const ops::WindowGeometry& geometry, int threads) {
+/// Both compute those, and they may be a sixth of a share, which is empirical.
+bool rows_share_well(const DepthwiseChain& chain, const ops::WindowGeometry& geometry,
+                     int threads) {
   if (threads == 1 || geometry.batch % threads == 0) return true;
   const ops::WindowAxis& height = geometry.height;
   const int64_t shared = chain.head == nullptr ? 0 : input_rows_for(height, 1) - height.stride;
   return geometry.batch * height.output >= 2 * threads && 6 * shared * threads <= height.input;
 }
 
-bool weights_stay_cached(const Chain& chain) {
+bool weights_stay_cached(const DepthwiseChain& chain) {
   const auto bytes = [](const DenseLayer* layer) {
     return layer == nullptr ? 0 : layer->weights->panels.size();
   };
@@ -44,13 +45,14 @@ bool weights_stay_cached(const Chain& chain) {
 
 class ChainKernel {
  public:
-  ChainKernel(const Chain& chain, const Specialization& shapes)
+  ChainKernel(const DepthwiseChain& chain, const Specialization& shapes)
       : chain_(chain),
         geometry_(geometry_of(*chain.depthwise->node, shapes)),
         finisher_(chain.tail != nullptr ? chain.depthwise->finisher(chain.tail->weights->operand)
                                         : chain.depthwise->finisher()) {
     const TensorInfo& input = shapes.info(chain.depthwise->input());
-    if (chain.head == nullptr && is_quantized(input)) convert_.emplace(input, Holding{}, isa());
+    if (chain.head == nullptr && is_quantized(input))
+      convert_.emplace(input, ActivationEncoding{}, isa());
     const int64_t part_channels = share_out(shapes.threads());
     choose_band(part_channels);
 
@@ -80,7 +82,7 @@ class ChainKernel {
     if (const auto kind = chain.depthwise->weights->dynamic;
         kind != op::DynamicQuantization::None) {
       const auto& [batch, depth, height, width, channels, outputs, groups] = geometry_;
-      quantizer_.emplace(DynamicQuantizer::Rule{kind, Form::Float}, batch,
+      quantizer_.emplace(DynamicQuantizer::Scheme{kind, StorageType::Float}, batch,
                          height.input * width.input * channels, height.output * width.output,
                          shapes.threads(), all_scratch_, isa());
     }
@@ -95,9 +97,9 @@ class ChainKernel {
                    : given.inputs[0],
         given.inputs[1]};
     const Arguments arguments{inputs, given.outputs, given.scratch, given.team};
-    tiling_->run(
+    blocking_->run(
         arguments.team, arguments.scratch, thread_bytes_,
-        [&](const Tiling::Tile& tile, std::byte* scratch) { run(arguments, tile, scratch); });
+        [&](const OutputBlock& block, std::byte* scratch) { run(arguments, block, scratch); });
   }
 
  private:
@@ -118,6 +120,7 @@ class ChainKernel {
                  : static_cast<double>(pixels) * layer->weights->layout.cycles_per_row();
     };
     const int64_t pixels = batch * height.output * width.output;
+    // Estimates: the depthwise kernel does 12 multiply-adds a cycle, and a result costs 6 more.
     const double cycles =
         dense_cycles(chain_.head, batch * height.input * width.input) +
         static_cast<double>(pixels * channels * (height.size * width.size + 6)) / 12 +
@@ -130,17 +133,20 @@ class ChainKernel {
     const int64_t unit =
         chain_.head != nullptr ? chain_.head->weights->layout.panel_columns() : kChannelUnit;
     if (!by_rows) {
+      // A part's input and output, taken as equal, fit in cache. But it has about 64 channels or
+      // more, which is the widest panel.
       const int64_t image_bytes = 4 * height.input * width.input * channels;
       const int64_t least =
           std::min(divide_up(2 * image_bytes, kBandBytes), divide_up(channels, 64));
       parts = shareable(least, 1, threads);
     }
-    const Pieces columns(channels, parts, unit);
+    const Intervals columns(channels, parts, unit);
     // A tall image is cut finer than the threads need, so that a fast core can take more of it.
     const int64_t finer = threads > 1 && rows_share_well(chain_, geometry_, 4 * threads) ? 2 : 1;
     const bool shared_by_channels = columns.pieces() >= threads;
-    const Pieces rows(height.output, shared_by_channels ? 1 : shareable(1, batch, threads) * finer);
-    tiling_.emplace(batch, rows, columns, cycles, most_threads);
+    const Intervals rows(height.output,
+                         shared_by_channels ? 1 : shareable(1, batch, threads) * finer);
+    blocking_.emplace(batch, rows, columns, cycles, most_threads);
     band_rows_ = rows.largest();
     return columns.largest();
   }
@@ -161,33 +167,33 @@ class ChainKernel {
   }
 
   /// Puts the depthwise layer's input rows from `first` to `end` in their places in the ring.
-  void fill_ring(const Arguments& arguments, const Tiling::Tile& tile, int64_t first, int64_t end,
+  void fill_ring(const Arguments& arguments, const OutputBlock& block, int64_t first, int64_t end,
                  std::byte* scratch) const {
     const auto* input = arguments.input<std::byte>(0);
     const int64_t width = geometry_.width.input;
     while (first < end) {
       const int64_t slot = first % ring_rows_;
       const int64_t rows = std::min(end - first, ring_rows_ - slot);
-      std::byte* to = scratch + ring_ + 4 * slot * width * tile.columns;
+      std::byte* to = scratch + ring_ + 4 * slot * width * block.columns;
       if (head_) {
         std::byte* own = scratch + head_->scratch;
-        const std::byte* left = head_->bands.stage(input, tile.image, first, rows, own);
-        const Region region{to,           nullptr,           tile.columns,
-                            rows * width, tile.first_column, tile.columns};
+        const std::byte* left = head_->bands.stage(input, block.image, first, rows, own);
+        const OutputRegion region{
+            to, nullptr, block.columns, rows * width, block.first_column, block.columns};
         head_->finisher.produce(region, scratch + steps_, [&](const Results& results) {
           head_->bands.multiply(left, region, results, own);
         });
       } else if (convert_) {
         const int64_t channels = geometry_.input_channels;
-        const int64_t pixel = (tile.image * geometry_.height.input + first) * width;
-        (*convert_)(input + pixel * channels + tile.first_column, channels, to, tile.columns,
-                    rows * width, tile.columns);
+        const int64_t pixel = (block.image * geometry_.height.input + first) * width;
+        (*convert_)(input + pixel * channels + block.first_column, channels, to, block.columns,
+                    rows * width, block.columns);
       }
       first += rows;
     }
   }
 
-  void run(const Arguments& arguments, const Tiling::Tile& tile, std::byte* scratch) const {
+  void run(const Arguments& arguments, const OutputBlock& block, std::byte* scratch) const {
     const DepthwiseWeights& weights = *chain_.depthwise->weights;
     const ops::WindowAxis& height = geometry_.height;
     const ops::WindowAxis& width = geometry_.width;
@@ -195,36 +201,38 @@ class ChainKernel {
     const bool in_ring = head_ || convert_;
     DepthwiseRows work{.height = height,
                        .width = width,
-                       .channels = tile.columns,
+                       .channels = block.columns,
                        .input = in_ring ? reinterpret_cast<const float*>(scratch + ring_)
                                         : arguments.input<float>(0) +
-                                              tile.image * height.input * width.input * channels +
-                                              tile.first_column,
+                                              block.image * height.input * width.input * channels +
+                                              block.first_column,
                        .ring_rows = in_ring ? ring_rows_ : height.input,
-                       .pixel_stride = in_ring ? tile.columns : channels,
-                       .weights = weights.taps.as<float>() + tile.first_column,
+                       .pixel_stride = in_ring ? block.columns : channels,
+                       .weights = weights.taps.as<float>() + block.first_column,
                        .tap_stride = weights.tap_stride,
                        .large_bias = weights.large_bias.empty()
                                          ? nullptr
-                                         : &weights.large_bias[tile.first_column]};
+                                         : &weights.large_bias[block.first_column]};
 
     int64_t filled = 0;
-    const int64_t end_row = tile.first_row + tile.rows;
-    for (work.first_row = tile.first_row; work.first_row < end_row; work.first_row = work.end_row) {
+    const int64_t end_row = block.first_row + block.rows;
+    for (work.first_row = block.first_row; work.first_row < end_row;
+         work.first_row = work.end_row) {
       work.end_row = std::min(work.first_row + band_rows_, end_row);
       if (in_ring) {
         const int64_t top = work.first_row * height.stride - height.pad_before;
         const int64_t last_top = (work.end_row - 1) * height.stride - height.pad_before;
         const int64_t end =
             std::min(last_top + (height.size - 1) * height.dilation + 1, height.input);
-        fill_ring(arguments, tile, std::max(top, filled), end, scratch);
+        fill_ring(arguments, block, std::max(top, filled), end, scratch);
         filled = std::max(filled, end);
       }
-      const int64_t first_pixel = (tile.image * height.output + work.first_row) * width.output;
+      const int64_t first_pixel = (block.image * height.output + work.first_row) * width.output;
       const int64_t pixels = (work.end_row - work.first_row) * width.output;
-      const Region region = tail_ ? Region{scratch + band_, nullptr, channels, pixels, 0, channels}
-                                  : finisher_.region(arguments, channels, first_pixel, pixels,
-                                                     tile.first_column, tile.columns);
+      const OutputRegion region =
+          tail_ ? OutputRegion{scratch + band_, nullptr, channels, pixels, 0, channels}
+                : finisher_.region(arguments, channels, first_pixel, pixels, block.first_column,
+                                   block.columns);
       finisher_.produce(region, scratch + steps_, [&](const Results& results) {
         work.results = results;
         if (quantizer_) quantizer_->describe(arguments.scratch, first_pixel, work.results);
@@ -232,7 +240,7 @@ class ChainKernel {
       });
       if (!tail_) continue;
       const int64_t outputs = chain_.tail->weights->outputs();
-      const Region last =
+      const OutputRegion last =
           tail_->finisher.region(arguments, outputs, first_pixel, pixels, 0, outputs);
       tail_->finisher.produce(last, nullptr, [&](const Results& results) {
         std::byte* own = scratch + tail_->scratch;
@@ -243,7 +251,7 @@ class ChainKernel {
     }
   }
 
-  Chain chain_;
+  DepthwiseChain chain_;
   ops::WindowGeometry geometry_;
   Finisher finisher_;
   std::optional<Dense> head_;
@@ -253,7 +261,7 @@ class ChainKernel {
   std::optional<DynamicQuantizer> quantizer_;
   void (*convolve_)(const DepthwiseRows&) = nullptr;
 
-  std::optional<Tiling> tiling_;
+  std::optional<Blocking> blocking_;
   int64_t band_rows_ = 0;
   int64_t ring_rows_ = 0;
   // Offsets into a thread's scratch memory.
@@ -267,7 +275,7 @@ class ChainKernel {
 
 }  // namespace
 
-bool should_fuse_tail(const Chain& chain, const Specialization& shapes) {
+bool should_fuse_tail(const DepthwiseChain& chain, const Specialization& shapes) {
   const ops::WindowGeometry geometry = geometry_of(*chain.depthwise->node, shapes);
   const int64_t pixels = geometry.height.output * geometry.width.output;
   const bool amortised =
@@ -276,7 +284,7 @@ bool should_fuse_tail(const Chain& chain, const Specialization& shapes) {
          rows_share_well(chain, geometry, shapes.threads());
 }
 
-Kernel chain_kernel(const Chain& chain, const Specialization& shapes) {
+Kernel chain_kernel(const DepthwiseChain& chain, const Specialization& shapes) {
   const ChainKernel kernel(chain, shapes);
   const std::string algorithm = std::string(chain.head != nullptr ? "dense_" : "") + "depthwise" +
                                 (chain.tail != nullptr ? "_dense" : "");

@@ -46,16 +46,16 @@ DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& g
     : weights_(weights), geometry_(geometry) {
   const auto& [batch, depth, height, width, channels, outputs, groups] = geometry;
   const PanelLayout& layout = weights.layout;
-  const int64_t element = width_of(weights.operand.form);
+  const int64_t element = width_of(weights.operand.storage);
   const bool is_bytes = input != nullptr && is_8_bit(input->type);
-  if (is_bytes && holding_of(*input) != weights.operand)
+  if (is_bytes && activation_encoding(*input) != weights.operand)
     convert_.emplace(*input, weights.operand, isa);
   in_place_ = !convert_ && layout.kernel->narrow == nullptr &&
               !(input != nullptr && layout.is_padded()) && is_identity(depth) &&
               !reads_padding(height) && !reads_padding(width);
 
   input_pixel_ = is_bytes ? channels : channels * element;
-  pixel_ = channels * width_of(layout.kernel->form);
+  pixel_ = channels * width_of(storage_of(layout.kernel->activations));
   row_ = checked_multiply(pixel_, in_place_ ? width.input : span_of(width, width.output));
   plane_ = checked_multiply(row_, span_of(height, most_rows));
 
@@ -73,12 +73,12 @@ DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& g
         pixel_offsets_.push_back(y * row_step + x * pixel_step_);
     }
   }
-  const int64_t taps_in_segment = layout.length / (channels / groups);
-  for (int64_t segment = 0; segment < layout.segments; ++segment) {
-    const int64_t tap = segment * taps_in_segment;
-    segment_offsets_.push_back(tap / width.size / height.size * plane_ +
-                               tap / width.size % height.size * height.dilation * row_ +
-                               tap % width.size * width.dilation * pixel_);
+  const int64_t taps_in_strip = layout.length / (channels / groups);
+  for (int64_t strip = 0; strip < layout.strips; ++strip) {
+    const int64_t tap = strip * taps_in_strip;
+    strip_offsets_.push_back(tap / width.size / height.size * plane_ +
+                             tap / width.size % height.size * height.dilation * row_ +
+                             tap % width.size * width.dilation * pixel_);
   }
 }
 
@@ -147,7 +147,7 @@ void DenseBands::stage_plane(const std::byte* plane, int64_t top, int64_t rows,
   }
 }
 
-void DenseBands::multiply(const std::byte* left, const Region& region, Results results,
+void DenseBands::multiply(const std::byte* left, const OutputRegion& region, Results results,
                           std::byte* scratch) const {
   const auto run = [&](const PanelLayout& layout, Product product, const std::byte* from,
                        const Results& to) {
@@ -155,8 +155,8 @@ void DenseBands::multiply(const std::byte* left, const Region& region, Results r
     product.rows = region.pixels;
     product.row_offsets = pixel_offsets_.empty() ? nullptr : pixel_offsets_.data();
     product.row_stride = pixel_step_;
-    product.segment_offsets = segment_offsets_.data();
-    product.segments = layout.segments;
+    product.strip_offsets = strip_offsets_.data();
+    product.strips = layout.strips;
     product.results = to;
     layout.kernel->multiply(product);
   };

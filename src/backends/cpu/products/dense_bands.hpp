@@ -29,7 +29,7 @@ class DenseBands {
 
   /// Computes a region, whose columns are whole panels or whole groups. `scratch` is as for
   /// `stage`.
-  void multiply(const std::byte* left, const Region& region, Results results,
+  void multiply(const std::byte* left, const OutputRegion& region, Results results,
                 std::byte* scratch) const;
 
  private:
@@ -47,7 +47,7 @@ class DenseBands {
   /// Empty if the pixels of a band are evenly spaced, by `pixel_step_`.
   std::vector<int64_t> pixel_offsets_;
   int64_t pixel_step_ = 0;
-  std::vector<int64_t> segment_offsets_;
+  std::vector<int64_t> strip_offsets_;
   int64_t sums_offset_ = 0;
   int64_t scratch_bytes_ = 0;
 };

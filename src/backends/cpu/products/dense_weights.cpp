@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "core/types.hpp"
 
@@ -12,25 +13,25 @@ namespace {
 /// The parts of the packed form. A kernel has those that it needs.
 enum PackedPiece : size_t { kPanels, kSums, kSurplus };
 
-/// Tells apart the kernels of one instruction set.
-int64_t form_of(const MatrixKernel& kernel) {
-  return 2 * static_cast<int64_t>(kernel.form) + (kernel.narrow != nullptr ? 1 : 0);
-}
+/// Tells apart the kernels that a layer might have on one instruction set.
+int64_t form_of(const MatrixKernel& kernel) { return static_cast<int64_t>(kernel.weights); }
 
 /// What is taken from a weight to make it a signed byte.
-int32_t signed_offset(const Operands& operands) {
+int32_t signed_offset(const ProductOperands& operands) {
   return operands.weights.type() == DataType::UInt8 ? 128 : 0;
 }
 
-bool is_symmetric(const Operands& operands) {
+bool is_symmetric(const ProductOperands& operands) {
   return std::ranges::all_of(operands.weight_quantization.zero_points,
                              [&](int32_t zero) { return zero == signed_offset(operands); });
 }
 
 /// Adding pairs of bytes is a third faster than widening them, less the further steps, and less a
 /// vector of columns for the pixels' sums if the weights have a zero point. A single pixel takes as
-/// long as its weights take to read, and bytes halve that.
-bool pairs_pay(const Operands& operands, const MatrixKernel& kernel, const PackedWeights* packed) {
+/// long as its weights take to read, and bytes halve that. So the extra work may be
+/// up to 1/3 and 1; the limits of 0.2 and 0.6, and the sums' cost of 1.5 vectors, are empirical.
+bool pairs_pay(const ProductOperands& operands, const MatrixKernel& kernel,
+               const PackedWeights* packed) {
   if (operands.groups != 1) return false;
   if (packed != nullptr) return packed->form == form_of(kernel);
   const Shape& output = operands.output.shape;
@@ -43,29 +44,38 @@ bool pairs_pay(const Operands& operands, const MatrixKernel& kernel, const Packe
   return sums + expected_surplus(operands, kernel) < (one_pixel ? 0.6 : 0.2);
 }
 
-const MatrixKernel& choose_kernel(const Operands& operands, Isa isa, const PackedWeights* packed) {
-  if (operands.is_float()) return kernels<FloatMatrixKernels>(isa).floats;
-  const IntegerMatrixKernels& integers = dot_kernels<IntegerMatrixKernels>(isa);
-  // Bytes keep their zero points, and a kernel can take one product of terms from its sums. A
-  // dynamic convolution would also need a padding byte for each image.
-  const bool suits_bytes =
-      operands.is_dynamic()
-          ? is_symmetric(operands) && operands.weights.shape().rank() == 2
-          : is_8_bit(operands.input.type) && (is_symmetric(operands) || operands.groups == 1);
-  const MatrixKernel& bytes = integers.bytes;
-  const bool pays = bytes.multiply != nullptr && suits_bytes &&
-                    (!bytes.adds_pairs || pairs_pay(operands, bytes, packed));
-  return pays ? bytes : integers.shorts;
+/// Bytes keep their zero points, and a kernel can take one product of terms from its sums. A
+/// dynamic convolution would also need a padding byte for each image.
+bool suits_bytes(const ProductOperands& operands) {
+  return operands.is_dynamic()
+             ? is_symmetric(operands) && operands.weights.shape().rank() == 2
+             : is_8_bit(operands.input.type) && (is_symmetric(operands) || operands.groups == 1);
+}
+
+const MatrixKernel& choose_kernel(const ProductOperands& operands, Isa isa, bool half,
+                                  const PackedWeights* packed) {
+  return fastest_matrix_kernel(isa, [&](const MatrixKernel& kernel) {
+    switch (kernel.weights) {
+      case WeightFormat::Float32: return operands.is_float();
+      case WeightFormat::Float16: return operands.is_float() && half;
+      case WeightFormat::Int16: return !operands.is_float();
+      case WeightFormat::Int8:
+        return !operands.is_float() && suits_bytes(operands) &&
+               (!kernel.adds_pairs || pairs_pay(operands, kernel, packed));
+    }
+    return false;
+  });
 }
 
 /// With a and w as bytes, and za and zw their zero points as bytes,
 ///   sum((a - za) * (w - zw)) = sum(a * w) - sum(a) * zw - za * sum(w - zw).
-void account_for_zero_points(const Operands& operands, DenseWeights& weights) {
+void account_for_zero_points(const ProductOperands& operands, DenseWeights& weights) {
   const MatrixKernel& kernel = *weights.layout.kernel;
   if (!operands.is_dynamic()) {
     const bool is_unsigned = operands.input.type == DataType::UInt8;
-    weights.operand.zero = operands.input.quantization.zero_points[0] +
-                           128 * (int{kernel.unsigned_left} - int{is_unsigned});
+    const bool wants_unsigned = kernel.activations == ActivationFormat::UInt8;
+    weights.operand.zero =
+        operands.input.quantization.zero_points[0] + 128 * (int{wants_unsigned} - int{is_unsigned});
   }
   const bool symmetric = is_symmetric(operands);
   if (operands.is_dynamic() || !symmetric)
@@ -81,13 +91,13 @@ void account_for_zero_points(const Operands& operands, DenseWeights& weights) {
     }
   }
   if (symmetric) return;
-  weights.ones_layout = {kernel, 1, weights.layout.segments, weights.layout.length};
+  weights.ones_layout = {kernel, 1, weights.layout.strips, weights.layout.length};
   weights.ones = Buffer(weights.ones_layout.bytes());
   const int8_t one = 1;
   weights.ones_layout.pack({&one, DataType::Int8, 0, 0}, 0, weights.ones.data());
 }
 
-Buffer sums_of(const Operands& operands) {
+Buffer sums_of(const ProductOperands& operands) {
   Buffer sums(4 * operands.outputs());
   std::vector<int16_t> centred(operands.depth());
   for (int64_t output = 0; output < operands.outputs(); ++output) {
@@ -98,7 +108,7 @@ Buffer sums_of(const Operands& operands) {
 }
 
 /// Makes the parts that depend on the weights' elements.
-void pack_parts(const Operands& operands, Team& team, DenseWeights& weights) {
+void pack_parts(const ProductOperands& operands, Team& team, DenseWeights& weights) {
   const PanelLayout& layout = weights.layout;
   const MatrixKernel& kernel = *layout.kernel;
   const int64_t depth = operands.depth();
@@ -112,9 +122,10 @@ void pack_parts(const Operands& operands, Team& team, DenseWeights& weights) {
   weights.panels = Buffer(checked_multiply(operands.groups, layout.bytes()));
   const int32_t byte_offset = signed_offset(operands);
   const std::span<const int32_t> offsets =
-      kernel.form == Form::Byte ? std::span(&byte_offset, 1)
-                                : std::span(operands.weight_quantization.zero_points);
+      kernel.weights == WeightFormat::Int8 ? std::span(&byte_offset, 1)
+                                           : std::span(operands.weight_quantization.zero_points);
   const auto group_bytes = layout.columns * depth * size_of(source.type());
+  // Packing is taken to write 8 bytes a cycle, which is an estimate.
   const Split split(operands.groups * layout.panels(),
                     static_cast<double>(layout.panel_bytes()) / 8, team.threads());
   split.run(team, [&](int64_t first, int64_t end, int) {
@@ -127,43 +138,42 @@ void pack_parts(const Operands& operands, Team& team, DenseWeights& weights) {
     }
   });
   if (kernel.adds_pairs) weights.surplus = {layout, weights.panels.data()};
-  if (kernel.form == Form::Byte) weights.sums = sums_of(operands);
+  if (kernel.weights == WeightFormat::Int8) weights.sums = sums_of(operands);
 }
 
 void take_parts(const PackedWeights& packed, DenseWeights& weights) {
   const MatrixKernel& kernel = *weights.layout.kernel;
   packed.require_form(form_of(kernel));
   weights.panels = packed.part(kPanels, checked_multiply(weights.groups, weights.layout.bytes()));
-  if (kernel.form == Form::Byte) weights.sums = packed.part(kSums, 4 * weights.outputs());
+  if (kernel.weights == WeightFormat::Int8)
+    weights.sums = packed.part(kSums, 4 * weights.outputs());
   if (kernel.adds_pairs) weights.surplus = {weights.layout, packed, kSurplus};
 }
 
 }  // namespace
 
-std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
+std::shared_ptr<const DenseWeights> pack_dense(const ProductOperands& operands, Isa isa, bool half,
                                                Team& team, const PackedWeights* packed) {
   const Shape& shape = operands.weights.shape();
   const int64_t depth = operands.depth();
-  // A row of the window is one segment wherever it is contiguous in the input.
+  // A row of the window is one strip wherever it is contiguous in the input.
   const bool whole_rows = shape.rank() > 2 && operands.groups == 1 && operands.adjacent_taps;
   const int64_t length = whole_rows ? shape[-2] * shape[-1] : shape[-1];
 
-  // A kernel reads whole pairs of halves, and one past a segment might be a NaN.
-  const MatrixKernel& kernel = half && operands.is_float() && length % 2 == 0
-                                   ? dot_kernels<HalfMatrixKernels>(isa).halves
-                                   : choose_kernel(operands, isa, packed);
+  // A kernel reads whole pairs of halves, and one past a strip might be a NaN.
+  const MatrixKernel& kernel = choose_kernel(operands, isa, half && length % 2 == 0, packed);
   auto weights = std::make_shared<DenseWeights>();
   weights->layout = {kernel, operands.outputs() / operands.groups, depth / length, length};
   weights->groups = operands.groups;
   weights->columns = columns_of(operands);
-  weights->operand = {operands.is_float() ? Form::Float : kernel.form};
+  weights->operand = {operands.is_float() ? StorageType::Float : storage_of(kernel.activations)};
   if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
   if (packed != nullptr) {
     take_parts(*packed, *weights);
   } else {
     pack_parts(operands, team, *weights);
   }
-  if (kernel.form == Form::Byte) account_for_zero_points(operands, *weights);
+  if (kernel.weights == WeightFormat::Int8) account_for_zero_points(operands, *weights);
   return weights;
 }
 
@@ -171,7 +181,7 @@ PackedWeights packed_form(const DenseWeights& weights) {
   const MatrixKernel& kernel = *weights.layout.kernel;
   PackedWeights packed{form_of(kernel)};
   packed.parts.push_back(shared(weights.panels));
-  if (kernel.form == Form::Byte) packed.parts.push_back(shared(weights.sums));
+  if (kernel.weights == WeightFormat::Int8) packed.parts.push_back(shared(weights.sums));
   if (kernel.adds_pairs) weights.surplus.store(packed);
   return packed;
 }

@@ -18,7 +18,7 @@ struct DenseWeights {
   SurplusWeights surplus;
   Columns columns;
   /// How the layer wants its input. A half-precision kernel's is narrowed as it is staged.
-  Holding operand;
+  ActivationEncoding operand;
   op::DynamicQuantization dynamic = op::DynamicQuantization::None;
 
   /// Byte products can't take a zero point from the weights beforehand. Where there is one, this
@@ -29,11 +29,11 @@ struct DenseWeights {
   [[nodiscard]] int64_t outputs() const { return groups * layout.columns; }
 };
 
-using DenseLayer = Layer<DenseWeights>;
+using DenseLayer = ProductLayer<DenseWeights>;
 
 /// `half` allows half-precision arithmetic, which the processor must have. `packed` is null, or
 /// else stands in for the weights' elements.
-std::shared_ptr<const DenseWeights> pack_dense(const Operands& operands, Isa isa, bool half,
+std::shared_ptr<const DenseWeights> pack_dense(const ProductOperands& operands, Isa isa, bool half,
                                                Team& team, const PackedWeights* packed);
 
 PackedWeights packed_form(const DenseWeights& weights);

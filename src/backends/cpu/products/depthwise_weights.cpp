@@ -15,7 +15,7 @@ constexpr int64_t kLargestProduct = 255 * 255;
 
 }  // namespace
 
-bool is_depthwise(const Operands& operands) {
+bool is_depthwise(const ProductOperands& operands) {
   const Shape& shape = operands.weights.shape();
   const bool exact = (operands.is_dynamic() ||
                       (is_8_bit(operands.input.type) && is_8_bit(operands.output.type))) &&
@@ -24,7 +24,7 @@ bool is_depthwise(const Operands& operands) {
          operands.groups == operands.outputs() && (operands.is_float() || exact);
 }
 
-std::shared_ptr<const DepthwiseWeights> pack_depthwise(const Operands& operands) {
+std::shared_ptr<const DepthwiseWeights> pack_depthwise(const ProductOperands& operands) {
   const int64_t channels = operands.outputs();
   const int64_t taps = operands.depth();
   auto weights = std::make_shared<DepthwiseWeights>();

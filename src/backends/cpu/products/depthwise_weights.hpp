@@ -5,7 +5,10 @@
 
 namespace dunnock::cpu {
 
-/// A depthwise convolution's weights, as floats with a row of channels for each tap.
+/// A depthwise convolution's weights, as floats with a row of channels for each tap. Rows are
+/// `tap_stride` apart, which is whole cache lines:
+///
+///   | tap 0: c0 c1 c2 ... 0 0 | tap 1: c0 c1 c2 ... 0 0 | ... | Columns::kSlack zeros |
 struct DepthwiseWeights {
   Buffer taps;
   int64_t tap_stride = 0;
@@ -15,11 +18,11 @@ struct DepthwiseWeights {
   op::DynamicQuantization dynamic = op::DynamicQuantization::None;
 };
 
-using DepthwiseLayer = Layer<DepthwiseWeights>;
+using DepthwiseLayer = ProductLayer<DepthwiseWeights>;
 
 /// Whether the depthwise kernel can take a convolution, which is otherwise dense, with groups.
-bool is_depthwise(const Operands& operands);
+bool is_depthwise(const ProductOperands& operands);
 
-std::shared_ptr<const DepthwiseWeights> pack_depthwise(const Operands& operands);
+std::shared_ptr<const DepthwiseWeights> pack_depthwise(const ProductOperands& operands);
 
 }  // namespace dunnock::cpu

@@ -8,6 +8,7 @@
 namespace dunnock::cpu {
 namespace {
 
+// An estimate, which only sizes the threads' tasks.
 constexpr double kCyclesPerValue = 0.4;
 
 }  // namespace
@@ -17,23 +18,25 @@ struct DynamicQuantizer::Scale : ops::DynamicScale {
   int32_t offset = 0;
 };
 
-DynamicQuantizer::DynamicQuantizer(const Rule& rule, int64_t rows, int64_t length, int64_t pixels,
-                                   int threads, ScratchLayout& scratch, Isa isa)
-    : rule_(rule),
+DynamicQuantizer::DynamicQuantizer(const Scheme& scheme, int64_t rows, int64_t length,
+                                   int64_t pixels, int threads, ScratchLayout& scratch, Isa isa)
+    : scheme_(scheme),
       kernels_(kernels<StagingKernels>(isa)),
       rows_(rows),
       length_(length),
       pixels_(pixels),
       threads_(threads),
-      values_(scratch.add(rows * length * width_of(rule.form) + kAlignment)),
+      values_(scratch.add(rows * length * width_of(scheme.storage) + kAlignment)),
       scales_(scratch.add(4 * rows * pixels)),
       zeros_(scratch.add(4 * rows * pixels)),
       ranges_(scratch.add(threads * int64_t{sizeof(FloatRange)})) {}
 
 DynamicQuantizer::Scale DynamicQuantizer::record(FloatRange range, int64_t first_row,
                                                  int64_t end_row, std::byte* scratch) const {
-  Scale scale{ops::dynamic_scale(rule_.kind, range.low, range.high)};
-  scale.offset = rule_.form != Form::Byte ? -scale.zero_point : rule_.unsigned_bytes ? 0 : -128;
+  Scale scale{ops::dynamic_scale(scheme_.kind, range.low, range.high)};
+  scale.offset = scheme_.storage != StorageType::Byte ? -scale.zero_point
+                 : scheme_.unsigned_bytes             ? 0
+                                                      : -128;
   const int64_t first = first_row * pixels_;
   const int64_t count = (end_row - first_row) * pixels_;
   std::fill_n(reinterpret_cast<float*>(scratch + scales_) + first, count, scale.scale);
@@ -44,13 +47,13 @@ DynamicQuantizer::Scale DynamicQuantizer::record(FloatRange range, int64_t first
 
 void DynamicQuantizer::quantize(const float* input, int64_t first, int64_t end, const Scale& scale,
                                 std::byte* scratch) const {
-  const Form form = rule_.form;
+  const StorageType storage = scheme_.storage;
   kernels_.quantize(input + first, end - first, scale.inverse_scale, scale.zero_point, scale.offset,
-                    form, scratch + values_ + first * width_of(form));
+                    storage, scratch + values_ + first * width_of(storage));
 }
 
 const std::byte* DynamicQuantizer::run(const float* input, std::byte* scratch, Team& team) const {
-  if (rule_.kind != op::DynamicQuantization::TensorAsymmetric) {
+  if (scheme_.kind != op::DynamicQuantization::TensorAsymmetric) {
     const Split split(rows_, kCyclesPerValue * static_cast<double>(length_), threads_);
     split.run(team, [&](int64_t first, int64_t end, int) {
       for (int64_t row = first; row < end; ++row) {
@@ -81,7 +84,7 @@ const std::byte* DynamicQuantizer::run(const float* input, std::byte* scratch, T
 void DynamicQuantizer::describe(const std::byte* scratch, int64_t first_pixel,
                                 Results& results) const {
   results.row_scales = reinterpret_cast<const float*>(scratch + scales_) + first_pixel;
-  if (rule_.form == Form::Byte) {
+  if (scheme_.storage == StorageType::Byte) {
     results.row_terms = reinterpret_cast<const int32_t*>(scratch + zeros_) + first_pixel;
   }
 }

@@ -8,15 +8,15 @@ namespace dunnock::cpu {
 /// Quantises a float input as it runs, into the form that its product reads.
 class DynamicQuantizer {
  public:
-  struct Rule {
+  struct Scheme {
     op::DynamicQuantization kind;
     /// Floats and shorts lose their zero point, and bytes keep it.
-    Form form;
+    StorageType storage;
     bool unsigned_bytes = false;
   };
 
   /// The input has `rows` rows of `length` values, each of which gives `pixels` output pixels.
-  DynamicQuantizer(const Rule& rule, int64_t rows, int64_t length, int64_t pixels, int threads,
+  DynamicQuantizer(const Scheme& scheme, int64_t rows, int64_t length, int64_t pixels, int threads,
                    ScratchLayout& scratch, Isa isa);
 
   /// Returns the quantised input, which is in the scratch memory.
@@ -31,7 +31,7 @@ class DynamicQuantizer {
                 std::byte* scratch) const;
   Scale record(FloatRange range, int64_t first_row, int64_t end_row, std::byte* scratch) const;
 
-  Rule rule_;
+  Scheme scheme_;
   const StagingKernels& kernels_;
   int64_t rows_;
   int64_t length_;

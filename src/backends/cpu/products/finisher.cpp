@@ -7,7 +7,8 @@
 namespace dunnock::cpu {
 namespace {
 
-// Steps take this many results at a time, so that all but the first find them in the nearest cache.
+// Steps take this many results at a time, so that all but the first find them in the nearest cache:
+// 4,096 floats are half of 32 KiB, and an operand may take the other half.
 constexpr int64_t kStepSpan = 4096;
 
 template <typename T>
@@ -33,20 +34,21 @@ void shift_columns(Results& results, int64_t columns) {
 
 }  // namespace
 
-Holding holding_of(const TensorInfo& info) {
+ActivationEncoding activation_encoding(const TensorInfo& info) {
   if (!is_quantized(info)) return {};
-  return {is_8_bit(info.type) ? Form::Byte : Form::Short, info.quantization.zero_points[0]};
+  return {is_8_bit(info.type) ? StorageType::Byte : StorageType::Short,
+          info.quantization.zero_points[0]};
 }
 
-ByteConverter::ByteConverter(const TensorInfo& from, Holding to, Isa isa)
-    : convert_(kernels<StagingKernels>(isa).convert[static_cast<int>(to.form)]),
+ByteConverter::ByteConverter(const TensorInfo& from, ActivationEncoding to, Isa isa)
+    : convert_(kernels<StagingKernels>(isa).convert[static_cast<int>(to.storage)]),
       flip_(from.type == DataType::Int8 ? 128 : 0),
       offset_(to.zero - from.quantization.zero_points[0] - flip_) {}
 
 Finisher::Finisher(const ir::Graph& graph, Value product, const Columns& columns,
-                   const Epilogue& epilogue, Holding holding, Isa isa)
+                   const Epilogue& epilogue, ActivationEncoding encoding, Isa isa)
     : epilogue_(epilogue),
-      holding_(holding),
+      encoding_(encoding),
       results_{.finish = columns.scales.empty() ? Finish::Real : Finish::Rescaled,
                .bias = data_or_null(columns.bias),
                .scales = data_or_null(columns.scales),
@@ -57,19 +59,20 @@ Finisher::Finisher(const ir::Graph& graph, Value product, const Columns& columns
   const TensorInfo& info = graph[product].info;
   if (!is_quantized(info)) return;
   const TensorInfo& last = graph[epilogue.output].info;
-  if (has_steps() && holding != holding_of(last)) by_way_of_bytes_.emplace(last, holding, isa);
-  const Holding first = has_steps() ? holding_of(info) : holding;
+  if (has_steps() && encoding != activation_encoding(last))
+    by_way_of_bytes_.emplace(last, encoding, isa);
+  const ActivationEncoding first = has_steps() ? activation_encoding(info) : encoding;
   const IntegerRange range = ops::clamp_range(info, epilogue.low, epilogue.high);
-  results_.finish = first.form == Form::Byte    ? Finish::ToByte
-                    : first.form == Form::Short ? Finish::ToShort
-                                                : Finish::ToFloat;
+  results_.finish = first.storage == StorageType::Byte    ? Finish::ToByte
+                    : first.storage == StorageType::Short ? Finish::ToShort
+                                                          : Finish::ToFloat;
   results_.low = static_cast<float>(range.low - info.quantization.zero_points[0]);
   results_.high = static_cast<float>(range.high - info.quantization.zero_points[0]);
   results_.zero_point = first.zero;
 }
 
-Region Finisher::region(const Arguments& arguments, int64_t channels, int64_t first_pixel,
-                        int64_t pixels, int64_t first_column, int64_t columns) const {
+OutputRegion Finisher::region(const Arguments& arguments, int64_t channels, int64_t first_pixel,
+                              int64_t pixels, int64_t first_column, int64_t columns) const {
   const int64_t offset = (first_pixel * channels + first_column) * element_size();
   return {arguments.output<std::byte>(0) + offset,
           epilogue_.operand == Value::None ? nullptr : arguments.input<std::byte>(1) + offset,
@@ -79,7 +82,7 @@ Region Finisher::region(const Arguments& arguments, int64_t channels, int64_t fi
           columns};
 }
 
-Results Finisher::results_for(const Region& region, std::byte* scratch) const {
+Results Finisher::results_for(const OutputRegion& region, std::byte* scratch) const {
   Results results = results_;
   shift_columns(results, region.first_column);
   results.data = by_way_of_bytes_ ? scratch : region.data;
@@ -88,7 +91,7 @@ Results Finisher::results_for(const Region& region, std::byte* scratch) const {
   return results;
 }
 
-void Finisher::apply_steps(const Region& region, const Results& results) const {
+void Finisher::apply_steps(const OutputRegion& region, const Results& results) const {
   const int64_t size = element_size_of(results.finish);
   const bool contiguous = results.stride == region.columns;
   const int64_t length = contiguous ? region.pixels * region.columns : region.columns;

@@ -9,7 +9,7 @@ namespace dunnock::cpu {
 
 /// What a kernel reads for each of a layer's output channels.
 struct Columns {
-  /// Room for the widest tile to read past the last column.
+  /// Room for the widest tile to read past the last column: 4 vectors of 16 lanes.
   static constexpr int64_t kSlack = 64;
 
   /// Of floats or of integers, as the sums are. It is empty if the sums start from zero.
@@ -19,22 +19,22 @@ struct Columns {
   std::vector<int32_t> terms;
 };
 
-/// A form of activations. A quantised value is held as its distance from the zero point, plus
+/// How activations are held. A quantised value is held as its distance from the zero point, plus
 /// `zero`.
-struct Holding {
-  Form form = Form::Float;
+struct ActivationEncoding {
+  StorageType storage = StorageType::Float;
   int32_t zero = 0;
 
-  bool operator==(const Holding& other) const = default;
+  bool operator==(const ActivationEncoding& other) const = default;
 };
 
 /// How a tensor itself holds its values.
-Holding holding_of(const TensorInfo& info);
+ActivationEncoding activation_encoding(const TensorInfo& info);
 
-/// Converts rows of an 8-bit tensor to another holding.
+/// Converts rows of an 8-bit tensor to another encoding.
 class ByteConverter {
  public:
-  ByteConverter(const TensorInfo& from, Holding to, Isa isa);
+  ByteConverter(const TensorInfo& from, ActivationEncoding to, Isa isa);
 
   /// Strides are in elements.
   void operator()(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
@@ -50,7 +50,7 @@ class ByteConverter {
 };
 
 /// Some pixels and columns of a layer's results.
-struct Region {
+struct OutputRegion {
   /// The first of them, in the layer's own output or in the next layer's operand.
   std::byte* data = nullptr;
   /// The same place in the epilogue's operand, if it has one.
@@ -63,11 +63,11 @@ struct Region {
 
 class Finisher {
  public:
-  /// `product` is the product node's own output. Results are left in `holding`.
+  /// `product` is the product node's own output. Results are left in `encoding`.
   Finisher(const ir::Graph& graph, Value product, const Columns& columns, const Epilogue& epilogue,
-           Holding holding, Isa isa);
+           ActivationEncoding encoding, Isa isa);
 
-  [[nodiscard]] int64_t element_size() const { return width_of(holding_.form); }
+  [[nodiscard]] int64_t element_size() const { return width_of(encoding_.storage); }
   [[nodiscard]] bool has_steps() const { return !epilogue_.steps.empty(); }
   /// What `produce` needs for a region of so many results.
   [[nodiscard]] int64_t scratch_bytes(int64_t results) const {
@@ -75,26 +75,27 @@ class Finisher {
   }
 
   /// The region of whole tensors, given as a kernel's arguments, that starts at a pixel.
-  [[nodiscard]] Region region(const Arguments& arguments, int64_t channels, int64_t first_pixel,
-                              int64_t pixels, int64_t first_column, int64_t columns) const;
+  [[nodiscard]] OutputRegion region(const Arguments& arguments, int64_t channels,
+                                    int64_t first_pixel, int64_t pixels, int64_t first_column,
+                                    int64_t columns) const;
 
   /// Fills a region: compute(results) makes its sums, and the rest follows.
   template <typename Compute>
-  void produce(const Region& region, std::byte* scratch, const Compute& compute) const {
+  void produce(const OutputRegion& region, std::byte* scratch, const Compute& compute) const {
     const Results results = results_for(region, scratch);
     compute(results);
     if (has_steps()) apply_steps(region, results);
   }
 
-  [[nodiscard]] Results results_for(const Region& region, std::byte* scratch = nullptr) const;
+  [[nodiscard]] Results results_for(const OutputRegion& region, std::byte* scratch = nullptr) const;
   /// The part of the epilogue that isn't done in registers.
-  void apply_steps(const Region& region, const Results& results) const;
+  void apply_steps(const OutputRegion& region, const Results& results) const;
 
  private:
   const Epilogue& epilogue_;
-  Holding holding_;
+  ActivationEncoding encoding_;
   Results results_;
-  /// Steps work on stored bytes, which are then converted if another holding is wanted.
+  /// Steps work on stored bytes, which are then converted if another encoding is wanted.
   std::optional<ByteConverter> by_way_of_bytes_;
 };
 

@@ -19,7 +19,8 @@ namespace {
 /// A product with no weights to prepare.
 struct RuntimeOperand {};
 
-using LastLayer = std::variant<DenseLayer, DepthwiseLayer, WinogradLayer, Layer<RuntimeOperand>>;
+using LastLayer =
+    std::variant<DenseLayer, DepthwiseLayer, WinogradLayer, ProductLayer<RuntimeOperand>>;
 
 /// One product, or a chain around a depthwise one.
 struct Fusion {
@@ -48,10 +49,10 @@ Kernel own_kernel(const DenseLayer& layer, const Specialization& shapes) {
   return dense_kernel(layer, geometry_of(*layer.node, shapes), shapes.threads());
 }
 
-std::vector<Part> layer_parts(const Fusion& fusion, const LastLayer& last,
-                              const Specialization& shapes) {
+std::vector<SequencedKernel> layer_parts(const Fusion& fusion, const LastLayer& last,
+                                         const Specialization& shapes) {
   const Value output = epilogue_of(last).output;
-  Chain chain{fusion.head ? &*fusion.head : nullptr, std::get_if<DepthwiseLayer>(&last)};
+  DepthwiseChain chain{fusion.head ? &*fusion.head : nullptr, std::get_if<DepthwiseLayer>(&last)};
   const auto* dense = std::get_if<DenseLayer>(&last);
   Kernel kernel;
   if (fusion.depthwise) {
@@ -70,10 +71,10 @@ std::vector<Part> layer_parts(const Fusion& fusion, const LastLayer& last,
   } else if (const auto* winograd = std::get_if<WinogradLayer>(&last)) {
     kernel = winograd_kernel(*winograd, shapes);
   } else {
-    const auto& layer = std::get<Layer<RuntimeOperand>>(last);
+    const auto& layer = std::get<ProductLayer<RuntimeOperand>>(last);
     kernel = matmul_kernel(*layer.graph, *layer.node, layer.epilogue, shapes, layer.isa);
   }
-  std::vector<Part> parts;
+  std::vector<SequencedKernel> parts;
   parts.push_back({std::move(kernel), fusion.inputs, output});
   return parts;
 }
@@ -82,7 +83,7 @@ Kernel specialize(const Fusion& fusion, const Specialization& shapes) {
   const bool broadcasts =
       fusion.cut_short &&
       shapes.info(fusion.inputs[1]).shape != shapes.info(node_of(fusion.last).outputs[0]).shape;
-  std::vector<Part> parts =
+  std::vector<SequencedKernel> parts =
       layer_parts(fusion, broadcasts ? *fusion.cut_short : fusion.last, shapes);
   if (broadcasts) {
     for (const Workload& workload : fusion.rest) {
@@ -139,7 +140,7 @@ class FusionBuilder {
   }
 
  private:
-  [[nodiscard]] Operands operands(int node) const {
+  [[nodiscard]] ProductOperands operands(int node) const {
     return operands_of(graph_, graph_.nodes[node]);
   }
 
@@ -156,7 +157,7 @@ class FusionBuilder {
     return weights;
   }
 
-  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(int node, const Operands& found,
+  [[nodiscard]] std::shared_ptr<const DenseWeights> dense(int node, const ProductOperands& found,
                                                           bool half) const {
     return through_cache(node, [&](const PackedWeights* packed) {
       return pack_dense(found, isa_, half, partition_.team, packed);
@@ -184,20 +185,20 @@ class FusionBuilder {
     return graph_.nodes[node].as<op::Convolution>() != nullptr && cpu::is_depthwise(operands(node));
   }
 
-  [[nodiscard]] const WinogradKernel* winograd_for(int index, const Operands& found) const {
+  [[nodiscard]] const WinogradKernel* winograd_for(int index, const ProductOperands& found) const {
     const ir::Node& node = graph_.nodes[index];
     if (node.as<op::Convolution>() == nullptr) return nullptr;
     return choose_winograd(node, found, before_jumps_[ir::index_of(node.outputs[0])], isa_);
   }
 
   [[nodiscard]] bool can_lead(int node) const {
-    const Operands found = operands(node);
+    const ProductOperands found = operands(node);
     return found.groups == 1 && !found.is_dynamic() && winograd_for(node, found) == nullptr;
   }
 
   /// Whether it is pointwise, whatever its input's size.
   [[nodiscard]] bool can_follow(int node) const {
-    const Operands found = operands(node);
+    const ProductOperands found = operands(node);
     const op::Window& window = graph_.nodes[node].as<op::Convolution>()->window;
     const auto all_are = [](const std::vector<int64_t>& values, int64_t wanted) {
       return std::ranges::count(values, wanted) == std::ssize(values);
@@ -208,9 +209,10 @@ class FusionBuilder {
   }
 
   template <typename Weights>
-  Layer<Weights> layer(int node, std::shared_ptr<const Weights> weights, bool allow_operand) {
-    Layer<Weights> made{&graph_, &graph_.nodes[node], std::move(weights),
-                        epilogue_after(node, allow_operand), isa_};
+  ProductLayer<Weights> layer(int node, std::shared_ptr<const Weights> weights,
+                              bool allow_operand) {
+    ProductLayer<Weights> made{&graph_, &graph_.nodes[node], std::move(weights),
+                               epilogue_after(node, allow_operand), isa_};
     open_.take(nodes_.emplace_back(node));
     for (const int follower : made.epilogue.nodes) open_.take(nodes_.emplace_back(follower));
     return made;
@@ -219,7 +221,7 @@ class FusionBuilder {
   LastLayer last_layer(int index) {
     if (!has_weights(index)) return layer<RuntimeOperand>(index, nullptr, true);
     const ir::Node& node = graph_.nodes[index];
-    const Operands found = operands(index);
+    const ProductOperands found = operands(index);
     if (const auto* transposed = node.as<op::TransposedConvolution>()) {
       const bool half = half_ && !has_idle_taps(*transposed, found.weights.shape());
       return layer(index, dense(index, plain_operands(*transposed, found), half), false);

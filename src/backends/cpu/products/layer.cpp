@@ -10,21 +10,23 @@
 
 namespace dunnock::cpu {
 
-int64_t Operands::depth() const { return product(weights.shape(), 1, weights.shape().rank()); }
+int64_t ProductOperands::depth() const {
+  return product(weights.shape(), 1, weights.shape().rank());
+}
 
-int32_t Operands::weight_zero_point(int64_t output) const {
+int32_t ProductOperands::weight_zero_point(int64_t output) const {
   return weight_quantization.zero_points[weight_quantization.per_axis() ? output : 0];
 }
 
-void Operands::centred_weights(int64_t output, std::span<int16_t> to) const {
+void ProductOperands::centred_weights(int64_t output, std::span<int16_t> to) const {
   const int flip = weights.type() == DataType::Int8 ? 128 : 0;
   const int offset = weight_zero_point(output) + flip;
   const auto* from = reinterpret_cast<const uint8_t*>(weights.bytes().data()) + output * to.size();
   for (size_t i = 0; i < to.size(); ++i) to[i] = static_cast<int16_t>((from[i] ^ flip) - offset);
 }
 
-Operands operands_of(const ir::Graph& graph, const ir::Node& node) {
-  Operands operands;
+ProductOperands operands_of(const ir::Graph& graph, const ir::Node& node) {
+  ProductOperands operands;
   operands.input = graph[node.inputs[0]].info;
   operands.output = graph[node.outputs[0]].info;
   operands.weights = *graph.constant(node.inputs[1]);
@@ -43,7 +45,7 @@ Operands operands_of(const ir::Graph& graph, const ir::Node& node) {
   return operands;
 }
 
-Columns columns_of(const Operands& operands) {
+Columns columns_of(const ProductOperands& operands) {
   const int64_t outputs = operands.outputs();
   const int64_t room = outputs + Columns::kSlack;
   const auto bias_bytes = operands.bias ? operands.bias->bytes() : std::span<const std::byte>();

@@ -9,7 +9,7 @@
 namespace dunnock::cpu {
 
 /// A convolution's operands. A fully connected layer is one with no spatial axes.
-struct Operands {
+struct ProductOperands {
   TensorInfo input;
   TensorInfo output;
   /// [outputs, window..., channels / groups]
@@ -32,14 +32,14 @@ struct Operands {
 };
 
 /// For a Convolution, TransposedConvolution or FullyConnected whose weights and bias are constant.
-Operands operands_of(const ir::Graph& graph, const ir::Node& node);
+ProductOperands operands_of(const ir::Graph& graph, const ir::Node& node);
 
 /// The bias and scales that follow from the operators' own rules.
-Columns columns_of(const Operands& operands);
+Columns columns_of(const ProductOperands& operands);
 
 /// A product node and its epilogue. `Weights` is shared with the same layer under another epilogue.
 template <typename Weights>
-struct Layer {
+struct ProductLayer {
   const ir::Graph* graph = nullptr;
   const ir::Node* node = nullptr;
   std::shared_ptr<const Weights> weights;
@@ -48,12 +48,12 @@ struct Layer {
 
   [[nodiscard]] Value input() const { return node->inputs[0]; }
   /// It refers to this layer.
-  [[nodiscard]] Finisher finisher(Holding holding) const {
-    return {*graph, node->outputs[0], weights->columns, epilogue, holding, isa};
+  [[nodiscard]] Finisher finisher(ActivationEncoding encoding) const {
+    return {*graph, node->outputs[0], weights->columns, epilogue, encoding, isa};
   }
   /// For results that go to the layer's own output.
   [[nodiscard]] Finisher finisher() const {
-    return finisher(holding_of((*graph)[epilogue.output].info));
+    return finisher(activation_encoding((*graph)[epilogue.output].info));
   }
 };
 

@@ -2,8 +2,9 @@
 
 #include <cstring>
 
+#include "backends/cpu/matrix_choice.hpp"
+#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/panels.hpp"
-#include "backends/cpu/products/tiling.hpp"
 #include "core/memory.hpp"
 #include "ops/requantize.hpp"
 
@@ -68,27 +69,30 @@ class MatMulRunner {
           ops::product_scales(left_info_.quantization, right_info_.quantization,
                               shapes.info(node.outputs[0]).quantization, right_.outer);
       columns_->scales.resize(right_.outer + Columns::kSlack);
-      convert_.emplace(left_info_, Holding{Form::Short}, isa);
+      convert_.emplace(left_info_, ActivationEncoding{StorageType::Short}, isa);
     }
     finisher_.emplace(graph, node.outputs[0], *columns_, epilogue,
-                      holding_of(graph[epilogue.output].info), isa);
-    layout_ = {convert_ ? dot_kernels<IntegerMatrixKernels>(isa).shorts
-                        : kernels<FloatMatrixKernels>(isa).floats,
+                      activation_encoding(graph[epilogue.output].info), isa);
+    layout_ = {fastest_matrix_kernel(isa, convert_ ? WeightFormat::Int16 : WeightFormat::Float32),
                right_.outer, 1, right_.depth};
 
-    // A task packs its own columns of the right, and takes them through all the rows.
+    // A task packs its own columns of the right, and takes them through all the rows. Packing is
+    // estimated to cost as much as 4 rows.
     const int64_t matrices = batch_.element_count();
     const double cycles =
         static_cast<double>(matrices * (left_.outer + 4)) * layout_.cycles_per_row();
     const int threads = useful_threads(cycles, shapes.threads());
     const int64_t least_parts = std::max<int64_t>(divide_up(layout_.bytes(), kBandBytes), 1);
     const bool by_rows = left_.outer > right_.outer;
-    const Pieces parts(right_.outer,
-                       by_rows ? least_parts : shareable(least_parts, matrices, threads),
-                       layout_.panel_columns());
-    const Pieces rows(left_.outer, by_rows ? shareable(1, matrices * parts.pieces(), threads) : 1,
-                      layout_.tile_rows());
-    tiling_.emplace(matrices, rows, parts, cycles, shapes.threads());
+    const Intervals parts(right_.outer,
+                          by_rows ? least_parts : shareable(least_parts, matrices, threads),
+                          layout_.panel_columns());
+    const Intervals rows(left_.outer,
+                         by_rows ? shareable(1, matrices * parts.pieces(), threads) : 1,
+                         layout_.tile_rows());
+    blocking_.emplace(matrices, rows, parts, cycles, shapes.threads());
+    // A band's rows of the left and of the results, at 4 bytes each, fit in cache. The least is 24,
+    // which every tallest tile's rows divide.
     band_rows_ = round_up(std::max<int64_t>(kBandBytes / 4 / (left_.depth + parts.largest()), 24),
                           layout_.tile_rows());
 
@@ -102,33 +106,33 @@ class MatMulRunner {
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
 
   void operator()(const Arguments& arguments) const {
-    tiling_->run(
+    blocking_->run(
         arguments.team, arguments.scratch, scratch_bytes_,
-        [&](const Tiling::Tile& tile, std::byte* scratch) { run(arguments, tile, scratch); });
+        [&](const OutputBlock& block, std::byte* scratch) { run(arguments, block, scratch); });
   }
 
  private:
-  void run(const Arguments& arguments, const Tiling::Tile& tile, std::byte* scratch) const {
+  void run(const Arguments& arguments, const OutputBlock& block, std::byte* scratch) const {
     const int64_t size = convert_ ? 1 : 4;
     const int64_t depth = left_.depth;
     const auto matrix = [&](size_t input, const Stack& stack) {
       return arguments.input<std::byte>(input) +
-             matrix_for(tile.image, batch_, stack.batch) * stack.outer * depth * size;
+             matrix_for(block.image, batch_, stack.batch) * stack.outer * depth * size;
     };
     const RightMatrix right{matrix(2, right_), right_info_.type, right_.depth_is_last ? depth : 1,
                             right_.depth_is_last ? 1 : right_.outer,
                             right_info_.quantization.zero_points};
     const int64_t width = layout_.panel_columns();
-    for (int64_t panel = 0; panel * width < tile.columns; ++panel) {
-      layout_.pack(right, tile.first_column / width + panel,
+    for (int64_t panel = 0; panel * width < block.columns; ++panel) {
+      layout_.pack(right, block.first_column / width + panel,
                    scratch + panel * layout_.panel_bytes());
     }
 
-    Product product = layout_.product(scratch, 0, tile.columns);
-    product.row_stride = depth * width_of(layout_.kernel->form);
+    Product product = layout_.product(scratch, 0, block.columns);
+    product.row_stride = depth * width_of(storage_of(layout_.kernel->activations));
     const std::byte* left = matrix(0, left_);
-    const int64_t end_row = tile.first_row + tile.rows;
-    for (int64_t row = tile.first_row; row < end_row; row += band_rows_) {
+    const int64_t end_row = block.first_row + block.rows;
+    for (int64_t row = block.first_row; row < end_row; row += band_rows_) {
       product.rows = std::min(band_rows_, end_row - row);
       product.left = left + row * depth * size;
       if (!left_.depth_is_last) {
@@ -141,9 +145,9 @@ class MatMulRunner {
         (*convert_)(product.left, depth, scratch + widened_, depth, product.rows, depth);
         product.left = scratch + widened_;
       }
-      const Region region =
-          finisher_->region(arguments, right_.outer, tile.image * left_.outer + row, product.rows,
-                            tile.first_column, tile.columns);
+      const OutputRegion region =
+          finisher_->region(arguments, right_.outer, block.image * left_.outer + row, product.rows,
+                            block.first_column, block.columns);
       finisher_->produce(region, nullptr, [&](const Results& results) {
         product.results = results;
         layout_.kernel->multiply(product);
@@ -160,7 +164,7 @@ class MatMulRunner {
   std::optional<Finisher> finisher_;
   std::optional<ByteConverter> convert_;
   PanelLayout layout_;
-  std::optional<Tiling> tiling_;
+  std::optional<Blocking> blocking_;
   int64_t band_rows_ = 0;
   // Offsets into a thread's scratch memory, which starts with the panels.
   int64_t gathered_ = 0;

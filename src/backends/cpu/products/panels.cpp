@@ -8,11 +8,11 @@
 namespace dunnock::cpu {
 namespace {
 
-constexpr int64_t kFirstSegment = 0;
+constexpr int64_t kFirstStrip = 0;
 
-/// One segment of one panel.
+/// One strip of one panel.
 template <typename From, typename To>
-struct Block {
+struct PanelStrip {
   const From* from;
   int64_t column_stride;
   int64_t depth_stride;
@@ -43,35 +43,36 @@ void transpose_quads(const float* from, int64_t from_stride, float* to, int64_t 
   store(3, __builtin_shufflevector(c, d, 2, 3, 6, 7));
 }
 
-// The depth that is packed at a time, so that its part of the panel stays in the first-level cache.
+// The depth that is packed at a time, so that its part of the panel stays in the first-level cache:
+// the widest panel has 4 vectors of 64 bytes, and 64 x 256 bytes is half of 32 KiB.
 constexpr int64_t kChunk = 64;
 
-void pack_floats(const Block<float, float>& block) {
-  const int64_t whole_columns = block.columns / 4 * 4;
+void pack_floats(const PanelStrip<float, float>& strip) {
+  const int64_t whole_columns = strip.columns / 4 * 4;
   int64_t whole_depth = 0;
-  if (block.column_stride == 1) {
-    whole_depth = block.length;
+  if (strip.column_stride == 1) {
+    whole_depth = strip.length;
     for (int64_t k = 0; k < whole_depth; ++k) {
       for (int64_t column = 0; column < whole_columns; column += 4) {
-        std::memcpy(block.to + k * block.panel_columns + column,
-                    block.from + k * block.depth_stride + column, sizeof(Quad));
+        std::memcpy(strip.to + k * strip.panel_columns + column,
+                    strip.from + k * strip.depth_stride + column, sizeof(Quad));
       }
     }
-  } else if (block.depth_stride == 1) {
-    whole_depth = block.length / 4 * 4;
+  } else if (strip.depth_stride == 1) {
+    whole_depth = strip.length / 4 * 4;
     for (int64_t first = 0; first < whole_depth; first += kChunk) {
       for (int64_t column = 0; column < whole_columns; column += 4) {
         for (int64_t k = first; k < std::min(first + kChunk, whole_depth); k += 4) {
-          transpose_quads(block.from + column * block.column_stride + k, block.column_stride,
-                          block.to + k * block.panel_columns + column, block.panel_columns);
+          transpose_quads(strip.from + column * strip.column_stride + k, strip.column_stride,
+                          strip.to + k * strip.panel_columns + column, strip.panel_columns);
         }
       }
     }
   }
-  for (int64_t column = 0; column < block.columns; ++column) {
-    for (int64_t k = column < whole_columns ? whole_depth : 0; k < block.length; ++k) {
-      block.to[k * block.panel_columns + column] =
-          block.from[column * block.column_stride + k * block.depth_stride];
+  for (int64_t column = 0; column < strip.columns; ++column) {
+    for (int64_t k = column < whole_columns ? whole_depth : 0; k < strip.length; ++k) {
+      strip.to[k * strip.panel_columns + column] =
+          strip.from[column * strip.column_stride + k * strip.depth_stride];
     }
   }
 }
@@ -79,25 +80,25 @@ void pack_floats(const Block<float, float>& block) {
 /// Each `Step` of depth has the panel's columns in order, in runs of `Run` columns that each hold
 /// `Group` elements, and then their next `Group`.
 template <typename From, typename To, int Group, int Step>
-void pack_integers(const Block<From, To>& block, std::span<const int32_t> offsets) {
+void pack_integers(const PanelStrip<From, To>& strip, std::span<const int32_t> offsets) {
   constexpr int64_t kRun = Group == Step ? 1 : 4;
-  for (int64_t first = 0; first < block.length; first += kChunk) {
-    const int64_t count = std::min(kChunk, block.length - first);
-    for (int64_t column = 0; column < block.columns; ++column) {
+  for (int64_t first = 0; first < strip.length; first += kChunk) {
+    const int64_t count = std::min(kChunk, strip.length - first);
+    for (int64_t column = 0; column < strip.columns; ++column) {
       const int32_t offset = offsets.empty() ? 0 : offsets[offsets.size() == 1 ? 0 : column];
-      const From* from = block.from + column * block.column_stride + first * block.depth_stride;
+      const From* from = strip.from + column * strip.column_stride + first * strip.depth_stride;
       std::array<To, kChunk> values;
-      if (count == kChunk && block.depth_stride == 1) {
+      if (count == kChunk && strip.depth_stride == 1) {
         for (int64_t k = 0; k < kChunk; ++k) values[k] = static_cast<To>(from[k] - offset);
       } else {
         values = {};
         for (int64_t k = 0; k < count; ++k) {
-          values[k] = static_cast<To>(from[k * block.depth_stride] - offset);
+          values[k] = static_cast<To>(from[k * strip.depth_stride] - offset);
         }
       }
-      To* to = block.to + first * block.panel_columns + column / kRun * kRun * Step +
+      To* to = strip.to + first * strip.panel_columns + column / kRun * kRun * Step +
                column % kRun * Group;
-      for (int64_t k = 0; k < count; k += Step, to += Step * block.panel_columns) {
+      for (int64_t k = 0; k < count; k += Step, to += Step * strip.panel_columns) {
         for (int64_t part = 0; part < Step; part += Group) {
           std::memcpy(to + part * kRun, &values[k + part], Group * sizeof(To));
         }
@@ -113,39 +114,41 @@ void pack_as(const PanelLayout& layout, const RightMatrix& matrix, int64_t panel
   const int64_t columns = std::min(width, layout.columns - first);
   if (columns < width) std::fill_n(to, layout.panel_bytes(), std::byte{0});
   const auto offsets = matrix.offsets.size() > 1 ? matrix.offsets.subspan(first) : matrix.offsets;
-  for (int64_t segment = 0; segment < layout.segments; ++segment) {
-    const Block<From, To> block{static_cast<const From*>(matrix.data) +
-                                    first * matrix.column_stride +
-                                    segment * layout.length * matrix.depth_stride,
-                                matrix.column_stride,
-                                matrix.depth_stride,
-                                columns,
-                                layout.length,
-                                reinterpret_cast<To*>(to + 4 * segment * layout.words * width),
-                                width};
+  for (int64_t strip = 0; strip < layout.strips; ++strip) {
+    const PanelStrip<From, To> one{static_cast<const From*>(matrix.data) +
+                                       first * matrix.column_stride +
+                                       strip * layout.length * matrix.depth_stride,
+                                   matrix.column_stride,
+                                   matrix.depth_stride,
+                                   columns,
+                                   layout.length,
+                                   reinterpret_cast<To*>(to + 4 * strip * layout.words * width),
+                                   width};
     if constexpr (sizeof(To) == 4) {
-      pack_floats(block);
+      pack_floats(one);
     } else if constexpr (sizeof(To) == 2) {
-      layout.kernel->group == 1 ? pack_integers<From, To, 1, 2>(block, offsets)
-                                : pack_integers<From, To, 2, 2>(block, offsets);
+      layout.kernel->interleaving.group == 1 ? pack_integers<From, To, 1, 2>(one, offsets)
+                                             : pack_integers<From, To, 2, 2>(one, offsets);
     } else {
-      layout.kernel->group == 4 ? pack_integers<From, To, 4, 4>(block, offsets)
-                                : pack_integers<From, To, 8, 8>(block, offsets);
+      layout.kernel->interleaving.group == 4 ? pack_integers<From, To, 4, 4>(one, offsets)
+                                             : pack_integers<From, To, 8, 8>(one, offsets);
     }
   }
 }
 
 }  // namespace
 
-PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t segments,
+PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t strips,
                          int64_t length)
     : kernel(&kernel),
       columns(columns),
-      segments(segments),
+      strips(strips),
       length(length),
-      words(round_up(length, kernel.step) * width_of(kernel.form) / 4) {
+      words(round_up(length, kernel.interleaving.step) * width_of(storage_of(kernel.activations)) /
+            4) {
   // The width that computes the fewest padded columns wins, and of equals the one with more sums.
-  // A tile of one vector loads a word for every multiply, and is a fifth slower for it.
+  // A tile of one vector loads a word for every multiply, and is a fifth slower for it, which
+  // is empirical. The 0.001 for each of at most 24 sums is small, so as to settle only near ties.
   double least = std::numeric_limits<double>::infinity();
   for (int width = 1; width <= kMostVectors && kernel.rows[width] > 0; ++width) {
     const auto padded = static_cast<double>(round_up(columns, int64_t{width} * kernel.lanes));
@@ -157,14 +160,15 @@ PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t se
 }
 
 double PanelLayout::cycles_per_row() const {
+  // For finishing and storing it. This is an estimate.
   constexpr double kCyclesPerResult = 0.25;
-  const double depth = static_cast<double>(segments) * static_cast<double>(length);
+  const double depth = static_cast<double>(strips) * static_cast<double>(length);
   return static_cast<double>(panels() * panel_columns()) *
          (depth / kernel->rate + kCyclesPerResult);
 }
 
 void PanelLayout::pack(const RightMatrix& matrix, int64_t panel, std::byte* to) const {
-  const bool shorts = kernel->form == Form::Short;
+  const bool shorts = kernel->weights == WeightFormat::Int16;
   if (matrix.type == DataType::Float32) {
     pack_as<float, float>(*this, matrix, panel, to);
   } else if (matrix.type == DataType::Int16) {
@@ -177,10 +181,10 @@ void PanelLayout::pack(const RightMatrix& matrix, int64_t panel, std::byte* to) 
 }
 
 Product PanelLayout::product(const std::byte* packed, int64_t first, int64_t count) const {
-  return {.segment_offsets = &kFirstSegment,
-          .segments = 1,
+  return {.strip_offsets = &kFirstStrip,
+          .strips = 1,
           .words = words,
-          .right = packed + 4 * segments * words * first,
+          .right = packed + 4 * strips * words * first,
           .vectors = vectors,
           .columns = count};
 }

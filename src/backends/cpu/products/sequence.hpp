@@ -6,7 +6,7 @@
 
 namespace dunnock::cpu {
 
-struct Part {
+struct SequencedKernel {
   Kernel kernel;
   std::vector<Value> inputs;
   Value output = Value::None;
@@ -14,7 +14,7 @@ struct Part {
 
 /// A kernel that takes `inputs`, and gives the last part's output. The tensors between the parts
 /// are in its scratch memory.
-Kernel sequence_kernel(std::vector<Part> parts, const std::vector<Value>& inputs,
+Kernel sequence_kernel(std::vector<SequencedKernel> parts, const std::vector<Value>& inputs,
                        const Specialization& shapes);
 
 }  // namespace dunnock::cpu

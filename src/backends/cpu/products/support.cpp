@@ -35,7 +35,7 @@ bool is_quantized_as(const TensorInfo& info, bool allow_int16) {
 
 /// The rule for int16 inputs sums in 64 bits, and the kernels in 32, which is the same if no input
 /// could overflow them.
-bool sums_fit(const Operands& operands) {
+bool sums_fit(const ProductOperands& operands) {
   const std::vector<int64_t> bias =
       operands.bias ? read_integers(*operands.bias) : std::vector<int64_t>(operands.outputs());
   std::vector<int16_t> weights(operands.depth());

@@ -14,7 +14,8 @@ bool could_saturate(int8_t first, int8_t second) {
 
 bool has_surplus(const int8_t* weights, int64_t count) {
   uint8_t found = 0;
-  // A fixed length, which a compiler makes into a few vector instructions.
+  // A fixed length, which a compiler makes into a few vector instructions. It divides a word of
+  // the narrowest panel, which has 8 columns of 4 bytes.
   constexpr int64_t kRun = 32;
   for (const int8_t* run = weights; run < weights + count; run += kRun) {
     for (int64_t i = 0; i < kRun; i += 2) found |= could_saturate(run[i], run[i + 1]) ? 1 : 0;
@@ -24,7 +25,8 @@ bool has_surplus(const int8_t* weights, int64_t count) {
 
 }  // namespace
 
-double expected_surplus(const Operands& operands, const MatrixKernel& kernel) {
+double expected_surplus(const ProductOperands& operands, const MatrixKernel& kernel) {
+  // Empirical. With AVX2, the usual limit in pairs_pay is 1 pair in 150, or 27 of these.
   constexpr int64_t kSamples = 4096;
   const std::span<const std::byte> bytes = operands.weights.bytes();
   const int flip = operands.weights.type() == DataType::UInt8 ? 128 : 0;
@@ -49,10 +51,10 @@ SurplusWeights::SurplusWeights(const PanelLayout& layout, std::byte* panels) {
   const int64_t count = 4 * layout.panel_columns();
   auto* weights = reinterpret_cast<int8_t*>(panels);
   for (int64_t panel = 0; panel < layout.panels(); ++panel) {
-    for (int32_t segment = 0; segment < layout.segments; ++segment) {
+    for (int32_t strip = 0; strip < layout.strips; ++strip) {
       for (int32_t word = 0; word < layout.words; ++word, weights += count) {
         if (!has_surplus(weights, count)) continue;
-        words.push_back({segment, 4 * word});
+        words.push_back({strip, 4 * word});
         right.resize(right.size() + count);
         int8_t* taken = &right[right.size() - count];
         for (int64_t i = 0; i < count; i += 2) {
@@ -74,7 +76,7 @@ SurplusWeights::SurplusWeights(const PanelLayout& layout, const PackedWeights& p
   words_ = packed.part(first + 1, count * int64_t{sizeof(Surplus::Word)});
   right_ = packed.part(first + 2, count * 4 * layout.panel_columns());
   const auto is_in_row = [&](const Surplus::Word& word) {
-    return word.segment >= 0 && word.segment < layout.segments && word.offset >= 0 &&
+    return word.strip >= 0 && word.strip < layout.strips && word.offset >= 0 &&
            word.offset % 4 == 0 && word.offset / 4 < layout.words;
   };
   if (starts.front() != 0 || !std::ranges::is_sorted(starts) ||

@@ -2,6 +2,10 @@
 
 // Makes byte weights exact for a kernel that adds pairs of products in 16 bits. Where a pair of
 // weights could saturate, the second is taken out of its panel, and multiplied in a further step.
+//
+//   a word of one column   | 100  90 |  -3   7 |   100 + 90 > 128
+//   stays in its panel as  | 100   0 |  -3   7 |
+//   and the surplus has    |   0  90 |   0   0 |   with the strip and offset of the left's word
 
 #include "backends/cpu/products/layer.hpp"
 #include "backends/cpu/products/panels.hpp"
@@ -11,7 +15,7 @@ namespace dunnock::cpu {
 
 /// From a sample of the weights, as signed bytes: the share of a panel's words that would need a
 /// further step.
-double expected_surplus(const Operands& operands, const MatrixKernel& kernel);
+double expected_surplus(const ProductOperands& operands, const MatrixKernel& kernel);
 
 class SurplusWeights {
  public:

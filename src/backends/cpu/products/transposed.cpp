@@ -12,11 +12,11 @@
 namespace dunnock::cpu {
 namespace {
 
-using Axes = std::array<ops::WindowAxis, 3>;
+using SpatialAxes = std::array<ops::WindowAxis, 3>;
 
 /// The windows' sizes, strides and dilations, as depth, height and width.
-Axes axes_of(const op::TransposedConvolution& op, const Shape& weights) {
-  Axes axes;
+SpatialAxes axes_of(const op::TransposedConvolution& op, const Shape& weights) {
+  SpatialAxes axes;
   const int count = weights.rank() - 2;
   for (int i = 0; i < count; ++i) {
     ops::WindowAxis& axis = axes[3 - count + i];
@@ -41,7 +41,7 @@ struct TapPlace {
   std::array<int64_t, 3> reaches{};
 };
 
-std::vector<TapPlace> tap_places(const Axes& axes) {
+std::vector<TapPlace> tap_places(const SpatialAxes& axes) {
   std::vector<TapPlace> places(axes[0].size * axes[1].size * axes[2].size);
   for (int64_t tap = 0; tap < std::ssize(places); ++tap) {
     auto& [phase, plain_tap, reaches] = places[tap];
@@ -173,8 +173,8 @@ class Mender {
   void mend(const Arguments& arguments, int64_t pixel, int64_t group) const {
     const PanelLayout& layout = weights_.layout;
     const std::byte* panels = weights_.panels.data() + group * layout.bytes();
-    const Region region = finisher_.region(arguments, weights_.groups * outputs_, pixel, 1,
-                                           group * outputs_, outputs_);
+    const OutputRegion region = finisher_.region(arguments, weights_.groups * outputs_, pixel, 1,
+                                                 group * outputs_, outputs_);
     finisher_.produce(region, nullptr, [&](const Results& results) {
       const std::span sums(static_cast<float*>(results.data), outputs_);
       for (int64_t i = 0; i < outputs_; ++i) {
@@ -198,7 +198,7 @@ class Mender {
 
   const DenseWeights& weights_;
   Finisher finisher_;
-  Axes axes_;
+  SpatialAxes axes_;
   std::vector<TapPlace> places_;
   /// The channels of a group.
   int64_t inputs_;
@@ -216,9 +216,10 @@ double transposed_growth(const op::TransposedConvolution& op, const Shape& weigh
   return growth;
 }
 
-Operands plain_operands(const op::TransposedConvolution& op, const Operands& operands) {
+ProductOperands plain_operands(const op::TransposedConvolution& op,
+                               const ProductOperands& operands) {
   const Shape& shape = operands.weights.shape();
-  const Axes axes = axes_of(op, shape);
+  const SpatialAxes axes = axes_of(op, shape);
   const int64_t phases = axes[0].stride * axes[1].stride * axes[2].stride;
   const int64_t group_outputs = shape[0] / operands.groups;
   // The plain outputs are ordered by group, phase, and then output.
@@ -227,7 +228,7 @@ Operands plain_operands(const op::TransposedConvolution& op, const Operands& ope
     originals[i] = i / group_outputs / phases * group_outputs + i % group_outputs;
   }
 
-  Operands plain = operands;
+  ProductOperands plain = operands;
   plain.weight_quantization = {picked(operands.weight_quantization.scales, originals),
                                picked(operands.weight_quantization.zero_points, originals)};
   plain.weights = zero_tensor({operands.weights.type(),
@@ -288,6 +289,7 @@ Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) 
       geometry.groups,
       pixel / geometry.groups,
       run};
+  // Estimates: a copy takes 2 cycles to start, and moves 16 bytes a cycle.
   const Split split(geometry.batch * geometry.depth.output * geometry.height.output,
                     static_cast<double>(geometry.width.output * geometry.groups * (32 + run)) / 16,
                     shapes.threads());

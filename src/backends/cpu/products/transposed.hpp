@@ -17,7 +17,8 @@ inline bool has_idle_taps(const op::TransposedConvolution& op, const Shape& weig
 }
 
 /// The operands of the plain convolution.
-Operands plain_operands(const op::TransposedConvolution& op, const Operands& operands);
+ProductOperands plain_operands(const op::TransposedConvolution& op,
+                               const ProductOperands& operands);
 
 /// For a layer with those weights, whose epilogue has no operand.
 Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes);

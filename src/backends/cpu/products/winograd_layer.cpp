@@ -3,28 +3,36 @@
 #include <array>
 #include <cstring>
 
+#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/dense_bands.hpp"
-#include "backends/cpu/products/tiling.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
 
 namespace dunnock::cpu {
 namespace {
 
+// F(4,3)'s tile has 6 x 6.
 constexpr int kMostPoints = 36;
 // Sums are made for about this many columns at a time, and transformed while they are in cache.
+// For the least block, 12 tiles x 36 points x 32 columns x 4 bytes is 54 KiB, a third of
+// kBandBytes. The 32 itself is empirical.
 constexpr int64_t kChunkColumns = 32;
 
 /// An odd number of cache lines, so that a tile's points fall in different sets of the cache.
 int64_t point_stride(int64_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
 
 /// Each block reads all the weights, so the further away those are, the more tiles it should have.
+/// The counts, and the step at 8 x kBandBytes, are empirical.
 int64_t least_tiles(int64_t weight_bytes) {
   if (weight_bytes <= kBandBytes) return 12;
   return weight_bytes <= 8 * kBandBytes ? 24 : 64;
 }
 
 /// A tile's "row" is its number among all the images' tiles, and a band of them is a block.
+/// Each point is one matrix product, with a row for each tile, so a thread's scratch memory has
+///
+///   the inputs   | point 0: [tiles, channels] | point 1 | ...   left_stride_ apart
+///   the sums     | point 0: [tiles, chunk_]   | point 1 | ...   sums_stride_ apart
 class WinogradRunner {
  public:
   WinogradRunner(const WinogradLayer& layer, const Specialization& shapes)
@@ -39,7 +47,7 @@ class WinogradRunner {
     const TensorInfo& input = shapes.info(layer.input());
     const int64_t channels = geometry_.input_channels;
     pixel_bytes_ = channels * static_cast<int64_t>(size_of(input.type));
-    const int32_t zero_point = holding_of(input).zero;
+    const int32_t zero_point = activation_encoding(input).zero;
     padding_.assign(pixel_bytes_, static_cast<std::byte>(zero_point));
     flip_ = input.type == DataType::Int8 ? 128 : 0;
     offset_ = -zero_point - flip_;
@@ -55,11 +63,11 @@ class WinogradRunner {
     const int threads = useful_threads(cycles, shapes.threads());
     const bool by_columns =
         blocks < threads && weights_.panels.size() > kBandBytes && layout.panels() >= 4 * threads;
-    const Pieces bands(tiles, by_columns ? blocks : shareable(blocks, 1, threads),
-                       tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1);
-    tiling_.emplace(1, bands,
-                    Pieces(layout.columns, by_columns ? threads : 1, layout.panel_columns()),
-                    cycles, shapes.threads());
+    const Intervals bands(tiles, by_columns ? blocks : shareable(blocks, 1, threads),
+                          tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1);
+    blocking_.emplace(1, bands,
+                      Intervals(layout.columns, by_columns ? threads : 1, layout.panel_columns()),
+                      cycles, shapes.threads());
 
     left_stride_ = point_stride(bands.largest() * 4 * layout.words);
     sums_stride_ = point_stride(bands.largest() * 4 * chunk_);
@@ -77,9 +85,9 @@ class WinogradRunner {
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
 
   void operator()(const Arguments& arguments) const {
-    tiling_->run(
+    blocking_->run(
         arguments.team, arguments.scratch, scratch_bytes_,
-        [&](const Tiling::Tile& block, std::byte* scratch) { run(arguments, block, scratch); });
+        [&](const OutputBlock& block, std::byte* scratch) { run(arguments, block, scratch); });
   }
 
  private:
@@ -125,12 +133,13 @@ class WinogradRunner {
   }
 
   /// Gives whether any tile is to be computed directly. Such a one has its pixels for its points.
-  bool transform_inputs(const std::byte* input, const Tiling::Tile& block, std::byte* left,
+  bool transform_inputs(const std::byte* input, const OutputBlock& block, std::byte* left,
                         uint32_t* verdicts) const {
     std::array<const void*, kMostPoints> pixels{};
-    WinogradInput tile{pixels.data(), geometry_.input_channels,
-                       flip_,         offset_,
-                       nullptr,       left_stride_ / width_of(weights_.layout.kernel->form)};
+    WinogradInput tile{
+        pixels.data(), geometry_.input_channels,
+        flip_,         offset_,
+        nullptr,       left_stride_ / width_of(storage_of(weights_.layout.kernel->activations))};
     bool any_direct = false;
     Corner corner = corner_of(block.first_row);
     for (int64_t index = 0; index < block.rows; ++index, advance(corner)) {
@@ -151,7 +160,7 @@ class WinogradRunner {
 
   /// Calls function(index, tile) for each of a block's tiles, with its place in the output.
   template <typename Function>
-  void for_each_output(const Tiling::Tile& block, const Function& function) const {
+  void for_each_output(const OutputBlock& block, const Function& function) const {
     WinogradOutput tile{.point_stride = sums_stride_ / 4, .image_width = geometry_.width.output};
     Corner corner = corner_of(block.first_row);
     for (int64_t index = 0; index < block.rows; ++index, advance(corner)) {
@@ -163,7 +172,7 @@ class WinogradRunner {
     }
   }
 
-  void run(const Arguments& arguments, const Tiling::Tile& block, std::byte* scratch) const {
+  void run(const Arguments& arguments, const OutputBlock& block, std::byte* scratch) const {
     const PanelLayout& layout = weights_.layout;
     const int64_t points = side_ * side_;
     const int64_t point_bytes = layout.bytes();
@@ -202,21 +211,21 @@ class WinogradRunner {
   }
 
   /// Sums by the definition, for the tiles whose outputs would spoil each other.
-  void compute_directly(const Arguments& arguments, const Tiling::Tile& block,
+  void compute_directly(const Arguments& arguments, const OutputBlock& block,
                         std::byte* scratch) const {
     const PanelLayout& layout = weights_.layout;
     const auto* verdicts = reinterpret_cast<const uint32_t*>(scratch + verdicts_offset_);
     std::byte* const taps = scratch + taps_offset_;
-    std::array<int64_t, 9> segments{};
-    for (int tap = 0; tap < 9; ++tap) segments[tap] = (tap / 3 * side_ + tap % 3) * left_stride_;
+    std::array<int64_t, 9> strips{};
+    for (int tap = 0; tap < 9; ++tap) strips[tap] = (tap / 3 * side_ + tap % 3) * left_stride_;
 
     const int64_t width = layout.panel_columns();
     const int64_t end_column = block.first_column + block.columns;
     for (int64_t column = block.first_column; column < end_column; column += width) {
       recover_taps(weights_, column / width, reinterpret_cast<float*>(taps));
       Product product = layout.product(taps, 0, std::min(width, end_column - column));
-      product.segment_offsets = segments.data();
-      product.segments = std::ssize(segments);
+      product.strip_offsets = strips.data();
+      product.strips = std::ssize(strips);
       product.row_stride = left_stride_;
       for_each_output(block, [&](int64_t index, const WinogradOutput& tile) {
         if (verdicts[index] != kDirectTile) return;
@@ -233,14 +242,14 @@ class WinogradRunner {
   }
 
   /// Takes each run of tiles that lie side by side as one, since a step is slow on a short span.
-  void apply_steps(const Arguments& arguments, const Tiling::Tile& block) const {
+  void apply_steps(const Arguments& arguments, const OutputBlock& block) const {
     int64_t width = 0;
     for_each_output(block, [&](int64_t index, const WinogradOutput& tile) {
       width += tile.columns;
       const int64_t end = tile.first_pixel + tile.columns;
       if (index + 1 < block.rows && end % tile.image_width != 0) return;
       for (int64_t y = 0; y < tile.rows; ++y) {
-        const Region region =
+        const OutputRegion region =
             finisher_.region(arguments, weights_.layout.columns, end - width + y * tile.image_width,
                              width, block.first_column, block.columns);
         finisher_.apply_steps(region, finisher_.results_for(region));
@@ -262,7 +271,7 @@ class WinogradRunner {
   uint8_t flip_ = 0;
   int32_t offset_ = 0;
   int64_t chunk_ = 0;
-  std::optional<Tiling> tiling_;
+  std::optional<Blocking> blocking_;
   int64_t left_stride_ = 0;
   int64_t sums_stride_ = 0;
   int64_t verdicts_offset_ = 0;

@@ -8,6 +8,8 @@
 namespace dunnock::cpu {
 
 /// A 3x3 convolution's weights, transformed: a matrix of panels for each point of the tile.
+///
+///   | point 0: panel 0, panel 1, ... | point 1: panel 0, panel 1, ... | ... 16 or 36 points
 struct WinogradWeights {
   const WinogradKernel* kernel = nullptr;
   PanelLayout layout;
@@ -15,20 +17,20 @@ struct WinogradWeights {
   Columns columns;
 };
 
-using WinogradLayer = Layer<WinogradWeights>;
+using WinogradLayer = ProductLayer<WinogradWeights>;
 
 /// The form that pays for this Convolution, by what the graph knows of its size, or null. If its
 /// result `feeds_jump`, it is one that is exact for whole numbers.
-const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands,
+const WinogradKernel* choose_winograd(const ir::Node& node, const ProductOperands& operands,
                                       bool feeds_jump, Isa isa);
 
 /// `packed` is null, or else stands in for the weights' elements.
 std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kernel,
-                                                     const Operands& operands, Isa isa, Team& team,
-                                                     const PackedWeights* packed);
+                                                     const ProductOperands& operands, Isa isa,
+                                                     Team& team, const PackedWeights* packed);
 
 /// Undoes the transform of one panel of float weights, to within rounding, which spares a model a
-/// second copy of them. It writes a panel that has a segment for each of the nine taps.
+/// second copy of them. It writes a panel that has a strip for each of the nine taps.
 void recover_taps(const WinogradWeights& weights, int64_t panel, float* to);
 
 PackedWeights packed_form(const WinogradWeights& weights);

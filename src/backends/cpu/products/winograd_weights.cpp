@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/products/winograd_layer.hpp"
 #include "core/types.hpp"
@@ -44,7 +45,7 @@ void mix(const std::array<T, 3> factors, const T* __restrict from, int64_t strid
 
 /// Transforms the weights of one panel's outputs, and packs each point's panel.
 template <typename T>
-void pack_panel(const Operands& operands, Transform<T> transform, int64_t panel,
+void pack_panel(const ProductOperands& operands, Transform<T> transform, int64_t panel,
                 WinogradWeights& weights) {
   const PanelLayout& layout = weights.layout;
   const int64_t channels = layout.length;
@@ -83,16 +84,19 @@ int64_t form_of(const WinogradKernel& kernel) { return -kernel.size; }
 
 }  // namespace
 
-const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& operands,
+const WinogradKernel* choose_winograd(const ir::Node& node, const ProductOperands& operands,
                                       bool feeds_jump, Isa isa) {
   // Four times a sum of 8-bit products must fit in 32 bits.
   constexpr int64_t kMostIntegerChannels = INT32_MAX / (4 * 9 * 255 * 255);
-  // With fewer pairs of channels, the transforms cost what the smaller tile saves.
+  // With fewer pairs of channels, the transforms cost what the smaller tile saves. These three
+  // limits are empirical.
   constexpr int64_t kLeastIntegerPairs = 16 * 32;
   constexpr int64_t kLeastOutputs = 8;
   constexpr int64_t kLeastPixels = 6 * 6;
-  // The larger tile makes the weights 4 times as large, not 1.8. That pays while they stay in
-  // cache, or while each is used by enough tiles to hide its fetch.
+  // The larger tile makes the weights 4 times as large, not 1.8 (36 / 9 and 16 / 9). That pays
+  // while they stay in cache, or while each is used by enough tiles to hide its fetch. The limits
+  // are empirical: 128 x 128 pairs are 2.25 MiB at 36 floats each, and the two images have 25 and 9
+  // tiles.
   constexpr int64_t kCachedPairs = 128 * 128;
   constexpr int64_t kManyPixels = 20 * 20;
   constexpr int64_t kFewPixels = 12 * 12;
@@ -118,8 +122,9 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
     return large && !feeds_jump ? &forms.floats_4 : &forms.floats_2;
   }
   // True byte dot products are faster than the shorts that the transform needs.
-  const MatrixKernel& bytes = dot_kernels<IntegerMatrixKernels>(isa).bytes;
-  const bool pays = bytes.multiply == nullptr || bytes.adds_pairs;
+  const bool pays = std::ranges::none_of(matrix_kernels(isa), [](const MatrixKernel* kernel) {
+    return kernel->weights == WeightFormat::Int8 && !kernel->adds_pairs;
+  });
   return pays && is_8_bit(operands.input.type) && shape[3] <= kMostIntegerChannels &&
                  shape[0] * shape[3] >= kLeastIntegerPairs
              ? &forms.integers_2
@@ -127,10 +132,10 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const Operands& oper
 }
 
 std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kernel,
-                                                     const Operands& operands, Isa isa, Team& team,
-                                                     const PackedWeights* packed) {
-  const MatrixKernel& matrix = operands.is_float() ? kernels<FloatMatrixKernels>(isa).floats
-                                                   : dot_kernels<IntegerMatrixKernels>(isa).shorts;
+                                                     const ProductOperands& operands, Isa isa,
+                                                     Team& team, const PackedWeights* packed) {
+  const MatrixKernel& matrix =
+      fastest_matrix_kernel(isa, operands.is_float() ? WeightFormat::Float32 : WeightFormat::Int16);
   const int64_t points = (kernel.size + 2) * (kernel.size + 2);
   auto weights = std::make_shared<WinogradWeights>();
   weights->kernel = &kernel;
@@ -143,6 +148,7 @@ std::shared_ptr<const WinogradWeights> pack_winograd(const WinogradKernel& kerne
     return weights;
   }
   weights->panels = Buffer(bytes);
+  // Transforming and packing are taken to write 4 bytes a cycle, which is an estimate.
   const Split split(weights->layout.panels(),
                     static_cast<double>(points * weights->layout.panel_bytes()) / 4,
                     team.threads());

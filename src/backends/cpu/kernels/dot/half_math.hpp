@@ -1,6 +1,14 @@
+#pragma once
+
 // Products in half precision, which is twice as fast as single on Arm cores from the Cortex-A55 on.
 
 #include "backends/cpu/kernels/matrix_tiles.hpp"
+
+namespace dunnock::cpu {
+namespace {
+struct HalfMath;
+}
+}  // namespace dunnock::cpu
 
 #if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
 
@@ -10,7 +18,7 @@ DUNNOCK_BEGIN_KERNELS
 /// and those sums in floats, so that a long sum neither overflows nor stalls.
 struct HalfMath {
   using Sum = Floats;
-  static constexpr bool kWhole = false;
+  static constexpr bool kIsInteger = false;
   static constexpr bool kOwnLoop = true;
   /// Moving a sum to floats takes 4 operations, which is an eighth of a run of this many words.
   static constexpr int64_t kRunBytes = 4 * 32;
@@ -20,9 +28,9 @@ struct HalfMath {
                                     const std::byte* const (&left)[Rows], const Product& product,
                                     const std::byte* right) {
     constexpr int kWidth = Vectors * Panels;
-    const int64_t panel_bytes = product.segments * product.words * Vectors * kVectorBytes;
-    for (int64_t segment = 0; segment < product.segments; ++segment) {
-      int64_t offset = product.segment_offsets[segment];
+    const int64_t panel_bytes = product.strips * product.words * Vectors * kVectorBytes;
+    for (int64_t strip = 0; strip < product.strips; ++strip) {
+      int64_t offset = product.strip_offsets[strip];
       for (const int64_t end = offset + 4 * product.words; offset < end;) {
         float16x8_t runs[Rows][kWidth] = {};
         DUNNOCK_AS_WRITTEN
@@ -51,27 +59,15 @@ struct HalfMath {
       }
     }
   }
+
+  static void narrow(const float* from, void* to, int64_t count) {
+    auto* halves = static_cast<float16_t*>(to);
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) vst1_f16(halves + i, vcvt_f16_f32(vld1q_f32(from + i)));
+    for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
+  }
 };
-
-void narrow(const float* from, void* to, int64_t count) {
-  auto* halves = static_cast<float16_t*>(to);
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) vst1_f16(halves + i, vcvt_f16_f32(vld1q_f32(from + i)));
-  for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
-}
-
-constexpr HalfMatrixKernels kHalfMatrix = [] {
-  MatrixKernel kernel = matrix_kernel<HalfMath>(Form::Short, 2, 2, 4);
-  kernel.narrow = narrow;
-  return HalfMatrixKernels{kernel};
-}();
 
 DUNNOCK_END_KERNELS
 
-#else
-
-constexpr dunnock::cpu::HalfMatrixKernels kHalfMatrix{};
-
 #endif
-
-DUNNOCK_KERNELS(HalfMatrixKernels, kHalfMatrix)

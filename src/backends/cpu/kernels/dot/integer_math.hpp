@@ -1,4 +1,7 @@
+#pragma once
+
 // Exact integer products. Highway 1.0.3 has no dot products, so these few steps are intrinsics.
+// Each arithmetic is declared for every target, and defined where its instructions exist.
 
 #include "backends/cpu/kernels/matrix_tiles.hpp"
 
@@ -10,36 +13,12 @@ DUNNOCK_BEGIN_KERNELS
 
 struct IntegerMath {
   using Sum = Ints;
-  static constexpr bool kWhole = true;
+  static constexpr bool kIsInteger = true;
 };
 
-#if HWY_ARCH_ARM_A64
-
-/// A vector holds four columns' first shorts, and then their second.
-struct ShortMath : IntegerMath {
-  template <int Lane = 0>
-  static HWY_INLINE Ints multiply_add(Ints sum, Ints words, Ints vector) {
-    const int16x8_t left = vreinterpretq_s16_s32(words.raw);
-    const int16x8_t right = vreinterpretq_s16_s32(vector.raw);
-    const int32x4_t first = vmlal_laneq_s16(sum.raw, vget_low_s16(right), left, 2 * Lane);
-    return Ints(vmlal_high_laneq_s16(first, right, left, 2 * Lane + 1));
-  }
-};
-constexpr MatrixKernel kShorts = matrix_kernel<ShortMath>(Form::Short, 1, 2, 2);
-
-#else
-
-#if defined(__AVX512VNNI__)
-
-struct ShortMath : IntegerMath {
-  static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
-    return Ints{_mm512_dpwssd_epi32(sum.raw, word.raw, vector.raw)};
-  }
-};
-
-#elif HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SSE4
-
-struct ShortMath : IntegerMath {
+struct Sse2ShortMath;
+#if HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SSE4
+struct Sse2ShortMath : IntegerMath {
   static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
     const __m128i pairs =
         _mm_madd_epi16(__builtin_bit_cast(__m128i, word), __builtin_bit_cast(__m128i, vector));
@@ -50,9 +29,11 @@ struct ShortMath : IntegerMath {
     return sum;
   }
 };
+#endif
 
-#else
-
+struct AvxShortMath;
+struct AvxByteMath;
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 /// AVX2, and AVX-512 without VNNI. The steps are assembly because integer sums may be reordered,
 /// and a compiler that does so runs out of registers.
 template <bool Bytes>
@@ -95,19 +76,65 @@ struct PairMath : IntegerMath {
     sums[1] = add(sums[1], second);
   }
 };
-using ShortMath = PairMath<false>;
 
+struct AvxShortMath : PairMath<false> {};
+
+struct AvxByteMath : PairMath<true> {
+  static constexpr bool kHasZeroPoints = true;
+  static constexpr bool kAddsPairs = true;
+};
 #endif
 
-constexpr MatrixKernel kShorts = matrix_kernel<ShortMath>(Form::Short, 2, 2, 3);
+struct VnniShortMath;
+struct VnniByteMath;
+#if defined(__AVX512VNNI__)
+struct VnniShortMath : IntegerMath {
+  static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
+    return Ints{_mm512_dpwssd_epi32(sum.raw, word.raw, vector.raw)};
+  }
+};
 
+struct VnniByteMath : IntegerMath {
+  static constexpr bool kHasZeroPoints = true;
+
+  static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
+    return Ints{_mm512_dpbusd_epi32(sum.raw, word.raw, vector.raw)};
+  }
+};
 #endif
 
+struct SmlalMath;
+#if HWY_ARCH_ARM_A64
+/// A vector holds four columns' first shorts, and then their second.
+struct SmlalMath : IntegerMath {
+  template <int Lane = 0>
+  static HWY_INLINE Ints multiply_add(Ints sum, Ints words, Ints vector) {
+    const int16x8_t left = vreinterpretq_s16_s32(words.raw);
+    const int16x8_t right = vreinterpretq_s16_s32(vector.raw);
+    const int32x4_t first = vmlal_laneq_s16(sum.raw, vget_low_s16(right), left, 2 * Lane);
+    return Ints(vmlal_high_laneq_s16(first, right, left, 2 * Lane + 1));
+  }
+};
+#endif
+
+struct SdotMath;
+#if defined(__ARM_FEATURE_DOTPROD)
+struct SdotMath : IntegerMath {
+  static constexpr bool kHasZeroPoints = true;
+
+  template <int Lane = 0>
+  static HWY_INLINE Ints multiply_add(Ints sum, Ints words, Ints vector) {
+    return Ints(vdotq_laneq_s32(sum.raw, vreinterpretq_s8_s32(vector.raw),
+                                vreinterpretq_s8_s32(words.raw), Lane));
+  }
+};
+#endif
+
+struct SmmlaMath;
 #if defined(__ARM_FEATURE_MATMUL_INT8)
-
 /// smmla multiplies two rows of eight bytes by two columns of eight, so a vector of the right holds
 /// two columns, and the sums are kept as 2 x 2 blocks until the end.
-struct ByteMath : IntegerMath {
+struct SmmlaMath : IntegerMath {
   static constexpr bool kHasZeroPoints = true;
   static constexpr bool kOwnLoop = true;
 
@@ -118,10 +145,10 @@ struct ByteMath : IntegerMath {
     constexpr int kPairs = (Rows + 1) / 2;
     constexpr int kBlocks = 2 * Vectors * Panels;
     constexpr int64_t kStep = 2 * Vectors * kVectorBytes;
-    const int64_t panel_bytes = product.segments * product.words * Vectors * kVectorBytes;
+    const int64_t panel_bytes = product.strips * product.words * Vectors * kVectorBytes;
     int32x4_t blocks[kPairs][kBlocks] = {};
-    for (int64_t segment = 0; segment < product.segments; ++segment) {
-      int64_t offset = product.segment_offsets[segment];
+    for (int64_t strip = 0; strip < product.strips; ++strip) {
+      int64_t offset = product.strip_offsets[strip];
       for (const int64_t end = offset + 4 * product.words; offset < end;
            offset += 8, right += kStep) {
         int8x16_t pairs[kPairs];
@@ -137,8 +164,9 @@ struct ByteMath : IntegerMath {
               right + b / (2 * Vectors) * panel_bytes + b % (2 * Vectors) * kVectorBytes;
           const int8x16_t columns = vld1q_s8(reinterpret_cast<const int8_t*>(from));
           DUNNOCK_UNROLL
-          for (int p = 0; p < kPairs; ++p)
+          for (int p = 0; p < kPairs; ++p) {
             blocks[p][b] = vmmlaq_s32(blocks[p][b], pairs[p], columns);
+          }
         }
       }
     }
@@ -160,48 +188,6 @@ struct ByteMath : IntegerMath {
     return 2 * pair + 1 < Rows ? 2 * pair + 1 : 2 * pair;
   }
 };
-constexpr MatrixKernel kBytes = matrix_kernel<ByteMath>(Form::Byte, 8, 8, 16);
-
-#elif defined(__ARM_FEATURE_DOTPROD)
-
-struct ByteMath : IntegerMath {
-  static constexpr bool kHasZeroPoints = true;
-
-  template <int Lane = 0>
-  static HWY_INLINE Ints multiply_add(Ints sum, Ints words, Ints vector) {
-    return Ints(vdotq_laneq_s32(sum.raw, vreinterpretq_s8_s32(vector.raw),
-                                vreinterpretq_s8_s32(words.raw), Lane));
-  }
-};
-constexpr MatrixKernel kBytes = matrix_kernel<ByteMath>(Form::Byte, 4, 4, 8);
-
-#elif defined(__AVX512VNNI__)
-
-struct ByteMath : IntegerMath {
-  static constexpr bool kHasZeroPoints = true;
-
-  static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
-    return Ints{_mm512_dpbusd_epi32(sum.raw, word.raw, vector.raw)};
-  }
-};
-constexpr MatrixKernel kBytes = matrix_kernel<ByteMath>(Form::Byte, 4, 4, 8);
-
-#elif HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-
-struct ByteMath : PairMath<true> {
-  static constexpr bool kHasZeroPoints = true;
-  static constexpr bool kAddsPairs = true;
-};
-constexpr MatrixKernel kBytes = matrix_kernel<ByteMath>(Form::Byte, 4, 4, 4);
-
-#else
-
-constexpr MatrixKernel kBytes{};
-
 #endif
 
-constexpr IntegerMatrixKernels kIntegerMatrix{kShorts, kBytes};
-
 DUNNOCK_END_KERNELS
-
-DUNNOCK_KERNELS(IntegerMatrixKernels, kIntegerMatrix)

@@ -6,13 +6,14 @@
 
 namespace dunnock::cpu {
 
-/// What a band may fill of a core's second-level cache. The smallest in common use has 256 KiB.
+/// What a band may fill of a core's second-level cache. The smallest in common use has 256 KiB, and
+/// this leaves 96 KiB to the weights that pass through. That split is empirical.
 inline constexpr int64_t kBandBytes = 160 << 10;
 
 /// `count` things, cut into nearly equal pieces that start at multiples of `unit`.
-class Pieces {
+class Intervals {
  public:
-  Pieces(int64_t count, int64_t pieces, int64_t unit = 1)
+  Intervals(int64_t count, int64_t pieces, int64_t unit = 1)
       : count_(count),
         unit_(unit),
         units_(divide_up(count, unit)),
@@ -40,29 +41,32 @@ inline int useful_threads(double cycles, int threads) {
       std::min<int64_t>(Split(threads, cycles / threads, threads).tasks(), threads));
 }
 
-/// At least `least` pieces for each of `images`, and enough that the threads get equal shares.
+/// At least `least` pieces for each of `images`, and enough that the threads get equal shares. With
+/// 8 pieces for each thread, one more is at most an eighth of a share, and is let be.
 inline int64_t shareable(int64_t least, int64_t images, int threads) {
   return images % threads == 0 || images * least >= 8 * threads ? least : round_up(least, threads);
 }
 
-/// Bands of each image's rows, by parts of the columns, shared among threads.
-class Tiling {
- public:
-  struct Tile {
-    int64_t image;
-    int64_t first_row;
-    int64_t rows;
-    int64_t first_column;
-    int64_t columns;
-  };
+/// What a thread computes at a time, and keeps in cache.
+struct OutputBlock {
+  int64_t image;
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_column;
+  int64_t columns;
+};
 
-  Tiling(int64_t images, const Pieces& bands, const Pieces& parts, double cycles, int threads)
+/// Bands of each image's rows, by parts of the columns, shared among threads.
+class Blocking {
+ public:
+  Blocking(int64_t images, const Intervals& bands, const Intervals& parts, double cycles,
+           int threads)
       : images_(images),
         bands_(bands),
         parts_(parts),
-        split_(tiles(), cycles / static_cast<double>(tiles()), threads) {}
+        split_(blocks(), cycles / static_cast<double>(blocks()), threads) {}
 
-  /// Calls function(tile, scratch), where each thread has its own `scratch_bytes` of `scratch`.
+  /// Calls function(block, scratch), where each thread has its own `scratch_bytes` of `scratch`.
   template <typename Function>
   void run(Team& team, std::byte* scratch, int64_t scratch_bytes, const Function& function) const {
     split_.run(team, [&](int64_t first, int64_t end, int thread) {
@@ -70,19 +74,19 @@ class Tiling {
         const int64_t band = index % bands_.pieces();
         const int64_t image = index / bands_.pieces() % images_;
         const int64_t part = index / bands_.pieces() / images_;
-        function(Tile{image, bands_.first(band), bands_.size(band), parts_.first(part),
-                      parts_.size(part)},
+        function(OutputBlock{image, bands_.first(band), bands_.size(band), parts_.first(part),
+                             parts_.size(part)},
                  scratch + thread * scratch_bytes);
       }
     });
   }
 
  private:
-  [[nodiscard]] int64_t tiles() const { return images_ * bands_.pieces() * parts_.pieces(); }
+  [[nodiscard]] int64_t blocks() const { return images_ * bands_.pieces() * parts_.pieces(); }
 
   int64_t images_;
-  Pieces bands_;
-  Pieces parts_;
+  Intervals bands_;
+  Intervals parts_;
   Split split_;
 };
 

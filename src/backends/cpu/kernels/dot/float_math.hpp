@@ -1,10 +1,14 @@
+#pragma once
+
+// Products in single precision.
+
 #include "backends/cpu/kernels/matrix_tiles.hpp"
 
 DUNNOCK_BEGIN_KERNELS
 
 struct FloatMath {
   using Sum = Floats;
-  static constexpr bool kWhole = false;
+  static constexpr bool kIsInteger = false;
 
   static HWY_INLINE Floats multiply_add(Floats sum, Ints word, Ints vector) {
     return hn::MulAdd(hn::BitCast(kFloats, word), hn::BitCast(kFloats, vector), sum);
@@ -19,8 +23,4 @@ struct FloatMath {
 #endif
 };
 
-constexpr FloatMatrixKernels kFloatMatrix{matrix_kernel<FloatMath>(Form::Float, 1, 1, 2)};
-
 DUNNOCK_END_KERNELS
-
-DUNNOCK_KERNELS(FloatMatrixKernels, kFloatMatrix)

@@ -1,0 +1,70 @@
+// The list of matrix kernels. Selection, the differential tests and the microbenchmarks all read
+// it, and docs/cpu-kernels.md says how to add a row.
+
+#include "backends/cpu/kernels/dot/float_math.hpp"
+#include "backends/cpu/kernels/dot/half_math.hpp"
+#include "backends/cpu/kernels/dot/integer_math.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+// Each is the rows of the tallest tile, by its width in vectors. None has over 8, since each row
+// takes a general register, and x86-64 has 15 for those and the loop's pointers and counts.
+
+#if HWY_ARCH_X86_64
+/// 16 registers hold the sums, the right's vectors and one word of the left:
+///   6 x 2 + 2 + 1 = 15, and 4 x 3 + 3 + 1 = 16.
+constexpr TileRows kFloats16{0, 8, 6, 4, 0};
+/// Integers need one more, for a product on its way to its sum:
+///   6 x 2 + 2 + 2 = 16, and 3 x 3 + 3 + 2 = 14, where a fourth row would make 17.
+constexpr TileRows kIntegers16{0, 8, 6, 3, 0};
+/// The same within AVX-512's 32: 8 x 3 + 3 + 2 = 29, and 6 x 4 + 4 + 2 = 30.
+constexpr TileRows kAny32{0, 8, 8, 8, 6};
+#else
+/// 32 registers hold the sums, the right's vectors and four words for each row:
+///   8 x 2 + 2 + 8 = 26, and 6 x 3 + 3 + 6 = 27, where 8 rows would make 35.
+constexpr TileRows kAny32{0, 8, 8, 6, 0};
+#endif
+
+using namespace targets;
+using A = ActivationFormat;
+using W = WeightFormat;
+
+// A row is row<target, arithmetic, tile>(name, activations, weights, {group, step}, speed, extras).
+//
+// The speed is the multiply-adds that a 32-bit lane does in a cycle. Two pipes that each take one
+// instruction a cycle give twice an instruction's products for a lane: 1 for fma, fmla and smlal,
+// 2 for float16, 4 for vpdpbusd and sdot, and 8 for smmla. The 3 and the 4 for x86's shorts and
+// pairs of bytes are estimates: those products mostly take a second and a third instruction.
+// clang-format off
+constexpr MatrixKernel kRows[] = {
+#if HWY_ARCH_X86_64
+  row<&kPortable,   FloatMath,     kFloats16  >("portable_mul",    A::Float32, W::Float32, {1, 1}, 2),
+  row<&kPortable,   Sse2ShortMath, kIntegers16>("portable_madd",   A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kSse4,       FloatMath,     kFloats16  >("sse4_mul",        A::Float32, W::Float32, {1, 1}, 2),
+  row<&kSse4,       Sse2ShortMath, kIntegers16>("sse4_madd",       A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kAvx2,       FloatMath,     kFloats16  >("avx2_fma",        A::Float32, W::Float32, {1, 1}, 2),
+  row<&kAvx2,       AvxShortMath,  kIntegers16>("avx2_madd",       A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kAvx2,       AvxByteMath,   kIntegers16>("avx2_maddubs",    A::UInt8,   W::Int8,    {4, 4}, 4),
+  row<&kAvx512,     FloatMath,     kAny32     >("avx512_fma",      A::Float32, W::Float32, {1, 1}, 2),
+  row<&kAvx512,     AvxShortMath,  kAny32     >("avx512_madd",     A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kAvx512,     AvxByteMath,   kAny32     >("avx512_maddubs",  A::UInt8,   W::Int8,    {4, 4}, 4),
+  row<&kAvx512Vnni, VnniShortMath, kAny32     >("avx512_dpwssd",   A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kAvx512Vnni, VnniByteMath,  kAny32     >("avx512_dpbusd",   A::UInt8,   W::Int8,    {4, 4}, 8),
+#else
+  row<&kNeon,       FloatMath,     kAny32     >("neon_fmla",       A::Float32, W::Float32, {1, 1}, 2),
+  row<&kNeon,       SmlalMath,     kAny32     >("neon_smlal",      A::Int16,   W::Int16,   {1, 2}, 2),
+  row<&kNeonDot,    HalfMath,      kAny32     >("neon_fmla_half",  A::Float16, W::Float16, {2, 2}, 4,
+                                                {Fp16}),
+  row<&kNeonDot,    SdotMath,      kAny32     >("neon_sdot",       A::Int8,    W::Int8,    {4, 4}, 8),
+  row<&kNeonI8mm,   SmmlaMath,     kAny32     >("neon_smmla",      A::Int8,    W::Int8,    {8, 8}, 16),
+#endif
+};
+// clang-format on
+
+constexpr MatrixKernelList kList{kRows};
+
+}  // namespace
+}  // namespace dunnock::cpu
+
+DUNNOCK_KERNELS(MatrixKernelList, kList)
