@@ -17,9 +17,14 @@ namespace dunnock::testing {
 /// Builds a network, outputs included.
 using Generator = std::function<void(Sample&)>;
 
-/// Every back end, at each instruction set and thread count, must take each case, and give the bits
-/// of `ref` for integers. Floats must be close to its, and the same at every thread count.
+/// Every back end, at each instruction set, must take each case, and give the bits of `ref` for
+/// integers. Floats must be close to its. Most cases are run again with 2, 3, 8 or 16 threads,
+/// which take turns, and must give the same bits as with one.
 void compare_backends(int cases, const Generator& generate);
+
+/// For cases that are too large for `ref`. `cpu` must give the same bits with 2, 3, 8 and 16
+/// threads as with one, and must really share the work. The instruction sets take turns.
+void compare_threads(int cases, const Generator& generate);
 
 /// The optimised graph must be valid, and give the results of the original, both on `ref`.
 /// `operators`, unless it is empty, is what that graph must hold, such as "Convolution Clamp".
