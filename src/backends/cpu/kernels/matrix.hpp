@@ -62,9 +62,14 @@ enum class ActivationFormat : uint8_t { Float32, Float16, Int16, Int8, UInt8 };
 enum class WeightFormat : uint8_t { Float32, Float16, Int16, Int8 };
 
 constexpr StorageType storage_of(ActivationFormat format) {
-  using enum ActivationFormat;
-  if (format == Float32) return StorageType::Float;
-  return format == Float16 || format == Int16 ? StorageType::Short : StorageType::Byte;
+  switch (format) {
+    case ActivationFormat::Float32: return StorageType::Float;
+    case ActivationFormat::Float16:
+    case ActivationFormat::Int16: return StorageType::Short;
+    case ActivationFormat::Int8:
+    case ActivationFormat::UInt8: break;
+  }
+  return StorageType::Byte;
 }
 
 /// The order of a panel's elements, which products/panels.hpp draws.

@@ -295,6 +295,7 @@ constexpr MatrixKernel row([[maybe_unused]] std::string_view name,
                            [[maybe_unused]] Isa extras = {}) {
   MatrixKernel kernel;
   if constexpr (Target->name == DUNNOCK_TARGET->name) {
+    static_assert(!AddsPairs<Math> || kLanes >= 8, "has_surplus reads 32 bytes at a time");
     kernel = {.name = name,
               .needs = Target->needs.with(extras),
               .activations = activations,

@@ -93,10 +93,9 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const ProductOperand
   constexpr int64_t kLeastIntegerPairs = 16 * 32;
   constexpr int64_t kLeastOutputs = 8;
   constexpr int64_t kLeastPixels = 6 * 6;
-  // The larger tile makes the weights 4 times as large, not 1.8 (36 / 9 and 16 / 9). That pays
-  // while they stay in cache, or while each is used by enough tiles to hide its fetch. The limits
-  // are empirical: 128 x 128 pairs are 2.25 MiB at 36 floats each, and the two images have 25 and 9
-  // tiles.
+  // The larger tile makes the weights 36 / 9 times as large, not 16 / 9. That pays while they stay
+  // in cache, or while each is used by enough tiles to hide its fetch. The limits are empirical:
+  // 128 x 128 pairs take 2.25 MiB at 36 floats each, and the two images have 25 and 9 tiles.
   constexpr int64_t kCachedPairs = 128 * 128;
   constexpr int64_t kManyPixels = 20 * 20;
   constexpr int64_t kFewPixels = 12 * 12;
