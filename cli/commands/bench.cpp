@@ -10,6 +10,7 @@
 #include "inputs/inputs.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
+#include "platform/process.hpp"
 #include "results/figures.hpp"
 
 namespace dunnock::cli {
@@ -105,7 +106,7 @@ std::string fallback_table(const std::vector<WorkloadProfile>& workloads) {
 }  // namespace
 
 void bench_command(const CommandArguments& arguments) {
-  const std::int64_t idle_memory_bytes = explain::resident_bytes();
+  const std::int64_t idle_memory_bytes = platform::resident_bytes();
   const Subject subject(arguments);
   Timing timing = benchmark(subject.model, subject.inputs.bindings, {arguments.seconds});
   timing.load_ms += subject.threads_ms;

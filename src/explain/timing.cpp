@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <fstream>
 
+#include "platform/process.hpp"
 #include "runtime/guarded.hpp"
 
 namespace dunnock {
@@ -13,15 +12,6 @@ namespace {
 using explain::Clock;
 using explain::milliseconds;
 using explain::Samples;
-
-/// One of the kernel's figures for this process. getrusage would count the parent's memory too.
-int64_t memory_bytes(std::string_view field) {
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(field)) return 1024 * std::strtoll(&line[field.size()], nullptr, 10);
-  }
-  return 0;
-}
 
 /// Calls `step` for this long, and at least once.
 void repeat_for(double seconds, const std::function<void()>& step) {
@@ -119,10 +109,8 @@ Timing explain::timing_of(const Model& model, const Samples& runs) {
           .median_ms = runs.quantile(0.5),
           .p99_ms = runs.quantile(0.99),
           .runs = runs.count(),
-          .peak_memory_bytes = memory_bytes("VmHWM:")};
+          .peak_memory_bytes = platform::peak_resident_bytes()};
 }
-
-int64_t explain::resident_bytes() { return memory_bytes("VmRSS:"); }
 
 Timing benchmark(const Model& model, std::span<const Input> inputs, const TimingOptions& options) {
   return runtime::guarded([&] {

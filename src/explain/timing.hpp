@@ -32,9 +32,6 @@ class Samples {
   size_t count_ = 0;
 };
 
-/// The memory that the process has resident now.
-int64_t resident_bytes();
-
 /// All but the first run's time.
 Timing timing_of(const Model& model, const Samples& runs);
 

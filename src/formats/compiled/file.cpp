@@ -1,7 +1,6 @@
 #include "formats/compiled/file.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -12,6 +11,7 @@
 #include <cerrno>
 
 #include "core/errors.hpp"
+#include "platform/pages.hpp"
 
 namespace dunnock::compiled {
 namespace {
@@ -55,13 +55,6 @@ bool lies_within(const Section& section, uint64_t first, uint64_t end) {
 
 std::string system_message() { return std::generic_category().message(errno); }
 
-std::shared_ptr<std::byte> map_bytes(int descriptor, int64_t size, int flags) {
-  void* data = mmap(nullptr, size, PROT_READ, flags, descriptor, 0);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  if (data == MAP_FAILED) fail(ErrorKind::File, "can't map {} bytes: {}", size, system_message());
-  return {static_cast<std::byte*>(data), [size](std::byte* mapped) { munmap(mapped, size); }};
-}
-
 }  // namespace
 
 std::optional<File> File::open(const std::filesystem::path& path, bool map) {
@@ -77,7 +70,7 @@ std::optional<File> File::open(const std::filesystem::path& path, bool map) {
   file.size_ = lseek(descriptor, 0, SEEK_END);
   if (!file.is_compiled()) return std::nullopt;
   file.read_table();
-  if (map) file.mapping_ = map_bytes(descriptor, file.size_, MAP_SHARED);
+  if (map) file.mapping_ = platform::map_file(descriptor, file.size_);
   return file;
 }
 
@@ -237,9 +230,7 @@ std::vector<std::span<const std::byte>> Layout::pieces() {
   return pieces;
 }
 
-Buffer virtual_zeros(int64_t size) {
-  return {map_bytes(-1, size, MAP_PRIVATE | MAP_ANONYMOUS), size};
-}
+Buffer virtual_zeros(int64_t size) { return {platform::map_zeros(size), size}; }
 
 void repair_checksums(std::span<std::byte> file) {
   Header header;
