@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "backends/cpu/isa.hpp"
 #include "core/errors.hpp"
 #include "core/memory.hpp"
 #include "core/types.hpp"
@@ -12,6 +11,7 @@
 #include "frames/resampler.hpp"
 #include "frames/scaling.hpp"
 #include "runtime/guarded.hpp"
+#include "runtime/registry.hpp"
 
 namespace dunnock {
 namespace frames {
@@ -130,9 +130,9 @@ FrameMapping fill_levels(const Frame& frame, const std::vector<PixelPlane>& plan
   resamplers.reserve(planes.size());
   for (const PixelPlane& plane : planes) resamplers.emplace_back(plane, across, down);
 
-  const auto& kernels = cpu::kernels<cpu::FrameKernels>(cpu::default_isa());
-  const int64_t padded = round_up(across.count, cpu::kFrameBlock);
-  const int64_t stride = layout.width + cpu::kFrameBlock;
+  const FrameKernels& kernels = runtime::frame_kernels();
+  const int64_t padded = round_up(across.count, kFrameBlock);
+  const int64_t stride = layout.width + kFrameBlock;
   std::vector<float> components(3 * padded);
   const auto padding = static_cast<Level>(options.padding * (kLevels<Level> / 255));
   std::vector<Level> levels(layout.channels * stride, padding);

@@ -37,7 +37,7 @@ Resampler::Filter Resampler::filter(const Extent& extent, int subsampling, int s
     const auto end = static_cast<int64_t>(std::ceil(centre(index) + radius));
     filter.taps = std::max(filter.taps, std::min<int64_t>(end, size) - first(index));
   }
-  filter.weights.reserve(round_up(extent.count, cpu::kFrameBlock) * filter.taps);
+  filter.weights.reserve(round_up(extent.count, kFrameBlock) * filter.taps);
   for (int index = 0; index < extent.count; ++index) {
     const int64_t start = std::min(first(index), size - filter.taps);
     const double middle = centre(index) - static_cast<double>(start);
@@ -62,11 +62,11 @@ Resampler::Resampler(const PixelPlane& plane, const Extent& across, const Extent
       columns_(across_.firsts.back() + across_.taps - first_column_),
       sums_(columns_ * plane.step + 3) {
   for (int32_t& first : across_.firsts) first -= static_cast<int32_t>(first_column_);
-  across_.firsts.resize(round_up(across.count, cpu::kFrameBlock));
+  across_.firsts.resize(round_up(across.count, kFrameBlock));
   across_.weights.resize(across_.firsts.size() * across_.taps);
 }
 
-float* Resampler::row(const cpu::FrameKernels& kernels, int index, float* to) {
+float* Resampler::row(const FrameKernels& kernels, int index, float* to) {
   const uint8_t* from = plane_.data + down_.firsts[index] * plane_.stride +
                         first_column_ * plane_.step * plane_.depth;
   const auto blend_rows = plane_.depth == 1 ? kernels.blend_rows : blend_deep_rows;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/cpu/kernels/frame.hpp"
+#include "backends/frame_kernels.hpp"
 #include "frames/planes.hpp"
 
 namespace dunnock::frames {
@@ -23,7 +23,7 @@ class Resampler {
   Resampler(const PixelPlane& plane, const Extent& across, const Extent& down);
 
   /// Writes a row of floats for each component, each rounded up to whole blocks. Returns their end.
-  float* row(const cpu::FrameKernels& kernels, int index, float* to);
+  float* row(const FrameKernels& kernels, int index, float* to);
 
  private:
   struct Filter {

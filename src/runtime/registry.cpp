@@ -173,6 +173,8 @@ void warn_of_idle_options(const Options& options) {
   }
 }
 
+const FrameKernels& frame_kernels() { return cpu::kernels<FrameKernels>(cpu::default_isa()); }
+
 bool retire_backend(Backends& backends, const Backend* failed, std::string why) {
   *std::ranges::find(backends, failed, &std::unique_ptr<Backend>::get) =
       std::make_unique<Unavailable>(failed->name(), std::move(why));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/backend.hpp"
+#include "backends/frame_kernels.hpp"
 #include "dunnock/options.hpp"
 
 namespace dunnock::runtime {
@@ -21,7 +22,10 @@ void warn_of_idle_option(const Options& options, std::string_view option, std::s
 /// Does so for each option that none of the named back ends has a use for.
 void warn_of_idle_options(const Options& options);
 
-/// Makes one of them unavailable, and returns whether any other is left.
+/// The fastest that this processor runs, under DUNNOCK_ISA's cap.
+const FrameKernels& frame_kernels();
+
+/// Makes a back end unavailable, and returns whether any other is left.
 bool retire_backend(Backends& backends, const Backend* failed, std::string why);
 
 }  // namespace dunnock::runtime

@@ -1,8 +1,9 @@
-#include "backends/cpu/kernels/frame.hpp"
-
 #include "backends/cpu/kernels/finish.hpp"
+#include "backends/frame_kernels.hpp"
 
 DUNNOCK_BEGIN_KERNELS
+
+using dunnock::FrameKernels;
 
 template <int Vectors>
 HWY_INLINE void blend_vectors(const uint8_t* from, int64_t stride, const float* weights,

@@ -1,11 +1,11 @@
 #pragma once
 
-// The steps that resize a frame. None fuses a multiply with an add, and each sums in one order, so
-// every instruction set gives the same bits.
+// What a back end supplies to resize a frame. No kernel fuses a multiply with an add, and each sums
+// in one order, so every instruction set gives the same bits.
 
 #include "core/arithmetic.hpp"
 
-namespace dunnock::cpu {
+namespace dunnock {
 
 /// Rows of floats and of levels are worked on in whole blocks of this many: the widest vector.
 inline constexpr int64_t kFrameBlock = 16;
@@ -34,4 +34,4 @@ struct FrameKernels {
   void (*mix_levels)(const float* planes, int64_t count, const float* mix, uint8_t* to);
 };
 
-}  // namespace dunnock::cpu
+}  // namespace dunnock
