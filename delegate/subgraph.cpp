@@ -91,7 +91,7 @@ tflite::Sparsity sparsity_of(const litert::Sparsity& from) {
   for (const litert::SparseLevel& level : std::span(from.levels, from.level_count)) {
     sparsity.levels.push_back({level.compressed != 0, level.size});
     if (level.compressed == 0) continue;
-    sparsity.levels.back().segments = copy_of<int64_t>(level.segments);
+    sparsity.levels.back().offsets = copy_of<int64_t>(level.segments);
     sparsity.levels.back().indices = copy_of<int64_t>(level.indices);
   }
   return sparsity;

@@ -74,6 +74,14 @@ std::string partition_table(const Inspection& inspection) {
   return table("<<><", rows, "  ");
 }
 
+std::string near_miss_table(const std::vector<NearMiss>& misses) {
+  std::vector<ConsoleRow> rows(misses.size());
+  std::transform(misses.begin(), misses.end(), rows.begin(), [](const NearMiss& miss) {
+    return ConsoleRow{fmt::format("node {}", miss.node), miss.pattern, miss.reason};
+  });
+  return table("<<<", rows, "  ");
+}
+
 std::string total_table(const Inspection& inspection) {
   std::string text = table("<>",
                            {{"weights", byte_size(inspection.weight_bytes)},
@@ -116,6 +124,9 @@ void inspect_command(const CommandArguments& arguments) {
                       port_table(inspection.inputs), port_table(inspection.outputs),
                       node_table(inspection.nodes), count_table(inspection.operators),
                       partition_table(inspection), total_table(inspection)));
+    if (!inspection.near_misses.empty()) {
+      print("Not fused\n" + near_miss_table(inspection.near_misses));
+    }
   }
   if (!inspection.runnable) note(why_not_runnable(inspection.nodes));
 }

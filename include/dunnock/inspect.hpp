@@ -43,6 +43,15 @@ struct OperatorCount {
   int count = 0;
 };
 
+/// Nodes that have the operators of a pattern, such as GELU's, but weren't fused into one.
+struct NearMiss {
+  /// The last of them, as an index into the nodes.
+  int node = 0;
+  /// What they would have become.
+  std::string pattern{};
+  std::string reason{};
+};
+
 /// Later releases may add fields at the end of this and the structs above.
 struct Inspection {
   std::vector<std::string> signatures{};
@@ -69,6 +78,9 @@ struct Inspection {
   /// False if those figures leave something out, or count a subgraph once however often it runs:
   /// what depends on unknown shapes, on the data, or on an operator that nothing can run.
   bool exact = false;
+
+  /// In the order of their nodes.
+  std::vector<NearMiss> near_misses{};
 };
 
 /// What a load with these options would make of the network, even if it couldn't run.

@@ -8,6 +8,15 @@ from ._types import Array, Node, TensorInfo
 
 
 @dataclass(frozen=True)
+class NearMiss:
+    """Nodes that have the operators of a pattern, such as GELU's, but weren't fused into one."""
+
+    node: int  # The last of them, as an index into the nodes.
+    pattern: str  # What they would have become.
+    reason: str
+
+
+@dataclass(frozen=True)
 class Inspection:
     """What is in a model, and where each part of it runs."""
 
@@ -17,6 +26,7 @@ class Inspection:
     operations: int  # In one run, where a multiply-add is two.
     working_bytes: int  # A session's memory, less its inputs and outputs.
     exact: bool  # False if those figures leave out what depends on unknown shapes or the data.
+    near_misses: tuple[NearMiss, ...] = field(repr=False)
     _held: _core.Inspection = field(repr=False, compare=False)
 
     def to_json(self) -> str:

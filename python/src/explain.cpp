@@ -28,6 +28,10 @@ nb::object describe(const std::optional<Difference>& difference) {
   return make("Difference", difference->relative, difference->largest);
 }
 
+nb::object describe(const NearMiss& each) {
+  return make("NearMiss", each.node, each.pattern, each.reason);
+}
+
 nb::object describe(const Finding& each) {
   return make("Finding", to_string(each.kind), each.is_difference,
               each.workload < 0 ? nb::object(nb::none()) : to_python(each.workload), each.name,
@@ -51,9 +55,10 @@ nb::object describe(const std::vector<T>& items) {
 nb::object describe(Inspection inspection) {
   const nb::object held = nb::cast(std::move(inspection));
   const auto& found = nb::cast<const Inspection&>(held);
-  return make(
-      "Inspection", tuple_of(found.nodes, [](const NodeInfo& node) { return to_python(node); }),
-      found.runnable, found.weight_bytes, found.operations, found.working_bytes, found.exact, held);
+  return make("Inspection",
+              tuple_of(found.nodes, [](const NodeInfo& node) { return to_python(node); }),
+              found.runnable, found.weight_bytes, found.operations, found.working_bytes,
+              found.exact, describe(found.near_misses), held);
 }
 
 /// Calls benchmark or profile.

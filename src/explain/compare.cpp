@@ -212,7 +212,7 @@ class Comparer {
   }
 
   void tabulate(const Verdicts& made) {
-    for (const Step& step : recording_.steps) {
+    for (const RecordedWorkload& step : recording_.steps) {
       result_.workloads.push_back({step.id, step.name, step.backend, step.kernel});
     }
     for (const Port& port : original_.module().outputs) result_.outputs.push_back({port.name});
@@ -244,7 +244,7 @@ class Comparer {
            text("Output \"{}\" departs, with {}. {}", name, describe(made), cause)});
       return;
     }
-    const Step& step = recording_.steps[sample.step];
+    const RecordedWorkload& step = recording_.steps[sample.step];
     result_.workloads[sample.step].departs = true;
     std::string message =
         text("The {} to depart is {}. It makes {}", result_.findings.empty() ? "first" : "next",
@@ -280,7 +280,7 @@ class Comparer {
       result_.findings.push_back(std::move(finding));
     };
     for (size_t index = 0; index < recording_.steps.size(); ++index) {
-      const Step& step = recording_.steps[index];
+      const RecordedWorkload& step = recording_.steps[index];
       double largest = 0;
       for (const int node : step.nodes) largest = std::max(largest, largest_[node]);
       if (largest <= kLargestHalf) continue;

@@ -60,7 +60,7 @@ std::string describe(const Difference& difference) {
               difference.largest);
 }
 
-std::string describe(const Step& step) {
+std::string describe(const RecordedWorkload& step) {
   return text("workload {}, \"{}\" ({}, {})", step.id, step.name, step.backend, step.kernel);
 }
 
@@ -81,7 +81,7 @@ void find_non_finite(const Recording& recording, const std::vector<Port>& ports,
           {kind, false, -1, name, text("The first {} is in output \"{}\".", what, name)});
       return;
     }
-    const Step& step = recording.steps[first->step];
+    const RecordedWorkload& step = recording.steps[first->step];
     // A workload that is right can still make one, from the error that was carried in.
     const WorkloadComparison& workload = comparison.workloads[first->step];
     const bool departs =

@@ -12,7 +12,7 @@ inline constexpr double kLargestHalf = 65504;
 std::string describe(const Difference& difference);
 
 /// Such as `workload 3, "conv1" (cpu, direct)`.
-std::string describe(const Step& step);
+std::string describe(const RecordedWorkload& step);
 
 /// The first NaN and the first infinity, among the inputs or else the samples.
 void find_non_finite(const Recording& recording, const std::vector<Port>& ports,

@@ -7,6 +7,7 @@
 #include "core/types.hpp"
 #include "explain/totals.hpp"
 #include "graph/custom.hpp"
+#include "passes/near_misses.hpp"
 #include "runtime/context.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/guarded.hpp"
@@ -19,10 +20,11 @@ using runtime::CompiledModel;
 using runtime::Placement;
 using runtime::Role;
 
-/// Adds the edges, weights and arithmetic of a graph whose nodes are listed from `first` on. A
-/// value with no source is a constant, though a model that has packed it no longer holds its
-/// elements.
-void add_graph(const ir::Graph& graph, int first, int owner, Inspection& inspection) {
+/// Adds the edges, weights, arithmetic and near misses of a graph whose nodes are listed from
+/// `first` on. A value with no source is a constant, though a model that has packed it no longer
+/// holds its elements.
+void add_graph(const ir::Graph& graph, int first, int owner, const passes::NearMisses& misses,
+               Inspection& inspection) {
   const std::vector<int> numbers = runtime::number_nodes(graph, first);
   std::vector<std::optional<Edge>> sources(graph.values.size());
   std::vector<bool> is_counted(graph.values.size());
@@ -54,9 +56,12 @@ void add_graph(const ir::Graph& graph, int first, int owner, Inspection& inspect
     for (int port = 0; port < std::ssize(node.outputs); ++port) {
       sources[ir::index_of(node.outputs[port])] = Edge{number, port};
     }
+    if (const auto miss = misses.find(&node); miss != misses.end()) {
+      inspection.near_misses.emplace_back(miss->second).node = number;
+    }
     int next = number + 1;
     for (const ir::Graph& body : node.bodies) {
-      add_graph(body, next, number, inspection);
+      add_graph(body, next, number, misses, inspection);
       next = runtime::number_nodes(body, next).back();
     }
   }
@@ -93,7 +98,7 @@ Inspection describe(const CompiledModel& model) {
   for (NodeInfo& node : runtime::list_nodes(module.graph, model.placements)) {
     inspection.nodes.push_back({std::move(node)});
   }
-  add_graph(module.graph, 0, -1, inspection);
+  add_graph(module.graph, 0, -1, passes::find_near_misses(module), inspection);
   add_summaries(inspection);
   return inspection;
 }

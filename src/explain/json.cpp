@@ -78,6 +78,10 @@ Json object(const OperatorCount& count) {
   return {{"op", count.op}, {"backend", name_or_null(count.backend)}, {"count", count.count}};
 }
 
+Json object(const NearMiss& miss) {
+  return {{"node", miss.node}, {"pattern", miss.pattern}, {"reason", miss.reason}};
+}
+
 Json object(const MemoryBlock& block) {
   return {{"name", block.name},
           {"arena", block.arena},
@@ -102,7 +106,8 @@ Json object(const Inspection& inspection) {
           {"partitions", array(inspection.partitions)},
           {"nodes", array(inspection.nodes)},
           {"edges", array(inspection.edges)},
-          {"memory", array(inspection.memory)}};
+          {"memory", array(inspection.memory)},
+          {"near_misses", array(inspection.near_misses)}};
 }
 
 Json object(const BackendInfo& backend) {

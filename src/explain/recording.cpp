@@ -16,10 +16,10 @@ Recording record(const TaggedGraph& graph, const Notes& notes, const Options& op
   const Outcome real = graph.run(graph.load(options), trial, keep);
   recording.steps = real.steps;
 
-  if (std::ranges::any_of(real.steps, &Step::on_device)) {
+  if (std::ranges::any_of(real.steps, &RecordedWorkload::on_device)) {
     // Only the ends of fused kernels are exposed, so that those stay fused.
     std::vector<bool> exposed(notes.size());
-    for (const Step& step : real.steps) {
+    for (const RecordedWorkload& step : real.steps) {
       if (!step.on_device || step.nodes.empty()) continue;
       for (const int tag : graph.nodes()[step.nodes.back()].outputs) exposed[tag] = true;
     }

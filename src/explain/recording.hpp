@@ -19,7 +19,7 @@ struct Sample {
 };
 
 struct Recording {
-  std::vector<Step> steps{};
+  std::vector<RecordedWorkload> steps{};
   /// In the order that they were written, and then the outputs of each run.
   std::vector<Sample> samples{};
   size_t first_output = 0;

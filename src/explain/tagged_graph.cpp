@@ -37,7 +37,7 @@ std::vector<int> tags_of(const ir::Graph& graph, const std::vector<Value>& value
 class EventReader {
  public:
   EventReader(const TaggedGraph& graph, const Model& model, const Visit& visit,
-              std::vector<Step>& steps)
+              std::vector<RecordedWorkload>& steps)
       : graph_(graph), visit_(visit), steps_(steps), step_of_node_(graph.nodes().size(), -1) {
     find_tags(graph.module().graph, Internals::compiled(model)->module.graph);
   }
@@ -93,7 +93,7 @@ class EventReader {
 
   const TaggedGraph& graph_;
   const Visit& visit_;
-  std::vector<Step>& steps_;
+  std::vector<RecordedWorkload>& steps_;
   /// Names may be empty or repeated, but an event's are views of the model's own strings.
   std::unordered_map<const char*, int> tags_;
   std::unordered_map<int, int> places_;

@@ -28,7 +28,7 @@ void tag_all(ir::Graph& graph, Notes& notes);
 void tag_new(ir::Graph& graph, Notes& notes);
 
 /// A workload, or a device's part of one.
-struct Step {
+struct RecordedWorkload {
   int id = 0;
   std::string name{};
   std::string backend{};
@@ -46,7 +46,7 @@ struct Trial {
 
 struct Outcome {
   /// In the order that they first ran.
-  std::vector<Step> steps{};
+  std::vector<RecordedWorkload> steps{};
   /// Of each run.
   std::vector<Tensors> outputs{};
 };

@@ -38,22 +38,29 @@ int Emitter::rank(Value value) const {
   return shape(value).rank();
 }
 
-Value Emitter::input(const std::string& name, const TensorInfo& info) {
-  validate_quantization(info);
-  return graph_.inputs.emplace_back(graph_.add_value({name, info}));
+std::vector<Term> Emitter::terms(const std::vector<Value>& values) {
+  std::vector<Term> all;
+  all.reserve(values.size());
+  for (const Value value : values) all.push_back(term(value));
+  return all;
 }
 
-Value Emitter::constant(const Tensor& tensor, const Quantization& quantization) {
+Term Emitter::input(const std::string& name, const TensorInfo& info) {
+  validate_quantization(info);
+  return term(graph_.inputs.emplace_back(graph_.add_value({name, info})));
+}
+
+Term Emitter::constant(const Tensor& tensor, const Quantization& quantization) {
   TensorInfo info{tensor.type(), tensor.shape(), quantization};
   validate_quantization(info);
-  return graph_.add_value({"", std::move(info), tensor});
+  return term(graph_.add_value({"", std::move(info), tensor}));
 }
 
-Value Emitter::integers(const std::vector<int64_t>& values) {
+Term Emitter::integers(const std::vector<int64_t>& values) {
   return constant(Tensor::of({std::ssize(values)}, values));
 }
 
-Value Emitter::scalar(DataType type, double value) {
+Term Emitter::scalar(DataType type, double value) {
   const Tensor tensor = uninitialized_tensor(type, {});
   write_reals({&value, 1}, tensor);
   return constant(tensor);
@@ -97,7 +104,7 @@ std::optional<std::vector<Value>> Emitter::fold(const Node& node,
   if (node.as<op::ShapeOf>() != nullptr && shape(node.inputs[0]).is_static()) {
     const Shape known = shape(node.inputs[0]);
     count_node();
-    return std::vector{integers({known.begin(), known.end()})};
+    return std::vector<Value>{integers({known.begin(), known.end()})};
   }
   const ops::Operands inputs = graph_.operands(node);
   const auto is_known = [](const ops::Operand& input) {
@@ -119,74 +126,6 @@ std::optional<std::vector<Value>> Emitter::fold(const Node& node,
     values.push_back(constant(tensors[i], outputs[i].quantization));
   }
   return values;
-}
-
-Value Emitter::unary(op::UnaryKind kind, Value x, float alpha, float beta) {
-  return add(op::Unary{kind, alpha, beta}, {x});
-}
-
-Value Emitter::binary(op::BinaryKind kind, Value left, Value right) {
-  return add(op::Binary{kind}, {left, right});
-}
-
-Value Emitter::binary(op::BinaryKind kind, Value x, double right) {
-  return binary(kind, x, scalar(type(x), right));
-}
-
-Value Emitter::compare(op::CompareKind kind, Value left, Value right) {
-  return add(op::Compare{kind}, {left, right});
-}
-
-Value Emitter::select(Value condition, Value if_true, Value if_false) {
-  return add(op::Select{}, {condition, if_true, if_false});
-}
-
-Value Emitter::cast(Value x, DataType type) {
-  return data(x).info.type == type && !is_quantized(data(x).info) ? x : add(op::Cast{type}, {x});
-}
-
-Value Emitter::reshape(Value x, const std::vector<int64_t>& shape) {
-  return reshape(x, integers(shape));
-}
-
-Value Emitter::reshape(Value x, Value shape) { return add(op::Reshape{}, {x, shape}); }
-
-Value Emitter::transpose(Value x, const std::vector<int64_t>& permutation) {
-  bool identity = shape(x).has_rank() && shape(x).rank() == std::ssize(permutation);
-  for (int64_t axis = 0; identity && axis < std::ssize(permutation); ++axis) {
-    identity = permutation[axis] == axis;
-  }
-  return identity ? x : add(op::Transpose{}, {x, integers(permutation)});
-}
-
-Value Emitter::squeeze(Value x, const std::vector<int64_t>& axes) {
-  return add(op::Squeeze{}, {x, integers(axes)});
-}
-
-Value Emitter::unsqueeze(Value x, const std::vector<int64_t>& axes) {
-  return add(op::Unsqueeze{}, {x, integers(axes)});
-}
-
-Value Emitter::slice(Value x, int axis, int64_t start, int64_t end, int64_t step) {
-  return add(op::Slice{},
-             {x, integers({start}), integers({end}), integers({axis}), integers({step})});
-}
-
-Value Emitter::concatenate(const std::vector<Value>& parts, int axis) {
-  return parts.size() == 1 ? parts.front() : add(op::Concatenate{axis}, parts);
-}
-
-Value Emitter::reduce(op::ReduceKind kind, Value x, const std::vector<int64_t>& axes, bool keep) {
-  return add(op::Reduce{kind, keep}, {x, integers(axes)});
-}
-
-Value Emitter::dimension(Value x, int axis) {
-  const Shape known = shape(x);
-  if (known.has_rank()) {
-    const int64_t size = known[ops::normalize_axis(axis, known.rank())];
-    if (size != kDynamic) return integers({size});
-  }
-  return add(op::Gather{}, {shape_of(x), integers({axis})});
 }
 
 }  // namespace dunnock::ir

@@ -6,6 +6,7 @@
 
 #include "dunnock/builder.hpp"
 #include "graph/graph.hpp"
+#include "graph/term.hpp"
 
 namespace dunnock::ir {
 
@@ -13,7 +14,8 @@ namespace dunnock::ir {
 using Evaluator = std::vector<Tensor> (*)(const Operator& op, const ops::Operands& inputs,
                                           const TensorInfo* result);
 
-/// Appends checked nodes to a graph. The importers, the passes and Builder all write through it.
+/// Appends checked nodes to a graph. The importers, the passes and Builder all write through it,
+/// mostly by way of the terms that it gives.
 class Emitter {
  public:
   /// With an evaluator, small nodes of constants and the shapes of static tensors become constants
@@ -33,20 +35,23 @@ class Emitter {
   /// Names the nodes that are added from now on.
   void set_layer(std::string name) { layer_ = std::move(name); }
 
-  Value input(const std::string& name, const TensorInfo& info);
-  Value constant(const Tensor& tensor, const Quantization& quantization = {});
+  [[nodiscard]] Term term(Value value) { return {*this, value}; }
+  [[nodiscard]] std::vector<Term> terms(const std::vector<Value>& values);
+
+  Term input(const std::string& name, const TensorInfo& info);
+  Term constant(const Tensor& tensor, const Quantization& quantization = {});
   /// An int64 vector.
-  Value integers(const std::vector<int64_t>& values);
+  Term integers(const std::vector<int64_t>& values);
   /// A scalar of any type.
-  Value scalar(DataType type, double value);
+  Term scalar(DataType type, double value);
 
   /// `result` is as for ops::infer.
   std::vector<Value> add_all(const Operator& op, const std::vector<Value>& inputs,
                              const TensorInfo* result = nullptr);
   /// Returns the first output.
-  Value add(const Operator& op, const std::vector<Value>& inputs,
-            const TensorInfo* result = nullptr) {
-    return add_all(op, inputs, result).front();
+  Term add(const Operator& op, const std::vector<Value>& inputs,
+           const TensorInfo* result = nullptr) {
+    return term(add_all(op, inputs, result).front());
   }
   /// Adds a whole node, with any bodies. Its outputs are made here, and so is a missing name.
   std::vector<Value> add_node(Node node, const TensorInfo* result = nullptr);
@@ -61,30 +66,6 @@ class Emitter {
   /// Gives the last carried values, and then the collected ones.
   std::vector<Value> add_loop(const LoopInputs& inputs,
                               const std::function<TripResult(const Trip&)>& body);
-
-  // Shorthand for lowering.
-
-  Value unary(op::UnaryKind kind, Value x, float alpha = 0, float beta = 0);
-  Value binary(op::BinaryKind kind, Value left, Value right);
-  /// With a scalar of x's type on the right.
-  Value binary(op::BinaryKind kind, Value x, double right);
-  Value compare(op::CompareKind kind, Value left, Value right);
-  Value select(Value condition, Value if_true, Value if_false);
-  /// Adds nothing if x has the type already.
-  Value cast(Value x, DataType type);
-  Value reshape(Value x, const std::vector<int64_t>& shape);
-  Value reshape(Value x, Value shape);
-  /// Adds nothing for the identity.
-  Value transpose(Value x, const std::vector<int64_t>& permutation);
-  Value squeeze(Value x, const std::vector<int64_t>& axes);
-  Value unsqueeze(Value x, const std::vector<int64_t>& axes);
-  Value slice(Value x, int axis, int64_t start, int64_t end, int64_t step = 1);
-  /// Adds nothing for one part.
-  Value concatenate(const std::vector<Value>& parts, int axis = 0);
-  Value reduce(op::ReduceKind kind, Value x, const std::vector<int64_t>& axes, bool keep);
-  Value shape_of(Value x) { return add(op::ShapeOf{}, {x}); }
-  /// One dimension as int64[1], which is a constant wherever that dimension is known.
-  Value dimension(Value x, int axis);
 
  private:
   [[nodiscard]] const ValueData& data(Value value) const;

@@ -88,4 +88,12 @@ std::vector<bool> values_before_jumps(const Graph& graph, JumpsBeyond beyond) {
   return found;
 }
 
+JumpsBeyond jumps_beyond_bodies(const Node& node, const std::vector<bool>& before_jumps,
+                                JumpsBeyond beyond) {
+  const auto feeds_jump = [&](Value value) { return before_jumps[index_of(value)]; };
+  // What one trip gives, the next takes.
+  const bool comes_back = node.as<op::Loop>() != nullptr && has_jump(node.bodies[0]);
+  return {comes_back || std::ranges::any_of(node.outputs, feeds_jump), beyond.variables};
+}
+
 }  // namespace dunnock::ir

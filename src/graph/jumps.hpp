@@ -20,4 +20,9 @@ bool has_jump(const Graph& graph);
 /// normalisations and the like, whose last bits no format defines.
 std::vector<bool> values_before_jumps(const Graph& graph, JumpsBeyond beyond = {});
 
+/// What lies beyond the bodies of a node, given those values for its graph, and what lies beyond
+/// that.
+JumpsBeyond jumps_beyond_bodies(const Node& node, const std::vector<bool>& before_jumps,
+                                JumpsBeyond beyond);
+
 }  // namespace dunnock::ir

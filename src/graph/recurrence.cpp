@@ -22,7 +22,7 @@ bool is_symmetric_constant(const Emitter& emit, Value weights) {
 Value stack_weights(Emitter& emit, const std::vector<Gate>& gates, Value Gate::*member) {
   std::vector<Value> parts(gates.size());
   std::ranges::transform(gates, parts.begin(), [&](const Gate& gate) { return gate.*member; });
-  if (parts.size() == 1 || is_float(emit.type(parts[0]))) return emit.concatenate(parts);
+  if (parts.size() == 1 || is_float(emit.type(parts[0]))) return concatenate(emit.terms(parts));
   const Shape shape = emit.shape(parts[0]);
   const Tensor stack =
       uninitialized_tensor(DataType::Int8, {shape[0] * std::ssize(parts), shape[1]});
@@ -46,21 +46,21 @@ Value stack_biases(Emitter& emit, const std::vector<Gate>& gates) {
   const int64_t size = matrix_size(emit, given->input_weights, 0);
   std::vector<Value> parts(gates.size());
   std::ranges::transform(gates, parts.begin(), [&](const Gate& gate) {
-    if (gate.bias != Value::None) return emit.cast(gate.bias, type);
+    if (gate.bias != Value::None) return emit.term(gate.bias).cast(type);
     return emit.add(op::Broadcast{}, {emit.scalar(type, 0), emit.integers({size})});
   });
-  return emit.concatenate(parts);
+  return concatenate(emit.terms(parts));
 }
 
 /// Bool [time, batch, 1]: whether each step lies within its row's length.
 Value steps_within_lengths(Emitter& emit, const Sequence& sequence) {
   const int64_t known = emit.shape(sequence.input)[0];
   const Value time = known != kDynamic ? emit.scalar(DataType::Int64, static_cast<double>(known))
-                                       : emit.squeeze(emit.dimension(sequence.input, 0), {0});
-  const Value steps = emit.add(
+                                       : emit.term(sequence.input).dimension(0).squeeze({0});
+  const Term steps = emit.add(
       op::Range{}, {emit.scalar(DataType::Int64, 0), time, emit.scalar(DataType::Int64, 1)});
-  return emit.compare(op::CompareKind::Less, emit.unsqueeze(steps, {1, 2}),
-                      emit.unsqueeze(emit.cast(sequence.lengths, DataType::Int64), {1}));
+  return steps.unsqueeze({1, 2}).compare(
+      op::CompareKind::Less, emit.term(sequence.lengths).cast(DataType::Int64).unsqueeze({1}));
 }
 
 }  // namespace
@@ -132,7 +132,7 @@ Value gate_product(Emitter& emit, const Sequence& sequence, Value x, Value weigh
 }
 
 Value clip(Emitter& emit, Value x, float limit) {
-  return limit > 0 ? emit.unary(op::UnaryKind::Clamp, x, -limit, limit) : x;
+  return limit > 0 ? emit.term(x).unary(op::UnaryKind::Clamp, -limit, limit) : x;
 }
 
 std::vector<Value> split_gates(Emitter& emit, Value x, const std::vector<int64_t>& sizes) {
@@ -153,7 +153,7 @@ Value first_state(Emitter& emit, const Sequence& sequence, Value given, int64_t 
   // Broadcasting a row, rather than a scalar, leaves the size known.
   const Value row = emit.add(op::Broadcast{},
                              {emit.scalar(emit.type(sequence.input), 0), emit.integers({1, size})});
-  const Value column = emit.concatenate({emit.dimension(sequence.input, 1), emit.integers({1})});
+  const Value column = concatenate({emit.term(sequence.input).dimension(1), emit.integers({1})});
   return emit.add(op::Broadcast{}, {row, column});
 }
 
@@ -166,12 +166,14 @@ RecurrentOutputs loop_over_time(Emitter& emit, const Sequence& sequence,
     TripResult result{.carried = step(trip)};
     Value output = result.carried[0];
     if (has_lengths) {
-      const Value is_within = trip.slices.back();
+      const Term is_within = emit.term(trip.slices.back());
       for (size_t i = 0; i < states.size(); ++i) {
-        result.carried[i] = emit.select(is_within, result.carried[i], trip.carried[i]);
+        result.carried[i] =
+            is_within.select(emit.term(result.carried[i]), emit.term(trip.carried[i]));
       }
       const TensorInfo zero{emit.type(output), {}, emit.info(output).quantization};
-      output = emit.select(is_within, output, emit.constant(zero_tensor(zero), zero.quantization));
+      output =
+          is_within.select(emit.term(output), emit.constant(zero_tensor(zero), zero.quantization));
     }
     result.collected = {output};
     return result;

@@ -7,8 +7,6 @@
 namespace dunnock::ir {
 namespace {
 
-using op::BinaryKind;
-
 void check_plain_gates(const Emitter& emit, const Sequence& sequence,
                        const std::vector<Gate>& gates) {
   check_gates(emit, sequence, gates);
@@ -37,7 +35,7 @@ Value products(Emitter& emit, const Sequence& sequence, const std::vector<Gate>&
     const Value bias = weights == &Gate::input_weights ? gate.bias : Value::None;
     parts.push_back(gate_product(emit, sequence, x, gate.*weights, bias));
   }
-  return emit.concatenate(parts, -1);
+  return concatenate(emit.terms(parts), -1);
 }
 
 }  // namespace
@@ -50,26 +48,23 @@ RecurrentOutputs lower(Emitter& emit, const Gru& layer, const Activations& activ
   // The candidate keeps products of its own, since the reset gate comes between them and its sum.
   const std::vector<Gate> gates = stacked_if_possible(emit, {layer.update_gate, layer.reset_gate});
   const auto activate = [&](size_t index, Value from_input, Value from_hidden) {
-    const Value sum =
-        clip(emit, emit.binary(BinaryKind::Add, from_hidden, from_input), sequence.clip);
-    if (activations) return activations(index, sum);
+    const Value sum = clip(emit, emit.term(from_hidden) + emit.term(from_input), sequence.clip);
+    if (activations) return emit.term(activations(index, sum));
     return emit.add(index == 0 ? layer.gate_activation : layer.candidate_activation, {sum});
   };
   const auto step = [&](const Trip& trip) {
-    const Value hidden = trip.carried[0];
+    const Term hidden = emit.term(trip.carried[0]);
     const Value sums = products(emit, sequence, gates, hidden, &Gate::recurrent_weights);
-    const std::vector<Value> opened =
-        split_gates(emit, activate(0, trip.slices[0], sums), {size, size});
-    const auto reset = [&](Value x) { return emit.binary(BinaryKind::Multiply, opened[1], x); };
-    const Value recalled =
-        gate_product(emit, sequence, layer.reset_after_product ? hidden : reset(hidden),
-                     candidate.recurrent_weights, layer.candidate_recurrent_bias);
-    const Value fresh =
+    const std::vector<Term> opened =
+        emit.terms(split_gates(emit, activate(0, trip.slices[0], sums), {size, size}));
+    const auto reset = [&](Term x) { return opened[1] * x; };
+    const Term recalled =
+        emit.term(gate_product(emit, sequence, layer.reset_after_product ? hidden : reset(hidden),
+                               candidate.recurrent_weights, layer.candidate_recurrent_bias));
+    const Term fresh =
         activate(1, trip.slices[1], layer.reset_after_product ? reset(recalled) : recalled);
     // (1 - update) * fresh + update * hidden, in one node fewer.
-    const Value kept = emit.binary(BinaryKind::Multiply, opened[0],
-                                   emit.binary(BinaryKind::Subtract, hidden, fresh));
-    return std::vector{emit.binary(BinaryKind::Add, fresh, kept)};
+    return std::vector<Value>{fresh + opened[0] * (hidden - fresh)};
   };
   const std::vector<Value> scanned{
       products(emit, sequence, gates, sequence.input, &Gate::input_weights),
@@ -84,8 +79,7 @@ RecurrentOutputs lower(Emitter& emit, const Rnn& layer, const Activations& activ
   check_plain_gates(emit, sequence, {gate});
   const auto step = [&](const Trip& trip) {
     const Value recalled = gate_product(emit, sequence, trip.carried[0], gate.recurrent_weights);
-    const Value sum =
-        clip(emit, emit.binary(BinaryKind::Add, recalled, trip.slices[0]), sequence.clip);
+    const Value sum = clip(emit, emit.term(recalled) + emit.term(trip.slices[0]), sequence.clip);
     return std::vector{activations ? activations(0, sum) : emit.add(layer.activation, {sum})};
   };
   const Value hidden =

@@ -129,14 +129,15 @@ class LstmLowering {
               weights.scales.size());
     }
     // Float64 has only the one kernel, so the bits are the same whatever the back ends.
-    const auto wide = [&](Value value) { return emit_.cast(value, DataType::Float64); };
+    const auto wide = [&](Value value) { return emit_.term(value).cast(DataType::Float64); };
     const Value bias = gate.bias == Value::None
                            ? Value::None
-                           : emit_.binary(BinaryKind::Multiply, wide(gate.bias),
-                                          weights.scales[0] * kNormalizationBiasScale);
+                           : wide(gate.bias).binary(BinaryKind::Multiply,
+                                                    weights.scales[0] * kNormalizationBiasScale);
     const Value normalized =
         emit_.add(normalization, {wide(as_float(sum)), wide(as_float(gate.normalization)), bias});
-    return add(op::Quantize{}, {emit_.cast(normalized, DataType::Float32)}, int16_of(kSumScale));
+    return add(op::Quantize{}, {emit_.term(normalized).cast(DataType::Float32)},
+               int16_of(kSumScale));
   }
 
   /// A gate's value, from the sum of its products.
@@ -153,7 +154,7 @@ class LstmLowering {
 
   Value complement(Value gate) {
     if (!is_integer_) {
-      return emit_.binary(BinaryKind::Subtract, emit_.scalar(emit_.type(gate), 1), gate);
+      return emit_.scalar(emit_.type(gate), 1) - emit_.term(gate);
     }
     const TensorInfo info = int16_of(kActivationScale);
     const Value one = emit_.constant(Tensor::of<int16_t>({}, {32767}), info.quantization);

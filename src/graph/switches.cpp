@@ -80,9 +80,9 @@ std::vector<Guard> trace_branches(Graph& graph) {
 }
 
 /// Emits the graph's nodes anew, each at the outermost level at which its guard is met.
-class Lowering {
+class SwitchLowering {
  public:
-  explicit Lowering(Graph& graph)
+  explicit SwitchLowering(Graph& graph)
       : guards_(trace_branches(graph)),
         links_(graph),
         nodes_(std::exchange(graph.nodes, {})),
@@ -210,7 +210,7 @@ Value add_merge(Emitter& emit, Value first, Value second) {
 void lower_switches(Graph& graph) {
   for (Node& node : graph.nodes) std::ranges::for_each(node.bodies, lower_switches);
   if (std::ranges::any_of(graph.nodes, [](const Node& node) { return !node.refusal.empty(); })) {
-    Lowering(graph).lower();
+    SwitchLowering(graph).lower();
   }
 }
 

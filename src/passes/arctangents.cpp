@@ -23,21 +23,6 @@ using op::UnaryKind;
 // No known form has half so many nodes, and the bound keeps a sweep linear.
 constexpr size_t kMostNodes = 48;
 
-/// The nearest Atan of a quotient, among the elementwise nodes that lead to this one.
-const Node* find_arctangent(const Rewriter& graph, const Node& node) {
-  std::vector<const Node*> nodes{&node};
-  for (size_t i = 0; i < std::min(nodes.size(), kMostNodes); ++i) {
-    for (const Value input : nodes[i]->inputs) {
-      const Node* maker = graph.producer(input);
-      if (is(maker, UnaryKind::Atan) && is(graph.producer(maker->inputs[0]), BinaryKind::Divide)) {
-        return maker;
-      }
-      if (is_elementwise(maker)) nodes.push_back(maker);
-    }
-  }
-  return nullptr;
-}
-
 /// Works out the corrections at one point. It gives nothing for any other kind of node.
 class Probe {
  public:
@@ -109,40 +94,48 @@ class Probe {
   size_t visited_ = 0;
 };
 
-/// Whether the node is atan2 in all but the two ways that exporters miss it, and in one of those.
-bool stands_for_atan2(const Rewriter& graph, const Node& node, const Node& arctangent) {
-  const double tolerance = size_of(graph.type(node.outputs[0])) == 2 ? 2e-3 : 1e-5;
+/// Whether the match is atan2 in all but the two ways that exporters miss it, and in one of those.
+bool stands_for_atan2(Match& match, const Node& arctangent) {
+  const DataType type = match.graph().type(match.root().outputs[0]);
+  if (match.graph().type(arctangent.outputs[0]) != type) return false;
+  const double tolerance = size_of(type) == 2 ? 2e-3 : 1e-5;
   bool misses = false;
+  std::string departure;
   for (const double y : {-3.0, -0.5, 0.0, 0.25, 7.0}) {
     for (const double x : {-2.0, -0.125, 0.0, 0.75, 5.0}) {
-      const auto found = Probe(graph, arctangent, y, x).result_of(node);
+      const auto found = Probe(match.graph(), arctangent, y, x).result_of(match.root());
       if (!found) return false;
       const double wanted = std::atan2(y, x);
       if (std::abs(*found - wanted) <= tolerance) continue;
+      if (y != 0 && x != 0) return false;
       const bool is_known = x == 0 ? std::isnan(*found) : std::abs(*found + wanted) <= tolerance;
-      if (y != 0 || !is_known) return false;
+      if ((y != 0 || !is_known) && departure.empty()) {
+        departure =
+            text("at y = {} and x = {} it gives {:.4g}, and not {:.4g}", y, x, *found, wanted);
+      }
       misses = true;
     }
   }
-  return misses;
-}
-
-Replacement atan2_for(Rewriter& graph, const Node& node) {
-  if (!is_elementwise(&node) || !is_float(graph.type(node.outputs[0]))) return {};
-  const Node* arctangent = find_arctangent(graph, node);
-  if (arctangent == nullptr || graph.type(arctangent->outputs[0]) != graph.type(node.outputs[0]) ||
-      !stands_for_atan2(graph, node, *arctangent)) {
-    return {};
-  }
-  return graph.add(op::Binary{BinaryKind::Atan2}, graph.producer(arctangent->inputs[0])->inputs);
+  return misses && match.expect(departure.empty(), "{}", departure);
 }
 
 }  // namespace
 
-Rule recognize_atan2(const ir::Graph& graph) {
-  const auto is_arctangent = [](const Node& node) { return is(&node, UnaryKind::Atan); };
-  if (std::ranges::any_of(graph.nodes, is_arctangent)) return atan2_for;
-  return [](Rewriter&, const Node&) { return Replacement{}; };
+void define_atan2(Patterns& patterns) {
+  const Term y = patterns.tensor();
+  const Term x = patterns.tensor();
+  const Term angle = (y / x).unary(UnaryKind::Atan);
+  patterns.add({.name = "Atan2",
+                .formula = patterns.following(angle),
+                .holds =
+                    [=](Match& match) {
+                      return stands_for_atan2(match, *match.graph().producer(match[angle]));
+                    },
+                .replace = [=](Rewriter& graph, const Match& match) -> Value {
+                  return graph.term(match[y]).binary(BinaryKind::Atan2, graph.term(match[x]));
+                },
+                .changes_rounding = false,
+                .needs_float32 = false});
 }
 
 }  // namespace dunnock::passes

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
@@ -10,8 +9,6 @@ namespace {
 using op::BinaryKind;
 using op::UnaryKind;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 /// The scalar `other`, if it leaves the shape of `x` as it is.
 std::optional<double> scalar_beside(const Rewriter& graph, Value x, Value other) {
   if (!broadcasts_into(graph.shape(other), graph.shape(x))) return std::nullopt;
@@ -19,22 +16,22 @@ std::optional<double> scalar_beside(const Rewriter& graph, Value x, Value other)
 }
 
 Value plain_power(Rewriter& graph, const Node& node, double exponent) {
-  const Value x = node.inputs[0];
+  const Term x = graph.term(node.inputs[0]);
   if (exponent == 1) return x;
-  if (exponent == 2) return graph.unary(UnaryKind::Square, x);
-  if (exponent == 0.5) return graph.unary(UnaryKind::Sqrt, x);
-  if (exponent == -1) return graph.unary(UnaryKind::Reciprocal, x);
+  if (exponent == 2) return x.unary(UnaryKind::Square);
+  if (exponent == 0.5) return x.unary(UnaryKind::Sqrt);
+  if (exponent == -1) return x.unary(UnaryKind::Reciprocal);
   // The rest round twice.
   if (graph.feeds_jump(node)) return Value::None;
-  if (exponent == 3)
-    return graph.binary(BinaryKind::Multiply, graph.unary(UnaryKind::Square, x), x);
-  return exponent == -0.5 ? graph.unary(UnaryKind::Rsqrt, x) : Value::None;
+  if (exponent == 3) return x.unary(UnaryKind::Square) * x;
+  return exponent == -0.5 ? x.unary(UnaryKind::Rsqrt) : Value::None;
 }
 
 Value inverse_root(Rewriter& graph, const Node& node, Value root) {
   if (graph.feeds_jump(node)) return Value::None;
   const Value x = operand_of(graph, root, UnaryKind::Sqrt);
-  return x == Value::None || graph.uses(root) != 1 ? Value::None : graph.unary(UnaryKind::Rsqrt, x);
+  return x == Value::None || graph.uses(root) != 1 ? Value::None
+                                                   : graph.term(x).unary(UnaryKind::Rsqrt);
 }
 
 Value bound_as_clamp(Rewriter& graph, const Node& node) {
@@ -42,8 +39,8 @@ Value bound_as_clamp(Rewriter& graph, const Node& node) {
     const auto bound = scalar_beside(graph, x, other);
     if (!bound || std::isnan(*bound)) continue;
     return is(&node, BinaryKind::Maximum)
-               ? graph.unary(UnaryKind::Clamp, x, static_cast<float>(*bound), kInfinity)
-               : graph.unary(UnaryKind::Clamp, x, -kInfinity, static_cast<float>(*bound));
+               ? graph.term(x).unary(UnaryKind::Clamp, static_cast<float>(*bound), kInfinity)
+               : graph.term(x).unary(UnaryKind::Clamp, -kInfinity, static_cast<float>(*bound));
   }
   return Value::None;
 }
@@ -68,7 +65,7 @@ Value merge_factors(Rewriter& graph, const Node& node, const Affine& step) {
                             ? is_power_of_two(step.scale) || !is(&node, BinaryKind::Divide)
                             : is_power_of_two(step.scale) && !is(before, BinaryKind::Divide);
   if (!is_exact || !std::isnormal(static_cast<float>(factor))) return Value::None;
-  return factor == 1 ? first->x : graph.binary(BinaryKind::Multiply, first->x, factor);
+  return factor == 1 ? first->x : graph.term(first->x).binary(BinaryKind::Multiply, factor);
 }
 
 /// A factor makes a Sum into a Mean.
@@ -83,7 +80,7 @@ Value sum_as_mean(Rewriter& graph, const Affine& step) {
     count *= std::fmax(0, graph.shape(before->inputs[0])[static_cast<int>(axis)]);
   }
   if (!is_about(count * step.scale, 1)) return Value::None;
-  return graph.reduce(op::ReduceKind::Mean, before->inputs[0], *axes, reduce->keep_dimensions);
+  return graph.term(before->inputs[0]).reduce(op::ReduceKind::Mean, *axes, reduce->keep_dimensions);
 }
 
 }  // namespace
@@ -101,7 +98,8 @@ Replacement normalize_arithmetic(Rewriter& graph, const Node& node) {
   if (is(&node, BinaryKind::Maximum) || is(&node, BinaryKind::Minimum)) {
     return bound_as_clamp(graph, node);
   }
-  if (is(&node, BinaryKind::Multiply) && left == right) return graph.unary(UnaryKind::Square, left);
+  if (is(&node, BinaryKind::Multiply) && left == right)
+    return graph.term(left).unary(UnaryKind::Square);
   if (is(&node, BinaryKind::Divide) && scalar_beside(graph, right, left) == 1) {
     return inverse_root(graph, node, right);
   }

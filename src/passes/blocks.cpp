@@ -12,7 +12,7 @@ namespace dunnock::passes {
 namespace {
 
 /// Space to depth, written as a concatenation of strided slices.
-struct Blocks {
+struct SlicedImage {
   Value image = Value::None;
   /// What makes the image channels-last.
   Permutation layout{0, 1, 2, 3};
@@ -22,7 +22,7 @@ struct Blocks {
 };
 
 /// The place in a block that a slice takes, or -1 if it takes anything else.
-int64_t place_of(const Rewriter& graph, const Node& slice, const Blocks& blocks) {
+int64_t place_of(const Rewriter& graph, const Node& slice, const SlicedImage& blocks) {
   const auto spans = spans_of(graph, slice);
   if (!spans || slice.inputs[0] != blocks.image) return -1;
   int64_t place = 0;
@@ -38,8 +38,8 @@ int64_t place_of(const Rewriter& graph, const Node& slice, const Blocks& blocks)
   return place;
 }
 
-std::optional<Blocks> match_blocks(const Rewriter& graph, Value x) {
-  Blocks blocks;
+std::optional<SlicedImage> match_blocks(const Rewriter& graph, Value x) {
+  SlicedImage blocks;
   const Node* transpose = made_only_by<op::Transpose>(graph, x);
   if (const auto permutation = permutation_of(graph.graph(), transpose)) {
     blocks.layout = *permutation;
@@ -67,7 +67,7 @@ std::optional<Blocks> match_blocks(const Rewriter& graph, Value x) {
 
 }  // namespace
 
-Replacement fold_blocks(Rewriter& graph, const Node& node) {
+Replacement absorb_blocks(Rewriter& graph, const Node& node) {
   const auto* convolution = node.as<op::Convolution>();
   if (convolution == nullptr || convolution->groups != 1) return {};
   const auto blocks = match_blocks(graph, node.inputs[0]);
@@ -80,13 +80,15 @@ Replacement fold_blocks(Rewriter& graph, const Node& node) {
     for (int64_t& entry : *list) entry = checked_multiply(entry, size);
   }
   const Shape shape = graph.shape(node.inputs[1]);
-  Value weights = graph.reshape(node.inputs[1], {shape[0], shape[1], shape[2], size * size, -1});
+  Term weights =
+      graph.term(node.inputs[1]).reshape_to({shape[0], shape[1], shape[2], size * size, -1});
   weights = graph.add(op::Gather{3}, {weights, graph.integers(blocks->parts)});
-  weights = graph.reshape(weights, {shape[0], shape[1], shape[2], size, size, -1});
-  weights = graph.transpose(weights, {0, 1, 3, 2, 4, 5});
-  weights = graph.reshape(weights, {shape[0], shape[1] * size, shape[2] * size, -1});
-  return graph.add_like(node, op::Convolution{*window, 1, convolution->dynamic_quantization},
-                        {graph.transpose(blocks->image, blocks->layout), weights, node.input(2)});
+  weights = weights.reshape_to({shape[0], shape[1], shape[2], size, size, -1});
+  weights = weights.transpose({0, 1, 3, 2, 4, 5});
+  weights = weights.reshape_to({shape[0], shape[1] * size, shape[2] * size, -1});
+  return graph.add_like(
+      node, op::Convolution{*window, 1, convolution->dynamic_quantization},
+      {graph.term(blocks->image).transpose(blocks->layout), weights, node.input(2)});
 }
 
 }  // namespace dunnock::passes

@@ -44,12 +44,12 @@ Replacement inline_trip(Rewriter& graph, const Node& node, const op::Loop& loop)
   arguments[0] = graph.scalar(DataType::Int64, 0);
   for (int i = 0; i < loop.scanned; ++i) {
     Value& scanned = arguments[1 + loop.carried + i];
-    scanned = graph.squeeze(scanned, {0});
+    scanned = graph.term(scanned).squeeze({0});
   }
   std::vector<Value> outputs = emit_body(graph, node.bodies[0], arguments);
   outputs.erase(outputs.begin());
   for (size_t i = loop.carried; i < outputs.size(); ++i) {
-    outputs[i] = graph.unsqueeze(outputs[i], {0});
+    outputs[i] = graph.term(outputs[i]).unsqueeze({0});
   }
   return outputs;
 }

@@ -78,7 +78,8 @@ Replacement merge_reshapes(Rewriter& graph, const Node& node) {
   const Node* first = graph.producer(node.inputs[0]);
   if (!is_reshape(first) || has_per_axis_operand(graph, node)) return {};
   const Shape shape = graph.shape(node.outputs[0]);
-  if (is_reshape_target(shape)) return graph.reshape(first->inputs[0], dimensions_of(shape));
+  if (is_reshape_target(shape))
+    return graph.term(first->inputs[0]).reshape_to(dimensions_of(shape));
   const auto* reshape = node.as<op::Reshape>();
   if (reshape == nullptr || reshape->zero_keeps_dimension) return {};
   return graph.add_on(node, first->inputs[0]);
@@ -89,7 +90,7 @@ Replacement merge_transposes(Rewriter& graph, const Node& node) {
   const auto earlier = permutation_of(graph.graph(), first);
   const auto later = earlier ? permutation_of(graph.graph(), &node) : std::nullopt;
   if (!earlier || !later || earlier->size() != later->size()) return {};
-  return graph.transpose(first->inputs[0], permuted(*earlier, *later));
+  return graph.term(first->inputs[0]).transpose(permuted(*earlier, *later));
 }
 
 Replacement merge_clamps(Rewriter& graph, const Node& node) {
@@ -104,9 +105,9 @@ Replacement merge_clamps(Rewriter& graph, const Node& node) {
   const op::Unary& later = *node.as<op::Unary>();
   const bool is_ordered = earlier.alpha <= earlier.beta && later.alpha <= later.beta;
   if (!is_ordered) return {};
-  return graph.unary(op::UnaryKind::Clamp, first->inputs[0],
-                     std::clamp(earlier.alpha, later.alpha, later.beta),
-                     std::clamp(earlier.beta, later.alpha, later.beta));
+  return graph.term(first->inputs[0])
+      .unary(op::UnaryKind::Clamp, std::clamp(earlier.alpha, later.alpha, later.beta),
+             std::clamp(earlier.beta, later.alpha, later.beta));
 }
 
 }  // namespace

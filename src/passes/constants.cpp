@@ -1,8 +1,6 @@
 #include <algorithm>
 
-#include "backends/cpu/copier.hpp"
 #include "backends/ref/ref.hpp"
-#include "core/memory.hpp"
 #include "core/operation_meter.hpp"
 #include "core/types.hpp"
 #include "dunnock/error.hpp"
@@ -23,17 +21,6 @@ bool keeps_bytes(const Rewriter& graph, const Node& node) {
   const auto permutation = permutation_of(graph.graph(), &node);
   return is_reshape(&node) ||
          (permutation && moves_nothing(graph.shape(node.inputs[0]), *permutation));
-}
-
-/// Most weights of an ONNX model are transposed, which the reference kernel is too slow for.
-Tensor transposed(const Node& node, const ops::Operands& inputs, const TensorInfo& output) {
-  Tensor result = uninitialized_tensor(output.type, output.shape);
-  for (const ops::StridedCopy& copy : ops::copies_of(node.op, inputs, {&output, 1})) {
-    const cpu::Copier copier(copy.axes, static_cast<int64_t>(size_of(output.type)),
-                             cpu::default_isa());
-    copier.run(inputs[0].values->bytes().data(), result.mutable_bytes().data());
-  }
-  return result;
 }
 
 /// The bytes that folding would make, or its operations if they are more, so that one budget bounds
@@ -77,7 +64,8 @@ std::vector<Tensor> evaluate(const Node& node, const ops::Operands& inputs,
 
 }  // namespace
 
-Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget) {
+Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget,
+                           ir::Evaluator transpose) {
   if (ops::is_control(node.op) || node.as<op::Custom>() != nullptr) return {};
   if (node.as<op::ShapeOf>() != nullptr && graph.shape(node.inputs[0]).is_static()) {
     return graph.integers(dimensions_of(graph.shape(node.inputs[0])));
@@ -98,7 +86,8 @@ Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget) {
   if (!cost || *cost > budget) return {};
   budget -= *cost;
   if (node.as<op::Transpose>() != nullptr && *cost > 0) {
-    return graph.constant(transposed(node, inputs, outputs[0]), outputs[0].quantization);
+    return graph.constant(transpose(node.op, inputs, outputs.data()).front(),
+                          outputs[0].quantization);
   }
   const std::vector<Tensor> tensors = evaluate(node, inputs, result, budget);
   std::vector<Value> values(tensors.size());

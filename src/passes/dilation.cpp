@@ -68,24 +68,23 @@ Replacement recognize_dilation(Rewriter& graph, const Node& node) {
   if (!block || block != graph.graph().integers(space_to_batch.inputs[1])) return {};
   if (graph.shape(node.inputs[0]).rank() != std::ssize(*block) + 2) return {};
 
-  // The pads may be computed in each run. Constant ones are folded into the window later.
-  const Value spatial =
-      graph.binary(op::BinaryKind::Subtract, graph.cast(space_to_batch.inputs[2], DataType::Int64),
-                   graph.cast(node.inputs[2], DataType::Int64));
+  // The pads may be computed in each run. Constant ones are taken in by the window later.
+  const Value spatial = graph.term(space_to_batch.inputs[2]).cast(DataType::Int64) -
+                        graph.term(node.inputs[2]).cast(DataType::Int64);
   const Value none = graph.constant(Tensor(DataType::Int64, {1, 2}));
   std::vector<Value> inputs = found->convolution->inputs;
   std::vector<Value> pads{none, spatial, none};
   inputs[0] = space_to_batch.inputs[0];
   if (found->added_axis) {
-    inputs[0] = graph.unsqueeze(inputs[0], {*found->added_axis});
+    inputs[0] = graph.term(inputs[0]).unsqueeze({*found->added_axis});
     block->insert(block->begin() + *found->added_axis - 1, 1);
     pads.insert(pads.begin() + *found->added_axis, none);
   }
-  inputs[0] = graph.add(op::Pad{}, {inputs[0], graph.concatenate(pads)});
+  inputs[0] = graph.add(op::Pad{}, {inputs[0], ir::concatenate(graph.terms(pads))});
   window = {.dilations = *block};
   Value result = graph.add_like(*found->convolution, convolution, inputs).front();
   if (found->activation != nullptr) result = graph.add_on(*found->activation, result);
-  return found->added_axis ? graph.squeeze(result, {*found->added_axis}) : result;
+  return found->added_axis ? graph.term(result).squeeze({*found->added_axis}) : result;
 }
 
 }  // namespace dunnock::passes

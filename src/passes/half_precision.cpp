@@ -31,13 +31,14 @@ class Widening {
     std::vector<Value> inputs = node.inputs;
     for (Value& input : inputs) {
       if (!is_narrow(input)) continue;
-      input = was_wide(input) ? wide_source(graph, input) : graph.cast(input, DataType::Float32);
+      input =
+          was_wide(input) ? wide_source(graph, input) : graph.term(input).cast(DataType::Float32);
     }
     std::vector<Value> outputs = graph.add_like(node, node.op, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const DataType type = graph.type(node.outputs[i]);
       if (graph.type(outputs[i]) == type) continue;
-      outputs[i] = graph.cast(outputs[i], type);
+      outputs[i] = graph.term(outputs[i]).cast(type);
       if (!graph.feeds_jump(node)) narrowed_.insert(outputs[i]);
     }
     return outputs;

@@ -17,7 +17,6 @@ bool all_equal(const Rewriter& graph, Value list, int64_t wanted) {
 
 /// A quantised ReLU is often implied by its tensor's range.
 bool allows_everything(const op::Unary& clamp, const TensorInfo& info) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   if (!is_quantized(info)) return clamp.alpha == -kInfinity && clamp.beta == kInfinity;
   const IntegerRange allowed = ops::clamp_range(info, clamp.alpha, clamp.beta);
   return allowed.low == range_of(info.type).low && allowed.high == range_of(info.type).high;

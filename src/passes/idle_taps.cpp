@@ -27,7 +27,7 @@ Replacement trim_idle_taps(Rewriter& graph, const Node& node) {
         std::min(divide_up(std::max<int64_t>(before - travel, 0), dilation), before / dilation);
     const int64_t end = std::max(divide_up(before + input, dilation), size - after / dilation);
     if (input <= 0 || first >= std::min(end, size) || (first == 0 && end >= size)) continue;
-    inputs[1] = graph.slice(inputs[1], i + 1, first, end);
+    inputs[1] = graph.term(inputs[1]).slice(i + 1, first, end);
     before -= first * dilation;
     after -= std::max<int64_t>(size - end, 0) * dilation;
   }

@@ -90,7 +90,7 @@ Shape extended(const Shape& shape, int rank) {
 
 /// A view of x as `target`. With several dynamic dimensions, only axes of size 1 may differ.
 Value add_view(Rewriter& graph, Value x, const Shape& target) {
-  if (is_reshape_target(target)) return graph.reshape(x, dimensions_of(target));
+  if (is_reshape_target(target)) return graph.term(x).reshape_to(dimensions_of(target));
   const auto unit_axes = [](const Shape& shape) {
     std::vector<int64_t> axes;
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -98,9 +98,9 @@ Value add_view(Rewriter& graph, Value x, const Shape& target) {
     }
     return axes;
   };
-  if (const auto axes = unit_axes(graph.shape(x)); !axes.empty()) x = graph.squeeze(x, axes);
+  if (const auto axes = unit_axes(graph.shape(x)); !axes.empty()) x = graph.term(x).squeeze(axes);
   const auto axes = unit_axes(target);
-  return axes.empty() ? x : graph.unsqueeze(x, axes);
+  return axes.empty() ? x : graph.term(x).unsqueeze(axes);
 }
 
 /// Transposes that move elements, which a push would remove and add before a node.
@@ -109,10 +109,10 @@ struct Balance {
   int added = 0;
 };
 
-class Layout {
+class TransposePusher {
  public:
   /// Notes, from the outputs back, the first transpose that each value is on its way to.
-  explicit Layout(const ir::Graph& graph) : wanted_(graph.values.size()) {
+  explicit TransposePusher(const ir::Graph& graph) : wanted_(graph.values.size()) {
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
       if (auto permutation = permutation_of(graph, &*node)) {
         wanted_[ir::index_of(node->inputs[0])] = *std::move(permutation);
@@ -148,11 +148,11 @@ class Layout {
       if (is_elementwise(&node) && shape.element_count() == 1) continue;
       std::vector<int64_t> missing(rank - shape.rank());
       std::iota(missing.begin(), missing.end(), 0);
-      if (!missing.empty()) input = graph.unsqueeze(input, missing);
-      input = graph.transpose(input, inverse(*permutation));
+      if (!missing.empty()) input = graph.term(input).unsqueeze(missing);
+      input = graph.term(input).transpose(inverse(*permutation));
     }
     std::vector<Value> outputs = graph.add_like(node, pushed.op, pushed.inputs);
-    for (Value& output : outputs) output = graph.transpose(output, *permutation);
+    for (Value& output : outputs) output = graph.term(output).transpose(*permutation);
     return outputs;
   }
 
@@ -177,7 +177,7 @@ class Layout {
       if (!moves_nothing(graph.shape(transpose->inputs[0]), *permutation)) return permutation;
       if (!chosen) chosen = std::move(permutation);
     }
-    // A Pad has to come after the transpose, to be folded into the window that follows.
+    // A Pad has to come after the transpose, to be taken in by the window that follows.
     const auto wanted = chosen || node.as<op::Pad>() ? wanted_after(node) : std::nullopt;
     return wanted && std::ssize(*wanted) == rank ? inverse(*wanted) : chosen;
   }
@@ -237,7 +237,8 @@ class Layout {
     }
     if (!after) return {};
     const Shape target(permuted(dimensions_of(graph.shape(node.outputs[0])), *after));
-    return graph.transpose(add_view(graph, graph.transpose(x, *before), target), inverse(*after));
+    return graph.term(add_view(graph, graph.term(x).transpose(*before), target))
+        .transpose(inverse(*after));
   }
 
   /// Indexed by the values that the graph had before the sweep, and empty where none is wanted.
@@ -246,14 +247,14 @@ class Layout {
 
 }  // namespace
 
-Rule push_transposes(const ir::Graph& graph) { return Layout(graph); }
+Rule push_transposes(const ir::Graph& graph) { return TransposePusher(graph); }
 
 Replacement look_past_transposes(Rewriter& graph, const Node& node) {
   const Node* transpose = node.as<op::ShapeOf>() ? graph.producer(node.inputs[0]) : nullptr;
   const auto permutation = permutation_of(graph.graph(), transpose);
   if (!permutation) return {};
   return graph.add(op::Gather{},
-                   {graph.shape_of(transpose->inputs[0]), graph.integers(*permutation)});
+                   {graph.term(transpose->inputs[0]).dimensions(), graph.integers(*permutation)});
 }
 
 Replacement view_idle_transposes(Rewriter& graph, const Node& node) {

@@ -149,15 +149,4 @@ std::optional<Affine> affine_step(const Rewriter& graph, const Node* node) {
   return std::nullopt;
 }
 
-Affine affine_of(const Rewriter& graph, Value value) {
-  constexpr int kMostSteps = 3;
-  Affine result{value};
-  for (int count = 0; count < kMostSteps; ++count) {
-    const auto step = affine_step(graph, graph.producer(result.x));
-    if (!step) break;
-    result = {step->x, result.scale * step->scale, result.scale * step->offset + result.offset};
-  }
-  return result;
-}
-
 }  // namespace dunnock::passes

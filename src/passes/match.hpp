@@ -3,7 +3,6 @@
 // Questions that rules ask of the graph. None of these changes it.
 
 #include <array>
-#include <limits>
 #include <optional>
 #include <vector>
 
@@ -66,8 +65,6 @@ std::optional<std::vector<int64_t>> axes_of(const Rewriter& graph, Value axes, V
 /// The axes that a Reduce reduces, ascending, if they are known.
 std::optional<std::vector<int64_t>> reduced_axes(const Rewriter& graph, const Node& reduce);
 
-inline constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
-
 /// What a slice takes of one axis.
 struct Span {
   int64_t start = 0;
@@ -89,7 +86,5 @@ struct Affine {
 
 /// A float32 node that scales or offsets its input by a scalar, and keeps its shape.
 std::optional<Affine> affine_step(const Rewriter& graph, const Node* node);
-/// The value in terms of what lies before a few such nodes, or none.
-Affine affine_of(const Rewriter& graph, Value value);
 
 }  // namespace dunnock::passes

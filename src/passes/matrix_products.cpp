@@ -41,8 +41,8 @@ Replacement simplify_matrix_products(Rewriter& graph, const Node& node) {
   Value right = node.inputs[1];
   if (is_weight_matrix(graph, left, right) && !product.transpose_left) {
     const Shape shape = graph.shape(right);
-    if (shape.rank() > 2) right = graph.reshape(right, std::vector{shape[-2], shape[-1]});
-    if (!product.transpose_right) right = graph.transpose(right, {1, 0});
+    if (shape.rank() > 2) right = graph.term(right).reshape_to({shape[-2], shape[-1]});
+    if (!product.transpose_right) right = graph.term(right).transpose({1, 0});
     return graph.add_like(node, op::FullyConnected{}, {left, right});
   }
   const bool took_left = take_in_transpose(graph, left, product.transpose_left);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dunnock/error.hpp"
+#include "passes/match.hpp"
 #include "passes/passes.hpp"
 
 namespace dunnock::passes {
@@ -12,6 +13,7 @@ namespace {
 Rule first_of(std::vector<Rule> rules) {
   return [rules = std::move(rules)](Rewriter& graph, const Node& node) {
     for (const Rule& rule : rules) {
+      if (!rule) continue;
       if (Replacement replacement = rule(graph, node)) return replacement;
     }
     return Replacement{};
@@ -25,17 +27,31 @@ Rule away_from_jumps(Rule rule) {
   };
 }
 
-void optimize_graph(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyond,
-                    int64_t& budget);
+Rule fusing(const Patterns& patterns) {
+  return [&patterns](Rewriter& graph, const Node& node) { return patterns.fuse(graph, node); };
+}
 
-void optimize_bodies(const ir::Graph& graph, Node& node, const Limits& limits,
-                     ir::JumpsBeyond beyond, int64_t& budget) {
+/// What the passes over a graph and all its bodies share.
+struct Optimization {
+  const Limits& limits;
+  ir::Evaluator transpose;
+  /// The bytes that folding may still make.
+  int64_t budget = limits.total_bytes;
+  Patterns activations{define_activations};
+  Patterns normalizations{define_normalizations};
+  Patterns atan2{define_atan2};
+};
+
+void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shared);
+
+void optimize_bodies(const ir::Graph& graph, Node& node, ir::JumpsBeyond beyond,
+                     Optimization& shared) {
   Node optimized = node;
   try {
     sink_constants(graph, optimized);
     for (ir::Graph& body : optimized.bodies) {
       ir::verify(body);
-      optimize_graph(body, limits, beyond, budget);
+      optimize_graph(body, beyond, shared);
     }
   } catch (const Error&) {
     return;  // The faulty body may never run. If it does, the run says what is wrong with it.
@@ -44,21 +60,23 @@ void optimize_bodies(const ir::Graph& graph, Node& node, const Limits& limits,
   node = std::move(optimized);
 }
 
-void optimize_graph(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyond,
-                    int64_t& budget) {
+void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shared) {
   const Rule fold = [&](Rewriter& rewriter, const Node& node) {
-    return fold_constants(rewriter, node, budget);
+    return fold_constants(rewriter, node, shared.budget, shared.transpose);
   };
   const Rule tidy = first_of({fold, inline_bodies, remove_identities, merge_chains});
   const auto sweep = [&](std::vector<Rule> rules) {
-    Rewriter::sweep(graph, limits, beyond, first_of(std::move(rules)), tidy);
+    Rewriter::sweep(graph, shared.limits, beyond, first_of(std::move(rules)), tidy);
   };
-  const Rule activations = away_from_jumps(recognize_activations);
-  const Rule normalizations = away_from_jumps(recognize_normalizations);
+  const Rule activations = fusing(shared.activations);
+  const Rule normalizations = fusing(shared.normalizations);
+  const auto is_arctangent = [](const Node& node) { return is(&node, op::UnaryKind::Atan); };
 
   // A sweep's rules aren't offered what they emit, so one that prepares for another comes earlier.
-  Rewriter::sweep(graph, limits, beyond, gather_before_widening, {});
-  sweep({recognize_atan2(graph), fold_dimensions()});
+  Rewriter::sweep(graph, shared.limits, beyond, gather_before_widening, {});
+  // The search for atan2 looks far back from each node, and few graphs have any use for it.
+  const bool has_arctangent = std::ranges::any_of(graph.nodes, is_arctangent);
+  sweep({has_arctangent ? fusing(shared.atan2) : Rule{}, fold_dimensions()});
   sweep({widen_half_precision()});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
   sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
@@ -66,20 +84,17 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyo
   sweep({activations, normalizations, normalize_arithmetic});
   sweep({push_transposes(graph)});
   sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
-         fold_padding});
-  sweep({normalizations, away_from_jumps(fold_scales_and_offsets), fold_blocks, trim_idle_taps,
+         absorb_padding});
+  sweep({normalizations, away_from_jumps(fold_scales_and_offsets), absorb_blocks, trim_idle_taps,
          merge_common_subexpressions()});
 
   const std::vector<bool> before_jumps = ir::values_before_jumps(graph, beyond);
-  const auto feeds_jump = [&](Value value) { return before_jumps[ir::index_of(value)]; };
+
   bool has_bodies = false;
   for (Node& node : graph.nodes) {
     if (node.bodies.empty()) continue;
     has_bodies = true;
-    // What one trip gives, the next takes.
-    const bool comes_back = node.as<op::Loop>() != nullptr && ir::has_jump(node.bodies[0]);
-    const bool outputs = comes_back || std::ranges::any_of(node.outputs, feeds_jump);
-    optimize_bodies(graph, node, limits, {outputs, beyond.variables}, budget);
+    optimize_bodies(graph, node, ir::jumps_beyond_bodies(node, before_jumps, beyond), shared);
   }
   if (has_bodies) sweep({});
   drop_unused_values(graph);
@@ -87,9 +102,9 @@ void optimize_graph(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond beyo
 
 }  // namespace
 
-void optimize(ir::Module& module, const Limits& limits) {
-  int64_t budget = limits.total_bytes;
-  optimize_graph(module.graph, limits, {.variables = ir::has_jump(module.graph)}, budget);
+void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose) {
+  Optimization shared{limits, transpose};
+  optimize_graph(module.graph, {.variables = ir::has_jump(module.graph)}, shared);
 }
 
 }  // namespace dunnock::passes

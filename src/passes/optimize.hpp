@@ -1,11 +1,16 @@
 #pragma once
 
+#include "backends/ref/ref.hpp"
+#include "graph/emitter.hpp"
 #include "graph/module.hpp"
 
 namespace dunnock::passes {
 
 /// Runs every pass, on subgraphs too. The inputs and outputs keep their order, types and shapes,
 /// and quantised results keep their bits. Values that nothing uses are dropped.
-void optimize(ir::Module& module, const Limits& limits);
+///
+/// `transpose` is given each constant Transpose, with its inferred result. Most weights of an ONNX
+/// model pass through one, and the reference kernel is too slow for a load.
+void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose = ref::evaluate);
 
 }  // namespace dunnock::passes

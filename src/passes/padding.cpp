@@ -97,7 +97,7 @@ Replacement pad_pool(Rewriter& graph, const Node& node, const Node& pad,
 
 }  // namespace
 
-Replacement fold_padding(Rewriter& graph, const Node& node) {
+Replacement absorb_padding(Rewriter& graph, const Node& node) {
   const bool is_pool = node.as<op::Pool>() != nullptr;
   if (!is_pool && node.as<op::Convolution>() == nullptr) return {};
   const Node* pad = made_by<op::Pad>(graph, node.inputs[0]);

@@ -1,13 +1,17 @@
 #pragma once
 
 // The passes, each in a file of its own. A function that gives a Rule makes one for a single sweep.
+// One that takes Patterns adds formulas to them.
 
+#include "passes/pattern.hpp"
 #include "passes/rewriter.hpp"
 
 namespace dunnock::passes {
 
 /// Runs nodes whose inputs are all constant. `budget` is the bytes that it may still make.
-Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget);
+/// `transpose` runs the Transposes.
+Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget,
+                           ir::Evaluator transpose);
 /// Gathers from a large table before it is widened, so that the table stays small.
 Replacement gather_before_widening(Rewriter& graph, const Node& node);
 /// Folds what is known of partly dynamic shapes.
@@ -26,15 +30,15 @@ Replacement merge_chains(Rewriter& graph, const Node& node);
 Rule merge_common_subexpressions();
 
 /// Atan2, from the Atan of a quotient and the corrections of its quadrant.
-Rule recognize_atan2(const ir::Graph& graph);
+void define_atan2(Patterns& patterns);
 /// Does float16 and bfloat16 arithmetic in float32.
 Rule widen_half_precision();
 /// Gives float arithmetic that can be written in several ways one form, for the patterns to find.
 Replacement normalize_arithmetic(Rewriter& graph, const Node& node);
 /// GELU, SiLU, hard swish and hard sigmoid, from their pieces.
-Replacement recognize_activations(Rewriter& graph, const Node& node);
+void define_activations(Patterns& patterns);
 /// Softmax, layer normalisation and RMS normalisation, from their pieces.
-Replacement recognize_normalizations(Rewriter& graph, const Node& node);
+void define_normalizations(Patterns& patterns);
 
 /// Pushes transposes towards the outputs, where they meet others and cancel.
 Rule push_transposes(const ir::Graph& graph);
@@ -49,10 +53,10 @@ Replacement simplify_matrix_products(Rewriter& graph, const Node& node);
 Replacement fold_scales_and_offsets(Rewriter& graph, const Node& node);
 /// Moves views past elementwise nodes, which can then be recognised or fused.
 Replacement sink_views(Rewriter& graph, const Node& node);
-/// Folds a Pad into the window that follows it.
-Replacement fold_padding(Rewriter& graph, const Node& node);
-/// Folds a space-to-depth of strided slices into the convolution that follows it.
-Replacement fold_blocks(Rewriter& graph, const Node& node);
+/// A window takes in the Pad before it.
+Replacement absorb_padding(Rewriter& graph, const Node& node);
+/// A convolution takes in the space-to-depth of strided slices before it.
+Replacement absorb_blocks(Rewriter& graph, const Node& node);
 /// Cuts from a convolution's weights the taps that only ever meet padding.
 Replacement trim_idle_taps(Rewriter& graph, const Node& node);
 /// SpaceToBatch, Convolution and BatchToSpace are one dilated Convolution.

@@ -14,7 +14,10 @@
 
 namespace dunnock::passes {
 
+using ir::kEnd;
+using ir::kInfinity;
 using ir::Node;
+using ir::Term;
 
 /// The values that stand for a node's outputs, or else nothing, which keeps the node.
 struct Replacement {
@@ -22,7 +25,9 @@ struct Replacement {
   /// Value::None keeps the node.
   Replacement(Value value)  // NOLINT(google-explicit-constructor)
       : found(value != Value::None), values(found ? 1 : 0, value) {}
-  Replacement(std::vector<Value> all)  // NOLINT(google-explicit-constructor)
+  Replacement(Term term)
+      : Replacement(static_cast<Value>(term)) {}  // NOLINT(google-explicit-constructor)
+  Replacement(std::vector<Value> all)             // NOLINT(google-explicit-constructor)
       : found(true), values(std::move(all)) {}
 
   explicit operator bool() const { return found; }

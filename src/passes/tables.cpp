@@ -13,14 +13,12 @@ Value gather_scaled_rows(Rewriter& graph, const Node& gather, Value table) {
   Shape column = info.shape;
   for (int axis = 1; axis < column.rank(); ++axis) column[axis] = 1;
   const auto rows_of = [&](const Tensor& tensor) {
-    return graph.cast(graph.add(gather.op, {graph.constant(tensor), gather.inputs[1]}),
-                      DataType::Float32);
+    return graph.add(gather.op, {graph.constant(tensor), gather.inputs[1]}).cast(DataType::Float32);
   };
-  const Value stored = rows_of(graph.tensor(table)->reshaped(info.shape));
-  const Value zero_points = rows_of(Tensor::of(column, info.quantization.zero_points));
-  const Value scales = rows_of(Tensor::of(column, info.quantization.scales));
-  return graph.binary(op::BinaryKind::Multiply,
-                      graph.binary(op::BinaryKind::Subtract, stored, zero_points), scales);
+  const Term stored = rows_of(graph.tensor(table)->reshaped(info.shape));
+  const Term zero_points = rows_of(Tensor::of(column, info.quantization.zero_points));
+  const Term scales = rows_of(Tensor::of(column, info.quantization.scales));
+  return (stored - zero_points) * scales;
 }
 
 }  // namespace

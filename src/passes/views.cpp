@@ -42,9 +42,9 @@ Value before_view(Rewriter& graph, const Node& view, Value operand) {
   const Shape shape = graph.shape(operand);
   if (graph.tensor(operand) != nullptr && broadcasts_into(shape, to)) {
     const int64_t count = shape.element_count();
-    if (count == 1) return graph.reshape(operand, std::vector<int64_t>{});
+    if (count == 1) return graph.term(operand).reshape_to({});
     if (count == shape[-1] && from.rank() > 0 && count == from[-1]) {
-      return graph.reshape(operand, std::vector{count});
+      return graph.term(operand).reshape_to({count});
     }
   }
   if (const Node* other = graph.producer(operand); are_alike(graph, view, other)) {
@@ -53,7 +53,7 @@ Value before_view(Rewriter& graph, const Node& view, Value operand) {
   // Any other operand needs a view of its own, which pays only if the node can then fuse.
   const bool may_fuse = has_weights(graph.producer(source)) && graph.uses(source) == 1;
   if (!may_fuse || shape != to || !to.is_static() || !from.is_static()) return Value::None;
-  return graph.reshape(operand, dimensions_of(from));
+  return graph.term(operand).reshape_to(dimensions_of(from));
 }
 
 /// Whether the node has to go on reading the view, as its other readers do. Otherwise a transpose
@@ -82,7 +82,7 @@ Replacement sink_views(Rewriter& graph, const Node& node) {
     if (std::ranges::count(inputs, Value::None) != 0) continue;
     const Value result = graph.add_like(node, node.op, inputs).front();
     const Shape shape = graph.shape(node.outputs[0]);
-    return is_reshape_target(shape) ? graph.reshape(result, dimensions_of(shape))
+    return is_reshape_target(shape) ? graph.term(result).reshape_to(dimensions_of(shape))
                                     : graph.add_on(*view, result);
   }
   return {};

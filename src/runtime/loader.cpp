@@ -1,5 +1,6 @@
 #include "runtime/loader.hpp"
 
+#include "backends/cpu/transpose.hpp"
 #include "core/atomic_file.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
@@ -145,7 +146,9 @@ std::shared_ptr<CompiledModel> Loader::open_model() {
 void Loader::optimize_and_place(CompiledModel& model, ir::Module module) {
   model.module = std::move(module);
   verify_variables(model.module.graph, model.module.variables);
-  if (options_.optimize) passes::optimize(model.module, options_.limits);
+  if (options_.optimize) {
+    passes::optimize(model.module, options_.limits, cpu::transpose_constant);
+  }
   end_phase("optimise");
   model.placements = place(model.module.graph, model.backends);
   end_phase("place");

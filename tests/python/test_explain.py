@@ -81,6 +81,18 @@ def test_inspect_plans_what_a_run_then_does(report):
     assert planned["working_bytes"] >= max(b["offset"] + b["bytes"] for b in ran["memory"])
 
 
+def test_inspect_says_why_a_pattern_was_not_fused(dunnock, report, tmp_path):
+    nodes = [node("Sigmoid", "x", "gate"), node("Mul", "x gate", "y")]
+    outputs = [port("y", [2]), port("gate", [2])]
+    path = save(tmp_path / "m.onnx", model(nodes, [port("x", [2])], outputs))
+    reason = "the result of its Sigmoid is also used elsewhere"
+    assert f"Not fused\n  node 1  Silu  {reason}\n" in dunnock("inspect", path).stdout
+    assert report("inspect", path)["near_misses"] == [
+        {"node": 1, "pattern": "Silu", "reason": reason}
+    ]
+    assert "Not fused" not in dunnock("inspect", DIGITS).stdout
+
+
 def test_inspect_works_on_what_cannot_run(dunnock, report, tmp_path):
     nodes = [node("Softmax", "x", "a"), node("Frobnicate", "a", "y")]
     path = save(tmp_path / "m.onnx", model(nodes, [port("x", [2, "n"])], [port("y", None)]))

@@ -46,6 +46,15 @@ def test_inspects_a_network_that_cannot_run():
     assert doubler().inspect().runnable
 
 
+def test_lists_near_misses():
+    nodes = [node("Sigmoid", "x", "gate"), node("Mul", "x gate", "y")]
+    data = cli_models.model(nodes, [port("x", [2])], [port("y", [2]), port("gate", [2])])
+    miss = dunnock.NearMiss(1, "Silu", "the result of its Sigmoid is also used elsewhere")
+    assert dunnock.Network.load(data).inspect().near_misses == (miss,)
+    assert dunnock.load(data).inspect().near_misses == (miss,)
+    assert doubler().inspect().near_misses == ()
+
+
 def test_compares():
     model = doubler()
     right = model.compare(X, keep_tensors=True)

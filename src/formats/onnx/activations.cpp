@@ -11,24 +11,24 @@ using op::CompareKind;
 using op::UnaryKind;
 
 /// Lowers the operator that has an activation's name.
-void activate(Layer& layer, float alpha, float beta = 0) {
+void activate(SourceLayer& layer, float alpha, float beta = 0) {
   layer.output(activated(layer.input(0), layer.op(), alpha, beta));
 }
 
-void with_both_parameters(Layer& layer) {
+void with_both_parameters(SourceLayer& layer) {
   if (!layer.has("alpha") || !layer.has("beta")) invalid("it needs both alpha and beta");
   activate(layer, layer.real("alpha", 0), layer.real("beta", 0));
 }
 
 /// As tanh(x / 2) * (exp(x) + 1), in which nothing cancels.
-void exp_minus_one(Layer& layer) {
+void exp_minus_one(SourceLayer& layer) {
   const Term x = layer.input(0).widened();
   const Term y = (x * 0.5).unary(UnaryKind::Tanh) * (x.unary(UnaryKind::Exp) + 1);
   layer.output(y.cast(layer.input(0).type()));
 }
 
 /// Near 0, where 1 + x would lose most of x, as 2 * atanh(x / (2 + x)).
-void log_of_one_plus(Layer& layer) {
+void log_of_one_plus(SourceLayer& layer) {
   const Term x = layer.input(0).widened();
   const Term y =
       x.unary(UnaryKind::Abs)
@@ -37,7 +37,7 @@ void log_of_one_plus(Layer& layer) {
   layer.output(y.cast(layer.input(0).type()));
 }
 
-void apply_gate(Layer& layer, Term gate) {
+void apply_gate(SourceLayer& layer, Term gate) {
   const Term x = layer.input(1);
   if (!compatible(gate.shape(), x.shape())) {
     invalid("its inputs must have one shape, but are {} and {}", to_string(gate.shape()),
@@ -46,18 +46,19 @@ void apply_gate(Layer& layer, Term gate) {
   layer.output((gate * x.widened()).cast(x.type()));
 }
 
-void gelu_gate(Layer& layer) {
+void gelu_gate(SourceLayer& layer) {
   const bool exact = layer.choice("approximate", {"none", "tanh"}) == 0;
   apply_gate(layer, layer.input(0).widened().unary(exact ? UnaryKind::Gelu : UnaryKind::GeluTanh));
 }
 
-void swish_gate(Layer& layer) {
+void swish_gate(SourceLayer& layer) {
   const Term x = layer.input(0).widened();
   apply_gate(layer, x * (x * layer.real("alpha", 1)).unary(UnaryKind::Sigmoid));
 }
 
 constexpr Lowering kActivationLowerings[] = {
-    {"Affine", [](Layer& layer) { activate(layer, layer.real("alpha", 1), layer.real("beta", 0)); },
+    {"Affine",
+     [](SourceLayer& layer) { activate(layer, layer.real("alpha", 1), layer.real("beta", 0)); },
      "Binary"},
     {"Expm1", exp_minus_one, "Unary, Binary"},
     {"GeGLU", gelu_gate, "Unary, Binary"},
@@ -65,13 +66,13 @@ constexpr Lowering kActivationLowerings[] = {
     {"ParametricSoftplus", with_both_parameters, "Unary, Binary"},
     {"ScaledTanh", with_both_parameters, "Unary, Binary"},
     {"Selu",
-     [](Layer& layer) {
+     [](SourceLayer& layer) {
        activate(layer, layer.real("alpha", 1.67326319F), layer.real("gamma", 1.05070102F));
      },
      "Unary, Binary"},
-    {"Softsign", [](Layer& layer) { activate(layer, 0); }, "Unary, Binary"},
+    {"Softsign", [](SourceLayer& layer) { activate(layer, 0); }, "Unary, Binary"},
     {"SwiGLU", swish_gate, "Unary, Binary"},
-    {"ThresholdedRelu", [](Layer& layer) { activate(layer, layer.real("alpha", 1)); },
+    {"ThresholdedRelu", [](SourceLayer& layer) { activate(layer, layer.real("alpha", 1)); },
      "Compare, Select"},
 };
 

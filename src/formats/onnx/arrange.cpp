@@ -130,7 +130,7 @@ class Walk {
   void reach(size_t node) {
     enter(node);
     while (!stack_.empty()) {
-      Step& step = stack_.back();
+      OpenNode& step = stack_.back();
       if (step.needed.empty()) {
         states_[step.node] = State::Done;
         order_.push_back(step.node);
@@ -148,7 +148,7 @@ class Walk {
 
  private:
   enum class State { Unseen, Open, Done };
-  struct Step {
+  struct OpenNode {
     size_t node = 0;
     std::vector<std::string_view> needed{};
   };
@@ -168,7 +168,7 @@ class Walk {
   const Graph& graph_;
   const Producers& producers_;
   std::vector<State> states_;
-  std::vector<Step> stack_;
+  std::vector<OpenNode> stack_;
   std::vector<size_t> order_;
 };
 

@@ -8,7 +8,7 @@ namespace {
 using op::CompareKind;
 
 /// An integer that the exporter writes as an attribute, or else passes as a constant input.
-int argument(Layer& layer, size_t index, std::string_view name, int low, int high) {
+int argument(SourceLayer& layer, size_t index, std::string_view name, int low, int high) {
   if (!layer.has_input(index)) return layer.bounded(name, std::nullopt, low, high);
   const std::optional<double> value = layer.input(index).number();
   if (!value) unsupported("its {} must be a constant", name);
@@ -16,11 +16,11 @@ int argument(Layer& layer, size_t index, std::string_view name, int low, int hig
   return static_cast<int>(*value);
 }
 
-void require_attribute(Layer& layer, std::string_view name) {
+void require_attribute(SourceLayer& layer, std::string_view name) {
   if (!layer.has(name)) unsupported("it is implemented only with {} as an attribute", name);
 }
 
-void layer_norm(Layer& layer) {
+void layer_norm(SourceLayer& layer) {
   require_attribute(layer, "normalized_shape");
   layer.accept("cudnn_enable");
   const auto axes = static_cast<int>(layer.integer_view("normalized_shape").size());
@@ -29,7 +29,7 @@ void layer_norm(Layer& layer) {
                                     {layer.optional_input(1), layer.optional_input(2)}));
 }
 
-void torch_group_norm(Layer& layer) {
+void torch_group_norm(SourceLayer& layer) {
   require_attribute(layer, "num_groups");
   layer.accept("cudnn_enabled");
   const Term x = layer.ranked_input(0);
@@ -39,7 +39,7 @@ void torch_group_norm(Layer& layer) {
   layer.output(layer.has_input(2) ? y + per_channel(layer.input(2), x) : y);
 }
 
-void grid_sampler(Layer& layer) {
+void grid_sampler(SourceLayer& layer) {
   using enum op::Interpolation;
   using enum op::GridPadding;
   const op::GridSample op{
@@ -49,7 +49,7 @@ void grid_sampler(Layer& layer) {
   layer.output(layer.ranked_input(0).channels_last().apply(op, {layer.input(1)}).channels_first());
 }
 
-void torch_cumsum(Layer& layer) {
+void torch_cumsum(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term axis = layer.scalar(DataType::Int64, argument(layer, 1, "dim", -kMaxRank, kMaxRank));
   layer.output(
@@ -57,7 +57,7 @@ void torch_cumsum(Layer& layer) {
 }
 
 /// The sum, mean or maximum of the rows that each run of indices picks. An empty run gives zeros.
-void embedding_bag(Layer& layer) {
+void embedding_bag(SourceLayer& layer) {
   require_attribute(layer, "mode");
   for (const char* name : {"scale_grad_by_freq", "sparse"}) layer.accept(name);
   if (layer.integer("padding_idx", -1) >= 0) unsupported("padding_idx isn't implemented");
@@ -85,7 +85,7 @@ void embedding_bag(Layer& layer) {
 }
 
 template <bool kUpper>
-void triangular(Layer& layer) {
+void triangular(SourceLayer& layer) {
   layer.output(triangle(layer.input(0), layer.optional_input(1), kUpper));
 }
 
@@ -97,10 +97,11 @@ constexpr Lowering kWrapped[] = {
     {"layer_norm", layer_norm},
     {"tril", triangular<false>},
     {"triu", triangular<true>},
-    {"type_as", [](Layer& layer) { layer.output(layer.input(0).cast(layer.input(1).type())); }},
+    {"type_as",
+     [](SourceLayer& layer) { layer.output(layer.input(0).cast(layer.input(1).type())); }},
 };
 
-void aten(Layer& layer) {
+void aten(SourceLayer& layer) {
   const std::string_view name = layer.string("operator");
   for (const Lowering& wrapped : kWrapped) {
     if (wrapped.op == name && layer.string("overload_name", "").empty()) {

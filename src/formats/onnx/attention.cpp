@@ -31,7 +31,7 @@ Term shared_heads(Term x, Term queries) {
   return x.gather(heads.iota() / (heads / x.dimension(1)), 1);
 }
 
-Term scaled_scores(Layer& layer, Term queries, Term keys) {
+Term scaled_scores(SourceLayer& layer, Term queries, Term keys) {
   const float given = layer.real("scale", 0);
   const Term size = queries.dimension(3).cast(DataType::Float32).reshape({});
   const Term scale = given != 0 ? size.scalar(given) : size.unary(UnaryKind::Rsqrt);
@@ -59,7 +59,7 @@ Term within(Term lengths, Term scores) {
   return scores.dimension(3).iota().compare(CompareKind::Less, for_each_sequence(lengths));
 }
 
-Term attention_mask(Layer& layer, Term scores) {
+Term attention_mask(SourceLayer& layer, Term scores) {
   Term mask = layer.input(3);
   mask = mask.type() == DataType::Bool ? penalties(mask, scores) : mask.cast(scores.type());
   if (layer.opset() < 24 || (mask.size(-1) != kDynamic && mask.size(-1) == scores.size(3))) {
@@ -72,7 +72,7 @@ Term attention_mask(Layer& layer, Term scores) {
 }
 
 /// All that Attention adds to its scores, which may be nothing.
-Term attention_bias(Layer& layer, Term scores) {
+Term attention_bias(SourceLayer& layer, Term scores) {
   Term bias = layer.has_input(3) ? attention_mask(layer, scores) : layer.none();
   const auto show_only = [&](Term allowed) {
     bias = bias ? bias + penalties(allowed, scores) : penalties(allowed, scores);
@@ -88,7 +88,7 @@ Term attention_bias(Layer& layer, Term scores) {
   return bias;
 }
 
-void attention(Layer& layer) {
+void attention(SourceLayer& layer) {
   const bool flat = layer.ranked_input(0).rank() == 3;
   const auto by_head = [&](size_t index, std::string_view heads) {
     layer.accept(heads);
@@ -125,7 +125,7 @@ void attention(Layer& layer) {
   layer.outputs({flat ? join_heads(y) : y, keys, values, stages[stage]});
 }
 
-void rotary_embedding(Layer& layer) {
+void rotary_embedding(SourceLayer& layer) {
   const Term given = layer.ranked_input(0);
   layer.accept("num_heads");
   const bool flat = given.rank() == 3;
@@ -155,7 +155,7 @@ void rotary_embedding(Layer& layer) {
 // ONNX Runtime's fused forms.
 
 /// Attends with operands that are split by head. A mask has lengths, or is 0 for a hidden key.
-Term attend(Layer& layer, const std::vector<Term>& operands, Term mask, Term bias) {
+Term attend(SourceLayer& layer, const std::vector<Term>& operands, Term mask, Term bias) {
   const Term scores = scaled_scores(layer, operands[0], operands[1]);
   const float penalty = layer.real("mask_filter_value", -10000);
   Term masked = bias ? scores + bias : scores;
@@ -178,7 +178,7 @@ Term attend(Layer& layer, const std::vector<Term>& operands, Term mask, Term bia
 }
 
 /// Attends with queries, keys and values that lie side by side in `projected`.
-void self_attention(Layer& layer, Term projected, Term mask, Term bias) {
+void self_attention(SourceLayer& layer, Term projected, Term mask, Term bias) {
   if (layer.flag("do_rotary") || layer.flag("past_present_share_buffer")) {
     unsupported("rotary embeddings and shared buffers aren't implemented");
   }
@@ -192,14 +192,14 @@ void self_attention(Layer& layer, Term projected, Term mask, Term bias) {
   layer.output(attend(layer, operands, mask, bias));
 }
 
-void fused_attention(Layer& layer) {
+void fused_attention(SourceLayer& layer) {
   if (layer.has_input(4)) unsupported("past keys and values aren't implemented");
   Term projected = layer.input(0).apply(op::MatMul{}, {layer.input(1)});
   if (layer.has_input(2)) projected = projected + layer.input(2);
   self_attention(layer, projected, layer.optional_input(3), layer.optional_input(5));
 }
 
-void quantized_attention(Layer& layer) {
+void quantized_attention(SourceLayer& layer) {
   const Symbol projected =
       layer.delegate("com.microsoft.MatMulIntegerToFloat", {layer.symbol(0),
                                                             layer.symbol(1),
@@ -212,7 +212,7 @@ void quantized_attention(Layer& layer) {
 }
 
 /// QAttention with the DynamicQuantizeLinear before it.
-void dynamic_attention(Layer& layer) {
+void dynamic_attention(SourceLayer& layer) {
   const Symbol projected =
       layer.delegate("com.microsoft.DynamicQuantizeMatMul", {layer.symbol(0),
                                                              layer.symbol(1),
@@ -222,7 +222,7 @@ void dynamic_attention(Layer& layer) {
   self_attention(layer, layer.term(projected.value), layer.optional_input(5), layer.none());
 }
 
-void multi_head_attention(Layer& layer) {
+void multi_head_attention(SourceLayer& layer) {
   std::vector<Term> operands;
   int64_t start = 0;
   for (size_t index = 0; index < 3; ++index) {
@@ -239,10 +239,10 @@ void multi_head_attention(Layer& layer) {
   layer.output(attend(layer, operands, layer.optional_input(4), layer.optional_input(5)));
 }
 
-/// Inputs 2 to 6 are the word, position and segment tables, the scale and the bias. In the
+/// Inputs 2 to 6 are the word, position and token-type tables, the scale and the bias. In the
 /// quantised form, inputs 8 to 12 are their scales, and 13 to 17 their zero points.
 template <bool kQuantized>
-void embed_layer_normalization(Layer& layer) {
+void embed_layer_normalization(SourceLayer& layer) {
   const auto parameter = [&](size_t index, Term rows) {
     Symbol table = layer.symbol(index);
     if (kQuantized)

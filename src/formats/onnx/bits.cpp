@@ -11,7 +11,7 @@ namespace {
 using op::BinaryKind;
 using proto::ElementType;
 
-void bit_cast(Layer& layer) {
+void bit_cast(SourceLayer& layer) {
   const auto to = static_cast<ElementType>(layer.positive("to"));
   const ElementType narrow = layer.symbol(0).narrow_type;
   Term x = layer.input(0);
@@ -30,9 +30,9 @@ void bit_cast(Layer& layer) {
 }
 
 /// Codes are the digits of groups, and groups are fields of bits that run on from word to word.
-class Packing {
+class BitFields {
  public:
-  Packing(Layer& layer, DataType word) : word_bits_(8 * static_cast<int>(size_of(word))) {
+  BitFields(SourceLayer& layer, DataType word) : word_bits_(8 * static_cast<int>(size_of(word))) {
     if (word != DataType::UInt8 && word != DataType::UInt32) {
       invalid("its words must be uint8 or uint32, but are {}", to_string(word));
     }
@@ -127,17 +127,17 @@ class Packing {
   Integers powers_;
 };
 
-void pack(Layer& layer) {
+void pack(SourceLayer& layer) {
   const DataType word = layer.data_type("output_type", DataType::UInt8);
   const int axis = layer.axis(-1);
-  const Term packed = Packing(layer, word).pack(layer.ranked_input(0).move_axis(axis, -1));
+  const Term packed = BitFields(layer, word).pack(layer.ranked_input(0).move_axis(axis, -1));
   layer.output(packed.cast(word).move_axis(-1, axis));
 }
 
-void unpack(Layer& layer) {
+void unpack(SourceLayer& layer) {
   const int axis = layer.axis(-1);
   const Term packed = layer.ranked_input(0).move_axis(axis, -1);
-  const Packing packing(layer, packed.type());
+  const BitFields packing(layer, packed.type());
   const Term count = layer.input(1).reshape({1});
   const Term suits = packing.words(count)
                          .compare(op::CompareKind::Equal, packed.dimension(-1))

@@ -22,7 +22,7 @@ std::vector<Value> never_made(Term condition, const std::vector<Value>& like) {
 /// Passes what an If's branches give out of them as tensors, of which a sequence is two.
 class BranchOutputs {
  public:
-  explicit BranchOutputs(Layer& layer) : layer_(layer) {}
+  explicit BranchOutputs(SourceLayer& layer) : layer_(layer) {}
 
   std::vector<Value> from_branch(const std::vector<Symbol>& made) {
     if (outputs_.empty()) {
@@ -71,12 +71,12 @@ class BranchOutputs {
     std::optional<TensorInfo> item{};
   };
 
-  Layer& layer_;
+  SourceLayer& layer_;
   std::vector<Output> outputs_;
 };
 
 /// With a constant condition only one branch is lowered, and its outputs are the layer's.
-void take_branch(Layer& layer, Term condition) {
+void take_branch(SourceLayer& layer, Term condition) {
   const auto take = [&](std::string_view name) {
     return [&layer, &branch = layer.graph(name)] {
       layer.output_symbols(layer.scope().lower_body(branch, {}));
@@ -88,7 +88,7 @@ void take_branch(Layer& layer, Term condition) {
 
 /// Exporters write branches that only suit shapes that never come to them, so a branch that can't
 /// be lowered fails the run that takes it, rather than the load.
-void if_else(Layer& layer) {
+void if_else(SourceLayer& layer) {
   ir::Emitter& emit = layer.emitter();
   const Term condition = layer.input(0);
   if (condition.constant()) return take_branch(layer, condition);

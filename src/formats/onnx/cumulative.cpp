@@ -7,19 +7,19 @@ namespace {
 
 using op::BinaryKind;
 
-void cumulative_sum(Layer& layer) {
+void cumulative_sum(SourceLayer& layer) {
   layer.output(
       layer.input(0).apply(op::CumulativeSum{layer.flag("exclusive"), layer.flag("reverse")},
                            {layer.input(1).reshape({})}));
 }
 
-struct Run {
+struct Accumulation {
   double first = 0;  ///< The total of nothing.
   bool exclusive = false;
   bool reverse = false;
 };
 
-Term running(Term x, Term axis, const Run& run, Term (*combine)(Term, Term)) {
+Term running(Term x, Term axis, const Accumulation& run, Term (*combine)(Term, Term)) {
   const Term order = x.swap_with_first(axis);
   const Term slices = x.apply(op::Transpose{}, {order});
   const Term first = x.scalar(run.first).broadcast_to(slices.dimensions(1));
@@ -35,9 +35,9 @@ Term running(Term x, Term axis, const Run& run, Term (*combine)(Term, Term)) {
       .with_sizes(x.shape());
 }
 
-void cumulative_product(Layer& layer) {
+void cumulative_product(SourceLayer& layer) {
   const Term x = layer.input(0);
-  const Run run{1, layer.flag("exclusive"), layer.flag("reverse")};
+  const Accumulation run{1, layer.flag("exclusive"), layer.flag("reverse")};
   const auto multiply = [](Term left, Term right) { return left * right; };
   layer.output(running(x.widened(), layer.input(1), run, multiply).cast(x.type()));
 }
@@ -51,7 +51,7 @@ Term log_add_exp(Term left, Term right) {
 }
 
 /// In double precision, as each step adds less and less to a logarithm.
-void log_cumulative_sum_exp(Layer& layer) {
+void log_cumulative_sum_exp(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term axis = layer.list({layer.axis(0)});
   layer.output(running(x.cast(DataType::Float64), axis, {-kInfinity}, log_add_exp).cast(x.type()));

@@ -117,7 +117,7 @@ Labelled contracted(Labelled left, Labelled right, const std::string& needed) {
   return {product, batch + rows + columns};
 }
 
-std::vector<Labelled> read_operands(Layer& layer, std::string_view terms) {
+std::vector<Labelled> read_operands(SourceLayer& layer, std::string_view terms) {
   std::vector<Labelled> operands;
   for (size_t start = 0; start <= terms.size();) {
     const size_t end = std::min(terms.find(',', start), terms.size());
@@ -133,7 +133,7 @@ std::vector<Labelled> read_operands(Layer& layer, std::string_view terms) {
   return operands;
 }
 
-void einsum(Layer& layer) {
+void einsum(SourceLayer& layer) {
   std::string equation(layer.string("equation"));
   std::erase(equation, ' ');
   const size_t arrow = equation.find("->");

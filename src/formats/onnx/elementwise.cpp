@@ -12,13 +12,13 @@ using op::BinaryKind;
 using op::CompareKind;
 using op::UnaryKind;
 
-void apply_unary(Layer& layer, const op::Unary& op) {
+void apply_unary(SourceLayer& layer, const op::Unary& op) {
   layer.use_integers({0});
   layer.output(layer.input(0).apply(op, {}, layer.result()));
 }
 
 template <UnaryKind kKind>
-void unary(Layer& layer) {
+void unary(SourceLayer& layer) {
   apply_unary(layer, {kKind});
 }
 
@@ -33,7 +33,7 @@ bool saturates_within(const TensorInfo& info, float low, float high) {
          stored(high) >= static_cast<float>(range.high);
 }
 
-void clamp(Layer& layer, float low, float high) {
+void clamp(SourceLayer& layer, float low, float high) {
   if (layer.use_integers({0}) && saturates_within(*layer.result(), low, high)) {
     layer.output(quantize(layer, layer.symbol(0), *layer.result()));
   } else {
@@ -41,16 +41,16 @@ void clamp(Layer& layer, float low, float high) {
   }
 }
 
-bool holds_floats(Layer& layer) {
+bool holds_floats(SourceLayer& layer) {
   return layer.symbol(0).is_dequantized || is_float(layer.term(layer.symbol(0).value).type());
 }
 
-void relu(Layer& layer) {
+void relu(SourceLayer& layer) {
   if (holds_floats(layer)) return clamp(layer, 0, kInfinity);
   layer.output(layer.input(0).binary(BinaryKind::Maximum, 0));
 }
 
-void clip(Layer& layer) {
+void clip(SourceLayer& layer) {
   Term low = layer.optional_input(1);
   Term high = layer.optional_input(2);
   const std::optional<double> least = low ? low.number() : layer.real("min", -kInfinity);
@@ -66,36 +66,36 @@ void clip(Layer& layer) {
   layer.output(x.clamp(low ? low.reshape({}) : low, high ? high.reshape({}) : high));
 }
 
-void gelu(Layer& layer) {
+void gelu(SourceLayer& layer) {
   const bool exact = layer.choice("approximate", {"none", "tanh"}) == 0;
   apply_unary(layer, {exact ? UnaryKind::Gelu : UnaryKind::GeluTanh});
 }
 
 template <UnaryKind kKind>
-void biased_gelu(Layer& layer) {
+void biased_gelu(SourceLayer& layer) {
   if (!layer.has_input(1)) return unary<kKind>(layer);
   layer.output((layer.input(0) + layer.input(1)).unary(kKind));
 }
 
-void swish(Layer& layer, float alpha) {
+void swish(SourceLayer& layer, float alpha) {
   if (alpha == 1) return unary<UnaryKind::Silu>(layer);
   const Term x = layer.input(0);
   layer.output(x * (x * alpha).unary(UnaryKind::Sigmoid));
 }
 
-void celu(Layer& layer) {
+void celu(SourceLayer& layer) {
   const float alpha = layer.real("alpha", 1);
   const Term x = layer.input(0);
   const Term below = ((x / alpha).unary(UnaryKind::Exp) - 1) * alpha;
   layer.output(x.binary(BinaryKind::Maximum, 0) + below.binary(BinaryKind::Minimum, 0));
 }
 
-void mish(Layer& layer) {
+void mish(SourceLayer& layer) {
   const Term x = layer.input(0);
   layer.output(x * x.unary(UnaryKind::Softplus).unary(UnaryKind::Tanh));
 }
 
-void shrink(Layer& layer) {
+void shrink(SourceLayer& layer) {
   const DataType type = layer.input(0).type();
   const Term x = layer.input(0).cast(is_float(type) ? type : DataType::Float64);
   const float bias = layer.real("bias", 0);
@@ -104,17 +104,17 @@ void shrink(Layer& layer) {
   layer.output(x.compare(CompareKind::Less, -threshold).select(x + bias, above).cast(type));
 }
 
-void binarizer(Layer& layer) {
+void binarizer(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term real = is_float(x.type()) ? x : x.cast(DataType::Float64);
   layer.output(real.compare(CompareKind::Greater, layer.real("threshold", 0)).cast(x.type()));
 }
 
-void is_nan(Layer& layer) {
+void is_nan(SourceLayer& layer) {
   layer.output(layer.input(0).compare(CompareKind::NotEqual, layer.input(0)));
 }
 
-void is_inf(Layer& layer) {
+void is_inf(SourceLayer& layer) {
   const bool negative = layer.flag("detect_negative", true);
   const bool positive = layer.flag("detect_positive", true);
   const Term x = negative && positive ? layer.input(0).unary(UnaryKind::Abs) : layer.input(0);
@@ -123,7 +123,7 @@ void is_inf(Layer& layer) {
 }
 
 /// Before opset 7, an attribute says where the right operand's axes lie among the left's.
-Term right_operand(Layer& layer) {
+Term right_operand(SourceLayer& layer) {
   const Term right = layer.input(1);
   const bool broadcasts = layer.flag("broadcast");
   if (!layer.has("axis")) return right;
@@ -132,7 +132,7 @@ Term right_operand(Layer& layer) {
   return right.unsqueeze(integers_from(right.rank(), layer.input(0).rank() - axis));
 }
 
-void apply_binary(Layer& layer, BinaryKind kind) {
+void apply_binary(SourceLayer& layer, BinaryKind kind) {
   if (kind == BinaryKind::Add || kind == BinaryKind::Subtract || kind == BinaryKind::Multiply) {
     layer.use_integers({0, 1});
   }
@@ -140,16 +140,16 @@ void apply_binary(Layer& layer, BinaryKind kind) {
 }
 
 template <BinaryKind kKind>
-void binary(Layer& layer) {
+void binary(SourceLayer& layer) {
   apply_binary(layer, kKind);
 }
 
 template <CompareKind kKind>
-void compare(Layer& layer) {
+void compare(SourceLayer& layer) {
   layer.output(layer.input(0).compare(kKind, right_operand(layer)));
 }
 
-void power(Layer& layer) {
+void power(SourceLayer& layer) {
   const Term base = layer.input(0);
   const Term exponent = right_operand(layer);
   if (exponent.number() == 2 && exponent.rank() <= base.shape().rank()) {
@@ -161,7 +161,7 @@ void power(Layer& layer) {
   layer.output(base.cast(type).binary(BinaryKind::Power, exponent.cast(type)).cast(base.type()));
 }
 
-void prelu(Layer& layer) {
+void prelu(SourceLayer& layer) {
   layer.use_integers({0, 1});
   const Term x = layer.input(0);
   Term slope = layer.input(1);
@@ -171,33 +171,33 @@ void prelu(Layer& layer) {
   layer.output(x.apply(op::Binary{BinaryKind::Prelu}, {slope}, layer.result()));
 }
 
-Term combine_inputs(Layer& layer, BinaryKind kind) {
+Term combine_inputs(SourceLayer& layer, BinaryKind kind) {
   Term total = layer.input(0);
   for (size_t i = 1; i < layer.input_count(); ++i) total = total.binary(kind, layer.input(i));
   return total;
 }
 
 template <BinaryKind kKind>
-void variadic(Layer& layer) {
+void variadic(SourceLayer& layer) {
   if (layer.input_count() == 2) return apply_binary(layer, kKind);
   layer.output(combine_inputs(layer, kKind));
 }
 
-void mean(Layer& layer) {
+void mean(SourceLayer& layer) {
   layer.output(combine_inputs(layer, BinaryKind::Add) / static_cast<double>(layer.input_count()));
 }
 
-void modulo(Layer& layer) {
+void modulo(SourceLayer& layer) {
   apply_binary(layer, layer.flag("fmod") ? BinaryKind::Remainder : BinaryKind::FloorModulo);
 }
 
-void bit_shift(Layer& layer) {
+void bit_shift(SourceLayer& layer) {
   if (!layer.has("direction")) invalid("attribute \"direction\" is missing");
   const bool left = layer.choice("direction", {"LEFT", "RIGHT"}) == 0;
   apply_binary(layer, left ? BinaryKind::ShiftLeft : BinaryKind::ShiftRight);
 }
 
-void where(Layer& layer) {
+void where(SourceLayer& layer) {
   const bool quantized = layer.use_integers({1, 2});
   const auto branch = [&](size_t index) {
     return quantized ? quantize(layer, layer.symbol(index), *layer.result()) : layer.input(index);
@@ -205,7 +205,7 @@ void where(Layer& layer) {
   layer.output(layer.input(0).select(branch(1), branch(2)));
 }
 
-void cast_to(Layer& layer, proto::ElementType narrow, DataType type) {
+void cast_to(SourceLayer& layer, proto::ElementType narrow, DataType type) {
   // These apply only to 8-bit floats.
   layer.accept("saturate");
   layer.accept("round_mode");
@@ -213,14 +213,16 @@ void cast_to(Layer& layer, proto::ElementType narrow, DataType type) {
   layer.output_symbol(is_widened(narrow) ? narrowed(layer, x, narrow) : Symbol{x.cast(type)});
 }
 
-void cast(Layer& layer) {
+void cast(SourceLayer& layer) {
   const auto type = static_cast<proto::ElementType>(layer.positive("to"));
   cast_to(layer, type, holding_type(type));
 }
 
-void cast_like(Layer& layer) { cast_to(layer, layer.symbol(1).narrow_type, layer.input(1).type()); }
+void cast_like(SourceLayer& layer) {
+  cast_to(layer, layer.symbol(1).narrow_type, layer.input(1).type());
+}
 
-void dropout(Layer& layer) {
+void dropout(SourceLayer& layer) {
   for (const char* name : {"ratio", "seed", "is_test"}) layer.accept(name);
   Symbol x = layer.symbol(0);
   Term kept = layer.scalar(DataType::Bool, 1);
@@ -266,7 +268,7 @@ constexpr Lowering kElementwiseLowerings[] = {
     {"Div", binary<BinaryKind::Divide>, "Binary"},
     {"Dropout", dropout, "nothing"},
     {"Elu",
-     [](Layer& layer) {
+     [](SourceLayer& layer) {
        apply_unary(layer, {UnaryKind::Elu, layer.real("alpha", 1)});
      },
      "Unary"},
@@ -278,7 +280,7 @@ constexpr Lowering kElementwiseLowerings[] = {
     {"Greater", compare<CompareKind::Greater>, "Compare"},
     {"GreaterOrEqual", compare<CompareKind::GreaterEqual>, "Compare"},
     {"HardSigmoid",
-     [](Layer& layer) {
+     [](SourceLayer& layer) {
        apply_unary(layer,
                    {UnaryKind::HardSigmoid, layer.real("alpha", 0.2F), layer.real("beta", 0.5F)});
      },
@@ -287,7 +289,7 @@ constexpr Lowering kElementwiseLowerings[] = {
     {"IsInf", is_inf, "Compare"},
     {"IsNaN", is_nan, "Compare"},
     {"LeakyRelu",
-     [](Layer& layer) {
+     [](SourceLayer& layer) {
        apply_unary(layer, {UnaryKind::LeakyRelu, layer.real("alpha", 0.01F)});
      },
      "Unary"},
@@ -317,7 +319,7 @@ constexpr Lowering kElementwiseLowerings[] = {
     {"Sqrt", unary<UnaryKind::Sqrt>, "Unary"},
     {"Sub", binary<BinaryKind::Subtract>, "Binary"},
     {"Sum", variadic<BinaryKind::Add>, "Binary"},
-    {"Swish", [](Layer& layer) { swish(layer, layer.real("alpha", 1)); }, "Unary"},
+    {"Swish", [](SourceLayer& layer) { swish(layer, layer.real("alpha", 1)); }, "Unary"},
     {"Tan", unary<UnaryKind::Tan>, "Unary"},
     {"Tanh", unary<UnaryKind::Tanh>, "Unary"},
     {"Where", where, "Select"},
@@ -326,8 +328,8 @@ constexpr Lowering kElementwiseLowerings[] = {
     {"com.microsoft.BiasGelu", biased_gelu<UnaryKind::Gelu>, "Binary, Unary"},
     {"com.microsoft.FastGelu", biased_gelu<UnaryKind::GeluTanh>, "Binary, Unary"},
     {"com.microsoft.Gelu", unary<UnaryKind::Gelu>, "Unary"},
-    {"com.microsoft.QuickGelu", [](Layer& layer) { swish(layer, layer.real("alpha", 1.702F)); },
-     "Unary, Binary"},
+    {"com.microsoft.QuickGelu",
+     [](SourceLayer& layer) { swish(layer, layer.real("alpha", 1.702F)); }, "Unary, Binary"},
 };
 
 }  // namespace

@@ -42,13 +42,13 @@ Family source_family();
 
 /// The strides, dilations and padding of a convolution or a pool, with no list left empty but the
 /// pads of a padding that isn't explicit.
-op::Window read_window(Layer& layer, int axes);
+op::Window read_window(SourceLayer& layer, int axes);
 /// The same, but it refuses a padding that isn't explicit.
-op::Window explicit_window(Layer& layer, int axes);
+op::Window explicit_window(SourceLayer& layer, int axes);
 /// A convolution's weights, with a known rank, checked against its kernel_shape.
-Term ranked_weights(Layer& layer, Term weights);
+Term ranked_weights(SourceLayer& layer, Term weights);
 /// Conv, with the layer's attributes.
-Term convolve(Layer& layer, Term x, Term weights, Term bias,
+Term convolve(SourceLayer& layer, Term x, Term weights, Term bias,
               op::DynamicQuantization dynamic = op::DynamicQuantization::None);
 /// Whether an attribute's name for an activation, in letters of either case, is `known`.
 bool names_activation(std::string_view name, std::string_view known);

@@ -185,7 +185,7 @@ constexpr Format kFormats[] = {
     {"gguf:nvfp4", 64, 36, nvfp4},
 };
 
-void dequantize_packed(Layer& layer) {
+void dequantize_packed(SourceLayer& layer) {
   const std::string_view name = layer.string("format");
   const Format* format = std::ranges::find(kFormats, name, &Format::name);
   if (format == std::end(kFormats)) unsupported("format \"{}\" isn't implemented", name);

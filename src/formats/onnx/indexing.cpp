@@ -7,20 +7,20 @@ namespace {
 
 using op::CompareKind;
 
-void gather(Layer& layer) {
+void gather(SourceLayer& layer) {
   layer.output(layer.moved_input().gather(layer.input(1), layer.axis(0)));
 }
 
-void gather_elements(Layer& layer) {
+void gather_elements(SourceLayer& layer) {
   layer.output(layer.moved_input().apply(op::GatherElements{layer.axis(0)}, {layer.input(1)}));
 }
 
-void gather_nd(Layer& layer) {
+void gather_nd(SourceLayer& layer) {
   layer.output(
       layer.moved_input().apply(op::GatherNd{layer.axis(0, "batch_dims")}, {layer.input(1)}));
 }
 
-void array_feature_extractor(Layer& layer) {
+void array_feature_extractor(SourceLayer& layer) {
   const Term x = layer.ranked_input(0);
   layer.output((x.rank() == 1 ? x.unsqueeze({0}) : x).gather(layer.input(1).reshape({-1}), -1));
 }
@@ -49,7 +49,7 @@ Term scattered_mean(Term x, Term updates, const std::function<Term(Term, Term)>&
 
 /// `gather` is the operator that undoes `scatter`.
 template <typename Scatter>
-void scatter_with(Layer& layer, Scatter scatter, const Operator& gather) {
+void scatter_with(SourceLayer& layer, Scatter scatter, const Operator& gather) {
   using op::ScatterKind;
   constexpr std::array kKinds{ScatterKind::Replace, ScatterKind::Add, ScatterKind::Multiply,
                               ScatterKind::Max,     ScatterKind::Min, ScatterKind::Add};
@@ -63,13 +63,13 @@ void scatter_with(Layer& layer, Scatter scatter, const Operator& gather) {
                               [&](Term x) { return x.apply(gather, {indices}); }));
 }
 
-void scatter_elements(Layer& layer) {
+void scatter_elements(SourceLayer& layer) {
   scatter_with(layer, op::ScatterElements{layer.axis(0)}, op::GatherElements{layer.axis(0)});
 }
 
-void scatter_nd(Layer& layer) { scatter_with(layer, op::ScatterNd{}, op::GatherNd{}); }
+void scatter_nd(SourceLayer& layer) { scatter_with(layer, op::ScatterNd{}, op::GatherNd{}); }
 
-void tensor_scatter(Layer& layer) {
+void tensor_scatter(SourceLayer& layer) {
   const Term cache = layer.ranked_input(0);
   const Term update = layer.input(1).with_rank(cache.rank());
   const int axis = layer.axis(-2);
@@ -82,7 +82,7 @@ void tensor_scatter(Layer& layer) {
       cache.apply(op::ScatterElements{axis}, {places.broadcast_to(update.dimensions()), update}));
 }
 
-void reverse_sequence(Layer& layer) {
+void reverse_sequence(SourceLayer& layer) {
   const Term x = layer.ranked(layer.moved_input(), 0);
   const int time_axis = layer.bounded("time_axis", 0, 0, 1);
   const Term lengths = layer.input(1).along(x, layer.bounded("batch_axis", 1, 0, 1));
@@ -91,7 +91,7 @@ void reverse_sequence(Layer& layer) {
   layer.output(x.apply(op::GatherElements{time_axis}, {source.broadcast_to(x.dimensions())}));
 }
 
-void one_hot(Layer& layer) {
+void one_hot(SourceLayer& layer) {
   const Term depth = layer.input(1).cast(DataType::Int64).reshape({});
   const Term given = layer.input(0).cast(DataType::Int64);
   const int axis = layer.axis(-1);
@@ -105,38 +105,38 @@ void one_hot(Layer& layer) {
 /// Which diagonal of the last two axes each element lies on.
 Term diagonals(Term x) { return x.dimension(-1).iota() - x.dimension(-2).iota().unsqueeze({1}); }
 
-void trilu(Layer& layer) {
+void trilu(SourceLayer& layer) {
   layer.output(triangle(layer.input(0), layer.optional_input(1), layer.flag("upper", true)));
 }
 
-void eye_like(Layer& layer) {
+void eye_like(SourceLayer& layer) {
   const Term x = layer.input(0).with_rank(2);
   layer.output(diagonals(x)
                    .compare(CompareKind::Equal, layer.list({layer.integer("k", 0)}))
                    .cast(layer.data_type("dtype", x.type())));
 }
 
-void non_zero(Layer& layer) {
+void non_zero(SourceLayer& layer) {
   const Term x = layer.input(0);
   layer.output((x.shape() == Shape{} ? x.reshape({1}) : x).apply(op::NonZero{}).transpose({1, 0}));
 }
 
 /// The input, flattened unless there is an axis.
-Term along_axis_or_flat(Layer& layer) {
+Term along_axis_or_flat(SourceLayer& layer) {
   return layer.has("axis") ? layer.input(0) : layer.input(0).reshape({-1});
 }
 
-void compress(Layer& layer) {
+void compress(SourceLayer& layer) {
   const Term kept = layer.input(1).with_rank(1).apply(op::NonZero{}).squeeze({1});
   layer.output(along_axis_or_flat(layer).gather(kept, layer.axis(0)));
 }
 
-void unique(Layer& layer) {
+void unique(SourceLayer& layer) {
   layer.outputs(layer.emitter().add_all(op::Unique{layer.axis(0), layer.flag("sorted", true)},
                                         {along_axis_or_flat(layer)}));
 }
 
-void non_max_suppression(Layer& layer) {
+void non_max_suppression(SourceLayer& layer) {
   const auto single = [&](size_t index) {
     return layer.has_input(index) ? layer.input(index).reshape({}) : layer.none();
   };

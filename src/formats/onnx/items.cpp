@@ -13,7 +13,7 @@ using op::ReduceKind;
 
 constexpr int64_t kColumns = 1 + kMaxRank;
 
-std::vector<Term> terms_of(Layer& layer, const Listed& listed) {
+std::vector<Term> terms_of(SourceLayer& layer, const Listed& listed) {
   std::vector<Term> terms;
   terms.reserve(listed.values.size());
   for (const Value item : listed.values) terms.push_back(layer.term(item));
@@ -81,7 +81,7 @@ Term places_side_by_side(Term rows, Term widths) {
 }
 
 /// The table's first row, once it is checked that the others differ only where `may_differ` holds.
-Term common_row(Layer& layer, Term table, Term may_differ) {
+Term common_row(SourceLayer& layer, Term table, Term may_differ) {
   const Term first =
       layer.checked(table, table.dimension(0).compare(CompareKind::Greater, 0), "it is empty")
           .gather(table.scalar(0));
@@ -90,7 +90,7 @@ Term common_row(Layer& layer, Term table, Term may_differ) {
                        "the shapes of its items differ");
 }
 
-Term concatenate_packed(Layer& layer, const Packed& packed, int axis) {
+Term concatenate_packed(SourceLayer& layer, const Packed& packed, int axis) {
   Shape known = packed.shape;
   const Term table = layer.term(packed.table);
   if (known.has_rank()) {
@@ -114,7 +114,7 @@ Term concatenate_packed(Layer& layer, const Packed& packed, int axis) {
   return elements.reshape_to(dimensions_in(whole, known)).with_sizes(known);
 }
 
-Term stack_packed(Layer& layer, const Packed& packed) {
+Term stack_packed(SourceLayer& layer, const Packed& packed) {
   const Term table = layer.term(packed.table);
   const Term row = common_row(layer, table, layer.scalar(DataType::Bool, 0));
   const Term all =
@@ -133,7 +133,7 @@ size_t listed_count(const Items& items) {
   return listed != nullptr ? listed->values.size() : 0;
 }
 
-std::optional<TensorInfo> item_info(Layer& layer, const Items& items) {
+std::optional<TensorInfo> item_info(SourceLayer& layer, const Items& items) {
   if (const auto* packed = std::get_if<Packed>(&items)) {
     return TensorInfo{layer.term(packed->elements).type(), packed->shape};
   }
@@ -159,7 +159,7 @@ std::optional<TensorInfo> either_item(const std::optional<TensorInfo>& left,
   return TensorInfo{left->type, either(left->shape, right->shape)};
 }
 
-Packed pack(Layer& layer, const Items& items) {
+Packed pack(SourceLayer& layer, const Items& items) {
   if (const auto* packed = std::get_if<Packed>(&items)) return *packed;
   const std::optional<TensorInfo> info = item_info(layer, items);
   if (!info) {
@@ -180,7 +180,7 @@ Packed pack(Layer& layer, const Items& items) {
   return {concatenate(elements), concatenate(rows), info->shape};
 }
 
-Packed cut(Layer& layer, Term x, int axis, Term sizes) {
+Packed cut(SourceLayer& layer, Term x, int axis, Term sizes) {
   const Term add_up = concatenate(
       {sizes.compare(CompareKind::GreaterEqual, 0),
        sizes.reduce(ReduceKind::Sum, {0}).compare(CompareKind::Equal, x.dimension(axis))});
@@ -199,7 +199,7 @@ Packed cut(Layer& layer, Term x, int axis, Term sizes) {
   return {elements, table, shape};
 }
 
-Term length_of(Layer& layer, const Items& items) {
+Term length_of(SourceLayer& layer, const Items& items) {
   if (const auto* packed = std::get_if<Packed>(&items))
     return layer.term(packed->table).dimension(0);
   if (const auto* stacked = std::get_if<Stacked>(&items))
@@ -207,7 +207,7 @@ Term length_of(Layer& layer, const Items& items) {
   return layer.list({static_cast<int64_t>(listed_count(items))});
 }
 
-Term item_at(Layer& layer, const Items& items, Term position) {
+Term item_at(SourceLayer& layer, const Items& items, Term position) {
   const auto* listed = std::get_if<Listed>(&items);
   if (const auto index = known_index(listed, position, 0))
     return layer.term(listed->values[*index]);
@@ -225,7 +225,7 @@ Term item_at(Layer& layer, const Items& items, Term position) {
       .with_sizes(packed.shape);
 }
 
-Items inserted(Layer& layer, const Items& items, Term item, Term position) {
+Items inserted(SourceLayer& layer, const Items& items, Term item, Term position) {
   const auto* listed = std::get_if<Listed>(&items);
   if (const auto index = known_index(listed, position, 1)) {
     Listed longer{item.type(), listed->values};
@@ -247,7 +247,7 @@ Items inserted(Layer& layer, const Items& items, Term item, Term position) {
                 shape};
 }
 
-Items erased(Layer& layer, const Items& items, Term position) {
+Items erased(SourceLayer& layer, const Items& items, Term position) {
   const auto* listed = std::get_if<Listed>(&items);
   if (const auto index = known_index(listed, position, 0)) {
     Listed shorter = *listed;
@@ -262,7 +262,7 @@ Items erased(Layer& layer, const Items& items, Term position) {
       spliced(table, index, index + 1, {}), packed.shape};
 }
 
-Term stack_items(Layer& layer, const Items& items, int axis) {
+Term stack_items(SourceLayer& layer, const Items& items, int axis) {
   if (const auto* listed = std::get_if<Listed>(&items))
     return stack(terms_of(layer, *listed), axis);
   if (const auto* stacked = std::get_if<Stacked>(&items)) {
@@ -271,7 +271,7 @@ Term stack_items(Layer& layer, const Items& items, int axis) {
   return stack_packed(layer, std::get<Packed>(items)).move_axis(0, axis);
 }
 
-Term concatenate_items(Layer& layer, const Items& items, int axis) {
+Term concatenate_items(SourceLayer& layer, const Items& items, int axis) {
   if (const auto* listed = std::get_if<Listed>(&items)) {
     return concatenate(terms_of(layer, *listed), axis);
   }

@@ -5,11 +5,19 @@
 
 #include <variant>
 
-#include "formats/onnx/term.hpp"
+#include "graph/emitter.hpp"
 
 namespace dunnock::onnx {
 
-class Layer;
+using ir::concatenate;
+using ir::Integers;
+using ir::integers_from;
+using ir::kEnd;
+using ir::kInfinity;
+using ir::stack;
+using ir::Term;
+
+class SourceLayer;
 
 /// A value for each item, where their number is known at load.
 struct Listed {
@@ -41,25 +49,25 @@ inline constexpr int64_t kMostListed = 1 << 12;
 size_t listed_count(const Items& items);
 
 /// What is known of every item. Nothing if it is known that there is none.
-std::optional<TensorInfo> item_info(Layer& layer, const Items& items);
+std::optional<TensorInfo> item_info(SourceLayer& layer, const Items& items);
 /// What is known of an item that is of one kind or the other.
 std::optional<TensorInfo> either_item(const std::optional<TensorInfo>& left,
                                       const std::optional<TensorInfo>& right);
 
-Packed pack(Layer& layer, const Items& items);
+Packed pack(SourceLayer& layer, const Items& items);
 /// Parts of `x` along an axis that isn't negative, with these sizes.
-Packed cut(Layer& layer, Term x, int axis, Term sizes);
+Packed cut(SourceLayer& layer, Term x, int axis, Term sizes);
 
 /// As int64[1].
-Term length_of(Layer& layer, const Items& items);
+Term length_of(SourceLayer& layer, const Items& items);
 
 // A negative position counts from the end, and one that is left out is the end.
 
-Term item_at(Layer& layer, const Items& items, Term position);
-Items inserted(Layer& layer, const Items& items, Term item, Term position);
-Items erased(Layer& layer, const Items& items, Term position);
+Term item_at(SourceLayer& layer, const Items& items, Term position);
+Items inserted(SourceLayer& layer, const Items& items, Term item, Term position);
+Items erased(SourceLayer& layer, const Items& items, Term position);
 
-Term stack_items(Layer& layer, const Items& items, int axis);
-Term concatenate_items(Layer& layer, const Items& items, int axis);
+Term stack_items(SourceLayer& layer, const Items& items, int axis);
+Term concatenate_items(SourceLayer& layer, const Items& items, int axis);
 
 }  // namespace dunnock::onnx

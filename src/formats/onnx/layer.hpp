@@ -11,10 +11,11 @@
 namespace dunnock::onnx {
 
 /// It notes what the lowering reads, and refuses a node that has any other input or attribute.
-class Layer {
+class SourceLayer {
  public:
   /// Without `may_use_integers`, `use_integers` always declines.
-  Layer(Scope& scope, const proto::Node& node, std::vector<Symbol> inputs, bool may_use_integers);
+  SourceLayer(Scope& scope, const proto::Node& node, std::vector<Symbol> inputs,
+              bool may_use_integers);
 
   [[nodiscard]] Scope& scope() const { return scope_; }
   [[nodiscard]] ir::Emitter& emitter() const { return scope_.emitter(); }

@@ -7,7 +7,7 @@
 namespace dunnock::onnx {
 namespace {
 
-void image_scaler(Layer& layer) {
+void image_scaler(SourceLayer& layer) {
   const Term x = layer.input(0).with_rank(4);
   const std::vector<float> bias = layer.reals("bias");
   const Term y = x * layer.real("scale", 1);
@@ -16,7 +16,7 @@ void image_scaler(Layer& layer) {
 }
 
 /// The border is left, top, right and bottom. A "scale" is the result's height and width.
-void crop(Layer& layer) {
+void crop(SourceLayer& layer) {
   const Term x = layer.moved_input().with_rank(4);
   const Integers border = layer.integers("border");
   const Integers size = layer.integers("scale");
@@ -33,7 +33,7 @@ void crop(Layer& layer) {
       {start, layer.checked(end, fits, "the crop must lie within the image"), layer.list({2, 3})}));
 }
 
-void constant_fill(Layer& layer) {
+void constant_fill(SourceLayer& layer) {
   const bool holds_shape = layer.flag("input_as_shape");
   Term shape = layer.list(layer.integers("shape"));
   if (layer.has_input(0)) {
@@ -48,7 +48,7 @@ constexpr Lowering kLegacyLowerings[] = {
     {"ConstantFill", constant_fill, "Broadcast"},
     {"Crop", crop, "Slice"},
     {"ImageScaler", image_scaler, "Multiply, Add"},
-    {"Scale", [](Layer& layer) { layer.output(layer.input(0) * layer.real("scale", 1)); },
+    {"Scale", [](SourceLayer& layer) { layer.output(layer.input(0) * layer.real("scale", 1)); },
      "Multiply"},
 };
 

@@ -8,13 +8,13 @@ namespace dunnock::onnx {
 namespace {
 
 /// An input with no quantisation, as a body takes it.
-Symbol argument(Layer& layer, size_t index) {
+Symbol argument(SourceLayer& layer, size_t index) {
   const Symbol given = layer.symbol(index);
   return given.items ? given
                      : Symbol{.value = layer.input(index), .narrow_type = given.narrow_type};
 }
 
-std::vector<Value> inputs_from(Layer& layer, size_t first) {
+std::vector<Value> inputs_from(SourceLayer& layer, size_t first) {
   std::vector<Value> values;
   for (size_t i = first; i < layer.input_count(); ++i) values.push_back(layer.input(i));
   return values;
@@ -74,7 +74,7 @@ std::set<Value> with_changing_shapes(const ir::Graph& body, const Trip& trip) {
 /// is known of the items holds for every trip.
 class Repetition {
  public:
-  Repetition(Layer& layer, std::vector<Carried> carried)
+  Repetition(SourceLayer& layer, std::vector<Carried> carried)
       : layer_(layer), carried_(std::move(carried)), is_collected_(carried_.size()) {
     for (const Carried& one : carried_) {
       found_.push_back(one.first.items ? item_info(layer, *one.first.items) : std::nullopt);
@@ -163,7 +163,7 @@ class Repetition {
     return result;
   }
 
-  Layer& layer_;
+  SourceLayer& layer_;
   std::vector<Carried> carried_;
   std::vector<bool> is_collected_;
   /// The narrow types of the tensors that the body collects.
@@ -175,7 +175,7 @@ class Repetition {
 
 /// The growth of a sequence that the body only appends to. Items that are only ever stacked must
 /// be alike.
-Growth appending_to(Layer& layer, size_t output) {
+Growth appending_to(SourceLayer& layer, size_t output) {
   const auto stacks = [&](const proto::Node* reader) {
     if (reader == nullptr || reader->op != "ConcatFromSequence") return false;
     const Attributes attributes = layer.scope().attributes_of(*reader);
@@ -198,7 +198,7 @@ bool only_appends(const proto::Graph& body, size_t input) {
          append->output(0) == grown && body.readers.at(grown).size() == 1;
 }
 
-void loop(Layer& layer) {
+void loop(SourceLayer& layer) {
   const proto::Graph& body = layer.graph("body");
   const size_t count = std::max<size_t>(layer.input_count(), 2);
   if (body.inputs.size() < count) invalid("its body must take {} inputs", count);
@@ -221,7 +221,7 @@ void loop(Layer& layer) {
   Repetition(layer, carried).lower({layer.optional_input(0), layer.optional_input(1)}, trip);
 }
 
-void sequence_map(Layer& layer) {
+void sequence_map(SourceLayer& layer) {
   const proto::Graph& body = layer.graph("body");
   const std::optional<Items> first = layer.symbol(0).items;
   if (!first) invalid("its first input must be a sequence");
@@ -267,7 +267,7 @@ void sequence_map(Layer& layer) {
 }
 
 /// Entry `index` of a list attribute that is all zeros if it is left out.
-int entry_of(Layer& layer, std::string_view name, size_t index) {
+int entry_of(SourceLayer& layer, std::string_view name, size_t index) {
   const std::span<const int64_t> values = layer.integer_view(name);
   if (values.empty()) return 0;
   if (index >= values.size() || values[index] < -kMaxRank || values[index] >= kMaxRank) {
@@ -279,7 +279,7 @@ int entry_of(Layer& layer, std::string_view name, size_t index) {
 Term reversed(Term x) { return x.slice(0, -1, -kEnd, -1); }
 
 /// Scans `inputs`, which stand for the layer's last: the first states and then the sequences.
-std::vector<Symbol> scan_sequences(Layer& layer, const std::vector<Value>& inputs) {
+std::vector<Symbol> scan_sequences(SourceLayer& layer, const std::vector<Value>& inputs) {
   const proto::Graph& body = layer.graph("body");
   const int count = static_cast<int>(inputs.size());
   const int states = count - layer.bounded("num_scan_inputs", std::nullopt, 1, count);
@@ -316,7 +316,7 @@ std::vector<Symbol> scan_sequences(Layer& layer, const std::vector<Value>& input
   return outputs;
 }
 
-void scan(Layer& layer) {
+void scan(SourceLayer& layer) {
   if (layer.opset() >= 9) return layer.output_symbols(scan_sequences(layer, inputs_from(layer, 0)));
   // In opset 8, everything has a batch axis first.
   if (layer.has_input(0)) unsupported("sequence_lens isn't implemented");

@@ -8,7 +8,7 @@ namespace {
 using op::ReduceKind;
 
 /// The loss of [batch, classes, ...] logarithms of probabilities.
-Term loss_of(Layer& layer, Term logarithms) {
+Term loss_of(SourceLayer& layer, Term logarithms) {
   const Term given = layer.input(1).cast(DataType::Int64);
   const Term ignored =
       layer.has("ignore_index")
@@ -29,12 +29,12 @@ Term loss_of(Layer& layer, Term logarithms) {
   return reduction == 1 ? sum : sum / weights.apply(op::Reduce{ReduceKind::Sum});
 }
 
-void negative_log_likelihood(Layer& layer) {
+void negative_log_likelihood(SourceLayer& layer) {
   const Term x = layer.input(0);
   layer.output(loss_of(layer, x.widened()).cast(x.type()));
 }
 
-void softmax_cross_entropy(Layer& layer) {
+void softmax_cross_entropy(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term logarithms = x.widened().apply(op::Softmax{.axis = 1, .logarithm = true});
   layer.output(loss_of(layer, logarithms).cast(x.type()));

@@ -11,7 +11,7 @@ namespace {
 using op::UnaryKind;
 
 /// Lowers another operator of the same inputs and attributes.
-Term lower_as(Layer& layer, std::string_view op) {
+Term lower_as(SourceLayer& layer, std::string_view op) {
   std::vector<Symbol> inputs;
   for (size_t i = 0; i < layer.input_count(); ++i) {
     inputs.push_back(layer.has_input(i) ? layer.symbol(i) : Symbol{});
@@ -19,16 +19,18 @@ Term lower_as(Layer& layer, std::string_view op) {
   return layer.term(layer.delegate(op, std::move(inputs)).value);
 }
 
-void bias_add(Layer& layer) { layer.output(layer.input(0) + layer.input(1) + layer.input(2)); }
+void bias_add(SourceLayer& layer) {
+  layer.output(layer.input(0) + layer.input(1) + layer.input(2));
+}
 
-void bias_split_gelu(Layer& layer) {
+void bias_split_gelu(SourceLayer& layer) {
   const std::vector<Value> halves =
       layer.emitter().add_all(op::Split{-1, 2}, {layer.input(0) + layer.input(1)});
   layer.output(layer.term(halves[0]) * layer.term(halves[1]).unary(UnaryKind::Gelu));
 }
 
 /// Each row of the bias serves a run of the input's rows, or else the rows take turns.
-void bias_softmax(Layer& layer) {
+void bias_softmax(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term width = x.count(layer.axis(1));
   const Term rows = layer.input(1).count() / width;
@@ -44,12 +46,12 @@ void bias_softmax(Layer& layer) {
                    .reshape_to(x.dimensions()));
 }
 
-void gemm_fast_gelu(Layer& layer) {
+void gemm_fast_gelu(SourceLayer& layer) {
   const Term y = layer.input(0).apply(op::MatMul{}, {layer.input(1)});
   layer.output((layer.has_input(2) ? y + layer.input(2) : y).unary(UnaryKind::GeluTanh));
 }
 
-void fused_matmul_activation(Layer& layer) {
+void fused_matmul_activation(SourceLayer& layer) {
   const Term y = lower_as(layer, "com.microsoft.FusedMatMul");
   const std::string_view name = layer.string("activation");
   layer.output(name == "Softmax" ? y.apply(op::Softmax{layer.axis(-1, "activation_axis")})
@@ -58,7 +60,7 @@ void fused_matmul_activation(Layer& layer) {
 }
 
 template <bool kSkip>
-void group_norm(Layer& layer) {
+void group_norm(SourceLayer& layer) {
   const bool is_last = layer.flag("channels_last", true);
   const auto image = [&](Term x) {
     return is_last ? x.with_rank(4) : x.with_rank(4).channels_last();
@@ -84,18 +86,18 @@ void group_norm(Layer& layer) {
   output(0, (has_silu ? y.unary(UnaryKind::Silu) : y).cast(x.type()));
 }
 
-Term channels_first(Layer& layer, size_t index) {
+Term channels_first(SourceLayer& layer, size_t index) {
   return layer.has_input(index) ? layer.ranked_input(index).channels_first() : layer.none();
 }
 
 /// Its weights are channels-last too.
-void nhwc_conv(Layer& layer) {
+void nhwc_conv(SourceLayer& layer) {
   layer.output(
       convolve(layer, channels_first(layer, 0), channels_first(layer, 1), layer.optional_input(2))
           .channels_last());
 }
 
-void nhwc_fused_conv(Layer& layer) {
+void nhwc_fused_conv(SourceLayer& layer) {
   const Symbol y = layer.delegate("com.microsoft.FusedConv", {{channels_first(layer, 0)},
                                                               layer.symbol(1),
                                                               {layer.optional_input(2)},
@@ -103,7 +105,7 @@ void nhwc_fused_conv(Layer& layer) {
   layer.output(layer.term(y.value).channels_last());
 }
 
-void nhwc_max_pool(Layer& layer) {
+void nhwc_max_pool(SourceLayer& layer) {
   Symbol x = layer.symbol(0);
   x.value = layer.ranked(layer.term(x.value), 0).channels_first();
   Symbol y = layer.delegate("MaxPool", {x});
@@ -112,7 +114,7 @@ void nhwc_max_pool(Layer& layer) {
 }
 
 /// The pads crop what an unpadded transposed convolution gives.
-void conv_transpose_with_pads(Layer& layer) {
+void conv_transpose_with_pads(SourceLayer& layer) {
   if (layer.string("auto_pad", "NOTSET") != "NOTSET") unsupported("auto_pad isn't implemented");
   const Term y = layer.term(
       layer.delegate("ConvTranspose", {layer.symbol(0), layer.symbol(1), {layer.optional_input(3)}})
@@ -122,22 +124,22 @@ void conv_transpose_with_pads(Layer& layer) {
                         layer.none()));
 }
 
-void expand_dims(Layer& layer) {
+void expand_dims(SourceLayer& layer) {
   layer.output(layer.moved_input().apply(op::Unsqueeze{}, {layer.input(1).reshape({1})}));
 }
 
-void range_with_default_step(Layer& layer) {
+void range_with_default_step(SourceLayer& layer) {
   const Term start = layer.input(0).reshape({});
   const Term step = layer.has_input(2) ? layer.input(2).reshape({}) : start.scalar(1);
   layer.output(start.apply(op::Range{}, {layer.input(1).reshape({}), step}));
 }
 
-void torch_embedding(Layer& layer) {
+void torch_embedding(SourceLayer& layer) {
   std::ignore = layer.has_input(3);  // Inputs 2 and 3 affect only gradients.
   layer.output(layer.moved_input().gather(layer.input(1)));
 }
 
-void unfold_tensor(Layer& layer) {
+void unfold_tensor(SourceLayer& layer) {
   const Term x = layer.ranked_input(0);
   const int axis = ops::normalize_axis(layer.axis(-1, "dim"), x.rank());
   const Term size = layer.list({layer.positive("size")});
@@ -147,13 +149,13 @@ void unfold_tensor(Layer& layer) {
       x.gather((count.iota() * step).unsqueeze({1}) + size.iota(), axis).move_axis(axis + 1, -1));
 }
 
-void unique_in_order(Layer& layer) {
+void unique_in_order(SourceLayer& layer) {
   const std::vector<Value> found =
       layer.emitter().add_all(op::Unique{}, {layer.input(0).with_rank(1)});
   layer.outputs({found[0], found[2], found[3]});
 }
 
-void blocked_layout(Layer& /*layer*/) {
+void blocked_layout(SourceLayer& /*layer*/) {
   unsupported(
       "its layout is private to the processor that ONNX Runtime optimised it on; use the original "
       "model, or save it at the level ORT_ENABLE_EXTENDED");
@@ -164,14 +166,16 @@ constexpr Lowering kMicrosoftLowerings[] = {
     {"com.microsoft.BiasSoftmax", bias_softmax, "Add, Softmax"},
     {"com.microsoft.BiasSplitGelu", bias_split_gelu, "Split, Unary, Binary"},
     {"com.microsoft.CDist", pairwise_distances, "MatMul in float64"},
-    {"com.microsoft.ComplexMul", [](Layer& layer) { complex_product(layer, false); }, "Binary"},
-    {"com.microsoft.ComplexMulConj", [](Layer& layer) { complex_product(layer, true); }, "Binary"},
+    {"com.microsoft.ComplexMul", [](SourceLayer& layer) { complex_product(layer, false); },
+     "Binary"},
+    {"com.microsoft.ComplexMulConj", [](SourceLayer& layer) { complex_product(layer, true); },
+     "Binary"},
     {"com.microsoft.ConvTransposeWithDynamicPads", conv_transpose_with_pads,
      "TransposedConvolution, Pad"},
     {"com.microsoft.CropAndResize", crop_and_resize, "GatherNd, Binary"},
     {"com.microsoft.ExpandDims", expand_dims, "Unsqueeze"},
     {"com.microsoft.FusedMatMulActivation", fused_matmul_activation, "MatMul, Unary or Softmax"},
-    {"com.microsoft.GatherND", [](Layer& layer) { lower_as(layer, "GatherND"); }, "GatherNd"},
+    {"com.microsoft.GatherND", [](SourceLayer& layer) { lower_as(layer, "GatherND"); }, "GatherNd"},
     {"com.microsoft.GemmFastGelu", gemm_fast_gelu, "MatMul, Unary"},
     {"com.microsoft.GroupNorm", group_norm<false>, "LayerNormalization"},
     {"com.microsoft.Inverse", matrix_inverse, "Loop"},
@@ -179,14 +183,14 @@ constexpr Lowering kMicrosoftLowerings[] = {
     {"com.microsoft.NhwcConv", nhwc_conv, "Convolution"},
     {"com.microsoft.NhwcFusedConv", nhwc_fused_conv, "Convolution, Unary"},
     {"com.microsoft.NhwcMaxPool", nhwc_max_pool, "Pool"},
-    {"com.microsoft.Pad", [](Layer& layer) { lower_as(layer, "Pad"); }, "Pad"},
+    {"com.microsoft.Pad", [](SourceLayer& layer) { lower_as(layer, "Pad"); }, "Pad"},
     {"com.microsoft.Range", range_with_default_step, "Range"},
     {"com.microsoft.Rfft", real_fourier, "Fourier"},
     {"com.microsoft.SkipGroupNorm", group_norm<true>, "Add, LayerNormalization"},
     {"com.microsoft.TorchEmbedding", torch_embedding, "Gather"},
     {"com.microsoft.TransposeMatMul",
-     [](Layer& layer) { lower_as(layer, "com.microsoft.FusedMatMul"); }, "MatMul, Multiply"},
-    {"com.microsoft.Trilu", [](Layer& layer) { lower_as(layer, "Trilu"); }, "as Trilu"},
+     [](SourceLayer& layer) { lower_as(layer, "com.microsoft.FusedMatMul"); }, "MatMul, Multiply"},
+    {"com.microsoft.Trilu", [](SourceLayer& layer) { lower_as(layer, "Trilu"); }, "as Trilu"},
     {"com.microsoft.UnfoldTensor", unfold_tensor, "Gather"},
     {"com.microsoft.Unique", unique_in_order, "Unique"},
     {"com.microsoft.nchwc.AveragePool", blocked_layout},

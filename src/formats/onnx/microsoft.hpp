@@ -6,11 +6,11 @@
 
 namespace dunnock::onnx {
 
-void crop_and_resize(Layer& layer);
-void matrix_inverse(Layer& layer);
-void pairwise_distances(Layer& layer);
-void real_fourier(Layer& layer);
-void inverse_real_fourier(Layer& layer);
-void complex_product(Layer& layer, bool conjugate);
+void crop_and_resize(SourceLayer& layer);
+void matrix_inverse(SourceLayer& layer);
+void pairwise_distances(SourceLayer& layer);
+void real_fourier(SourceLayer& layer);
+void inverse_real_fourier(SourceLayer& layer);
+void complex_product(SourceLayer& layer, bool conjugate);
 
 }  // namespace dunnock::onnx

@@ -24,7 +24,7 @@ Term crop_positions(Term boxes, Term last_pixel, Term count, int axis) {
   return steps.compare(CompareKind::Greater, 0).select(spread, (start + end) * 0.5 * last_pixel);
 }
 
-int signal_axes(Layer& layer) {
+int signal_axes(SourceLayer& layer) {
   if (!layer.flag("onesided", true) || layer.flag("normalized")) {
     unsupported("it is defined only as one-sided and not normalised");
   }
@@ -39,7 +39,7 @@ Term over_outer_axes(Term x, int axes, bool inverse) {
 
 }  // namespace
 
-void crop_and_resize(Layer& layer) {
+void crop_and_resize(SourceLayer& layer) {
   const Term image = layer.input(0).with_rank(4).channels_last();
   const Term boxes = layer.input(1).with_rank(2).cast(DataType::Float32);
   const Term batch = layer.input(2).cast(DataType::Int32).reshape({-1, 1, 1, 1});
@@ -76,7 +76,7 @@ void crop_and_resize(Layer& layer) {
 }
 
 /// Gauss-Jordan elimination with partial pivoting, of all the matrices at once.
-void matrix_inverse(Layer& layer) {
+void matrix_inverse(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term size = x.dimension(-1);
   const Term rows = size.iota();
@@ -106,18 +106,18 @@ void matrix_inverse(Layer& layer) {
   layer.output(solved.slice(2, size, size * 2).reshape_to(x.dimensions()).cast(x.type()));
 }
 
-void pairwise_distances(Layer& layer) {
+void pairwise_distances(SourceLayer& layer) {
   const Term squares = squared_distances(layer.input(0), layer.input(1));
   const bool is_squared = layer.choice("metric", {"sqeuclidean", "euclidean"}) == 0;
   layer.output((is_squared ? squares : squares.unary(UnaryKind::Sqrt)).cast(layer.input(0).type()));
 }
 
-void real_fourier(Layer& layer) {
+void real_fourier(SourceLayer& layer) {
   const Term half = layer.input(0).unsqueeze({-1}).apply(op::Fourier{.one_sided = true});
   layer.output(over_outer_axes(half, signal_axes(layer), false));
 }
 
-void inverse_real_fourier(Layer& layer) {
+void inverse_real_fourier(SourceLayer& layer) {
   const Term half = over_outer_axes(layer.input(0), signal_axes(layer), true);
   // Each frequency between the first and the last stands for its mirror image too.
   const Term last = half.dimension(-2) - 1;
@@ -127,7 +127,7 @@ void inverse_real_fourier(Layer& layer) {
       (half * weights).apply(op::Fourier{.inverse = true}, {(last * 2).reshape({})}).at(0, -1));
 }
 
-void complex_product(Layer& layer, bool conjugate) {
+void complex_product(SourceLayer& layer, bool conjugate) {
   const Term left = layer.input(0);
   const Term real = layer.input(1).at(0, -1);
   const Term imaginary = layer.input(1).at(1, -1) * (conjugate ? -1 : 1);

@@ -8,14 +8,14 @@
 namespace dunnock::onnx {
 namespace {
 
-void reshape(Layer& layer) {
+void reshape(SourceLayer& layer) {
   const Term shape = layer.list_input(1, "shape");
   const std::optional<Integers> known = shape.integers();
   const bool may_keep = !layer.flag("allowzero") && (!known || std::ranges::count(*known, 0) > 0);
   layer.output(layer.moved_input().apply(op::Reshape{may_keep}, {shape}));
 }
 
-void flatten(Layer& layer) {
+void flatten(SourceLayer& layer) {
   const Term x = layer.moved_input();
   const int axis = layer.axis(1);
   if (x.shape().has_rank() && std::abs(axis) > x.rank()) {
@@ -24,19 +24,19 @@ void flatten(Layer& layer) {
   layer.output(x.flatten(axis));
 }
 
-void squeeze(Layer& layer) {
+void squeeze(SourceLayer& layer) {
   const Term axes = layer.list_input(1, "axes");
   const bool all = !axes || axes.shape().element_count() == 0;
   layer.output(layer.moved_input().apply(op::Squeeze{}, {all ? layer.none() : axes}));
 }
 
-void unsqueeze(Layer& layer) {
+void unsqueeze(SourceLayer& layer) {
   const Term axes = layer.list_input(1, "axes");
   layer.output(layer.moved_input().apply(op::Unsqueeze{},
                                          {axes.shape() == Shape{} ? axes.reshape({1}) : axes}));
 }
 
-void transpose(Layer& layer) {
+void transpose(SourceLayer& layer) {
   const Integers order = layer.integers("perm");
   const Term permutation = order.empty() ? layer.none() : layer.list(order);
   // Unlike the other moves, this one can follow a scale for each channel.
@@ -44,13 +44,13 @@ void transpose(Layer& layer) {
   layer.output(x.apply(op::Transpose{}, {permutation}));
 }
 
-void slice(Layer& layer) {
+void slice(SourceLayer& layer) {
   layer.output(layer.moved_input().apply(
       op::Slice{}, {layer.list_input(1, "starts"), layer.list_input(2, "ends"),
                     layer.list_input(3, "axes"), layer.optional_input(4)}));
 }
 
-void concat(Layer& layer) {
+void concat(SourceLayer& layer) {
   const int axis = layer.axis(layer.opset() < 4 ? std::optional(1) : std::nullopt);
   const Symbol first = layer.symbol(0);
   const TensorInfo encoding = layer.term(first.value).info();
@@ -76,7 +76,7 @@ void concat(Layer& layer) {
   layer.output(concatenate(parts, axis));
 }
 
-void split(Layer& layer) {
+void split(SourceLayer& layer) {
   const auto count = static_cast<int64_t>(layer.output_count());
   if (layer.integer("num_outputs", count) != count) {
     invalid("num_outputs is {}, but it has {} outputs", layer.integer("num_outputs"), count);
@@ -87,7 +87,7 @@ void split(Layer& layer) {
   layer.outputs(layer.emitter().add_all(op::Split{layer.axis(0), count}, inputs));
 }
 
-void pad(Layer& layer) {
+void pad(SourceLayer& layer) {
   constexpr std::array kModes{op::PadMode::Constant, op::PadMode::Edge, op::PadMode::Reflect,
                               op::PadMode::Wrap};
   const op::PadMode mode = kModes[layer.choice("mode", {"constant", "edge", "reflect", "wrap"})];
@@ -110,7 +110,7 @@ void pad(Layer& layer) {
   layer.output_symbol({.value = y, .narrow_type = layer.symbol(0).narrow_type});
 }
 
-void center_crop_pad(Layer& layer) {
+void center_crop_pad(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Term axes = layer.has("axes") ? layer.list(layer.integers("axes")) : x.axes();
   const Term growth = layer.input(1).cast(DataType::Int64) - x.dimensions().gather(axes);
@@ -119,12 +119,12 @@ void center_crop_pad(Layer& layer) {
       pad_axes(x, axes, stack({before, growth - before}, 1), op::PadMode::Constant, layer.none()));
 }
 
-void depth_to_space(Layer& layer) {
+void depth_to_space(SourceLayer& layer) {
   const op::DepthToSpace op{layer.integer("blocksize"), layer.choice("mode", {"DCR", "CRD"}) == 1};
   layer.output(layer.moved_input().with_rank(4).channels_last().apply(op).channels_first());
 }
 
-void space_to_depth(Layer& layer) {
+void space_to_depth(SourceLayer& layer) {
   const op::SpaceToDepth op{layer.integer("blocksize")};
   Term y = layer.moved_input().with_rank(4).channels_last().apply(op);
   if (layer.choice("mode", {"DCR", "CRD"}) == 1) {
@@ -139,10 +139,11 @@ constexpr Lowering kMovementLowerings[] = {
     {"Concat", concat, "Concatenate"},
     {"DepthToSpace", depth_to_space, "DepthToSpace"},
     {"DynamicSlice", slice, "Slice"},
-    {"Expand", [](Layer& layer) { layer.output(layer.moved_input().broadcast_to(layer.input(1))); },
+    {"Expand",
+     [](SourceLayer& layer) { layer.output(layer.moved_input().broadcast_to(layer.input(1))); },
      "Broadcast"},
     {"Flatten", flatten, "Reshape"},
-    {"Identity", [](Layer& layer) { layer.output_symbol(layer.symbol(0)); }, "nothing"},
+    {"Identity", [](SourceLayer& layer) { layer.output_symbol(layer.symbol(0)); }, "nothing"},
     {"Pad", pad, "Pad"},
     {"Reshape", reshape, "Reshape"},
     {"Slice", slice, "Slice"},
@@ -150,7 +151,9 @@ constexpr Lowering kMovementLowerings[] = {
     {"Split", split, "Split"},
     {"Squeeze", squeeze, "Squeeze"},
     {"Tile",
-     [](Layer& layer) { layer.output(layer.moved_input().apply(op::Tile{}, {layer.input(1)})); },
+     [](SourceLayer& layer) {
+       layer.output(layer.moved_input().apply(op::Tile{}, {layer.input(1)}));
+     },
      "Tile"},
     {"Transpose", transpose, "Transpose"},
     {"Unsqueeze", unsqueeze, "Unsqueeze"},

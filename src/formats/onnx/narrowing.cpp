@@ -29,7 +29,7 @@ FloatFormat format_of(ElementType type) {
   }
 }
 
-Term rounded_float(Layer& layer, Term x, ElementType type) {
+Term rounded_float(SourceLayer& layer, Term x, ElementType type) {
   const FloatFormat format = format_of(type);
   const bool saturates = layer.flag("saturate", true) || format.always_saturates;
   const float bound = saturates ? format.most : 2 * format.most;
@@ -66,7 +66,7 @@ Term wrapped_integer(Term x, ElementType type) {
 
 }  // namespace
 
-Symbol narrowed(Layer& layer, Term x, ElementType type) {
+Symbol narrowed(SourceLayer& layer, Term x, ElementType type) {
   const Term y = is_float(holding_type(type))
                      ? rounded_float(layer, x.cast(DataType::Float32), type)
                      : wrapped_integer(x, type);

@@ -5,6 +5,6 @@
 namespace dunnock::onnx {
 
 /// Cast, to a type that is held widened: the values that it has, in its holding type.
-Symbol narrowed(Layer& layer, Term x, proto::ElementType type);
+Symbol narrowed(SourceLayer& layer, Term x, proto::ElementType type);
 
 }  // namespace dunnock::onnx

@@ -21,7 +21,7 @@ Term occurrences(Term x, Term grams, int64_t step) {
 }
 
 /// The count of each n-gram of the pool, along the last axis.
-Term pool_counts(Layer& layer, Term x) {
+Term pool_counts(SourceLayer& layer, Term x) {
   const Integers pool = layer.integers("pool_int64s");
   Integers starts = layer.integers("ngram_counts");
   starts.push_back(std::ssize(pool));
@@ -49,7 +49,7 @@ Term pool_counts(Layer& layer, Term x) {
   return concatenate(parts, -1);
 }
 
-void tf_idf(Layer& layer) {
+void tf_idf(SourceLayer& layer) {
   if (layer.has("pool_strings")) unsupported("string tensors aren't implemented");
   const Term x = layer.input(0).cast(DataType::Int64);
   Term counts = pool_counts(layer, x);

@@ -6,10 +6,10 @@ namespace {
 using op::ReduceKind;
 using op::UnaryKind;
 
-float read_epsilon(Layer& layer) { return layer.real("epsilon", 1e-5F); }
+float read_epsilon(SourceLayer& layer) { return layer.real("epsilon", 1e-5F); }
 
 /// The type that a normalisation computes in.
-DataType stash_type(Layer& layer, Term x) {
+DataType stash_type(SourceLayer& layer, Term x) {
   const DataType type = layer.data_type("stash_type", DataType::Float32);
   return x.type() == DataType::Float64 || type == DataType::Float64 ? DataType::Float64
                                                                     : DataType::Float32;
@@ -26,13 +26,13 @@ Moments moments_of(Term x, const Integers& axes) {
 }
 
 /// Before opset 14, a node that names its running statistics as outputs is in training mode.
-bool is_training(Layer& layer) {
+bool is_training(SourceLayer& layer) {
   if (layer.opset() >= 14) return layer.flag("training_mode");
   return !layer.flag("is_test") && !(layer.output_name(1).empty() && layer.output_name(2).empty());
 }
 
 /// Gives the batch's own statistics, and outputs the running ones, moved towards those.
-Moments train(Layer& layer, Term x, const Moments& running) {
+Moments train(SourceLayer& layer, Term x, const Moments& running) {
   Integers axes = integers_from(2, layer.flag("spatial", true) ? x.rank() : 0);
   axes.insert(axes.begin(), 0);
   const Moments kept = moments_of(x, axes);
@@ -45,7 +45,7 @@ Moments train(Layer& layer, Term x, const Moments& running) {
   return own;
 }
 
-void batch_normalization(Layer& layer) {
+void batch_normalization(SourceLayer& layer) {
   for (const char* name : {"momentum", "is_test"}) layer.accept(name);
   const Term x = layer.ranked_if_declared(layer.input(0), 0);
   const DataType type = stash_type(layer, x);
@@ -62,13 +62,13 @@ void batch_normalization(Layer& layer) {
   layer.output((wide * scale + shift).cast(x.type()));
 }
 
-void instance_normalization(Layer& layer) {
+void instance_normalization(SourceLayer& layer) {
   const Term x = layer.ranked_if_declared(layer.input(0), 0);
   const Term y = x.apply(op::LayerNormalization{2, read_epsilon(layer)});
   layer.output(y * per_channel(layer.input(1), x) + per_channel(layer.input(2), x));
 }
 
-void group_normalization(Layer& layer) {
+void group_normalization(SourceLayer& layer) {
   const Term x = layer.ranked_input(0);
   const Term y =
       normalized_groups(x, layer.positive("num_groups"), read_epsilon(layer), stash_type(layer, x));
@@ -80,14 +80,15 @@ void group_normalization(Layer& layer) {
                                   : affine(y.reshape_to(x.dimensions())));
 }
 
-Term normalized(Layer& layer, const op::LayerNormalization& op, Term x, Term scale, Term bias) {
+Term normalized(SourceLayer& layer, const op::LayerNormalization& op, Term x, Term scale,
+                Term bias) {
   const DataType type = stash_type(layer, x);
   return x.cast(type)
       .apply(op, {scale.cast(type), bias ? bias.cast(type) : bias})
       .cast(op.subtract_mean ? x.type() : scale.type());
 }
 
-void layer_normalization(Layer& layer) {
+void layer_normalization(SourceLayer& layer) {
   const op::LayerNormalization op{layer.axis(-1), read_epsilon(layer)};
   layer.output(normalized(layer, op, layer.input(0), layer.input(1), layer.optional_input(2)));
   if (!layer.wants(1) && !layer.wants(2)) return;
@@ -99,13 +100,13 @@ void layer_normalization(Layer& layer) {
   layer.output(2, (variance + op.epsilon).unary(UnaryKind::Rsqrt).cast(type));
 }
 
-void rms_normalization(Layer& layer) {
+void rms_normalization(SourceLayer& layer) {
   const op::LayerNormalization op{layer.axis(-1), read_epsilon(layer), false};
   layer.output(normalized(layer, op, layer.input(0), layer.input(1), layer.none()));
 }
 
 template <bool kSubtractMean>
-void skip_normalization(Layer& layer) {
+void skip_normalization(SourceLayer& layer) {
   const op::LayerNormalization op{-1, layer.real("epsilon", 1e-12F), kSubtractMean};
   Term sum = layer.input(0) + layer.input(1);
   if (const Term bias = layer.optional_input(kSubtractMean ? 4 : 3)) sum = sum + bias;
@@ -114,7 +115,7 @@ void skip_normalization(Layer& layer) {
   layer.output(3, sum);
 }
 
-void mean_variance_normalization(Layer& layer) {
+void mean_variance_normalization(SourceLayer& layer) {
   Integers axes = layer.has("axes") ? layer.integers("axes") : Integers{0, 2, 3};
   if (axes.empty() || layer.flag("across_channels")) {
     axes = integers_from(0, layer.ranked_input(0).rank());
@@ -128,7 +129,7 @@ void mean_variance_normalization(Layer& layer) {
   layer.output(y.cast(layer.input(0).type()));
 }
 
-void lp_normalization(Layer& layer) {
+void lp_normalization(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Integers axes{layer.axis(-1)};
   const Term norm =
@@ -138,7 +139,7 @@ void lp_normalization(Layer& layer) {
   layer.output(x / norm.compare(op::CompareKind::Equal, 0).select(x.scalar(1), norm));
 }
 
-void local_response_normalization(Layer& layer) {
+void local_response_normalization(SourceLayer& layer) {
   const int size = layer.positive("size");
   const op::LocalResponseNormalization op{(size - 1) / 2, size / 2, layer.real("bias", 1),
                                           layer.real("alpha", 1e-4F) / static_cast<float>(size),

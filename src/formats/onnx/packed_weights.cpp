@@ -6,14 +6,14 @@
 namespace dunnock::onnx {
 namespace {
 
-int read_bits(Layer& layer) {
+int read_bits(SourceLayer& layer) {
   const int bits = layer.bounded("bits", 4, 1, 8);
   if (bits == 1 || 8 % bits != 0) unsupported("{}-bit weights aren't implemented", bits);
   return bits;
 }
 
 /// The unsigned fields of `bits` that are packed along the last axis, lowest first.
-Term unpacked(Layer& layer, Term packed, int bits) {
+Term unpacked(SourceLayer& layer, Term packed, int bits) {
   const std::optional<Tensor> bytes = packed.constant();
   if (!bytes || packed.type() != DataType::UInt8 || packed.rank() == 0) {
     unsupported("packed weights must be constant bytes");
@@ -25,7 +25,7 @@ Term unpacked(Layer& layer, Term packed, int bits) {
   return layer.constant(widen(bytes->bytes(), type, shape));
 }
 
-void matmul_n_bits(Layer& layer) {
+void matmul_n_bits(SourceLayer& layer) {
   const int inputs = layer.positive("K");
   const int outputs = layer.positive("N");
   const int block = layer.positive("block_size");
@@ -65,7 +65,7 @@ std::vector<float> bnb4_levels(bool normal) {
   return levels;
 }
 
-void matmul_bnb4(Layer& layer) {
+void matmul_bnb4(SourceLayer& layer) {
   const int64_t inputs = layer.positive("K");
   const int64_t outputs = layer.positive("N");
   if (!layer.flag("transB", true)) unsupported("untransposed weights aren't implemented");
@@ -89,7 +89,7 @@ void matmul_bnb4(Layer& layer) {
 }
 
 /// Gathers first, so that the table stays in its stored form.
-void gather_block_quantized(Layer& layer) {
+void gather_block_quantized(SourceLayer& layer) {
   const int bits = read_bits(layer);
   const bool packed = layer.symbol(0).narrow_type == proto::ElementType::Undefined;
   const auto stored = [&](size_t index) {
@@ -103,8 +103,8 @@ void gather_block_quantized(Layer& layer) {
   const Term scales = layer.input(2);
   Term zero_points = scales.scalar(packed ? 1 << (bits - 1) : 0).broadcast_to(scales.dimensions());
   if (layer.has_input(3)) zero_points = stored(3);
-  const Encoding encoding{rows(scales), rows(zero_points), block_axis - table.rank(),
-                          layer.positive("block_size", 128)};
+  const ScaleAndZero encoding{rows(scales), rows(zero_points), block_axis - table.rank(),
+                              layer.positive("block_size", 128)};
   layer.output(layer.term(dequantize(layer, {rows(table)}, encoding).value).cast(scales.type()));
 }
 

@@ -10,7 +10,7 @@ namespace {
 using op::PoolKind;
 using op::ReduceKind;
 
-op::Pool read_pool(Layer& layer, PoolKind kind) {
+op::Pool read_pool(SourceLayer& layer, PoolKind kind) {
   op::Pool pool{.kind = kind, .size = layer.integers("kernel_shape"), .keep_first = true};
   if (pool.size.size() > 3) unsupported("only up to 3 spatial axes are implemented");
   pool.window = read_window(layer, static_cast<int>(pool.size.size()));
@@ -41,7 +41,7 @@ Term over_whole_windows(Term averages, Term x, const op::Pool& pool) {
   return share.number() == 1 ? averages : averages * share;
 }
 
-void average_pool(Layer& layer) {
+void average_pool(SourceLayer& layer) {
   op::Pool pool = read_pool(layer, PoolKind::Average);
   pool.count_padding = layer.flag("count_include_pad");
   layer.use_integers({0});
@@ -64,7 +64,7 @@ Term column_major(Term index, Term x) {
   return result;
 }
 
-void max_pool(Layer& layer) {
+void max_pool(SourceLayer& layer) {
   op::Pool pool = read_pool(layer, PoolKind::Max);
   pool.indices = layer.wants(1);
   const bool by_column = layer.flag("storage_order");
@@ -80,7 +80,7 @@ void max_pool(Layer& layer) {
 }
 
 /// Opset 1 has the power as a float.
-double read_power(Layer& layer) {
+double read_power(SourceLayer& layer) {
   return layer.opset() < 2 ? layer.real("p", 2) : static_cast<double>(layer.integer("p", 2));
 }
 
@@ -88,7 +88,7 @@ Term powers(Term x, double power) {
   return x.unary(op::UnaryKind::Abs).binary(op::BinaryKind::Power, power);
 }
 
-void lp_pool(Layer& layer) {
+void lp_pool(SourceLayer& layer) {
   op::Pool pool = read_pool(layer, PoolKind::Average);
   pool.count_padding = true;
   int64_t taps = 1;
@@ -108,7 +108,7 @@ void lp_pool(Layer& layer) {
   layer.output(sum.binary(op::BinaryKind::Power, 1 / power).channels_first());
 }
 
-Term over_space(Layer& layer, ReduceKind kind, Term x) {
+Term over_space(SourceLayer& layer, ReduceKind kind, Term x) {
   x = layer.ranked_if_declared(x, 0);
   if (!x.shape().has_rank()) {
     const Term axes = x.dimensions(2).dimension(0).iota() + 2;
@@ -120,26 +120,26 @@ Term over_space(Layer& layer, ReduceKind kind, Term x) {
       .channels_first();
 }
 
-void global_average_pool(Layer& layer) {
+void global_average_pool(SourceLayer& layer) {
   layer.use_integers({0});
   layer.output(over_space(layer, ReduceKind::Mean, layer.input(0)));
 }
 
-void global_max_pool(Layer& layer) {
+void global_max_pool(SourceLayer& layer) {
   layer.output(over_space(layer, ReduceKind::Max, layer.moved_input()));
 }
 
-void global_lp_pool(Layer& layer) {
+void global_lp_pool(SourceLayer& layer) {
   const double power = read_power(layer);
   const Term sum = over_space(layer, ReduceKind::Sum, powers(layer.input(0), power));
   layer.output(sum.binary(op::BinaryKind::Power, 1 / power));
 }
 
-Term total_pads(Layer& layer, const op::Window& window) {
+Term total_pads(SourceLayer& layer, const op::Window& window) {
   return layer.list(window.pads_before) + layer.list(window.pads_after);
 }
 
-void max_unpool(Layer& layer) {
+void max_unpool(SourceLayer& layer) {
   const Term x = layer.input(0);
   const Integers size = layer.integers("kernel_shape");
   const op::Window window = explicit_window(layer, static_cast<int>(size.size()));
@@ -154,7 +154,7 @@ void max_unpool(Layer& layer) {
                    .reshape_to(shape));
 }
 
-void col_to_im(Layer& layer) {
+void col_to_im(SourceLayer& layer) {
   const Term x = layer.input(0).with_rank(3);
   const Term block = layer.input(2);
   const int64_t axes = layer.input(1).fixed_size(0);

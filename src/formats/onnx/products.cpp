@@ -14,7 +14,7 @@ struct Parameters {
   Term bias;
 };
 
-Parameters read_parameters(Layer& layer, int output_axis, bool may_use_integers = true) {
+Parameters read_parameters(SourceLayer& layer, int output_axis, bool may_use_integers = true) {
   if (may_use_integers) {
     if (const std::optional<Term> bias = use_integer_product(layer, output_axis)) {
       return {layer.quantized_input(1), *bias};
@@ -23,7 +23,7 @@ Parameters read_parameters(Layer& layer, int output_axis, bool may_use_integers 
   return {layer.input(1), layer.optional_input(2)};
 }
 
-void conv(Layer& layer) {
+void conv(SourceLayer& layer) {
   const Parameters parameters = read_parameters(layer, 0);
   layer.output(convolve(layer, layer.input(0), parameters.weights, parameters.bias));
 }
@@ -37,7 +37,7 @@ Term transposed_weights(Term weights, int64_t groups) {
   return moved.reshape_to(concatenate({weights.list({-1}), moved.dimensions(2)}));
 }
 
-void conv_transpose(Layer& layer) {
+void conv_transpose(SourceLayer& layer) {
   const int64_t groups = layer.integer("group", 1);
   const Parameters parameters = read_parameters(layer, 1, groups == 1);
   const Term weights = ranked_weights(layer, parameters.weights);
@@ -56,7 +56,7 @@ void conv_transpose(Layer& layer) {
   layer.output(x.apply(op, {arranged, parameters.bias, sizes}, layer.result()).channels_first());
 }
 
-void fused_conv(Layer& layer) {
+void fused_conv(SourceLayer& layer) {
   Term y = convolve(layer, layer.input(0), layer.input(1), layer.optional_input(2));
   if (layer.has_input(3)) y = y + layer.input(3);
   if (!layer.has("activation")) return layer.output(y);
@@ -65,7 +65,7 @@ void fused_conv(Layer& layer) {
   layer.output(activated(y, layer.string("activation"), parameters[0], parameters[1]));
 }
 
-void matmul(Layer& layer) {
+void matmul(SourceLayer& layer) {
   const Term right = layer.quantized_input(1);
   if (right && right.shape().rank() == 2 &&
       (right.constant() || right.info().quantization.per_axis()) && use_integer_product(layer, 1)) {
@@ -83,7 +83,7 @@ Term scaled(Term x, float factor) {
   return (x.cast(DataType::Float64) * factor).cast(x.type());
 }
 
-void gemm(Layer& layer) {
+void gemm(SourceLayer& layer) {
   op::MatMul product{layer.flag("transA"), layer.flag("transB")};
   const float alpha = layer.real("alpha", 1);
   const float beta = layer.real("beta", 1);
@@ -105,7 +105,7 @@ void gemm(Layer& layer) {
   layer.output(bias && beta != 0 ? y + scaled(bias, beta) : y);
 }
 
-void fused_gemm(Layer& layer) {
+void fused_gemm(SourceLayer& layer) {
   std::vector<Symbol> inputs{layer.symbol(0), layer.symbol(1)};
   if (layer.has_input(2)) inputs.push_back(layer.symbol(2));
   const Term y = layer.term(layer.delegate("Gemm", inputs).value);
@@ -115,7 +115,7 @@ void fused_gemm(Layer& layer) {
                          layer.real(second, 0)));
 }
 
-void fused_matmul(Layer& layer) {
+void fused_matmul(SourceLayer& layer) {
   const auto operand = [&](size_t index, std::string_view transposes_batch) {
     return layer.flag(transposes_batch) ? layer.ranked_input(index).move_axis(0, -2)
                                         : layer.input(index);
@@ -126,7 +126,7 @@ void fused_matmul(Layer& layer) {
 }
 
 /// A row at a time, so that only its own groups' weights are gathered at once.
-void grouped_matmul(Layer& layer) {
+void grouped_matmul(SourceLayer& layer) {
   const Term weights = layer.input(1).with_rank(3);
   const Term groups = layer.input(2).with_rank(2);
   const op::MatMul product{.transpose_right = layer.flag("transB")};
@@ -143,7 +143,7 @@ void grouped_matmul(Layer& layer) {
 }
 
 /// Samples the input under each tap, and then weighs the taps as one row of a convolution.
-void deform_conv(Layer& layer) {
+void deform_conv(SourceLayer& layer) {
   const Term x = layer.ranked_input(0);
   if (x.rank() != 4) unsupported("only 2 spatial axes are implemented");
   const Term weights = ranked_weights(layer, layer.input(1)).with_rank(4);
@@ -191,7 +191,7 @@ void deform_conv(Layer& layer) {
 }
 
 /// A list with an entry for each spatial axis, `times` over.
-Integers window_list(Layer& layer, std::string_view name, int axes, int64_t fallback,
+Integers window_list(SourceLayer& layer, std::string_view name, int axes, int64_t fallback,
                      int times = 1) {
   Integers values = layer.integers(name);
   if (values.empty()) values.assign(axes * times, fallback);
@@ -210,7 +210,7 @@ constexpr Lowering kProductLowerings[] = {
     {"Conv", conv, "Convolution"},
     {"ConvTranspose", conv_transpose, "TransposedConvolution"},
     {"DeformConv", deform_conv, "GridSample, Convolution"},
-    {"Det", [](Layer& layer) { layer.output(layer.input(0).apply(op::Determinant{})); },
+    {"Det", [](SourceLayer& layer) { layer.output(layer.input(0).apply(op::Determinant{})); },
      "Determinant"},
     {"Gemm", gemm, "MatMul, Add"},
     {"GroupedMatMul", grouped_matmul, "Loop, Gather, MatMul"},
@@ -222,7 +222,7 @@ constexpr Lowering kProductLowerings[] = {
 
 }  // namespace
 
-op::Window read_window(Layer& layer, int axes) {
+op::Window read_window(SourceLayer& layer, int axes) {
   if (axes < 1) invalid("it needs at least one spatial axis");
   op::Window window{window_list(layer, "strides", axes, 1),
                     window_list(layer, "dilations", axes, 1)};
@@ -241,13 +241,13 @@ op::Window read_window(Layer& layer, int axes) {
   return window;
 }
 
-op::Window explicit_window(Layer& layer, int axes) {
+op::Window explicit_window(SourceLayer& layer, int axes) {
   op::Window window = read_window(layer, axes);
   if (window.padding != op::Padding::Explicit) unsupported("auto_pad isn't implemented");
   return window;
 }
 
-Term ranked_weights(Layer& layer, Term weights) {
+Term ranked_weights(SourceLayer& layer, Term weights) {
   const Integers size = layer.integers("kernel_shape");
   if (size.empty()) return layer.ranked(weights, 1);
   weights = weights.with_rank(static_cast<int>(size.size()) + 2);
@@ -260,7 +260,8 @@ Term ranked_weights(Layer& layer, Term weights) {
   return weights;
 }
 
-Term convolve(Layer& layer, Term x, Term weights, Term bias, op::DynamicQuantization dynamic) {
+Term convolve(SourceLayer& layer, Term x, Term weights, Term bias,
+              op::DynamicQuantization dynamic) {
   weights = ranked_weights(layer, weights);
   const op::Convolution op{read_window(layer, weights.rank() - 2), layer.integer("group", 1),
                            dynamic};

@@ -60,8 +60,8 @@ class DestinationSearch {
         zero_point->narrow_type != ElementType::Undefined) {
       return std::nullopt;
     }
-    const Encoding encoding{{scope_.emitter(), scale->value},
-                            {scope_.emitter(), zero_point->value}};
+    const ScaleAndZero encoding{{scope_.emitter(), scale->value},
+                                {scope_.emitter(), zero_point->value}};
     if (!encoding.scale.number()) return std::nullopt;
     TensorInfo target{encoding.zero_point.type()};
     const std::optional<Quantization> quantization = fixed_quantization(encoding, target);
@@ -78,7 +78,7 @@ class DestinationSearch {
 };
 
 /// A scale or a zero point, shaped to broadcast against `x`.
-Term spread(Term parameter, const Encoding& encoding, Term x) {
+Term spread(Term parameter, const ScaleAndZero& encoding, Term x) {
   if (encoding.block > 0) {
     const Term positions = x.dimension(encoding.axis).iota();
     return parameter.gather(positions / static_cast<double>(encoding.block), encoding.axis);
@@ -91,7 +91,7 @@ Term spread(Term parameter, const Encoding& encoding, Term x) {
 }
 
 /// The type of a tensor as ONNX sees it.
-DataType seen_type(Layer& layer, const Symbol& symbol) {
+DataType seen_type(SourceLayer& layer, const Symbol& symbol) {
   return symbol.is_dequantized ? DataType::Float32 : layer.term(symbol.value).type();
 }
 
@@ -128,7 +128,7 @@ double without_wrapping(double bias, const TensorInfo& x, const TensorInfo& info
 
 /// The bias in steps of the product's sum, if it is a constant that fits in them. Quantisers give a
 /// dead channel a bias at the very end of int32, which is cut where that can't show in the output.
-std::optional<Term> integer_bias(Layer& layer, const TensorInfo& x, Term weights, int axis,
+std::optional<Term> integer_bias(SourceLayer& layer, const TensorInfo& x, Term weights, int axis,
                                  double output_scale) {
   // How far rounding and cutting may move the output, in its steps.
   constexpr double kRoundedSteps = 0.1;
@@ -165,12 +165,12 @@ std::optional<Term> integer_bias(Layer& layer, const TensorInfo& x, Term weights
   return layer.constant(Tensor::of({outputs}, steps));
 }
 
-Encoding read_encoding(Layer& layer) {
+ScaleAndZero read_encoding(SourceLayer& layer) {
   return {layer.input(1), layer.optional_input(2), layer.axis(1), layer.integer("block_size", 0)};
 }
 
-void quantize_linear(Layer& layer) {
-  Encoding encoding = read_encoding(layer);
+void quantize_linear(SourceLayer& layer) {
+  ScaleAndZero encoding = read_encoding(layer);
   layer.accept("saturate");  // It applies only to 8-bit floats.
   encoding.scale = encoding.scale.cast(layer.data_type("precision", encoding.scale.type()));
   auto declared = static_cast<ElementType>(layer.bounded("output_dtype", 0, 0, 255));
@@ -193,8 +193,8 @@ void quantize_linear(Layer& layer) {
   layer.output_symbol(stored);
 }
 
-void dequantize_linear(Layer& layer) {
-  Encoding encoding = read_encoding(layer);
+void dequantize_linear(SourceLayer& layer) {
+  ScaleAndZero encoding = read_encoding(layer);
   const DataType type = layer.data_type("output_dtype", encoding.scale.type());
   encoding.scale = encoding.scale.cast(DataType::Float32);
   const Symbol real = dequantize(layer, layer.symbol(0), encoding);
@@ -202,7 +202,7 @@ void dequantize_linear(Layer& layer) {
                                                 : Symbol{layer.scope().plain(real).cast(type)});
 }
 
-void dynamic_quantize_linear(Layer& layer) {
+void dynamic_quantize_linear(SourceLayer& layer) {
   const DynamicallyQuantized x = quantize_dynamically(layer.input(0));
   layer.outputs({x.stored, x.scale, x.zero_point});
 }
@@ -217,7 +217,7 @@ constexpr Lowering kQuantizationLowerings[] = {
 
 }  // namespace
 
-std::optional<Quantization> fixed_quantization(const Encoding& encoding, TensorInfo stored) {
+std::optional<Quantization> fixed_quantization(const ScaleAndZero& encoding, TensorInfo stored) {
   if (encoding.block != 0 || !encoding.scale.constant() || encoding.scale.rank() > 1 ||
       encoding.scale.type() != DataType::Float32 || !is_integer(stored.type)) {
     return std::nullopt;
@@ -248,7 +248,7 @@ std::optional<TensorInfo> quantized_destination(const Scope& scope, std::string_
   return DestinationSearch(scope).from(name);
 }
 
-Symbol dequantize(Layer& layer, const Symbol& stored, const Encoding& encoding) {
+Symbol dequantize(SourceLayer& layer, const Symbol& stored, const ScaleAndZero& encoding) {
   if (stored.is_dequantized) invalid("it needs integers to dequantise, but is given float32");
   const Term value = layer.term(stored.value);
   if (const auto quantization = fixed_quantization(encoding, value.info())) {
@@ -259,7 +259,7 @@ Symbol dequantize(Layer& layer, const Symbol& stored, const Encoding& encoding) 
   return {x * spread(encoding.scale.cast(x.type()), encoding, x)};
 }
 
-Term quantize(Layer& layer, const Symbol& real, const TensorInfo& target) {
+Term quantize(SourceLayer& layer, const Symbol& real, const TensorInfo& target) {
   Term x = layer.term(real.value);
   if (real.is_dequantized && same_encoding(x.info(), target)) return x;
   const bool requantizes = real.is_dequantized && is_8_bit(x.type()) &&
@@ -275,7 +275,7 @@ Term quantize(Layer& layer, const Symbol& real, const TensorInfo& target) {
   return x.apply(op::Quantize{}, {}, &target);
 }
 
-Symbol quantize(Layer& layer, const Symbol& real, const Encoding& encoding, DataType type,
+Symbol quantize(SourceLayer& layer, const Symbol& real, const ScaleAndZero& encoding, DataType type,
                 std::optional<IntegerRange> range) {
   if (!range && size_of(type) <= 2 && seen_type(layer, real) == DataType::Float32) {
     TensorInfo target{type, layer.term(real.value).shape()};
@@ -304,7 +304,7 @@ DynamicallyQuantized quantize_dynamically(Term x) {
   return {stored.cast(DataType::UInt8), scale, zero_point.cast(DataType::UInt8)};
 }
 
-std::optional<Term> use_integer_product(Layer& layer, int output_axis) {
+std::optional<Term> use_integer_product(SourceLayer& layer, int output_axis) {
   const Term x = layer.quantized_input(0);
   const Term weights = layer.quantized_input(1);
   if (!x || !weights || weights.shape().rank() < 2) return std::nullopt;

@@ -9,15 +9,15 @@ namespace dunnock::onnx {
 namespace {
 
 /// The real values of the input at `index`, which its scale and zero point follow.
-Symbol real_input(Layer& layer, size_t index, int axis = 1) {
+Symbol real_input(SourceLayer& layer, size_t index, int axis = 1) {
   return dequantize(layer, layer.symbol(index),
                     {layer.input(index + 1), layer.optional_input(index + 2), axis});
 }
 
 /// Lowers `op`, and quantises its output by the scale at `index` and the zero point after it.
-Symbol quantized(Layer& layer, std::string_view op, std::vector<Symbol> inputs, size_t index,
+Symbol quantized(SourceLayer& layer, std::string_view op, std::vector<Symbol> inputs, size_t index,
                  size_t typed_like = 0) {
-  const Encoding encoding{layer.input(index), layer.optional_input(index + 1)};
+  const ScaleAndZero encoding{layer.input(index), layer.optional_input(index + 1)};
   const DataType type = encoding.zero_point ? encoding.zero_point.type()
                                             : layer.term(layer.symbol(typed_like).value).type();
   std::optional<TensorInfo> destination;
@@ -30,7 +30,7 @@ Symbol quantized(Layer& layer, std::string_view op, std::vector<Symbol> inputs, 
 }
 
 /// An int32 bias, whose scale is that of input 1 times that of input 4.
-Symbol real_bias(Layer& layer, size_t index, float factor = 1) {
+Symbol real_bias(SourceLayer& layer, size_t index, float factor = 1) {
   if (!layer.has_input(index)) return {};
   Term scale = layer.input(1) * layer.input(4) * factor;
   // The emitter folds only a short list.
@@ -44,21 +44,21 @@ Symbol real_bias(Layer& layer, size_t index, float factor = 1) {
 }
 
 /// The part of QLinearAdd's name, and those like it, that names the float operator.
-std::string_view float_operator(const Layer& layer) {
+std::string_view float_operator(const SourceLayer& layer) {
   return layer.op().substr(std::string_view("com.microsoft.QLinear").size());
 }
 
-void quantized_binary(Layer& layer) {
+void quantized_binary(SourceLayer& layer) {
   layer.output_symbol(
       quantized(layer, float_operator(layer), {real_input(layer, 0), real_input(layer, 3)}, 6));
 }
 
-void quantized_unary(Layer& layer) {
+void quantized_unary(SourceLayer& layer) {
   layer.output_symbol(quantized(layer, float_operator(layer), {real_input(layer, 0)}, 3));
 }
 
 /// The same for an operator whose first input and output may be channels-last.
-void spatial(Layer& layer, std::string_view op, std::vector<Symbol> inputs, size_t index) {
+void spatial(SourceLayer& layer, std::string_view op, std::vector<Symbol> inputs, size_t index) {
   const bool is_last = layer.flag("channels_last");
   if (is_last) inputs[0].value = layer.ranked(layer.term(inputs[0].value), 0).channels_first();
   Symbol y = quantized(layer, op, std::move(inputs), index);
@@ -66,31 +66,31 @@ void spatial(Layer& layer, std::string_view op, std::vector<Symbol> inputs, size
   layer.output_symbol(y);
 }
 
-void quantized_pool(Layer& layer) {
+void quantized_pool(SourceLayer& layer) {
   spatial(layer, float_operator(layer), {real_input(layer, 0)}, 3);
 }
 
-void quantized_concat(Layer& layer) {
+void quantized_concat(SourceLayer& layer) {
   std::vector<Symbol> parts;
   for (size_t i = 2; i < layer.input_count(); i += 3) parts.push_back(real_input(layer, i));
   layer.output_symbol(quantized(layer, "Concat", parts, 0, 2));
 }
 
-void quantized_where(Layer& layer) {
+void quantized_where(SourceLayer& layer) {
   layer.output_symbol(quantized(
       layer, "Where", {layer.symbol(0), real_input(layer, 1), real_input(layer, 4)}, 7, 1));
 }
 
-void quantized_conv(Layer& layer) {
+void quantized_conv(SourceLayer& layer) {
   spatial(layer, "Conv", {real_input(layer, 0), real_input(layer, 3, 0), real_bias(layer, 8)}, 6);
 }
 
-void quantized_matmul(Layer& layer) {
+void quantized_matmul(SourceLayer& layer) {
   layer.output_symbol(
       quantized(layer, "MatMul", {real_input(layer, 0, -2), real_input(layer, 3, -1)}, 6));
 }
 
-void quantized_gemm(Layer& layer) {
+void quantized_gemm(SourceLayer& layer) {
   const std::vector<Symbol> inputs{real_input(layer, 0),
                                    real_input(layer, 3, layer.flag("transB") ? 0 : 1),
                                    real_bias(layer, 6, layer.real("alpha", 1))};
@@ -109,44 +109,44 @@ Term centred(Term x, Term zero_point, DataType type, int later = 0) {
   return x.cast(type) - zero_point.cast(type);
 }
 
-void matmul_integer(Layer& layer) {
+void matmul_integer(SourceLayer& layer) {
   const Term left = centred(layer.input(0), layer.optional_input(2), DataType::Int32, 1);
   const Term right = centred(layer.input(1), layer.optional_input(3), DataType::Int32);
   layer.output(left.apply(op::MatMul{}, {right}));
 }
 
-void mul_integer(Layer& layer) {
+void mul_integer(SourceLayer& layer) {
   layer.output(centred(layer.input(0), layer.optional_input(1), DataType::Int32) *
                centred(layer.input(2), layer.optional_input(3), DataType::Int32));
 }
 
 /// The type of the sums of MatMulInteger16 and ReduceSumInteger.
-DataType sum_type(Layer& layer) {
+DataType sum_type(SourceLayer& layer) {
   const bool is_signed = !is_unsigned(layer.input(0).type()) ||
                          (layer.has_input(1) && !is_unsigned(layer.input(1).type()));
   return is_signed ? DataType::Int32 : DataType::UInt32;
 }
 
-void matmul_integer_16(Layer& layer) {
+void matmul_integer_16(SourceLayer& layer) {
   const DataType type = sum_type(layer);
   layer.output(layer.input(0).cast(type).apply(op::MatMul{}, {layer.input(1).cast(type)}));
 }
 
-void reduce_sum_integer(Layer& layer) {
+void reduce_sum_integer(SourceLayer& layer) {
   const op::Reduce sum{op::ReduceKind::Sum, layer.flag("keepdims", true), true};
   layer.output(
       layer.input(0).cast(sum_type(layer)).apply(sum, {layer.list(layer.integers("axes"))}));
 }
 
 /// Float64 holds any sum of 8-bit products exactly.
-void conv_integer(Layer& layer) {
+void conv_integer(SourceLayer& layer) {
   const Term weights = ranked_weights(layer, layer.input(1));
   const Term x = centred(layer.input(0), layer.optional_input(2), DataType::Float64);
   const Term taps = centred(weights, layer.optional_input(3), x.type(), weights.rank() - 1);
   layer.output(convolve(layer, x, taps, layer.none()).cast(DataType::Int32));
 }
 
-void matmul_integer_to_float(Layer& layer) {
+void matmul_integer_to_float(SourceLayer& layer) {
   const Term scale = layer.input(2) * layer.input(3);
   const Term left = centred(layer.input(0), layer.optional_input(4), DataType::Float32, 1);
   const Term right = centred(layer.input(1), layer.optional_input(5), DataType::Float32);
@@ -155,7 +155,7 @@ void matmul_integer_to_float(Layer& layer) {
 }
 
 /// Input 1 with the scale and zero point that follow it, if those are constants.
-std::optional<Term> dynamic_weights(Layer& layer, int axis) {
+std::optional<Term> dynamic_weights(SourceLayer& layer, int axis) {
   const Term weights = layer.input(1);
   if (!weights.constant() || !is_8_bit(weights.type())) return std::nullopt;
   const auto quantization =
@@ -163,7 +163,7 @@ std::optional<Term> dynamic_weights(Layer& layer, int axis) {
   return quantization ? std::optional(weights.encoded(*quantization)) : std::nullopt;
 }
 
-void dynamic_matmul(Layer& layer) {
+void dynamic_matmul(SourceLayer& layer) {
   const Term bias = layer.optional_input(4);
   const auto weights =
       layer.input(1).shape().rank() == 2 ? dynamic_weights(layer, 1) : std::nullopt;
@@ -182,7 +182,7 @@ void dynamic_matmul(Layer& layer) {
                                                         {bias}});
 }
 
-Term dynamic_convolution(Layer& layer) {
+Term dynamic_convolution(SourceLayer& layer) {
   if (const auto weights = layer.input(2).number() ? dynamic_weights(layer, 0) : std::nullopt) {
     return convolve(layer, layer.input(0), *weights, layer.none(),
                     op::DynamicQuantization::TensorAsymmetric);
@@ -193,7 +193,7 @@ Term dynamic_convolution(Layer& layer) {
   return layer.term(sums.value).cast(DataType::Float32) * (x.scale * layer.input(2));
 }
 
-void dynamic_conv(Layer& layer) {
+void dynamic_conv(SourceLayer& layer) {
   const Term y = dynamic_convolution(layer);
   layer.output(layer.has_input(4) ? y + layer.input(4).cast(y.type()) * layer.input(5) : y);
 }

@@ -14,28 +14,28 @@ using op::UnaryKind;
 constexpr int kMostHidden = 1 << 28;
 
 /// An activation, and its parameters if it has any.
-struct Activation {
+struct NamedActivation {
   std::string_view name;
   std::optional<float> alpha{};
   std::optional<float> beta{};
 };
 
 /// With their parameters' defaults. NaN stands for one that must be given.
-constexpr Activation kActivations[] = {{"affine", 1.0F, 0.0F},
-                                       {"elu", 1.0F},
-                                       {"hardsigmoid", 0.2F, 0.5F},
-                                       {"hardswish"},
-                                       {"leakyrelu", 0.01F},
-                                       {"relu"},
-                                       {"scaledtanh", NAN, NAN},
-                                       {"sigmoid"},
-                                       {"softplus"},
-                                       {"softsign"},
-                                       {"tanh"},
-                                       {"thresholdedrelu", 1.0F}};
+constexpr NamedActivation kActivations[] = {{"affine", 1.0F, 0.0F},
+                                            {"elu", 1.0F},
+                                            {"hardsigmoid", 0.2F, 0.5F},
+                                            {"hardswish"},
+                                            {"leakyrelu", 0.01F},
+                                            {"relu"},
+                                            {"scaledtanh", NAN, NAN},
+                                            {"sigmoid"},
+                                            {"softplus"},
+                                            {"softsign"},
+                                            {"tanh"},
+                                            {"thresholdedrelu", 1.0F}};
 
-Activation named(std::string_view name) {
-  for (const Activation& known : kActivations) {
+NamedActivation named(std::string_view name) {
+  for (const NamedActivation& known : kActivations) {
     if (names_activation(name, known.name)) return known;
   }
   unsupported("activation \"{}\" isn't implemented", name);
@@ -44,7 +44,7 @@ Activation named(std::string_view name) {
 /// What the three layers share. Their inputs are X, W, R, B, sequence_lens and the first states.
 class Recurrence {
  public:
-  Recurrence(Layer& layer, int gates, const std::vector<Activation>& activations)
+  Recurrence(SourceLayer& layer, int gates, const std::vector<NamedActivation>& activations)
       : layer_(layer),
         gates_(gates),
         quantized_(layer.op() == "com.microsoft.DynamicQuantizeLSTM"),
@@ -60,7 +60,7 @@ class Recurrence {
 
   [[nodiscard]] int directions() const { return direction_ == 2 ? 2 : 1; }
 
-  [[nodiscard]] const Activation& activation(int direction, size_t index) const {
+  [[nodiscard]] const NamedActivation& activation(int direction, size_t index) const {
     return activations_[direction * activations_per_direction_ + index];
   }
 
@@ -129,14 +129,14 @@ class Recurrence {
   [[nodiscard]] Term swapped(Term x) const { return batch_first_ ? x.transpose({1, 0, 2}) : x; }
 
   /// Only the activations that have parameters take them from the lists.
-  void read_activations(const std::vector<Activation>& defaults) {
+  void read_activations(const std::vector<NamedActivation>& defaults) {
     activations_per_direction_ = defaults.size();
     const std::vector<float> alphas = layer_.reals("activation_alpha");
     const std::vector<float> betas = layer_.reals("activation_beta");
     size_t next_alpha = 0;
     size_t next_beta = 0;
     for (const std::string_view name : layer_.strings("activations")) {
-      Activation& made = activations_.emplace_back(named(name));
+      NamedActivation& made = activations_.emplace_back(named(name));
       if (made.alpha && next_alpha < alphas.size()) made.alpha = alphas[next_alpha++];
       if (made.beta && next_beta < betas.size()) made.beta = betas[next_beta++];
       if (std::isnan(made.alpha.value_or(0)) || std::isnan(made.beta.value_or(0))) {
@@ -175,20 +175,20 @@ class Recurrence {
     return stored.slice(0, gate * size_, (gate + 1) * size_).encoded(quantization);
   }
 
-  Layer& layer_;
+  SourceLayer& layer_;
   int gates_;
   bool quantized_;
   bool batch_first_;
   size_t direction_;
   Term input_;
   int64_t size_;
-  std::vector<Activation> activations_;
+  std::vector<NamedActivation> activations_;
   size_t activations_per_direction_ = 0;
 };
 
 /// ONNX derives the forget gate from the input gate, and the graph the other way round. The two
 /// agree, since 1 - sigmoid(x) is sigmoid(-x).
-void couple_gates(Layer& layer, const Activation& of_gates, Lstm& cell) {
+void couple_gates(SourceLayer& layer, const NamedActivation& of_gates, Lstm& cell) {
   if (of_gates.name != "sigmoid" ||
       cell.sequence.dynamic_quantization != op::DynamicQuantization::None) {
     unsupported("input_forget is implemented only for float sigmoid gates");
@@ -200,7 +200,7 @@ void couple_gates(Layer& layer, const Activation& of_gates, Lstm& cell) {
   }
 }
 
-void lstm(Layer& layer) {
+void lstm(SourceLayer& layer) {
   const Recurrence shared(layer, 4, {{"sigmoid"}, {"tanh"}, {"tanh"}});
   std::vector<RecurrentOutputs> results;
   for (int direction = 0; direction < shared.directions(); ++direction) {
@@ -221,7 +221,7 @@ void lstm(Layer& layer) {
   shared.output(results);
 }
 
-void gru(Layer& layer) {
+void gru(SourceLayer& layer) {
   const Recurrence shared(layer, 3, {{"sigmoid"}, {"tanh"}});
   std::vector<RecurrentOutputs> results;
   for (int direction = 0; direction < shared.directions(); ++direction) {
@@ -239,8 +239,8 @@ void gru(Layer& layer) {
   shared.output(results);
 }
 
-void rnn(Layer& layer) {
-  const Recurrence shared(layer, 1, {Activation{"tanh"}});
+void rnn(SourceLayer& layer) {
+  const Recurrence shared(layer, 1, {NamedActivation{"tanh"}});
   std::vector<RecurrentOutputs> results;
   for (int direction = 0; direction < shared.directions(); ++direction) {
     const Rnn cell{shared.sequence(direction), shared.gate(direction, 0)};

@@ -11,7 +11,7 @@ using op::UnaryKind;
 /// A Reduce operator's axes and flags.
 class Reduction {
  public:
-  explicit Reduction(Layer& layer)
+  explicit Reduction(SourceLayer& layer)
       : axes_(layer.list_input(1, "axes")),
         keep_(layer.flag("keepdims", true)),
         empty_means_all_(!layer.flag("noop_with_empty_axes")) {
@@ -34,40 +34,40 @@ class Reduction {
 };
 
 template <ReduceKind kKind>
-void reduce(Layer& layer) {
+void reduce(SourceLayer& layer) {
   if (kKind == ReduceKind::Mean) layer.use_integers({0});
   const bool picks = kKind == ReduceKind::Max || kKind == ReduceKind::Min;
   layer.output(
       Reduction(layer)(kKind, picks ? layer.moved_input() : layer.input(0), layer.result()));
 }
 
-void reduce_l1(Layer& layer) {
+void reduce_l1(SourceLayer& layer) {
   const Term x = layer.input(0);
   layer.output(Reduction(layer)(ReduceKind::Sum, x.unary(UnaryKind::Abs)));
 }
 
-void reduce_sum_square(Layer& layer) {
+void reduce_sum_square(SourceLayer& layer) {
   layer.output(Reduction(layer)(ReduceKind::Sum, layer.input(0) * layer.input(0)));
 }
 
 /// The input in a float type whose sums don't overflow early.
-Term wide_input(Layer& layer) {
+Term wide_input(SourceLayer& layer) {
   const Term x = layer.input(0);
   return x.cast(is_float(x.type()) && x.type() != DataType::Float64 ? DataType::Float32
                                                                     : DataType::Float64);
 }
 
-void reduce_l2(Layer& layer) {
+void reduce_l2(SourceLayer& layer) {
   const Term sum = Reduction(layer)(ReduceKind::Sum, wide_input(layer).unary(UnaryKind::Square));
   layer.output(sum.unary(UnaryKind::Sqrt).cast(layer.input(0).type()));
 }
 
-void reduce_log_sum(Layer& layer) {
+void reduce_log_sum(SourceLayer& layer) {
   const Term sum = Reduction(layer)(ReduceKind::Sum, wide_input(layer));
   layer.output(sum.unary(UnaryKind::Log).cast(layer.input(0).type()));
 }
 
-void reduce_log_sum_exp(Layer& layer) {
+void reduce_log_sum_exp(SourceLayer& layer) {
   const Reduction reduction(layer);
   const Term x = wide_input(layer);
   const Term largest = reduction.apply(ReduceKind::Max, x, true, nullptr);
@@ -80,12 +80,12 @@ void reduce_log_sum_exp(Layer& layer) {
 }
 
 template <bool kLargest>
-void arg_reduce(Layer& layer) {
+void arg_reduce(SourceLayer& layer) {
   layer.output(layer.moved_input().apply(op::ArgReduce{
       layer.axis(0), kLargest, layer.flag("keepdims", true), layer.flag("select_last_index")}));
 }
 
-void top_k(Layer& layer) {
+void top_k(SourceLayer& layer) {
   layer.accept("sorted");  // Sorted results suit either value.
   const Term count = layer.has("k") ? layer.list({layer.integer("k")}) : layer.input(1);
   layer.outputs(layer.emitter().add_all(op::TopK{layer.axis(-1), layer.flag("largest", true)},
@@ -93,7 +93,7 @@ void top_k(Layer& layer) {
 }
 
 /// Before opset 13, Softmax and its kin work on all the axes from theirs on, as if those were one.
-void along_softmax_axis(Layer& layer, const std::function<Term(Term, int)>& work) {
+void along_softmax_axis(SourceLayer& layer, const std::function<Term(Term, int)>& work) {
   // QLinearSoftmax has its opset as an attribute.
   const bool flattens = layer.integer("opset", layer.opset()) < 13;
   const int axis = layer.axis(flattens && !layer.has("opset") ? 1 : -1);
@@ -109,14 +109,14 @@ void along_softmax_axis(Layer& layer, const std::function<Term(Term, int)>& work
 }
 
 template <bool kLogarithm>
-void softmax(Layer& layer) {
+void softmax(SourceLayer& layer) {
   if (!kLogarithm) layer.use_integers({0});
   along_softmax_axis(layer, [&](Term x, int axis) {
     return x.apply(op::Softmax{.axis = axis, .logarithm = kLogarithm}, {}, layer.result());
   });
 }
 
-void hardmax(Layer& layer) {
+void hardmax(SourceLayer& layer) {
   along_softmax_axis(layer, [](Term x, int axis) {
     const Term first = x.apply(op::ArgReduce{.axis = axis, .keep_dimensions = true});
     return x.scalar(0)

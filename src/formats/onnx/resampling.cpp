@@ -31,7 +31,7 @@ bool leaves_alone(const op::Resize& op, const Target& target, Term x, int entry)
 }
 
 /// Names only the axes that change, and puts an image's channels last.
-Term resized(Layer& layer, op::Resize op, Term x, Target target) {
+Term resized(SourceLayer& layer, op::Resize op, Term x, Target target) {
   if (!target.sizes && !target.scales) invalid("it needs scales or sizes");
   if (op.axes.empty()) {
     const Term list = target.sizes ? target.sizes : target.scales;
@@ -63,7 +63,7 @@ Term resized(Layer& layer, op::Resize op, Term x, Target target) {
   return channels_first ? y.channels_first() : y;
 }
 
-Interpolation read_mode(Layer& layer, std::string_view fallback) {
+Interpolation read_mode(SourceLayer& layer, std::string_view fallback) {
   const std::string_view mode = layer.string("mode", fallback);
   if (mode == "nearest") return Interpolation::Nearest;
   if (mode == "linear" || mode == "bilinear") return Interpolation::Linear;
@@ -71,7 +71,7 @@ Interpolation read_mode(Layer& layer, std::string_view fallback) {
   unsupported("mode \"{}\" isn't implemented", mode);
 }
 
-Term resize_input(Layer& layer, const op::Resize& op) {
+Term resize_input(SourceLayer& layer, const op::Resize& op) {
   if (op.coordinates == Coordinates::Region) return layer.input(0);
   if (op.interpolation == Interpolation::Nearest) return layer.moved_input();
   layer.use_integers({0});
@@ -79,7 +79,7 @@ Term resize_input(Layer& layer, const op::Resize& op) {
 }
 
 /// Upsample, and Resize before opset 11.
-void upsample(Layer& layer) {
+void upsample(SourceLayer& layer) {
   op::Resize op{.interpolation = read_mode(layer, "nearest"),
                 .coordinates = Coordinates::Asymmetric,
                 .rounding = NearestRounding::Floor};
@@ -104,7 +104,7 @@ void upsample(Layer& layer) {
   layer.output(resized(layer, op, x, {layer.none(), scales, layer.none()}));
 }
 
-void keep_aspect_ratio(Layer& layer, const op::Resize& op, Term x, Target& target) {
+void keep_aspect_ratio(SourceLayer& layer, const op::Resize& op, Term x, Target& target) {
   const size_t policy =
       layer.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == 0 || !target.sizes) return;
@@ -116,7 +116,7 @@ void keep_aspect_ratio(Layer& layer, const op::Resize& op, Term x, Target& targe
   target.sizes = (scale * before + 0.5).cast(DataType::Int64);
 }
 
-void resize(Layer& layer) {
+void resize(SourceLayer& layer) {
   if (layer.opset() < 11) return upsample(layer);
   constexpr std::array kCoordinates{Coordinates::HalfPixel,       Coordinates::HalfPixelSymmetric,
                                     Coordinates::HalfPixelOrZero, Coordinates::HalfPixelUnshifted,
@@ -153,7 +153,7 @@ void resize(Layer& layer) {
   layer.output(resized(layer, op, x, target));
 }
 
-void grid_sample(Layer& layer) {
+void grid_sample(SourceLayer& layer) {
   constexpr std::array kPaddings{op::GridPadding::Zeros, op::GridPadding::Border,
                                  op::GridPadding::Reflection};
   const op::GridSample op{
@@ -163,7 +163,7 @@ void grid_sample(Layer& layer) {
   layer.output(layer.ranked_input(0).channels_last().apply(op, {layer.input(1)}).channels_first());
 }
 
-void affine_grid(Layer& layer) {
+void affine_grid(SourceLayer& layer) {
   const Term theta = layer.input(0).with_rank(3);
   const int64_t axes = theta.size(1) != kDynamic ? theta.size(1) : layer.input(1).fixed_size(0) - 2;
   if (axes != 2 && axes != 3) invalid("it needs 2 or 3 spatial axes, but has {}", axes);
@@ -183,7 +183,7 @@ void affine_grid(Layer& layer) {
                    .reshape_to(concatenate({theta.dimension(0), sizes, layer.list({axes})})));
 }
 
-void roi_align(Layer& layer) {
+void roi_align(SourceLayer& layer) {
   const bool half_pixel =
       layer.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
   const op::RoiAlign op{
@@ -223,7 +223,7 @@ Bins cut_into_bins(Term first, Term last, int64_t count, Term size) {
   return {pixels, start.compare(op::CompareKind::Less, end)};
 }
 
-void max_roi_pool(Layer& layer) {
+void max_roi_pool(SourceLayer& layer) {
   const Term x = layer.input(0).with_rank(4).channels_last();
   const Term regions = layer.input(1).with_sizes({kDynamic, 5});
   const Integers counts = layer.integers("pooled_shape");

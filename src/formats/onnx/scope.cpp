@@ -232,7 +232,7 @@ std::vector<Symbol> Scope::call(const proto::Function& function, const proto::No
 std::vector<Symbol> Scope::apply(const Lowering& lowering, const proto::Node& node,
                                  const std::vector<Symbol>& inputs) {
   const size_t node_count = emitter().graph().nodes.size();
-  Layer layer(*this, node, inputs, true);
+  SourceLayer layer(*this, node, inputs, true);
   try {
     lowering.lower(layer);
     return layer.finish();
@@ -242,7 +242,7 @@ std::vector<Symbol> Scope::apply(const Lowering& lowering, const proto::Node& no
     if (!layer.runs_on_integers()) throw;
   }
   // The operator's definition has no quantised form for these types, but the floats are at hand.
-  Layer on_floats(*this, node, inputs, false);
+  SourceLayer on_floats(*this, node, inputs, false);
   lowering.lower(on_floats);
   return on_floats.finish();
 }

@@ -6,7 +6,7 @@
 
 #include "formats/onnx/items.hpp"
 #include "formats/onnx/tensors.hpp"
-#include "formats/onnx/term.hpp"
+#include "graph/emitter.hpp"
 #include "graph/module.hpp"
 
 namespace dunnock::onnx {
@@ -31,7 +31,7 @@ struct Symbol {
 /// How one ONNX operator is lowered.
 struct Lowering {
   std::string_view op{};
-  void (*lower)(Layer&) = nullptr;
+  void (*lower)(SourceLayer&) = nullptr;
   /// The graph operators that it becomes, for the documentation. Empty for one that no file has.
   std::string_view becomes{};
 };

@@ -5,49 +5,51 @@
 namespace dunnock::onnx {
 namespace {
 
-Items items_of(Layer& layer) {
+Items items_of(SourceLayer& layer) {
   std::optional<Items> items = layer.symbol(0).items;
   if (!items) invalid("its first input must be a sequence");
   return *std::move(items);
 }
 
-void output_items(Layer& layer, Items items) { layer.output_symbol({.items = std::move(items)}); }
+void output_items(SourceLayer& layer, Items items) {
+  layer.output_symbol({.items = std::move(items)});
+}
 
-void construct(Layer& layer) {
+void construct(SourceLayer& layer) {
   Listed listed{layer.input(0).type()};
   for (size_t i = 0; i < layer.input_count(); ++i) listed.values.push_back(layer.input(i));
   output_items(layer, listed);
 }
 
-void empty(Layer& layer) {
+void empty(SourceLayer& layer) {
   output_items(layer, Listed{layer.data_type("dtype", DataType::Float32)});
 }
 
-void at(Layer& layer) { layer.output(item_at(layer, items_of(layer), layer.input(1))); }
+void at(SourceLayer& layer) { layer.output(item_at(layer, items_of(layer), layer.input(1))); }
 
-void insert(Layer& layer) {
+void insert(SourceLayer& layer) {
   output_items(layer, inserted(layer, items_of(layer), layer.input(1), layer.optional_input(2)));
 }
 
-void erase(Layer& layer) {
+void erase(SourceLayer& layer) {
   output_items(layer, erased(layer, items_of(layer), layer.optional_input(1)));
 }
 
-void length(Layer& layer) { layer.output(length_of(layer, items_of(layer)).reshape({})); }
+void length(SourceLayer& layer) { layer.output(length_of(layer, items_of(layer)).reshape({})); }
 
-void concat_from_sequence(Layer& layer) {
+void concat_from_sequence(SourceLayer& layer) {
   const auto join = layer.flag("new_axis") ? stack_items : concatenate_items;
   layer.output(join(layer, items_of(layer), layer.axis(std::nullopt)));
 }
 
-Items parts_of_sizes(Layer& layer, Term x, int axis, Term sizes) {
+Items parts_of_sizes(SourceLayer& layer, Term x, int axis, Term sizes) {
   const int64_t count = sizes.size(0);
   if (count < 1 || count > kMostListed) return cut(layer, x, axis, sizes);
   return Listed{x.type(), layer.emitter().add_all(op::Split{axis, count}, {x, sizes})};
 }
 
 /// The last part may be smaller. Parts of 1 lose the axis unless `keeps_axis`.
-Items parts_of_step(Layer& layer, Term x, int axis, Term step, bool keeps_axis) {
+Items parts_of_step(SourceLayer& layer, Term x, int axis, Term step, bool keeps_axis) {
   step = layer.checked(step, step.compare(op::CompareKind::Greater, 0),
                        "the parts' size must be positive");
   const int64_t size = x.size(axis);
@@ -69,7 +71,7 @@ Items parts_of_step(Layer& layer, Term x, int axis, Term step, bool keeps_axis) 
   return cut(layer, x, axis, (whole - starts).binary(op::BinaryKind::Minimum, step));
 }
 
-void split_to_sequence(Layer& layer) {
+void split_to_sequence(SourceLayer& layer) {
   const Term x = layer.axis(0) < 0 ? layer.ranked_input(0) : layer.input(0);
   const int axis =
       x.shape().has_rank() ? ops::normalize_axis(layer.axis(0), x.rank()) : layer.axis(0);
@@ -81,15 +83,17 @@ void split_to_sequence(Layer& layer) {
                           : parts_of_step(layer, x, axis, sizes.with_rank(0), keeps_axis));
 }
 
-void pass_on(Layer& layer) { layer.output_symbol(layer.symbol(0)); }
+void pass_on(SourceLayer& layer) { layer.output_symbol(layer.symbol(0)); }
 
-void make_optional(Layer& layer) {
+void make_optional(SourceLayer& layer) {
   layer.accept("type");
   if (!layer.has_input(0)) unsupported("an empty optional isn't implemented");
   pass_on(layer);
 }
 
-void has_element(Layer& layer) { layer.output(layer.scalar(DataType::Bool, layer.has_input(0))); }
+void has_element(SourceLayer& layer) {
+  layer.output(layer.scalar(DataType::Bool, layer.has_input(0)));
+}
 
 constexpr Lowering kSequenceLowerings[] = {
     {"ConcatFromSequence", concat_from_sequence, "Concatenate"},

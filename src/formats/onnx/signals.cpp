@@ -11,7 +11,7 @@ using op::BinaryKind;
 using op::CompareKind;
 using op::UnaryKind;
 
-Term single(Layer& layer, size_t index, DataType type = DataType::Int64) {
+Term single(SourceLayer& layer, size_t index, DataType type = DataType::Int64) {
   return layer.input(index).reshape({}).cast(type);
 }
 
@@ -29,7 +29,7 @@ Term real_signal(Term spectrum, int axis, Term length) {
       .slice(-1, 0, 1);
 }
 
-void dft(Layer& layer) {
+void dft(SourceLayer& layer) {
   const bool inverse = layer.flag("inverse");
   const bool one_sided = layer.flag("onesided");
   const Term length = layer.has_input(1) ? single(layer, 1) : layer.none();
@@ -47,7 +47,7 @@ void dft(Layer& layer) {
   layer.output(transform(x.apply(op::Transpose{}, {order}), 0).apply(op::Transpose{}, {order}));
 }
 
-void stft(Layer& layer) {
+void stft(SourceLayer& layer) {
   Term signal = layer.ranked_input(0);
   if (signal.rank() == 2) signal = signal.unsqueeze({2});
   const Term step = single(layer, 1);
@@ -59,7 +59,7 @@ void stft(Layer& layer) {
 }
 
 /// A sum of cosines with these weights, the first of which is for the constant.
-void cosine_window(Layer& layer, std::initializer_list<double> weights) {
+void cosine_window(SourceLayer& layer, std::initializer_list<double> weights) {
   const Term size = single(layer, 0, DataType::Float64);
   const Term angle =
       size.iota() * (2 * std::numbers::pi) / (size - (layer.flag("periodic", true) ? 0 : 1));
@@ -70,12 +70,12 @@ void cosine_window(Layer& layer, std::initializer_list<double> weights) {
   layer.output(sum.cast(layer.data_type("output_datatype", DataType::Float32)));
 }
 
-void hamming_window(Layer& layer) {
+void hamming_window(SourceLayer& layer) {
   if (layer.opset() < 29) return cosine_window(layer, {25.0 / 46, -21.0 / 46});
   cosine_window(layer, {layer.real("alpha", 0.54F), -layer.real("beta", 0.46F)});
 }
 
-void mel_weight_matrix(Layer& layer) {
+void mel_weight_matrix(SourceLayer& layer) {
   const auto real = [&](size_t index) { return single(layer, index, DataType::Float64); };
   // The mel scale is a multiple of this, and only its spacing matters.
   const auto pitch = [](Term hertz) { return (hertz / 700 + 1).unary(UnaryKind::Log); };
@@ -101,14 +101,14 @@ void mel_weight_matrix(Layer& layer) {
 
 constexpr Lowering kSignalLowerings[] = {
     {"BlackmanWindow",
-     [](Layer& layer) {
+     [](SourceLayer& layer) {
        cosine_window(layer, {0.42, -0.5, 0.08});
      },
      "Range, Unary"},
     {"DFT", dft, "Fourier"},
     {"HammingWindow", hamming_window, "Range, Unary"},
     {"HannWindow",
-     [](Layer& layer) {
+     [](SourceLayer& layer) {
        cosine_window(layer, {0.5, -0.5});
      },
      "Range, Unary"},

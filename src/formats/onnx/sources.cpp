@@ -7,7 +7,7 @@
 namespace dunnock::onnx {
 namespace {
 
-void constant(Layer& layer) {
+void constant(SourceLayer& layer) {
   if (layer.has("value") || layer.has("sparse_value")) {
     layer.output_symbol(layer.tensor(layer.has("value") ? "value" : "sparse_value"));
   } else if (layer.has("value_float")) {
@@ -22,7 +22,7 @@ void constant(Layer& layer) {
   }
 }
 
-void constant_of_shape(Layer& layer) {
+void constant_of_shape(SourceLayer& layer) {
   Symbol filled =
       layer.has("value") ? layer.tensor("value") : Symbol{layer.scalar(DataType::Float32, 0)};
   filled.value = layer.term(filled.value).reshape({}).broadcast_to(layer.input(0));
@@ -30,13 +30,13 @@ void constant_of_shape(Layer& layer) {
 }
 
 /// The first input, for its shape alone.
-Term measured(Layer& layer) { return layer.term(layer.symbol(0).value); }
+Term measured(SourceLayer& layer) { return layer.term(layer.symbol(0).value); }
 
-void shape(Layer& layer) {
+void shape(SourceLayer& layer) {
   layer.output(measured(layer).dimensions(layer.integer("start", 0), layer.integer("end", kEnd)));
 }
 
-void range(Layer& layer) {
+void range(SourceLayer& layer) {
   // Each element is computed from its index, in double precision.
   const DataType type = layer.input(0).type();
   const DataType stash = layer.data_type("stash_type", DataType::Float32);
@@ -48,7 +48,7 @@ void range(Layer& layer) {
 }
 
 /// Float32 noise that differs from run to run, as a counter in the session moves on.
-Term noise(Layer& layer, op::Distribution distribution, Term shape) {
+Term noise(SourceLayer& layer, op::Distribution distribution, Term shape) {
   std::vector<ir::Variable>& variables = layer.scope().importer().module.variables;
   const int variable = static_cast<int>(variables.size());
   const TensorInfo info{DataType::Int64, {}};
@@ -62,7 +62,7 @@ Term noise(Layer& layer, op::Distribution distribution, Term shape) {
 }
 
 template <op::Distribution kDistribution>
-void random(Layer& layer) {
+void random(SourceLayer& layer) {
   const bool like = layer.op().ends_with("Like");
   const Term shape = like ? measured(layer).dimensions() : layer.list(layer.integers("shape"));
   const DataType type = layer.data_type("dtype", like ? layer.input(0).type() : DataType::Float32);
@@ -75,7 +75,7 @@ void random(Layer& layer) {
   }
 }
 
-void bernoulli(Layer& layer) {
+void bernoulli(SourceLayer& layer) {
   const Term chance = layer.input(0);
   const Term draw = noise(layer, op::Distribution::Uniform, chance.dimensions());
   layer.output(draw.compare(op::CompareKind::Less, chance.cast(draw.type()))
@@ -83,7 +83,7 @@ void bernoulli(Layer& layer) {
 }
 
 /// A sample is the number of classes whose running total of probability lies below a draw.
-void multinomial(Layer& layer) {
+void multinomial(SourceLayer& layer) {
   const Term logits = layer.input(0).with_rank(2).cast(DataType::Float32);
   const Term totals = logits.apply(op::Softmax{})
                           .apply(op::CumulativeSum{}, {layer.scalar(DataType::Int64, 1)})
@@ -108,7 +108,7 @@ constexpr Lowering kSourceLowerings[] = {
     {"RandomUniformLike", random<op::Distribution::Uniform>, "Random"},
     {"Range", range, "Range"},
     {"Shape", shape, "ShapeOf"},
-    {"Size", [](Layer& layer) { layer.output(measured(layer).count().reshape({})); },
+    {"Size", [](SourceLayer& layer) { layer.output(measured(layer).count().reshape({})); },
      "ShapeOf, Reduce"},
 };
 

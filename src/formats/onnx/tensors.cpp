@@ -15,7 +15,7 @@ namespace {
 
 using proto::ElementType;
 
-struct Element {
+struct ElementFormat {
   std::string_view name{};
   std::optional<DataType> holder{};
   /// In the file, if that is fewer than the holder has.
@@ -23,7 +23,7 @@ struct Element {
 };
 
 /// In the order of ElementType.
-constexpr std::array<Element, 29> kElements{{
+constexpr std::array<ElementFormat, 29> kElements{{
     {"undefined"},
     {"float", DataType::Float32},
     {"uint8", DataType::UInt8},
@@ -55,7 +55,7 @@ constexpr std::array<Element, 29> kElements{{
     {"float6e3m2", DataType::Float32, 6},
 }};
 
-const Element& element_of(ElementType type) {
+const ElementFormat& element_of(ElementType type) {
   const auto index = static_cast<size_t>(type);
   if (index >= kElements.size()) unsupported("element type {} isn't known", static_cast<int>(type));
   return kElements[index];
@@ -132,7 +132,7 @@ std::optional<int64_t> external_number(const proto::Tensor& tensor, std::string_
 }  // namespace
 
 DataType holding_type(ElementType type) {
-  const Element& element = element_of(type);
+  const ElementFormat& element = element_of(type);
   if (!element.holder) unsupported("{} tensors aren't implemented", element.name);
   return *element.holder;
 }

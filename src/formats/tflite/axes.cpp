@@ -7,65 +7,63 @@ namespace dunnock::tflite {
 namespace {
 
 template <ReduceKind kKind>
-Values reduce(const Layer& layer) {
+Values reduce(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
-  const Value x = layer.input(0);
+  const Term x = layer.input(0);
   // A scalar is its own reduction, whatever axes are named.
-  const Value axes = emit.shape(x) == Shape{} ? emit.integers({}) : as_list(emit, layer.input(1));
+  const Term axes = x.shape() == Shape{} ? emit.integers({}) : as_list(layer.input(1));
   return layer.add(op::Reduce{kKind, layer.attributes.keep_dimensions}, {x, axes});
 }
 
 template <bool kLargest>
-Values arg_reduce(const Layer& layer) {
+Values arg_reduce(const SourceLayer& layer) {
   if (layer.emit.graph().constant(layer.input(1)) == nullptr) {
-    return {arg_reduce_along(layer.emit, layer.input(0), layer.input(1), kLargest)};
+    return {arg_reduce_along(layer.input(0), layer.input(1), kLargest)};
   }
-  const int axis = ops::normalize_axis(layer.constant_integer(1), layer.emit.rank(layer.input(0)));
+  const int axis = ops::normalize_axis(layer.constant_integer(1), layer.input(0).rank());
   return {layer.emit.add(op::ArgReduce{axis, kLargest}, {layer.input(0)})};
 }
 
-Values cumulative_sum(const Layer& layer) {
-  return {layer.emit.add(layer.attributes.cumulative_sum,
-                         {real(layer.emit, layer.input(0)), layer.input(1)})};
+Values cumulative_sum(const SourceLayer& layer) {
+  return {layer.emit.add(layer.attributes.cumulative_sum, {real(layer.input(0)), layer.input(1)})};
 }
 
-Values top_k(const Layer& layer) {
-  return layer.emit.add_all(op::TopK{}, {layer.input(0), as_list(layer.emit, layer.input(1))});
+Values top_k(const SourceLayer& layer) {
+  return layer.emit.add_all(op::TopK{}, {layer.input(0), as_list(layer.input(1))});
 }
 
-Values softmax(const Layer& layer) {
+Values softmax(const SourceLayer& layer) {
   return layer.add(op::Softmax{.beta = layer.attributes.beta}, layer.exactly(1));
 }
 
-Values log_softmax(const Layer& layer) {
+Values log_softmax(const SourceLayer& layer) {
   return layer.add(op::Softmax{.logarithm = true}, layer.exactly(1));
 }
 
-Values l2_normalize(const Layer& layer) {
+Values l2_normalize(const SourceLayer& layer) {
   constexpr double kLeastNorm = 1e-6;
-  ir::Emitter& emit = layer.emit;
-  const Value x = real(emit, layer.input(0));
-  const Value sum = emit.reduce(ReduceKind::Sum, emit.unary(UnaryKind::Square, x), {-1}, true);
-  const Value norm = emit.binary(BinaryKind::Maximum, emit.unary(UnaryKind::Sqrt, sum), kLeastNorm);
-  return {emit.binary(BinaryKind::Divide, x, norm)};
+  const Term x = real(layer.input(0));
+  const Term sum = x.unary(UnaryKind::Square).reduce(ReduceKind::Sum, {-1});
+  const Term norm = sum.unary(UnaryKind::Sqrt).binary(BinaryKind::Maximum, kLeastNorm);
+  return {x / norm};
 }
 
-Values local_response(const Layer& layer) {
+Values local_response(const SourceLayer& layer) {
   const Attributes& with = layer.attributes;
   const op::LocalResponseNormalization op{with.count, with.count, with.bias, with.alpha, with.beta};
-  return {layer.emit.add(op, {real(layer.emit, layer.input(0))})};
+  return {layer.emit.add(op, {real(layer.input(0))})};
 }
 
 /// A one-sided transform of the rows, and then a whole one of the columns.
-Values real_fourier_2d(const Layer& layer) {
+Values real_fourier_2d(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   const auto length = [&](int index) {
-    return emit.add(op::Gather{}, {layer.input(1), emit.scalar(DataType::Int64, index)});
+    return layer.input(1).gather(emit.scalar(DataType::Int64, index));
   };
-  const Value rows = emit.add(op::Fourier{.axis = -2, .one_sided = true},
-                              {emit.unsqueeze(layer.input(0), {-1}), length(1)});
-  const Value height = length(0);
-  const bool one_row = emit.rank(rows) >= 3 && emit.shape(rows)[-3] == 1 &&
+  const Term rows = emit.add(op::Fourier{.axis = -2, .one_sided = true},
+                             {layer.input(0).unsqueeze({-1}), length(1)});
+  const Term height = length(0);
+  const bool one_row = rows.rank() >= 3 && rows.shape()[-3] == 1 &&
                        emit.graph().integers(height) == std::vector<int64_t>{1};
   return {one_row ? rows : emit.add(op::Fourier{.axis = -3}, {rows, height})};
 }

@@ -1,58 +1,58 @@
 #include "formats/tflite/chosen_axis.hpp"
 
-#include "formats/tflite/layer.hpp"
-
 namespace dunnock::tflite {
 namespace {
 
-Value first_numbers(ir::Emitter& emit, int count) {
-  return count_to(emit, emit.scalar(DataType::Int64, count));
+Term first_numbers(ir::Emitter& emit, int count) {
+  return emit.scalar(DataType::Int64, count).iota();
 }
 
 struct AroundAxis {
-  Value shape;
+  Term shape;
   /// int64[1], counted from the start.
-  Value axis;
-  Value view;
+  Term axis;
+  Term view;
 };
 
-AroundAxis view_around(ir::Emitter& emit, Value x, Value stated_axis) {
-  if (emit.rank(x) == 0) invalid("a scalar has no axis");
-  const Value shape = emit.shape_of(x);
-  const Value axes = first_numbers(emit, emit.rank(x));
+AroundAxis view_around(Term x, Term stated_axis) {
+  ir::Emitter& emit = x.emitter();
+  if (x.rank() == 0) invalid("a scalar has no axis");
+  const Term shape = x.dimensions();
+  const Term axes = first_numbers(emit, x.rank());
   // This lookup counts a negative axis from the end, and fails the run for one out of range.
-  const Value axis = emit.add(op::Gather{}, {axes, emit.reshape(as_list(emit, stated_axis), {1})});
-  Values sizes;
+  const Term axis = axes.gather(as_list(stated_axis).reshape_to({1}));
+  Terms sizes;
   for (const CompareKind side : {CompareKind::Less, CompareKind::Equal, CompareKind::Greater}) {
-    const Value factors = emit.select(emit.compare(side, axes, axis), shape, emit.integers({1}));
-    sizes.push_back(emit.reduce(ReduceKind::Product, factors, {0}, true));
+    const Term factors = axes.compare(side, axis).select(shape, emit.integers({1}));
+    sizes.push_back(factors.reduce(ReduceKind::Product, {0}));
   }
-  return {shape, axis, emit.reshape(x, emit.concatenate(sizes))};
+  return {shape, axis, x.reshape_to(concatenate(sizes))};
 }
 
 }  // namespace
 
-Value arg_reduce_along(ir::Emitter& emit, Value x, Value axis, bool largest) {
-  const AroundAxis around = view_around(emit, x, axis);
-  const Value kept = first_numbers(emit, emit.rank(x) - 1);
-  const Value sources = emit.select(emit.compare(CompareKind::Less, kept, around.axis), kept,
-                                    emit.binary(BinaryKind::Add, kept, 1.0));
-  const Value indices = emit.add(op::ArgReduce{1, largest}, {around.view});
-  return emit.reshape(indices, emit.add(op::Gather{}, {around.shape, sources}));
+Term arg_reduce_along(Term x, Term axis, bool largest) {
+  ir::Emitter& emit = x.emitter();
+  const AroundAxis around = view_around(x, axis);
+  const Term kept = first_numbers(emit, x.rank() - 1);
+  const Term sources = kept.compare(CompareKind::Less, around.axis).select(kept, kept + 1);
+  const Term indices = emit.add(op::ArgReduce{1, largest}, {around.view});
+  return indices.reshape_to(around.shape.gather(sources));
 }
 
-Values split_along(ir::Emitter& emit, Value x, Value axis, int64_t count, Value sizes) {
-  const AroundAxis around = view_around(emit, x, axis);
-  if (sizes == Value::None) {
-    const Value each =
-        emit.binary(BinaryKind::Divide, emit.dimension(around.view, 1), static_cast<double>(count));
-    sizes = filled(emit, each, emit.integers({count}));
+Values split_along(Term x, Term axis, int64_t count, Term sizes) {
+  ir::Emitter& emit = x.emitter();
+  const AroundAxis around = view_around(x, axis);
+  if (!sizes) {
+    const Term each =
+        around.view.dimension(1).binary(BinaryKind::Divide, static_cast<double>(count));
+    sizes = each.fill(emit.integers({count}));
   }
-  const Value is_axis =
-      emit.compare(CompareKind::Equal, first_numbers(emit, emit.rank(x)), around.axis);
+  const Term is_axis = first_numbers(emit, x.rank()).compare(CompareKind::Equal, around.axis);
   Values parts = emit.add_all(op::Split{1, count}, {around.view, sizes});
   for (Value& part : parts) {
-    part = emit.reshape(part, emit.select(is_axis, emit.dimension(part, 1), around.shape));
+    const Term piece = emit.term(part);
+    part = piece.reshape_to(is_axis.select(piece.dimension(1), around.shape));
   }
   return parts;
 }

@@ -14,22 +14,22 @@ constexpr size_t kMostCallsNow = 16;
 constexpr int64_t kMostOperationsNow = int64_t{1} << 26;
 
 /// The inputs from `first` on, none of which may be left out.
-Values arguments_of(const Layer& layer, size_t first = 0) {
+Values arguments_of(const SourceLayer& layer, size_t first = 0) {
   Values arguments;
   for (size_t i = first; i < layer.inputs.size(); ++i) arguments.push_back(layer.input(i));
   return arguments;
 }
 
 /// Calls a subgraph whose outputs are the node's.
-Values call(const Layer& layer, int subgraph, const Values& arguments) {
+Values call(const SourceLayer& layer, int subgraph, const Values& arguments) {
   return finish(layer, layer.mapper.call(subgraph, arguments));
 }
 
-Values composite(const Layer& layer) {
+Values composite(const SourceLayer& layer) {
   return call(layer, layer.attributes.first_subgraph, arguments_of(layer));
 }
 
-Values branch(const Layer& layer) {
+Values branch(const SourceLayer& layer) {
   const Values arguments = arguments_of(layer, 1);
   return layer.emit.add_if(
       layer.input(0), [&] { return call(layer, layer.attributes.first_subgraph, arguments); },
@@ -37,26 +37,25 @@ Values branch(const Layer& layer) {
 }
 
 /// Calls whichever of these subgraphs the index chooses, by halving them. The first is for `first`.
-Values choose(const Layer& layer, Value index, std::span<const int> cases, size_t first) {
+Values choose(const SourceLayer& layer, Term index, std::span<const int> cases, size_t first) {
   if (cases.size() == 1) return call(layer, cases[0], arguments_of(layer, 1));
   ir::Emitter& emit = layer.emit;
   const size_t half = cases.size() / 2;
-  const Value middle = emit.scalar(DataType::UInt64, static_cast<double>(first + half));
+  const Term middle = emit.scalar(DataType::UInt64, static_cast<double>(first + half));
   return emit.add_if(
-      emit.compare(CompareKind::Less, index, middle),
+      index.compare(CompareKind::Less, middle),
       [&] { return choose(layer, index, cases.first(half), first); },
       [&] { return choose(layer, index, cases.subspan(half), first + half); });
 }
 
 /// An index that is out of range, as a negative one is without its sign, chooses the last case.
-Values choose_case(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
+Values choose_case(const SourceLayer& layer) {
   if (layer.attributes.cases.empty()) invalid("\"{}\" has no branches", layer.name);
-  const Value index = emit.cast(as_scalar(emit, as_list(emit, layer.input(0))), DataType::UInt64);
+  const Term index = as_list(layer.input(0)).reshape({}).cast(DataType::UInt64);
   return choose(layer, index, layer.attributes.cases, 0);
 }
 
-Values loop(const Layer& layer) {
+Values loop(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   const Values first = arguments_of(layer);
   const SubgraphView& body = layer.mapper.subgraph(layer.attributes.second_subgraph);
@@ -71,7 +70,8 @@ Values loop(const Layer& layer) {
   }
   const auto carried_of = [&](const Values& all) {
     Values carried;
-    for (const size_t i : changing) carried.push_back(relabel(emit, all[i], emit.info(first[i])));
+    for (const size_t i : changing)
+      carried.push_back(relabel(emit.term(all[i]), emit.info(first[i])));
     return carried;
   };
   const auto all_with = [&](const Values& carried) {
@@ -97,7 +97,7 @@ Values loop(const Layer& layer) {
 
 /// Runs nodes whose inputs are all constants, and keeps what they write as first values. Changes
 /// nothing, and gives false, if they need more than a little of the reference kernels' work.
-bool run_now(const Layer& layer, std::span<const ir::Node> nodes) {
+bool run_now(const SourceLayer& layer, std::span<const ir::Node> nodes) {
   const ir::Graph& graph = layer.emit.graph();
   std::map<Value, Tensor> computed;
   std::map<int, Tensor> written;
@@ -134,7 +134,7 @@ bool run_now(const Layer& layer, std::span<const ir::Node> nodes) {
 
 /// Calls the subgraph during the import, if nothing could tell that from calling it in the first
 /// run.
-bool call_now(const Layer& layer) {
+bool call_now(const SourceLayer& layer) {
   std::vector<ir::Node>& nodes = layer.emit.graph().nodes;
   if (!layer.mapper.at_top_level() || layer.mapper.once_flags().size() > kMostCallsNow ||
       std::ranges::any_of(nodes, ir::touches_state)) {
@@ -147,7 +147,7 @@ bool call_now(const Layer& layer) {
   return is_done;
 }
 
-Values call_once(const Layer& layer) {
+Values call_once(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   Mapper& mapper = layer.mapper;
   const int subgraph = layer.attributes.first_subgraph;
@@ -162,53 +162,53 @@ Values call_once(const Layer& layer) {
     mapper.write(flag, emit.scalar(DataType::Bool, 1));
     return call(layer, subgraph, {});
   };
-  return emit.add_if(emit.unary(UnaryKind::Not, mapper.read(flag)), first_time,
+  return emit.add_if(emit.term(mapper.read(flag)).unary(UnaryKind::Not), first_time,
                      [] { return Values{}; });
 }
 
-Values variable_handle(const Layer& layer) {
+Values variable_handle(const SourceLayer& layer) {
   return {layer.mapper.handle(layer.attributes.variable)};
 }
 
-Values read_variable(const Layer& layer) {
+Values read_variable(const SourceLayer& layer) {
   const TensorInfo& declared = layer.declared_output().info;
   const Value value = layer.mapper.read(layer.mapper.resource(layer.input(0), declared));
-  return {relabel(layer.emit, value, declared)};
+  return {relabel(layer.emit.term(value), declared)};
 }
 
-Values assign_variable(const Layer& layer) {
+Values assign_variable(const SourceLayer& layer) {
   layer.mapper.assign(layer.input(0), layer.input(1));
   return {};
 }
 
 /// New numbers on each run, and the same sequence in each session.
-Value noise(const Layer& layer, op::Distribution distribution, Value shape) {
+Term noise(const SourceLayer& layer, op::Distribution distribution, Term shape) {
   ir::Emitter& emit = layer.emit;
   const int variable = layer.mapper.add_variable(layer.name + "/draws", {DataType::Int64, {}},
                                                  Tensor(DataType::Int64, {}));
-  const Value draws = layer.mapper.read(variable);
-  layer.mapper.write(variable, emit.binary(BinaryKind::Add, draws, 1.0));
+  const Term draws = emit.term(layer.mapper.read(variable));
+  layer.mapper.write(variable, draws + 1);
   // Nodes without a seed have to differ from each other.
   const uint64_t seed = layer.attributes.seed != 0 ? layer.attributes.seed : ~uint64_t(variable);
   return emit.add(op::Random{distribution, seed}, {shape, draws});
 }
 
 template <op::Distribution kDistribution>
-Values random(const Layer& layer) {
+Values random(const SourceLayer& layer) {
   return {noise(layer, kDistribution, layer.input(0))};
 }
 
 /// A sample is the number of running totals that a uniform draw has reached.
-Values multinomial(const Layer& layer) {
+Values multinomial(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
-  const Value totals = emit.add(op::CumulativeSum{}, {emit.add(op::Softmax{}, {layer.input(0)}),
-                                                      emit.scalar(DataType::Int64, 1)});
-  const Value shape = emit.concatenate(
-      {emit.dimension(totals, 0), as_list(emit, layer.input(1)), emit.integers({1})});
-  const Value draws = noise(layer, op::Distribution::Uniform, shape);
-  const Value reached = emit.compare(CompareKind::GreaterEqual, draws,
-                                     emit.unsqueeze(emit.slice(totals, 1, 0, -1), {1}));
-  return {emit.reduce(ReduceKind::Sum, emit.cast(reached, DataType::Int32), {2}, false)};
+  const Term totals = emit.add(op::CumulativeSum{}, {emit.add(op::Softmax{}, {layer.input(0)}),
+                                                     emit.scalar(DataType::Int64, 1)});
+  const Term shape =
+      concatenate({totals.dimension(0), as_list(layer.input(1)), emit.integers({1})});
+  const Term draws = noise(layer, op::Distribution::Uniform, shape);
+  const Term reached =
+      draws.compare(CompareKind::GreaterEqual, totals.slice(1, 0, -1).unsqueeze({1}));
+  return {reached.cast(DataType::Int32).reduce(ReduceKind::Sum, {2}, false)};
 }
 
 constexpr Mapping kControlMappings[] = {

@@ -14,7 +14,7 @@ std::vector<int64_t> spatial(const Settings& settings, const char* key) {
   return {all.begin() + 1, all.end() - 1};
 }
 
-Values detection_post_process(const Layer& layer) {
+Values detection_post_process(const SourceLayer& layer) {
   const Settings settings(layer);
   op::DetectionPostProcess op{
       .classes = settings["num_classes"].AsInt64(),
@@ -31,12 +31,12 @@ Values detection_post_process(const Layer& layer) {
     op.detections_per_class = most.AsInt64();
   }
   Values inputs;
-  for (const Value input : layer.exactly(3)) inputs.push_back(real(layer.emit, input));
+  for (const Value input : layer.exactly(3)) inputs.push_back(real(layer.emit.term(input)));
   return layer.emit.add_all(op, inputs);
 }
 
 template <op::PoolKind kKind>
-Values pool_3d(const Layer& layer) {
+Values pool_3d(const SourceLayer& layer) {
   const Settings settings(layer);
   const std::string format = settings["data_format"].AsString().str();
   const std::string padding = settings["padding"].AsString().str();

@@ -8,140 +8,131 @@
 namespace dunnock::tflite {
 namespace {
 
-Values apply(const Layer& layer, const op::Unary& op) { return layer.add(op, layer.exactly(1)); }
+Values apply(const SourceLayer& layer, const op::Unary& op) {
+  return layer.add(op, layer.exactly(1));
+}
 
 template <UnaryKind kKind>
-Values unary(const Layer& layer) {
+Values unary(const SourceLayer& layer) {
   return apply(layer, {kKind});
 }
 
 template <Activation kActivation>
-Values clamp(const Layer& layer) {
+Values clamp(const SourceLayer& layer) {
   return apply(layer, *unary_of(kActivation));
 }
 
-Values clamp_0_to_1(const Layer& layer) { return apply(layer, {UnaryKind::Clamp, 0, 1}); }
+Values clamp_0_to_1(const SourceLayer& layer) { return apply(layer, {UnaryKind::Clamp, 0, 1}); }
 
-Values elu(const Layer& layer) { return apply(layer, {UnaryKind::Elu, 1}); }
+Values elu(const SourceLayer& layer) { return apply(layer, {UnaryKind::Elu, 1}); }
 
-Values leaky_relu(const Layer& layer) {
+Values leaky_relu(const SourceLayer& layer) {
   return apply(layer, {UnaryKind::LeakyRelu, layer.attributes.alpha});
 }
 
-Values gelu(const Layer& layer) {
+Values gelu(const SourceLayer& layer) {
   return apply(layer, {layer.attributes.approximate ? UnaryKind::GeluTanh : UnaryKind::Gelu});
 }
 
 template <BinaryKind kKind>
-Values binary(const Layer& layer) {
+Values binary(const SourceLayer& layer) {
   return layer.add(op::Binary{kKind}, layer.exactly(2));
 }
 
 template <CompareKind kKind>
-Values compare(const Layer& layer) {
+Values compare(const SourceLayer& layer) {
   return layer.add(op::Compare{kKind}, layer.exactly(2));
 }
 
 /// One part of a complex tensor, with an innermost axis of 1.
-Value part(ir::Emitter& emit, Value x, int64_t index) {
-  return emit.slice(x, -1, index, index + 1);
-}
+Term part(Term x, int64_t index) { return x.slice(-1, index, index + 1); }
 
 template <int kIndex>
-Values complex_part(const Layer& layer) {
-  return {layer.emit.squeeze(part(layer.emit, layer.input(0), kIndex), {-1})};
+Values complex_part(const SourceLayer& layer) {
+  return {part(layer.input(0), kIndex).squeeze({-1})};
 }
 
-Values complex_abs(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
-  const Value squares = emit.unary(UnaryKind::Square, layer.input(0));
-  return {emit.unary(UnaryKind::Sqrt, emit.reduce(ReduceKind::Sum, squares, {-1}, false))};
+Values complex_abs(const SourceLayer& layer) {
+  const Term squares = layer.input(0).unary(UnaryKind::Square);
+  return {squares.reduce(ReduceKind::Sum, {-1}, false).unary(UnaryKind::Sqrt)};
 }
 
-Values multiply(const Layer& layer) {
+Values multiply(const SourceLayer& layer) {
   if (!layer.is_complex(0)) return binary<BinaryKind::Multiply>(layer);
-  ir::Emitter& emit = layer.emit;
   const auto term = [&](int left, int right) {
-    return emit.binary(BinaryKind::Multiply, part(emit, layer.input(0), left),
-                       part(emit, layer.input(1), right));
+    return part(layer.input(0), left) * part(layer.input(1), right);
   };
-  const Values terms{term(0, 0), term(1, 1), term(0, 1), term(1, 0)};
-  return {emit.concatenate({emit.binary(BinaryKind::Subtract, terms[0], terms[1]),
-                            emit.binary(BinaryKind::Add, terms[2], terms[3])},
-                           -1)};
+  const Terms terms{term(0, 0), term(1, 1), term(0, 1), term(1, 0)};
+  return {concatenate({terms[0] - terms[1], terms[2] + terms[3]}, -1)};
 }
 
-Values add_all(const Layer& layer) {
-  Value sum = real(layer.emit, layer.input(0));
+Values add_all(const SourceLayer& layer) {
+  Term sum = real(layer.input(0));
   for (size_t i = 1; i < layer.inputs.size(); ++i) {
-    sum = layer.emit.binary(BinaryKind::Add, sum, real(layer.emit, layer.input(i)));
+    sum = sum + real(layer.input(i));
   }
   return {sum};
 }
 
-Values choose(const Layer& layer, Value condition) {
-  ir::Emitter& emit = layer.emit;
+Values choose(const SourceLayer& layer, Term condition) {
   const TensorInfo& result = layer.declared_output().info;
-  const Value if_true = convert(emit, layer.input(1), result);
-  const Value chosen = emit.select(condition, if_true, convert(emit, layer.input(2), result));
+  const Term if_true = convert(layer.input(1), result);
+  const Term chosen = condition.select(if_true, convert(layer.input(2), result));
   // Converters mix the ranks of single elements, so LiteRT gives one its declared shape.
-  const Shape found = emit.shape(chosen);
+  const Shape found = chosen.shape();
   const Shape& declared = layer.declared_output().default_shape;
   if (found == declared || found.element_count() != 1 || declared.element_count() != 1) {
     return {chosen};
   }
-  return {emit.reshape(chosen, emit.integers({declared.begin(), declared.end()}))};
+  return {chosen.reshape_to({declared.begin(), declared.end()})};
 }
 
 /// The first form's condition may be a vector that picks whole slices of the first axis.
-Values select(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
-  Value condition = layer.input(0);
-  if (emit.rank(condition) == 1) condition = along(emit, condition, 0, emit.rank(layer.input(1)));
+Values select(const SourceLayer& layer) {
+  Term condition = layer.input(0);
+  if (condition.rank() == 1) condition = condition.on_axis(0, layer.input(1).rank());
   return choose(layer, condition);
 }
 
-Values select_broadcasting(const Layer& layer) { return choose(layer, layer.input(0)); }
+Values select_broadcasting(const SourceLayer& layer) { return choose(layer, layer.input(0)); }
 
-Values cast(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
+Values cast(const SourceLayer& layer) {
   const TensorEntry& result = layer.declared_output();
   const bool to_complex = result.contents == Contents::Complex;
-  Value x = layer.is_complex(0) && !to_complex ? complex_part<0>(layer)[0] : layer.input(0);
-  x = emit.cast(x, result.info.type);
+  Term x = layer.input(0);
+  if (layer.is_complex(0) && !to_complex) x = part(x, 0).squeeze({-1});
+  x = x.cast(result.info.type);
   if (!to_complex || layer.is_complex(0)) return {x};
-  x = emit.unsqueeze(x, {-1});
-  const Value zeros = filled(emit, scalar_like(emit, x, 0), emit.shape_of(x));
-  return {emit.concatenate({x, zeros}, -1)};
+  x = x.unsqueeze({-1});
+  const Term zeros = scalar_like(x, 0).fill(x.dimensions());
+  return {concatenate({x, zeros}, -1)};
 }
 
-Values bitcast(const Layer& layer) {
+Values bitcast(const SourceLayer& layer) {
   return layer.add(op::Bitcast{layer.declared_output().info.type}, layer.exactly(1));
 }
 
 /// The conversion to the declared output is all that there is to do.
-Values pass_on(const Layer& layer) { return layer.exactly(1); }
+Values pass_on(const SourceLayer& layer) { return layer.exactly(1); }
 
-Values quantize(const Layer& layer) {
+Values quantize(const SourceLayer& layer) {
   if (!is_quantized(layer.declared_output().info)) {
     invalid("the output of \"{}\" has no scale", layer.name);
   }
-  return {relabel(layer.emit, layer.input(0), layer.declared_input(0).info)};
+  return {relabel(layer.input(0), layer.declared_input(0).info)};
 }
 
-Values dequantize(const Layer& layer) {
+Values dequantize(const SourceLayer& layer) {
   const TensorInfo& declared = layer.declared_input(0).info;
   // LiteRT takes a missing scale as 0.
   if (!is_float(declared.type) && !is_quantized(declared)) {
-    return {layer.emit.binary(BinaryKind::Multiply,
-                              layer.emit.cast(layer.input(0), DataType::Float32), 0.0)};
+    return {layer.input(0).cast(DataType::Float32) * 0};
   }
-  return {relabel(layer.emit, layer.input(0), declared)};
+  return {relabel(layer.input(0), declared)};
 }
 
 /// Rounds to a grid that is shifted so that zero lies on it.
-Values fake_quantize(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
+Values fake_quantize(const SourceLayer& layer) {
   const std::vector<float>& bounds = layer.attributes.bounds;
   const int64_t bits = layer.attributes.count;
   if (bounds.size() != 2 || !(bounds[0] < bounds[1]) || bits < 2 || bits > 16) {
@@ -152,24 +143,24 @@ Values fake_quantize(const Layer& layer) {
   const float scale = (bounds[1] - bounds[0]) / (last - first);
   const float zero_point = std::round(std::min(std::max(first - bounds[0] / scale, first), last));
   const float low = (first - zero_point) * scale;
-  Value x = emit.unary(UnaryKind::Clamp, layer.input(0), low, (last - zero_point) * scale);
-  x = emit.binary(BinaryKind::Multiply, emit.binary(BinaryKind::Subtract, x, low), 1 / scale);
-  x = emit.unary(UnaryKind::Floor, emit.binary(BinaryKind::Add, x, 0.5));
-  return {emit.binary(BinaryKind::Add, emit.binary(BinaryKind::Multiply, x, scale), low)};
+  Term x = layer.input(0).unary(UnaryKind::Clamp, low, (last - zero_point) * scale);
+  x = x.binary(BinaryKind::Subtract, low).binary(BinaryKind::Multiply, 1 / scale);
+  x = (x + 0.5).unary(UnaryKind::Floor);
+  return {x.binary(BinaryKind::Multiply, scale).binary(BinaryKind::Add, low)};
 }
 
 /// Counts the boundaries that each element isn't below.
-Values bucketize(const Layer& layer) {
+Values bucketize(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   const std::vector<float>& bounds = layer.attributes.bounds;
   if (!std::ranges::is_sorted(bounds))
     invalid("the boundaries of \"{}\" aren't sorted", layer.name);
   const DataType type =
-      emit.type(layer.input(0)) == DataType::Float64 ? DataType::Float64 : DataType::Float32;
-  const Value x = emit.unsqueeze(emit.cast(layer.input(0), type), {-1});
-  const Value list = emit.cast(emit.constant(Tensor::of({std::ssize(bounds)}, bounds)), type);
-  const Value reached = emit.unary(UnaryKind::Not, emit.compare(CompareKind::Less, x, list));
-  return {emit.reduce(ReduceKind::Sum, emit.cast(reached, DataType::Int32), {-1}, false)};
+      layer.input(0).type() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
+  const Term x = layer.input(0).cast(type).unsqueeze({-1});
+  const Term list = emit.constant(Tensor::of({std::ssize(bounds)}, bounds)).cast(type);
+  const Term reached = x.compare(CompareKind::Less, list).unary(UnaryKind::Not);
+  return {reached.cast(DataType::Int32).reduce(ReduceKind::Sum, {-1}, false)};
 }
 
 constexpr Mapping kElementwiseMappings[] = {

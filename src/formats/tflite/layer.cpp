@@ -35,12 +35,12 @@ std::vector<std::pair<std::string, std::string>> supported_operators() {
   return rows;
 }
 
-Value Layer::input(size_t index) const {
-  if (optional(index) == Value::None) invalid("input {} of \"{}\" is missing", index, name);
-  return inputs[index];
+Term SourceLayer::input(size_t index) const {
+  if (!optional(index)) invalid("input {} of \"{}\" is missing", index, name);
+  return optional(index);
 }
 
-const Values& Layer::exactly(size_t count) const {
+const Values& SourceLayer::exactly(size_t count) const {
   if (inputs.size() != count) {
     invalid("\"{}\" needs {} inputs, but has {}", name, count, inputs.size());
   }
@@ -48,8 +48,8 @@ const Values& Layer::exactly(size_t count) const {
   return inputs;
 }
 
-int64_t Layer::constant_integer(size_t index) const {
-  const TensorInfo info = emit.info(input(index));
+int64_t SourceLayer::constant_integer(size_t index) const {
+  const TensorInfo info = input(index).info();
   if (!is_integer(info.type) || (info.shape.is_static() && info.shape.element_count() != 1)) {
     invalid("input {} of \"{}\" must be one integer, but is {}", index, name, to_string(info));
   }
@@ -58,8 +58,8 @@ int64_t Layer::constant_integer(size_t index) const {
   return values->front();
 }
 
-int64_t Layer::fixed_dimension(size_t index, int axis) const {
-  for (const Shape& shape : {emit.shape(input(index)), declared_input(index).default_shape}) {
+int64_t SourceLayer::fixed_dimension(size_t index, int axis) const {
+  for (const Shape& shape : {input(index).shape(), declared_input(index).default_shape}) {
     if (!shape.has_rank()) continue;
     if (axis < -shape.rank() || axis >= shape.rank()) {
       invalid("input {} of \"{}\" has too few axes: {}", index, name, to_string(shape));
@@ -69,17 +69,17 @@ int64_t Layer::fixed_dimension(size_t index, int axis) const {
   unsupported("axis {} of input {} must have a known size", axis, index);
 }
 
-const TensorEntry& Layer::declared_input(size_t index) const {
+const TensorEntry& SourceLayer::declared_input(size_t index) const {
   std::ignore = input(index);
   return tensor_at(graph, node.inputs[index]);
 }
 
-const TensorEntry& Layer::declared_output(size_t index) const {
+const TensorEntry& SourceLayer::declared_output(size_t index) const {
   if (index >= node.outputs.size()) invalid("output {} of \"{}\" is missing", index, name);
   return tensor_at(graph, node.outputs[index]);
 }
 
-Values finish(const Layer& layer, Values results) {
+Values finish(const SourceLayer& layer, Values results) {
   if (results.size() != layer.node.outputs.size()) {
     invalid("\"{}\" gives {} outputs, but has {}", layer.name, results.size(),
             layer.node.outputs.size());
@@ -87,8 +87,8 @@ Values finish(const Layer& layer, Values results) {
   layer.emit.set_layer(layer.name);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i] == Value::None) continue;
-    results[i] = convert(layer.emit, results[i], layer.declared_output(i).info);
-    results[i] = activate(layer.emit, results[i], layer.attributes.activation);
+    results[i] = convert(layer.emit.term(results[i]), layer.declared_output(i).info);
+    results[i] = activate(layer.emit.term(results[i]), layer.attributes.activation);
   }
   return results;
 }
@@ -98,20 +98,22 @@ TensorInfo without_idle_scale(TensorInfo info) {
   return info;
 }
 
-Value convert(ir::Emitter& emit, Value x, const TensorInfo& wanted) {
-  const TensorInfo found = emit.info(x);
+Term convert(Term x, const TensorInfo& wanted) {
+  ir::Emitter& emit = x.emitter();
+  const TensorInfo found = x.info();
   if (same_encoding(found, wanted)) return x;
   if (is_quantized(wanted) && (is_quantized(found) || is_float(found.type))) {
-    if (!is_quantized(found)) x = emit.cast(x, DataType::Float32);
+    if (!is_quantized(found)) x = x.cast(DataType::Float32);
     return emit.add(op::Quantize{op::Rounding::TiesAway}, {x}, &wanted);
   }
-  if (is_float(wanted.type)) x = real(emit, x);
-  if (found.type != wanted.type) x = emit.cast(x, wanted.type);
-  return relabel(emit, x, without_idle_scale(wanted));
+  if (is_float(wanted.type)) x = real(x);
+  if (found.type != wanted.type) x = x.cast(wanted.type);
+  return relabel(x, without_idle_scale(wanted));
 }
 
-Value relabel(ir::Emitter& emit, Value x, const TensorInfo& wanted) {
-  const TensorInfo found = emit.info(x);
+Term relabel(Term x, const TensorInfo& wanted) {
+  ir::Emitter& emit = x.emitter();
+  const TensorInfo found = x.info();
   if (same_encoding(found, wanted)) return x;
   if (found.type != wanted.type) {
     invalid("{} is wanted, but {} is given", to_string(wanted), to_string(found));
@@ -122,48 +124,30 @@ Value relabel(ir::Emitter& emit, Value x, const TensorInfo& wanted) {
   return emit.add(op::Bitcast{wanted.type}, {x}, &wanted);
 }
 
-Value real(ir::Emitter& emit, Value x) {
-  return is_quantized(emit.info(x)) ? emit.add(op::Dequantize{}, {x}) : x;
-}
+Term real(Term x) { return is_quantized(x.info()) ? x.apply(op::Dequantize{}) : x; }
 
-Value scalar_like(ir::Emitter& emit, Value x, double real_value) {
-  const TensorInfo info = emit.info(x);
+Term scalar_like(Term x, double real_value) {
+  ir::Emitter& emit = x.emitter();
+  const TensorInfo info = x.info();
   if (!is_quantized(info)) return emit.scalar(info.type, real_value);
   const Tensor value = Tensor::of<double>({}, {real_value});
   if (info.quantization.per_axis()) unsupported("its input is quantised along an axis");
   return emit.constant(quantize(value, info.type, info.quantization), info.quantization);
 }
 
-Value as_list(ir::Emitter& emit, Value x) {
-  if (!is_integer(emit.type(x))) invalid("integers are wanted, not {}", to_string(emit.info(x)));
-  return emit.cast(emit.shape(x).rank() == 1 ? x : emit.reshape(x, {-1}), DataType::Int64);
+Term as_list(Term x) {
+  if (!is_integer(x.type())) invalid("integers are wanted, not {}", to_string(x.info()));
+  return (x.shape().rank() == 1 ? x : x.reshape_to({-1})).cast(DataType::Int64);
 }
 
-Value as_scalar(ir::Emitter& emit, Value x) {
-  return emit.shape(x) == Shape{} ? x : emit.reshape(x, emit.integers({}));
+Term identity_mask(Term rows, Term columns) {
+  return steps_along(rows, 0, 2).compare(CompareKind::Equal, steps_along(columns));
 }
 
-Value filled(ir::Emitter& emit, Value element, Value shape) {
-  return emit.add(op::Broadcast{}, {as_scalar(emit, element), shape});
-}
+Term length_along(Term x, int axis) { return x.dimension(axis).reshape({}); }
 
-Value along(ir::Emitter& emit, Value vector, int axis, int rank) {
-  std::vector<int64_t> others;
-  for (int other = 0; other < rank; ++other) {
-    if (other != axis) others.push_back(other);
-  }
-  return others.empty() ? vector : emit.unsqueeze(vector, others);
-}
-
-Value identity_mask(ir::Emitter& emit, Value rows, Value columns) {
-  const Value row = along(emit, count_to(emit, rows), 0, 2);
-  return emit.compare(CompareKind::Equal, row, count_to(emit, columns));
-}
-
-Value count_to(ir::Emitter& emit, Value count) {
-  const Value limit = as_scalar(emit, emit.cast(count, DataType::Int64));
-  return emit.add(op::Range{},
-                  {emit.scalar(DataType::Int64, 0), limit, emit.scalar(DataType::Int64, 1)});
+Term steps_along(Term count, int axis, int rank) {
+  return count.cast(DataType::Int64).iota().on_axis(axis, rank);
 }
 
 std::optional<op::Unary> unary_of(Activation activation) {
@@ -179,34 +163,33 @@ std::optional<op::Unary> unary_of(Activation activation) {
   unsupported("the activation SIGN_BIT isn't implemented");
 }
 
-Value activate(ir::Emitter& emit, Value x, Activation activation) {
+Term activate(Term x, Activation activation) {
   const std::optional<op::Unary> unary = unary_of(activation);
-  return unary ? emit.add(*unary, {x}) : x;
+  return unary ? x.apply(*unary) : x;
 }
 
-Value signed_weights(ir::Emitter& emit, Value weights) {
-  TensorInfo info = emit.info(weights);
+Term signed_weights(Term weights) {
+  TensorInfo info = weights.info();
   const auto is_zero = [](int32_t zero_point) { return zero_point == 0; };
   if (info.type != DataType::UInt8 || !is_quantized(info) ||
       !std::ranges::all_of(info.quantization.zero_points, is_zero)) {
     return weights;
   }
   info.type = DataType::Int8;
-  return emit.add(op::Bitcast{info.type}, {weights}, &info);
+  return weights.apply(op::Bitcast{info.type}, {}, &info);
 }
 
-Value weights_for(ir::Emitter& emit, Value x, Value weights) {
-  if (weights == Value::None || !is_float(emit.type(x))) return weights;
-  const TensorInfo info = emit.info(weights);
-  if (is_quantized(info) && is_8_bit(info.type) && emit.type(x) == DataType::Float32) {
-    return signed_weights(emit, weights);
+Term weights_for(Term x, Term weights) {
+  if (!weights || !is_float(x.type())) return weights;
+  const TensorInfo info = weights.info();
+  if (is_quantized(info) && is_8_bit(info.type) && x.type() == DataType::Float32) {
+    return signed_weights(weights);
   }
-  return emit.cast(real(emit, weights), emit.type(x));
+  return real(weights).cast(x.type());
 }
 
-op::DynamicQuantization hybrid_form(const ir::Emitter& emit, Value x, Value weights,
-                                    bool asymmetric) {
-  if (!is_float(emit.type(x)) || !is_quantized(emit.info(weights))) {
+op::DynamicQuantization hybrid_form(Term x, Term weights, bool asymmetric) {
+  if (!is_float(x.type()) || !is_quantized(weights.info())) {
     return op::DynamicQuantization::None;
   }
   return asymmetric ? op::DynamicQuantization::RowAsymmetric

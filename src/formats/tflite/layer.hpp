@@ -11,13 +11,17 @@
 
 namespace dunnock::tflite {
 
+using ir::concatenate;
+using ir::Term;
 using op::BinaryKind;
 using op::CompareKind;
 using op::ReduceKind;
 using op::UnaryKind;
 
+using Terms = std::vector<Term>;
+
 /// One node that is being lowered.
-struct Layer {
+struct SourceLayer {
   Mapper& mapper;
   ir::Emitter& emit;
   const SubgraphView& graph;
@@ -26,13 +30,16 @@ struct Layer {
   const std::string& name;
   Values inputs{};
 
+  [[nodiscard]] Term none() const { return emit.term(Value::None); }
   /// Throws if it is left out.
-  [[nodiscard]] Value input(size_t index) const;
-  [[nodiscard]] Value optional(size_t index) const {
-    return index < inputs.size() ? inputs[index] : Value::None;
+  [[nodiscard]] Term input(size_t index) const;
+  [[nodiscard]] Term optional(size_t index) const {
+    return emit.term(index < inputs.size() ? inputs[index] : Value::None);
   }
   /// Throws unless there are exactly `count`, and none is left out.
   [[nodiscard]] const Values& exactly(size_t count) const;
+  /// The first input, on the same conditions.
+  [[nodiscard]] Term first_of(size_t count) const { return emit.term(exactly(count).front()); }
   /// The one element of an integer input. The node is refused unless that is a constant.
   [[nodiscard]] int64_t constant_integer(size_t index) const;
   /// An input's dimension that weights depend on, as inferred or else as declared.
@@ -55,7 +62,7 @@ struct Mapping {
   /// The graph's operators that it becomes, in a few words.
   std::string_view lowered_to;
   /// Gives a value for each output, which `finish` then converts to the declared form.
-  Values (*lower)(const Layer& layer);
+  Values (*lower)(const SourceLayer& layer);
   bool takes_complex = false;
   bool is_custom = false;
 };
@@ -77,48 +84,42 @@ std::span<const Mapping> hashing_mappings();
 const Mapping* find_mapping(const NodeEntry& node);
 
 /// Gives each result its output's type and quantisation, and applies the fused activation.
-Values finish(const Layer& layer, Values results);
+Values finish(const SourceLayer& layer, Values results);
 
 /// Drops the quantisation of integers wider than 16 bits. A bias's scale follows from its operator,
 /// and indices sometimes carry one that means nothing.
 TensorInfo without_idle_scale(TensorInfo info);
 /// The same real values, as nearly as the wanted type and quantisation allow. Where only one side
 /// is quantised and the types agree, the stored integers are kept.
-Value convert(ir::Emitter& emit, Value x, const TensorInfo& wanted);
+Term convert(Term x, const TensorInfo& wanted);
 /// The same stored values, with the wanted quantisation. Throws unless the types agree.
-Value relabel(ir::Emitter& emit, Value x, const TensorInfo& wanted);
+Term relabel(Term x, const TensorInfo& wanted);
 /// Dequantises x if it is quantised.
-Value real(ir::Emitter& emit, Value x);
+Term real(Term x);
 /// A scalar with the type and quantisation of x.
-Value scalar_like(ir::Emitter& emit, Value x, double real_value);
+Term scalar_like(Term x, double real_value);
 /// Sizes or indices of any shape, as an int64 vector.
-Value as_list(ir::Emitter& emit, Value x);
-/// A tensor of one element, as a scalar.
-Value as_scalar(ir::Emitter& emit, Value x);
-/// A tensor of the given shape, all of whose elements are the one of `element`.
-Value filled(ir::Emitter& emit, Value element, Value shape);
-/// A vector with its elements along one axis of `rank`, so that it broadcasts over the others.
-Value along(ir::Emitter& emit, Value vector, int axis, int rank);
+Term as_list(Term x);
+/// The size of one axis of x, as an int64 scalar.
+Term length_along(Term x, int axis);
+/// 0 up to the one element of `count`, as int64, along one axis of `rank`.
+Term steps_along(Term count, int axis = 0, int rank = 1);
 /// Bool [rows, columns]: where the row and the column are the same.
-Value identity_mask(ir::Emitter& emit, Value rows, Value columns);
-/// 0 up to the one element of `count`, as int64.
-Value count_to(ir::Emitter& emit, Value count);
+Term identity_mask(Term rows, Term columns);
 /// Updates x at int64 coordinates, one for each axis, that broadcast to the updates. Those that
 /// lie outside x are dropped. In stablehlo.cpp.
-Value scatter_inside(ir::Emitter& emit, Value x, const Values& coordinates, Value updates,
-                     op::ScatterKind kind);
+Term scatter_inside(Term x, const Terms& coordinates, Term updates, op::ScatterKind kind);
 
 /// Nothing for Activation::None.
 std::optional<op::Unary> unary_of(Activation activation);
-Value activate(ir::Emitter& emit, Value x, Activation activation);
+Term activate(Term x, Activation activation);
 
 /// The first dynamic-range files call their int8 weights uint8, with a zero point of 0.
-Value signed_weights(ir::Emitter& emit, Value weights);
+Term signed_weights(Term weights);
 /// Weights as a product with x takes them.
-Value weights_for(ir::Emitter& emit, Value x, Value weights);
+Term weights_for(Term x, Term weights);
 /// How LiteRT quantises the rows of x for these weights, which is not at all unless x is float and
 /// they are quantised.
-op::DynamicQuantization hybrid_form(const ir::Emitter& emit, Value x, Value weights,
-                                    bool asymmetric);
+op::DynamicQuantization hybrid_form(Term x, Term weights, bool asymmetric);
 
 }  // namespace dunnock::tflite

@@ -99,7 +99,7 @@ std::vector<Port> ports_of(const SubgraphView& graph, const std::vector<int>& te
   return ports;
 }
 
-void map_entry(Mapper& mapper, ir::Module& module, const Signature& signature,
+void map_entry(Mapper& mapper, ir::Module& module, const SignatureEntry& signature,
                const Options& options) {
   ir::Emitter& emit = mapper.emitter();
   const SubgraphView& graph = mapper.subgraph(signature.subgraph);
@@ -130,7 +130,8 @@ const TensorEntry& tensor_at(const SubgraphView& graph, int index) {
   return graph.tensors[index];
 }
 
-ir::Module map_model(const ModelView& model, const Signature& signature, const Options& options) {
+ir::Module map_model(const ModelView& model, const SignatureEntry& signature,
+                     const Options& options) {
   VariableShapes shapes;
   for (int attempt = 0; attempt <= options.limits.nesting; ++attempt) {
     ir::Module module;
@@ -183,7 +184,7 @@ Values Mapper::call(int index, const Values& arguments) {
   };
   for (size_t i = 0; i < arguments.size(); ++i) {
     const TensorInfo declared = without_idle_scale(tensor_at(graph, graph.inputs[i]).info);
-    define(graph.inputs[i], relabel(emit_, arguments[i], declared));
+    define(graph.inputs[i], relabel(emit_.term(arguments[i]), declared));
   }
   callers_.push_back(index);
   for (const NodeEntry& node : graph.nodes) {
@@ -261,7 +262,7 @@ Values Mapper::map_node(const SubgraphView& graph, const Values& known, const No
     if (!node.refusal.empty()) unsupported("{}", node.refusal);
     require_mappable(graph, node.inputs, *mapping);
     require_mappable(graph, node.outputs, *mapping);
-    Layer layer{*this, emit_, graph, node, node.attributes, name};
+    SourceLayer layer{*this, emit_, graph, node, node.attributes, name};
     for (const int index : node.inputs) {
       layer.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
     }
@@ -325,7 +326,7 @@ void Mapper::write(int variable, Value value) {
     invalid("variable \"{}\" holds {}, but is given {}", variables()[variable].name,
             to_string(wanted), to_string(emit_.info(value)));
   }
-  emit_.add_all(op::WriteVariable{variable}, {relabel(emit_, value, wanted)});
+  emit_.add_all(op::WriteVariable{variable}, {relabel(emit_.term(value), wanted)});
 }
 
 int Mapper::state_of(const TensorEntry& tensor) {

@@ -15,7 +15,8 @@ using Values = std::vector<Value>;
 
 /// The graph for one subgraph and all that it calls. Its ports have the tensors' names, and the
 /// aliases of `signature`. Of the options, it uses `input_shapes`, `limits` and `custom_operators`.
-ir::Module map_model(const ModelView& model, const Signature& signature, const Options& options);
+ir::Module map_model(const ModelView& model, const SignatureEntry& signature,
+                     const Options& options);
 
 /// Shapes for resource variables, by name, that are wider than those of their first values.
 using VariableShapes = std::map<std::string, Shape>;

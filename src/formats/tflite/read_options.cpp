@@ -221,7 +221,7 @@ WindowAxes window_axes_of(const Table& table) {
           copy_of<int64_t>(table.indexed()), table.of_starts()};
 }
 
-void read_folded_windows(const schema::FoldedWindows& table, Attributes& to) {
+void read_reduced_windows(const schema::ReducedWindows& table, Attributes& to) {
   to.dimensions = copy_of<int64_t>(table.sizes());
   to.spacing = copy_of<int64_t>(table.steps());
   to.window = {copy_of<int64_t>(table.strides()), copy_of<int64_t>(table.dilations())};
@@ -267,7 +267,7 @@ void read_more_options(const schema::Operator& op, schema::Builtin builtin, Attr
       return;
     }
     case Builtin::STABLEHLO_REDUCE_WINDOW:
-      return read_folded_windows(required(op.more_options_as_FoldedWindows()), to);
+      return read_reduced_windows(required(op.more_options_as_ReducedWindows()), to);
     default: return;
   }
 }

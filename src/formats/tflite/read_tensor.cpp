@@ -60,7 +60,7 @@ Shape shape_of(const flatbuffers::Vector<int32_t>* dimensions, Type type) {
 }
 
 /// `most` is the size of the tensor, so that no more is read than could be used.
-FileBytes read_external(const Source& source, uint32_t id, int64_t most) {
+FileBytes read_external(const ModelFile& source, uint32_t id, int64_t most) {
   const auto found = source.external_buffers->find(id);
   if (found == source.external_buffers->end()) invalid("there is no external buffer {}", id);
   const schema::ExternalBuffer& buffer = *found->second;
@@ -93,13 +93,13 @@ Sparsity read_sparsity(const schema::Sparsity& table) {
   for (size_t i = 0; i < length_of(table.levels()); ++i) {
     const schema::Level& level = *table.levels()->Get(i);
     sparsity.levels.push_back({numbered(level.compressed(), true, "sparse format"), level.size(),
-                               visit_list(level.segments_type(), level.segments(), copy),
+                               visit_list(level.offsets_type(), level.offsets(), copy),
                                visit_list(level.indices_type(), level.indices(), copy)});
   }
   return sparsity;
 }
 
-Tensor load_stored(const Source& source, const schema::Tensor& tensor) {
+Tensor load_stored(const ModelFile& source, const schema::Tensor& tensor) {
   const std::optional<DataType> type = data_type(tensor.type());
   if (!type) invalid("it must hold numbers");
   const Shape shape = shape_of(tensor.shape(), tensor.type());
@@ -136,7 +136,7 @@ Shape block_of(const schema::Quantization& quantization, const Shape& shape) {
 
 /// The graph has one scale for a tensor or a channel, so weights with one for each block become
 /// floats.
-Tensor load_blockwise(const Source& source, const schema::Subgraph& subgraph,
+Tensor load_blockwise(const ModelFile& source, const schema::Subgraph& subgraph,
                       const schema::Tensor& tensor) {
   const schema::Blockwise& details = *tensor.quantization()->details_as_Blockwise();
   const Tensor stored = load_stored(source, tensor);
@@ -172,8 +172,8 @@ Tensor load_blockwise(const Source& source, const schema::Subgraph& subgraph,
   return reals;
 }
 
-void describe(const Source& source, const schema::Subgraph& subgraph, const schema::Tensor& tensor,
-              TensorEntry& entry) {
+void describe(const ModelFile& source, const schema::Subgraph& subgraph,
+              const schema::Tensor& tensor, TensorEntry& entry) {
   entry.default_shape = shape_of(tensor.shape(), tensor.type());
   const std::optional<DataType> type = data_type(tensor.type());
   if (!type) {
@@ -223,14 +223,14 @@ size_t size_of_lists(const schema::Tensor& tensor) {
     size += length(sparsity->order()) + length(sparsity->blocked_axes());
     for (size_t i = 0; i < length(sparsity->levels()); ++i) {
       const schema::Level& level = *sparsity->levels()->Get(i);
-      size += visit_list(level.segments_type(), level.segments(), length) +
+      size += visit_list(level.offsets_type(), level.offsets(), length) +
               visit_list(level.indices_type(), level.indices(), length);
     }
   }
   return size;
 }
 
-TensorEntry read_tensor(const Source& source, const schema::Subgraph& subgraph,
+TensorEntry read_tensor(const ModelFile& source, const schema::Subgraph& subgraph,
                         const schema::Tensor& tensor) {
   TensorEntry entry{.name = text_of(tensor.name()),
                     .info = {DataType::UInt8, Shape::unranked()},

@@ -22,7 +22,7 @@ class Allowance {
   int64_t left_;
 };
 
-NodeEntry read_node(const Source& source, const schema::Operator& op) {
+NodeEntry read_node(const ModelFile& source, const schema::Operator& op) {
   const auto& entry = entry_of(source.model.codes(), op.code_index(), "operator code");
   const int code = std::max<int>(entry.code(), entry.short_code());
   NodeEntry node{.is_custom = code == static_cast<int>(schema::Builtin::CUSTOM),
@@ -40,7 +40,7 @@ NodeEntry read_node(const Source& source, const schema::Operator& op) {
   return node;
 }
 
-SubgraphView read_subgraph(const Source& source, const schema::Subgraph& subgraph,
+SubgraphView read_subgraph(const ModelFile& source, const schema::Subgraph& subgraph,
                            Allowance& allowance) {
   SubgraphView view{.inputs = copy_of<int>(subgraph.inputs()),
                     .outputs = copy_of<int>(subgraph.outputs())};
@@ -94,7 +94,7 @@ std::string builtin_name(int code) {
   return name.empty() ? text("BUILTIN_{}", code) : name;
 }
 
-std::span<const std::byte> bytes_of(const Source& source,
+std::span<const std::byte> bytes_of(const ModelFile& source,
                                     const flatbuffers::Vector<uint8_t>* inside, uint64_t offset,
                                     uint64_t size) {
   if (length_of(inside) > 0) return std::as_bytes(std::span(inside->data(), inside->size()));
@@ -107,7 +107,7 @@ std::span<const std::byte> bytes_of(const Source& source,
   return all.subspan(offset, size);
 }
 
-std::span<const std::byte> buffer_bytes(const Source& source, uint32_t index) {
+std::span<const std::byte> buffer_bytes(const ModelFile& source, uint32_t index) {
   if (index == 0) return {};
   const schema::Buffer& buffer = entry_of(source.model.buffers(), index, "buffer");
   return bytes_of(source, buffer.data(), buffer.offset(), buffer.size());
@@ -129,7 +129,7 @@ ModelView read_model(const FileBytes& file, const std::optional<std::filesystem:
   for (size_t i = 0; i < length_of(model.external_buffers()); ++i) {
     external->emplace(model.external_buffers()->Get(i)->id(), model.external_buffers()->Get(i));
   }
-  const Source source{file, model, model_path, limits, external};
+  const ModelFile source{file, model, model_path, limits, external};
   Allowance allowance(bytes.size());
   ModelView view;
   for (size_t i = 0; i < length_of(model.subgraphs()); ++i) {

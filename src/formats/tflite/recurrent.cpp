@@ -18,34 +18,33 @@ struct Positions {
 };
 
 /// Converters sometimes give an empty tensor for one that is left out.
-Value given(const Layer& layer, size_t index) {
-  const Value value = layer.optional(index);
-  return value != Value::None && layer.emit.shape(value).element_count() == 0 ? Value::None : value;
+Term given(const SourceLayer& layer, size_t index) {
+  const Term value = layer.optional(index);
+  return value && value.shape().element_count() == 0 ? layer.none() : value;
 }
 
-op::Unary activation_of(const Layer& layer) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+op::Unary activation_of(const SourceLayer& layer) {
   return unary_of(layer.attributes.cell_activation)
-      .value_or(op::Unary{UnaryKind::Clamp, -kInfinity, kInfinity});
+      .value_or(op::Unary{UnaryKind::Clamp, -ir::kInfinity, ir::kInfinity});
 }
 
 /// A state as [batch, size], since only its number of elements has to be right.
-Value load_state(const Layer& layer, size_t index, int64_t size) {
-  const Value state = layer.input(index);
-  const Shape shape = layer.emit.shape(state);
-  return shape.rank() == 2 && shape[1] == size ? state : layer.emit.reshape(state, {-1, size});
+Term load_state(const SourceLayer& layer, size_t index, int64_t size) {
+  const Term state = layer.input(index);
+  const Shape shape = state.shape();
+  return shape.rank() == 2 && shape[1] == size ? state : state.reshape_to({-1, size});
 }
 
-void store_state(const Layer& layer, size_t index, Value value) {
+void store_state(const SourceLayer& layer, size_t index, Value state) {
   const TensorEntry& tensor = layer.declared_input(index);
   if (!tensor.is_variable) return;
   const Shape& shape = tensor.default_shape;
-  if (layer.emit.shape(value) != shape)
-    value = layer.emit.reshape(value, {shape.begin(), shape.end()});
+  Term value = layer.emit.term(state);
+  if (value.shape() != shape) value = value.reshape_to({shape.begin(), shape.end()});
   layer.mapper.write(layer.mapper.state_of(tensor), value);
 }
 
-Sequence sequence_of(const Layer& layer, Value x, bool reverse) {
+Sequence sequence_of(const SourceLayer& layer, Term x, bool reverse) {
   return {.input = x,
           .reverse = reverse,
           .dynamic_quantization = layer.attributes.asymmetric_inputs
@@ -54,26 +53,24 @@ Sequence sequence_of(const Layer& layer, Value x, bool reverse) {
 }
 
 /// Auxiliary features lie after the others, so their weights do too.
-Value input_weights(const Layer& layer, size_t index, size_t auxiliary_index) {
-  ir::Emitter& emit = layer.emit;
-  const Value weights = weights_for(emit, layer.input(0), given(layer, index));
-  const Value auxiliary = weights_for(emit, layer.input(0), given(layer, auxiliary_index));
-  if (auxiliary == Value::None) return weights;
-  return emit.concatenate({real(emit, weights), real(emit, auxiliary)}, 1);
+Term input_weights(const SourceLayer& layer, size_t index, size_t auxiliary_index) {
+  const Term weights = weights_for(layer.input(0), given(layer, index));
+  const Term auxiliary = weights_for(layer.input(0), given(layer, auxiliary_index));
+  if (!auxiliary) return weights;
+  return concatenate({real(weights), real(auxiliary)}, 1);
 }
 
-Value recurrent_weights(const Layer& layer, size_t index) {
-  ir::Emitter& emit = layer.emit;
-  Value weights = weights_for(emit, layer.input(0), given(layer, index));
-  if (weights == Value::None || !layer.attributes.diagonal_weights) return weights;
-  const Value size = emit.dimension(weights, 0);
-  weights = real(emit, weights);
-  return emit.select(identity_mask(emit, size, size), weights, scalar_like(emit, weights, 0));
+Term recurrent_weights(const SourceLayer& layer, size_t index) {
+  Term weights = weights_for(layer.input(0), given(layer, index));
+  if (!weights || !layer.attributes.diagonal_weights) return weights;
+  const Term size = weights.dimension(0);
+  weights = real(weights);
+  return identity_mask(size, size).select(weights, scalar_like(weights, 0));
 }
 
 /// An integer LSTM's intermediates give the scales of the four gates' sums, and then of the hidden
 /// state before it is projected.
-void add_integer_scales(const Layer& layer, Lstm& lstm) {
+void add_integer_scales(const SourceLayer& layer, Lstm& lstm) {
   const std::vector<int>& intermediates = layer.node.intermediates;
   if (intermediates.size() != 5) {
     unsupported("an integer LSTM must have 5 intermediates, but has {}", intermediates.size());
@@ -87,27 +84,27 @@ void add_integer_scales(const Layer& layer, Lstm& lstm) {
 }
 
 /// Gives [time, batch, size] for x of [time, batch, features].
-Value run_lstm(const Layer& layer, Value x, const Positions& at, bool reverse) {
+Term run_lstm(const SourceLayer& layer, Term x, const Positions& at, bool reverse) {
   ir::Emitter& emit = layer.emit;
   // Each kind of input comes for the input, forget, cell and output gates in turn.
-  const auto gate = [&](size_t number, Value peephole) {
+  const auto gate = [&](size_t number, Term peephole) {
     return Gate{input_weights(layer, at.weights + number, at.auxiliary_weights + number),
                 recurrent_weights(layer, at.weights + 4 + number),
-                given(layer, at.weights + 11 + number), weights_for(emit, x, peephole),
+                given(layer, at.weights + 11 + number), weights_for(x, peephole),
                 given(layer, at.normalization + number)};
   };
   Lstm lstm{.sequence = sequence_of(layer, x, reverse),
             .cell = load_state(layer, at.state + 1, layer.fixed_dimension(at.weights + 3, 0)),
             .input_gate = gate(0, given(layer, at.weights + 8)),
             .forget_gate = gate(1, given(layer, at.weights + 9)),
-            .cell_gate = gate(2, Value::None),
+            .cell_gate = gate(2, layer.none()),
             .output_gate = gate(3, given(layer, at.weights + 10)),
-            .projection_weights = weights_for(emit, x, given(layer, at.weights + 15)),
+            .projection_weights = weights_for(x, given(layer, at.weights + 15)),
             .projection_bias = given(layer, at.weights + 16),
             .cell_clip = layer.attributes.cell_clip,
             .projection_clip = layer.attributes.projection_clip};
   lstm.sequence.hidden = load_state(layer, at.state, layer.fixed_dimension(at.weights + 7, -1));
-  if (is_quantized(emit.info(x))) {
+  if (is_quantized(x.info())) {
     add_integer_scales(layer, lstm);  // These always use tanh, whatever their options say.
   } else {
     lstm.cell_activation = lstm.output_activation = activation_of(layer);
@@ -115,10 +112,10 @@ Value run_lstm(const Layer& layer, Value x, const Positions& at, bool reverse) {
   const RecurrentOutputs results = ir::lower(emit, lstm);
   store_state(layer, at.state, results.hidden);
   store_state(layer, at.state + 1, results.cell);
-  return results.outputs;
+  return layer.emit.term(results.outputs);
 }
 
-Value run_rnn(const Layer& layer, Value x, const Positions& at, bool reverse) {
+Term run_rnn(const SourceLayer& layer, Term x, const Positions& at, bool reverse) {
   Rnn rnn{sequence_of(layer, x, reverse),
           {input_weights(layer, at.weights, at.auxiliary_weights),
            recurrent_weights(layer, at.weights + 1), given(layer, at.weights + 2)},
@@ -126,141 +123,133 @@ Value run_rnn(const Layer& layer, Value x, const Positions& at, bool reverse) {
   rnn.sequence.hidden = load_state(layer, at.state, layer.fixed_dimension(at.weights, 0));
   const RecurrentOutputs results = ir::lower(layer.emit, rnn);
   store_state(layer, at.state, results.hidden);
-  return results.outputs;
+  return layer.emit.term(results.outputs);
 }
 
-using Run = Value (*)(const Layer&, Value, const Positions&, bool);
+using Direction = Term (*)(const SourceLayer&, Term, const Positions&, bool);
 
 constexpr Positions kLstm{.weights = 1, .state = 18, .normalization = 20};
 constexpr Positions kRnn{.weights = 1, .state = 4};
 
 /// Goes between the file's layout and time first, in either direction.
-Value swap_unless_time_major(const Layer& layer, Value x) {
-  return layer.attributes.time_major ? x : layer.emit.transpose(x, {1, 0, 2});
+Term swap_unless_time_major(const SourceLayer& layer, Term x) {
+  return layer.attributes.time_major ? x : x.transpose({1, 0, 2});
 }
 
-Values one_step(const Layer& layer, Run run, const Positions& at) {
-  const Value x = layer.input(0);
-  if (layer.emit.rank(x) == 3) return {run(layer, x, at, false)};
-  return {layer.emit.squeeze(run(layer, layer.emit.unsqueeze(x, {0}), at, false), {0})};
+Values one_step(const SourceLayer& layer, Direction run, const Positions& at) {
+  const Term x = layer.input(0);
+  if (x.rank() == 3) return {run(layer, x, at, false)};
+  return {run(layer, x.unsqueeze({0}), at, false).squeeze({0})};
 }
 
-Values one_way(const Layer& layer, Run run, const Positions& at) {
-  const Value x = swap_unless_time_major(layer, layer.input(0));
+Values one_way(const SourceLayer& layer, Direction run, const Positions& at) {
+  const Term x = swap_unless_time_major(layer, layer.input(0));
   return {swap_unless_time_major(layer, run(layer, x, at, false))};
 }
 
 /// An auxiliary input with weights of its own feeds both directions. Without them, it is the
 /// backward direction's only input.
-Values both_ways(const Layer& layer, Run run, const Positions& forward, const Positions& backward,
-                 size_t auxiliary_input) {
-  ir::Emitter& emit = layer.emit;
-  Value x = swap_unless_time_major(layer, layer.input(0));
-  Value backward_x = x;
-  if (given(layer, auxiliary_input) != Value::None) {
+Values both_ways(const SourceLayer& layer, Direction run, const Positions& forward,
+                 const Positions& backward, size_t auxiliary_input) {
+  Term x = swap_unless_time_major(layer, layer.input(0));
+  Term backward_x = x;
+  if (given(layer, auxiliary_input)) {
     backward_x = swap_unless_time_major(layer, layer.input(auxiliary_input));
     // The last of these weights is one that no form leaves out.
-    if (given(layer, backward.auxiliary_weights - 1) != Value::None) {
-      x = backward_x = emit.concatenate({x, backward_x}, 2);
+    if (given(layer, backward.auxiliary_weights - 1)) {
+      x = backward_x = concatenate({x, backward_x}, 2);
     }
   }
-  Values results{run(layer, x, forward, false), run(layer, backward_x, backward, true)};
-  if (layer.attributes.merge_outputs) results = {emit.concatenate(results, 2)};
-  for (Value& result : results) result = swap_unless_time_major(layer, result);
-  return results;
+  Terms results{run(layer, x, forward, false), run(layer, backward_x, backward, true)};
+  if (layer.attributes.merge_outputs) results = {concatenate(results, 2)};
+  for (Term& result : results) result = swap_unless_time_major(layer, result);
+  return {results.begin(), results.end()};
 }
 
 /// The inputs are x, the hidden state, all the weights as one, the bias and the cell state. The
 /// outputs are the two states, the operand of the product, and the product.
-Values basic_lstm(const Layer& layer) {
+Values basic_lstm(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   const Attributes& with = layer.attributes;
   if (with.cell_activation != Activation::Tanh || with.cell_clip != 0 ||
       with.projection_clip != 0) {
     unsupported("a basic LSTM must use tanh, without clipping");
   }
-  const Value x = layer.input(0);
-  const Value joined = emit.concatenate({x, convert(emit, layer.input(1), emit.info(x))}, -1);
-  const Value sums = emit.add(op::FullyConnected{}, {joined, layer.input(2), layer.input(3)},
-                              &layer.declared_output(3).info);
-  const Values gates = emit.add_all(op::Split{-1, 4}, {real(emit, sums)});
-  const auto gated = [&](Value sum, Value value) {
-    return emit.binary(BinaryKind::Multiply, emit.unary(UnaryKind::Sigmoid, sum), value);
-  };
-  const Value fresh = gated(gates[0], emit.unary(UnaryKind::Tanh, gates[1]));
-  const Value cell =
-      emit.binary(BinaryKind::Add, fresh, gated(gates[2], real(emit, layer.input(4))));
-  const Value hidden = gated(gates[3], emit.unary(UnaryKind::Tanh, cell));
+  const Term x = layer.input(0);
+  const Term joined = concatenate({x, convert(layer.input(1), x.info())}, -1);
+  const Term sums = emit.add(op::FullyConnected{}, {joined, layer.input(2), layer.input(3)},
+                             &layer.declared_output(3).info);
+  const Terms gates = emit.terms(emit.add_all(op::Split{-1, 4}, {real(sums)}));
+  const auto gated = [&](Term sum, Term value) { return sum.unary(UnaryKind::Sigmoid) * value; };
+  const Term fresh = gated(gates[0], gates[1].unary(UnaryKind::Tanh));
+  const Term cell = fresh + gated(gates[2], real(layer.input(4)));
+  const Term hidden = gated(gates[3], cell.unary(UnaryKind::Tanh));
   Values results = finish(layer, {hidden, cell, joined, sums});
   store_state(layer, 1, results[0]);
   store_state(layer, 4, results[1]);
   return results;
 }
 
-Values lstm(const Layer& layer) {
+Values lstm(const SourceLayer& layer) {
   return layer.attributes.basic_cell ? basic_lstm(layer) : one_step(layer, run_lstm, kLstm);
 }
 
-Values sequence_lstm(const Layer& layer) { return one_way(layer, run_lstm, kLstm); }
+Values sequence_lstm(const SourceLayer& layer) { return one_way(layer, run_lstm, kLstm); }
 
-Values bidirectional_lstm(const Layer& layer) {
+Values bidirectional_lstm(const SourceLayer& layer) {
   return both_ways(layer, run_lstm, {1, 35, 40}, {18, 37, 44}, 39);
 }
 
-Values rnn(const Layer& layer) { return one_step(layer, run_rnn, kRnn); }
+Values rnn(const SourceLayer& layer) { return one_step(layer, run_rnn, kRnn); }
 
-Values sequence_rnn(const Layer& layer) { return one_way(layer, run_rnn, kRnn); }
+Values sequence_rnn(const SourceLayer& layer) { return one_way(layer, run_rnn, kRnn); }
 
-Values bidirectional_rnn(const Layer& layer) {
+Values bidirectional_rnn(const SourceLayer& layer) {
   return both_ways(layer, run_rnn, {1, 4, 10}, {5, 8, 11}, 9);
 }
 
 /// The stored integers less their zero point, and their scale.
-std::pair<Value, float> centred(ir::Emitter& emit, Value x) {
-  const Quantization quantization = emit.info(x).quantization;
+std::pair<Term, float> centred(Term x) {
+  const Quantization quantization = x.info().quantization;
   if (quantization.scales.size() != 1) {
     invalid("an integer SVDF's memory and its weights need one scale each");
   }
-  return {
-      emit.binary(BinaryKind::Subtract, emit.cast(x, DataType::Int32), quantization.zero_points[0]),
-      quantization.scales[0]};
+  return {x.cast(DataType::Int32).binary(BinaryKind::Subtract, quantization.zero_points[0]),
+          quantization.scales[0]};
 }
 
 /// Each filter remembers its last few responses, and a unit sums those of `rank` filters, weighted
 /// by age. The inputs are x, the filters, the weights by age, the bias and the memory.
-Values svdf(const Layer& layer) {
+Values svdf(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
-  const Value x = layer.input(0);
+  const Term x = layer.input(0);
   const int64_t rank = layer.attributes.count;
   const int64_t filters = layer.fixed_dimension(2, 0);
   const int64_t ages = layer.fixed_dimension(2, 1);
   if (rank < 1 || filters % rank != 0) {
     invalid("\"{}\" has {} filters, which a rank of {} doesn't divide", layer.name, filters, rank);
   }
-  const Value weights = weights_for(emit, x, layer.input(1));
-  const TensorInfo stored = emit.info(layer.input(4));
-  const op::FullyConnected product{
-      hybrid_form(emit, x, weights, layer.attributes.asymmetric_inputs)};
-  const Value newest = emit.unsqueeze(emit.add(product, {x, weights}, &stored), {2});
-  const Value older = emit.slice(emit.reshape(layer.input(4), {-1, filters, ages}), 2, 1, ages);
-  const Value memory = emit.concatenate({older, newest}, 2);
+  const Term weights = weights_for(x, layer.input(1));
+  const TensorInfo stored = layer.input(4).info();
+  const op::FullyConnected product{hybrid_form(x, weights, layer.attributes.asymmetric_inputs)};
+  const Term newest = emit.add(product, {x, weights}, &stored).unsqueeze({2});
+  const Term older = layer.input(4).reshape_to({-1, filters, ages}).slice(2, 1, ages);
+  const Term memory = concatenate({older, newest}, 2);
   store_state(layer, 4, memory);
-  const auto weigh = [&](Value responses, Value by_age) {
-    const Value terms = emit.reshape(emit.binary(BinaryKind::Multiply, responses, by_age),
-                                     {-1, filters / rank, rank * ages});
-    const Value sums = emit.reduce(ReduceKind::Sum, terms, {2}, false);
-    return given(layer, 3) == Value::None ? sums
-                                          : emit.binary(BinaryKind::Add, sums, layer.input(3));
+  const auto weigh = [&](Term responses, Term by_age) {
+    const Term terms = (responses * by_age).reshape_to({-1, filters / rank, rank * ages});
+    const Term sums = terms.reduce(ReduceKind::Sum, {2}, false);
+    return given(layer, 3) ? sums + layer.input(3) : sums;
   };
   if (!is_quantized(stored)) {
-    const Value sums = weigh(memory, real(emit, weights_for(emit, x, layer.input(2))));
-    return {activate(emit, sums, layer.attributes.cell_activation)};
+    const Term sums = weigh(memory, real(weights_for(x, layer.input(2))));
+    return {activate(sums, layer.attributes.cell_activation)};
   }
   // In integers, the output's range stands for the activation.
-  const auto [responses, memory_scale] = centred(emit, memory);
-  const auto [by_age, weight_scale] = centred(emit, layer.input(2));
-  const Value sums = emit.cast(weigh(responses, by_age), DataType::Float32);
-  return {emit.binary(BinaryKind::Multiply, sums, memory_scale * weight_scale)};
+  const auto [responses, memory_scale] = centred(memory);
+  const auto [by_age, weight_scale] = centred(layer.input(2));
+  const Term sums = weigh(responses, by_age).cast(DataType::Float32);
+  return {sums.binary(BinaryKind::Multiply, memory_scale * weight_scale)};
 }
 
 constexpr Mapping kRecurrentMappings[] = {

@@ -5,7 +5,7 @@
 
 namespace dunnock::tflite {
 
-Settings::Settings(const Layer& layer) : bytes_(layer.node.custom_options.size()) {
+Settings::Settings(const SourceLayer& layer) : bytes_(layer.node.custom_options.size()) {
   std::ranges::transform(layer.node.custom_options, bytes_.begin(),
                          [](std::byte byte) { return static_cast<uint8_t>(byte); });
   std::vector<uint8_t> visited;

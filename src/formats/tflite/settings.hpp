@@ -11,7 +11,7 @@ namespace dunnock::tflite {
 /// A custom operator's options, as a verified FlexBuffers map.
 class Settings {
  public:
-  explicit Settings(const Layer& layer);
+  explicit Settings(const SourceLayer& layer);
 
   [[nodiscard]] flexbuffers::Reference optional(const char* key) const;
   [[nodiscard]] flexbuffers::Reference operator[](const char* key) const;
@@ -24,7 +24,7 @@ class Settings {
 };
 
 constexpr Mapping custom(std::string_view name, std::string_view lowered_to,
-                         Values (*lower)(const Layer&)) {
+                         Values (*lower)(const SourceLayer&)) {
   return {.name = name, .lowered_to = lowered_to, .lower = lower, .is_custom = true};
 }
 

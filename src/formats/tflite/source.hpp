@@ -14,7 +14,7 @@ namespace dunnock::tflite {
 /// By their ids.
 using ExternalBuffers = std::map<uint32_t, const schema::ExternalBuffer*>;
 
-struct Source {
+struct ModelFile {
   const FileBytes& file;
   const schema::Model& model;
   const std::optional<std::filesystem::path>& model_path;
@@ -23,12 +23,12 @@ struct Source {
 };
 
 /// Bytes that lie in the flatbuffer, or else after it, at an offset from the start of the file.
-std::span<const std::byte> bytes_of(const Source& source,
+std::span<const std::byte> bytes_of(const ModelFile& source,
                                     const flatbuffers::Vector<uint8_t>* inside, uint64_t offset,
                                     uint64_t size);
-std::span<const std::byte> buffer_bytes(const Source& source, uint32_t index);
+std::span<const std::byte> buffer_bytes(const ModelFile& source, uint32_t index);
 
-TensorEntry read_tensor(const Source& source, const schema::Subgraph& subgraph,
+TensorEntry read_tensor(const ModelFile& source, const schema::Subgraph& subgraph,
                         const schema::Tensor& tensor);
 
 /// The length of the lists that describing the tensor, and loading it, may go through.

@@ -12,7 +12,7 @@ struct Level {
   bool compressed = false;
   int64_t size = 0;
   int64_t stride = 0;  ///< In the dense tensor's elements.
-  std::span<const int64_t> segments{};
+  std::span<const int64_t> offsets{};
   std::span<const int64_t> indices{};
 };
 
@@ -46,7 +46,7 @@ std::vector<Level> levels_of(const Sparsity& sparsity, const Shape& shape) {
     const SparseLevel& from = sparsity.levels[position];
     Level& level = levels.emplace_back(by_axis[order[position]]);
     level.compressed = from.compressed;
-    level.segments = from.segments;
+    level.offsets = from.offsets;
     level.indices = from.indices;
   }
   return levels;
@@ -61,13 +61,13 @@ int64_t count_leaves(const std::vector<Level>& levels) {
       continue;
     }
     const auto fits = [&](int64_t index) { return index >= 0 && index < level.size; };
-    if (std::ssize(level.segments) <= count || level.segments[0] != 0 ||
-        !std::ranges::is_sorted(level.segments) ||
-        level.segments[count] > std::ssize(level.indices) ||
+    if (std::ssize(level.offsets) <= count || level.offsets[0] != 0 ||
+        !std::ranges::is_sorted(level.offsets) ||
+        level.offsets[count] > std::ssize(level.indices) ||
         !std::ranges::all_of(level.indices, fits)) {
       invalid("its sparse indices are out of range or out of order");
     }
-    count = level.segments[count];
+    count = level.offsets[count];
   }
   return count;
 }
@@ -80,8 +80,8 @@ void scatter(std::span<const Level> levels, int64_t parent, int64_t offset,
     return;
   }
   const Level& level = levels.front();
-  const int64_t first = level.compressed ? level.segments[parent] : parent * level.size;
-  const int64_t last = level.compressed ? level.segments[parent + 1] : first + level.size;
+  const int64_t first = level.compressed ? level.offsets[parent] : parent * level.size;
+  const int64_t last = level.compressed ? level.offsets[parent + 1] : first + level.size;
   for (int64_t child = first; child < last; ++child) {
     const int64_t index = level.compressed ? level.indices[child] : child - first;
     scatter(levels.subspan(1), child, offset + index * level.stride, stored, dense);

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "formats/tflite/formula.hpp"
+#include "formats/tflite/layer.hpp"
 
 namespace dunnock::tflite {
 namespace {
 
-using List = std::vector<int64_t>;
+using ir::Integers;
 
 /// For bool, a sum or a maximum is "or", and a product or a minimum is "and".
 BinaryKind for_type(BinaryKind kind, DataType type) {
@@ -18,18 +18,18 @@ BinaryKind for_type(BinaryKind kind, DataType type) {
 }
 
 template <BinaryKind kKind>
-Values stablehlo_binary(const Layer& layer) {
-  return layer.add(op::Binary{for_type(kKind, layer.emit.type(layer.input(0)))}, layer.exactly(2));
+Values stablehlo_binary(const SourceLayer& layer) {
+  return layer.add(op::Binary{for_type(kKind, layer.input(0).type())}, layer.exactly(2));
 }
 
-/// How a function folds a window, joins two values, and updates an element.
-struct Folding {
+/// How a function reduces a window, joins two values, and updates an element.
+struct Reducer {
   ReduceKind reduction;
   BinaryKind combination;
   op::ScatterKind update;
 };
 
-Folding folding_of(WindowFunction function, DataType type) {
+Reducer reducer_of(WindowFunction function, DataType type) {
   using enum WindowFunction;
   if (function == None) unsupported("it names no function");
   const bool is_bool = type == DataType::Bool;
@@ -45,7 +45,7 @@ Folding folding_of(WindowFunction function, DataType type) {
 }
 
 /// What the node's subgraph makes of its two arguments. None if it gives back the second.
-WindowFunction function_of(const Layer& layer) {
+WindowFunction function_of(const SourceLayer& layer) {
   using enum WindowFunction;
   constexpr std::pair<std::string_view, WindowFunction> kFunctions[] = {
       {"STABLEHLO_ADD", Add},
@@ -78,7 +78,7 @@ WindowFunction function_of(const Layer& layer) {
 // Padding and windows
 
 /// A list that has an entry of at least `least` for each axis. An empty one has only `least`.
-List for_each_axis(List list, int count, int64_t least, std::string_view what) {
+Integers for_each_axis(Integers list, int count, int64_t least, std::string_view what) {
   if (list.empty()) list.assign(count, least);
   if (std::ssize(list) != count)
     invalid("{} need {} entries, but have {}", what, count, list.size());
@@ -90,82 +90,81 @@ List for_each_axis(List list, int count, int64_t least, std::string_view what) {
   return list;
 }
 
-Formula entry_of(ir::Emitter& emit, Value list, int axis) {
-  return {emit, emit.add(op::Gather{}, {list, emit.scalar(DataType::Int64, axis)})};
+Term entry_of(Term list, int axis) {
+  ir::Emitter& emit = list.emitter();
+  return list.gather(emit.scalar(DataType::Int64, axis));
 }
 
-bool is_one(Formula number) { return number.emit->graph().integers(number) == List{1}; }
+bool is_one(Term number) { return number.integers() == Integers{1}; }
 
 /// From the first to the last of `count` places that lie `step` apart.
-Formula extent(Formula count, Formula step) {
-  return ((count - 1) * step + 1)(BinaryKind::Maximum, 0);
+Term extent(Term count, Term step) {
+  return ((count - 1) * step + 1).binary(BinaryKind::Maximum, 0);
 }
 
 /// Moves the elements of each axis `steps` apart, with `filler` between them.
-Value dilated(ir::Emitter& emit, Value x, Value steps, Value filler) {
-  const int rank = emit.rank(x);
+Term dilated(Term x, Term steps, Term filler) {
+  const int rank = x.rank();
   for (int axis = 0; axis < rank; ++axis) {
-    const Formula step = entry_of(emit, steps, axis);
+    const Term step = entry_of(steps, axis);
     if (is_one(step)) continue;
-    const Formula places = steps_along(emit, extent(length_along(emit, x, axis), step));
-    const Value is_gap = along(emit, (places % step).cast(DataType::Bool), axis, rank);
-    x = emit.select(is_gap, filler, emit.add(op::Gather{axis}, {x, places / step}));
+    const Term places = steps_along(extent(length_along(x, axis), step));
+    const Term is_gap = (places % step).cast(DataType::Bool).on_axis(axis, rank);
+    x = is_gap.select(filler, x.gather(places / step, axis));
   }
   return x;
 }
 
 /// The sizes, strides and dilations each have an entry for every axis.
-Value folded(ir::Emitter& emit, Value x, Value first, WindowFunction function, Value sizes,
-             Value strides, Value dilations) {
-  x = real(emit, x);
-  const Folding folding = folding_of(function, emit.type(x));
-  for (int axis = 0; axis < emit.rank(x); ++axis) {
-    const Formula size = entry_of(emit, sizes, axis);
-    const Formula stride = entry_of(emit, strides, axis);
-    const Formula dilation = entry_of(emit, dilations, axis);
+Term reduced_windows(Term x, Term first, WindowFunction function, Term sizes, Term strides,
+                     Term dilations) {
+  x = real(x);
+  const Reducer reducer = reducer_of(function, x.type());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Term size = entry_of(sizes, axis);
+    const Term stride = entry_of(strides, axis);
+    const Term dilation = entry_of(dilations, axis);
     if (is_one(size) && is_one(stride)) continue;
-    const Formula room = length_along(emit, x, axis) - extent(size, dilation);
-    const Formula places =
-        steps_along(emit, room(BinaryKind::FloorDivide, stride) + 1, 0, 2) * stride +
-        steps_along(emit, size) * dilation;
-    x = emit.reduce(folding.reduction, emit.add(op::Gather{axis}, {x, places}), {axis + 1}, false);
+    const Term room = length_along(x, axis) - extent(size, dilation);
+    const Term places =
+        steps_along(room.binary(BinaryKind::FloorDivide, stride) + 1, 0, 2) * stride +
+        steps_along(size) * dilation;
+    x = x.gather(places, axis).reduce(reducer.reduction, {axis + 1}, false);
   }
-  return emit.binary(folding.combination, x, as_scalar(emit, real(emit, first)));
+  return x.binary(reducer.combination, real(first).reshape({}));
 }
 
 /// An input of one element, as a scalar like the first input.
-Value filler_of(const Layer& layer, size_t index) {
-  return as_scalar(layer.emit,
-                   convert(layer.emit, layer.input(index), layer.emit.info(layer.input(0))));
+Term filler_of(const SourceLayer& layer, size_t index) {
+  return convert(layer.input(index), layer.input(0).info()).reshape({});
 }
 
-Values dilate(const Layer& layer) {
-  return {dilated(layer.emit, layer.input(0), as_list(layer.emit, layer.input(1)),
-                  filler_of(layer, 2))};
+Values dilate(const SourceLayer& layer) {
+  return {dilated(layer.input(0), as_list(layer.input(1)), filler_of(layer, 2))};
 }
 
 /// The inputs are x, a first value, and the windows' sizes, strides and dilations.
-Values reduce_given_windows(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
-  return {folded(emit, layer.input(0), layer.input(1), layer.attributes.window_function,
-                 as_list(emit, layer.input(2)), as_list(emit, layer.input(3)),
-                 as_list(emit, layer.input(4)))};
+Values reduce_given_windows(const SourceLayer& layer) {
+  return {reduced_windows(layer.input(0), layer.input(1), layer.attributes.window_function,
+                          as_list(layer.input(2)), as_list(layer.input(3)),
+                          as_list(layer.input(4)))};
 }
 
 /// Input 0, with input 1 between its elements and around them.
-Value spread(const Layer& layer, const List& steps, const List& before, const List& after) {
+Term spread(const SourceLayer& layer, const Integers& steps, const Integers& before,
+            const Integers& after) {
   ir::Emitter& emit = layer.emit;
-  const Value x = layer.exactly(2)[0];
-  const Value filler = filler_of(layer, 1);
-  const int rank = emit.rank(x);
-  Value y = dilated(emit, x, emit.integers(for_each_axis(steps, rank, 1, "the dilations")), filler);
+  const Term x = layer.first_of(2);
+  const Term filler = filler_of(layer, 1);
+  const int rank = x.rank();
+  Term y = dilated(x, emit.integers(for_each_axis(steps, rank, 1, "the dilations")), filler);
   if (before.empty() && after.empty()) return y;
   if (std::ssize(before) != rank || std::ssize(after) != rank) {
     invalid("\"{}\" needs pads for {} axes", layer.name, rank);
   }
   // One end may be cropped by more than there is before the other has grown.
   for (const bool grows : {true, false}) {
-    List pads;
+    Integers pads;
     for (int axis = 0; axis < rank; ++axis) {
       for (const int64_t pad : {before[axis], after[axis]})
         pads.push_back((pad > 0) == grows ? pad : 0);
@@ -175,29 +174,29 @@ Value spread(const Layer& layer, const List& steps, const List& before, const Li
   return y;
 }
 
-Values stablehlo_pad(const Layer& layer) {
+Values stablehlo_pad(const SourceLayer& layer) {
   const op::Window& window = layer.attributes.window;
-  List steps = layer.attributes.spacing;
+  Integers steps = layer.attributes.spacing;
   for (int64_t& step : steps) step = checked_add(step, 1);
   return {spread(layer, steps, window.pads_before, window.pads_after)};
 }
 
-Values reduce_window(const Layer& layer) {
+Values reduce_window(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   const Attributes& with = layer.attributes;
-  const Value x = spread(layer, with.spacing, with.window.pads_before, with.window.pads_after);
-  const auto list = [&](const List& given, std::string_view what) {
-    return emit.integers(for_each_axis(given, emit.rank(x), 1, what));
+  const Term x = spread(layer, with.spacing, with.window.pads_before, with.window.pads_after);
+  const auto list = [&](const Integers& given, std::string_view what) {
+    return emit.integers(for_each_axis(given, x.rank(), 1, what));
   };
-  if (std::ssize(with.dimensions) != emit.rank(x)) invalid("its window needs a size for each axis");
-  return {folded(emit, x, layer.input(1), function_of(layer), list(with.dimensions, "the sizes"),
-                 list(with.window.strides, "the strides"),
-                 list(with.window.dilations, "the dilations"))};
+  if (std::ssize(with.dimensions) != x.rank()) invalid("its window needs a size for each axis");
+  return {reduced_windows(x, layer.input(1), function_of(layer), list(with.dimensions, "the sizes"),
+                          list(with.window.strides, "the strides"),
+                          list(with.window.dilations, "the dilations"))};
 }
 
 // Gather and scatter, which move windows between an operand and a tensor of windows.
 
-void require_axes(List axes, int rank, bool ascending, std::string_view what) {
+void require_axes(Integers axes, int rank, bool ascending, std::string_view what) {
   if (!ascending) std::ranges::sort(axes);
   const bool is_ordered = std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end();
   if (!is_ordered || (!axes.empty() && (axes.front() < 0 || axes.back() >= rank))) {
@@ -208,25 +207,23 @@ void require_axes(List axes, int rank, bool ascending, std::string_view what) {
 /// Where the windows lie in the operand, which is input 0. Input 1 has their starts.
 class Windows {
  public:
-  explicit Windows(const Layer& layer)
-      : emit_(layer.emit),
-        axes_(layer.attributes.window_axes),
-        starts_(emit_, emit_.cast(layer.input(1), DataType::Int64)) {
-    const int given = emit_.rank(starts_);
-    if (!is_integer(emit_.type(layer.input(1)))) invalid("its indices must be integers");
+  explicit Windows(const SourceLayer& layer)
+      : axes_(layer.attributes.window_axes), starts_(layer.input(1).cast(DataType::Int64)) {
+    const int given = starts_.rank();
+    if (!is_integer(layer.input(1).type())) invalid("its indices must be integers");
     if (axes_.of_starts < 0 || axes_.of_starts > given) {
       invalid("its indices have no axis {}", axes_.of_starts);
     }
-    if (axes_.of_starts == given) starts_ = starts_.with(emit_.unsqueeze(starts_, {given}));
-    const int operand_rank = emit_.rank(layer.input(0));
+    if (axes_.of_starts == given) starts_ = starts_.unsqueeze({given});
+    const int operand_rank = layer.input(0).rank();
     require_axes(axes_.collapsed, operand_rank, true, "collapsed");
     require_axes(axes_.indexed, operand_rank, false, "indexed");
-    const int64_t coordinates = emit_.shape(starts_)[static_cast<int>(axes_.of_starts)];
+    const int64_t coordinates = starts_.shape()[static_cast<int>(axes_.of_starts)];
     if (std::ssize(axes_.kept) + std::ssize(axes_.collapsed) != operand_rank ||
         (coordinates != kDynamic && coordinates != std::ssize(axes_.indexed))) {
       invalid("the axes that \"{}\" lists don't fit its inputs", layer.name);
     }
-    rank_ = emit_.rank(starts_) - 1 + static_cast<int>(axes_.kept.size());
+    rank_ = starts_.rank() - 1 + static_cast<int>(axes_.kept.size());
     require_axes(axes_.kept, rank_, true, "window");
   }
 
@@ -241,79 +238,71 @@ class Windows {
   }
 
   /// Each window's start along an axis of the operand. It broadcasts to the tensor of windows.
-  [[nodiscard]] Formula start(int axis) const {
+  [[nodiscard]] Term start(int axis) const {
     const auto found = std::ranges::find(axes_.indexed, axis);
-    if (found == axes_.indexed.end()) return starts_.with(0);
-    return widened(starts_.at(found - axes_.indexed.begin(), static_cast<int>(axes_.of_starts)));
+    if (found == axes_.indexed.end()) return starts_.scalar(0);
+    const int64_t index = found - axes_.indexed.begin();
+    const auto along = static_cast<int>(axes_.of_starts);
+    return widened(starts_.slice(along, index, index + 1).squeeze({along}));
   }
 
   /// A zero for each window, which broadcasts likewise.
-  [[nodiscard]] Formula zeros() const {
-    return widened(
-        starts_.with(emit_.reduce(ReduceKind::Sum, starts_ * 0, {axes_.of_starts}, false)));
+  [[nodiscard]] Term zeros() const {
+    return widened((starts_ * 0).reduce(ReduceKind::Sum, {axes_.of_starts}, false));
   }
 
  private:
-  [[nodiscard]] Formula widened(Formula x) const {
-    return axes_.kept.empty() ? x : x.with(emit_.unsqueeze(x, axes_.kept));
-  }
+  [[nodiscard]] Term widened(Term x) const { return x.unsqueeze(axes_.kept); }
 
-  ir::Emitter& emit_;
   const WindowAxes& axes_;
-  Formula starts_;
+  Term starts_;
   int rank_ = 0;
 };
 
 /// A window that would overhang is moved inside.
-Values stablehlo_gather(const Layer& layer) {
+Values stablehlo_gather(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
-  const Value x = layer.exactly(2)[0];
+  const Term x = layer.first_of(2);
   const Windows windows(layer);
-  const List sizes =
-      for_each_axis(layer.attributes.dimensions, emit.rank(x), 0, "the slice's sizes");
-  Formula corner = windows.zeros();
-  Formula offset = corner.with(0);
-  for (int axis = 0; axis < emit.rank(x); ++axis) {
+  const Integers sizes =
+      for_each_axis(layer.attributes.dimensions, x.rank(), 0, "the slice's sizes");
+  Term corner = windows.zeros();
+  Term offset = corner.scalar(0);
+  for (int axis = 0; axis < x.rank(); ++axis) {
     const std::optional<int> own = windows.axis_along(axis);
-    const int64_t known = emit.shape(x)[axis];
+    const int64_t known = x.shape()[axis];
     if ((known != kDynamic && sizes[axis] > known) || (!own && sizes[axis] != 1)) {
       invalid("\"{}\" can't take slices of {} along axis {}", layer.name, sizes[axis], axis);
     }
-    const Formula length = length_along(emit, x, axis);
-    const Formula room = length - static_cast<double>(sizes[axis]);
+    const Term length = length_along(x, axis);
+    const Term room = length - length.scalar(static_cast<double>(sizes[axis]));
     // Counting the steps in the operand fails the run if it turns out too short for them.
-    const Value steps = emit.add(
-        op::Gather{}, {steps_along(emit, length), count_to(emit, emit.integers({sizes[axis]}))});
-    corner =
-        corner * length + windows.start(axis)(BinaryKind::Minimum, room)(BinaryKind::Maximum, 0);
-    offset =
-        offset * length + (own ? along(emit, steps, *own, windows.rank()) : as_scalar(emit, steps));
+    const Term steps = steps_along(length).gather(emit.integers({sizes[axis]}).iota());
+    corner = corner * length +
+             windows.start(axis).binary(BinaryKind::Minimum, room).binary(BinaryKind::Maximum, 0);
+    offset = offset * length + (own ? steps.on_axis(*own, windows.rank()) : steps.reshape({}));
   }
-  return {emit.add(op::Gather{}, {emit.reshape(x, {-1}), corner + offset})};
+  return {x.reshape_to({-1}).gather(corner + offset)};
 }
 
-Values stablehlo_scatter(const Layer& layer) {
-  ir::Emitter& emit = layer.emit;
+Values stablehlo_scatter(const SourceLayer& layer) {
   const WindowFunction function = function_of(layer);
-  const Value x = real(emit, layer.exactly(3)[0]);
-  const Value updates = real(emit, layer.input(2));
+  const Term x = real(layer.first_of(3));
+  const Term updates = real(layer.input(2));
   const Windows windows(layer);
-  if (emit.rank(updates) != windows.rank()) {
-    invalid("its updates must have rank {}, but are {}", windows.rank(),
-            to_string(emit.info(updates)));
+  if (updates.rank() != windows.rank()) {
+    invalid("its updates must have rank {}, but are {}", windows.rank(), to_string(updates.info()));
   }
-  Values coordinates;
-  for (int axis = 0; axis < emit.rank(x); ++axis) {
+  Terms coordinates;
+  for (int axis = 0; axis < x.rank(); ++axis) {
     const std::optional<int> own = windows.axis_along(axis);
-    const Formula start = windows.start(axis);
-    coordinates.push_back(
-        own ? start + steps_along(emit, emit.dimension(updates, *own), *own, windows.rank())
-            : start);
+    const Term start = windows.start(axis);
+    coordinates.push_back(own ? start + steps_along(updates.dimension(*own), *own, windows.rank())
+                              : start);
   }
-  return {scatter_inside(emit, x, coordinates, updates,
-                         function == WindowFunction::None
-                             ? op::ScatterKind::Replace
-                             : folding_of(function, emit.type(x)).update)};
+  return {scatter_inside(x, coordinates, updates,
+                         function == WindowFunction::None ? op::ScatterKind::Replace
+                                                          : reducer_of(function, x.type()).update)};
 }
 
 constexpr Mapping kStablehloMappings[] = {
@@ -333,25 +322,25 @@ constexpr Mapping kStablehloMappings[] = {
 
 }  // namespace
 
-Value scatter_inside(ir::Emitter& emit, Value x, const Values& coordinates, Value updates,
-                     op::ScatterKind kind) {
-  Formula place(emit, emit.scalar(DataType::Int64, 0));
-  Formula is_inside(emit, emit.scalar(DataType::Bool, 1));
+Term scatter_inside(Term x, const Terms& coordinates, Term updates, op::ScatterKind kind) {
+  ir::Emitter& emit = x.emitter();
+  Term place = emit.scalar(DataType::Int64, 0);
+  Term is_inside = emit.scalar(DataType::Bool, 1);
   for (int axis = 0; axis < std::ssize(coordinates); ++axis) {
-    const Formula at(emit, coordinates[axis]);
-    const Formula length = length_along(emit, x, axis);
-    is_inside = is_inside & at(CompareKind::GreaterEqual, 0) & at(CompareKind::Less, length);
+    const Term at = coordinates[axis];
+    const Term length = length_along(x, axis);
+    is_inside = is_inside & at.compare(CompareKind::GreaterEqual, 0) &
+                at.compare(CompareKind::Less, length);
     place = place * length + at;
   }
   // Those outside go to one spare element at the end.
-  const Value places = emit.add(
-      op::Broadcast{}, {emit.select(is_inside, place, place.with(-1)), emit.shape_of(updates)});
-  const Value spare = emit.constant(Tensor(emit.type(x), {1}));
-  const Value updated = emit.add(op::ScatterElements{0, kind},
-                                 {emit.concatenate({emit.reshape(x, {-1}), spare}),
-                                  emit.reshape(places, emit.shape_of(emit.reshape(updates, {-1}))),
-                                  emit.reshape(updates, {-1})});
-  return emit.reshape(emit.slice(updated, 0, 0, -1), emit.shape_of(x));
+  const Term places = is_inside.select(place, place.scalar(-1)).broadcast_to(updates.dimensions());
+  const Term spare = emit.constant(Tensor(x.type(), {1}));
+  const Term updated = emit.add(
+      op::ScatterElements{0, kind},
+      {concatenate({x.reshape_to({-1}), spare}),
+       places.reshape_to(updates.reshape_to({-1}).dimensions()), updates.reshape_to({-1})});
+  return updated.slice(0, 0, -1).reshape_to(x.dimensions());
 }
 
 std::span<const Mapping> stablehlo_mappings() { return kStablehloMappings; }

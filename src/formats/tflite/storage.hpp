@@ -17,8 +17,8 @@ namespace dunnock::tflite {
 struct SparseLevel {
   bool compressed = false;
   int64_t size = 0;
-  /// The children of parent p are indices[segments[p]] up to indices[segments[p + 1]].
-  std::vector<int64_t> segments{};
+  /// The children of parent p are indices[offsets[p]] up to indices[offsets[p + 1]].
+  std::vector<int64_t> offsets{};
   std::vector<int64_t> indices{};
 };
 

@@ -8,9 +8,9 @@
 namespace dunnock::tflite {
 namespace {
 
-Signature chosen_signature(const ModelView& model, const std::string& name) {
+SignatureEntry chosen_signature(const ModelView& model, const std::string& name) {
   std::string names;
-  for (const Signature& signature : model.signatures) {
+  for (const SignatureEntry& signature : model.signatures) {
     if (name.empty() ? signature.subgraph == 0 : signature.name == name) return signature;
     names += text("{}\"{}\"", names.empty() ? "" : ", ", signature.name);
   }
@@ -25,10 +25,10 @@ ir::Module import_model(const FileBytes& file,
                         const std::optional<std::filesystem::path>& model_path,
                         const Options& options) {
   const ModelView model = read_model(file, model_path, options.limits);
-  const Signature signature = chosen_signature(model, options.signature);
+  const SignatureEntry signature = chosen_signature(model, options.signature);
   ir::Module module = map_model(model, signature, options);
   apply_metadata(model.metadata, signature.subgraph, file.bytes(), module);
-  for (const Signature& each : model.signatures) module.signatures.emplace_back(each.name);
+  for (const SignatureEntry& each : model.signatures) module.signatures.emplace_back(each.name);
   return module;
 }
 

@@ -152,7 +152,7 @@ struct Alias {
   int tensor = 0;
 };
 
-struct Signature {
+struct SignatureEntry {
   std::string_view name{};
   int subgraph = 0;
   std::vector<Alias> inputs{};
@@ -161,7 +161,7 @@ struct Signature {
 
 struct ModelView {
   std::vector<SubgraphView> subgraphs{};
-  std::vector<Signature> signatures{};
+  std::vector<SignatureEntry> signatures{};
   /// The TFLITE_METADATA buffer, unverified.
   std::span<const std::byte> metadata{};
   /// Whether a faulty node is refused, as an unsupported one is, and doesn't fail the whole model.

@@ -148,12 +148,13 @@ std::vector<Subtree> survey(const Forest& forest, const std::vector<Test>& tests
   return below;
 }
 
-Term indices(const Layer& layer, const Integers& values) {
+Term indices(const SourceLayer& layer, const Integers& values) {
   return constant_of(layer, DataType::Int32, {std::ssize(values)}, {values.begin(), values.end()});
 }
 
 /// The leaf of each tree that each sample reaches, as [samples, trees].
-Term descend(Layer& layer, const std::vector<Test>& tests, const Integers& roots, int64_t depth) {
+Term descend(SourceLayer& layer, const std::vector<Test>& tests, const Integers& roots,
+             int64_t depth) {
   Term x = samples(layer);
   Term nodes = indices(layer, roots).broadcast_to(concatenate({x.dimension(0), layer.list({1})}));
   if (depth == 0) return nodes;
@@ -210,7 +211,7 @@ double neutral_vote(Aggregate aggregate) {
 
 /// The votes of each leaf as [leaves + 1, width], where the width is the number of targets or 1.
 /// The last row is neutral.
-Term vote_table(const Layer& layer, const Forest& forest, int64_t width, DataType type) {
+Term vote_table(const SourceLayer& layer, const Forest& forest, int64_t width, DataType type) {
   Reals table = blank_matrix(layer, forest.leaves + 1, width, neutral_vote(forest.aggregate));
   for (const Vote& vote : forest.votes) {
     double& entry = table[vote.leaf * width + vote.target % width];
@@ -223,7 +224,8 @@ Term vote_table(const Layer& layer, const Forest& forest, int64_t width, DataTyp
 
 /// Where each tree votes for one target, as boosted ones do: the leaves that were reached, as
 /// [samples, turns, targets]. A target with fewer trees than the others is filled up with neutrals.
-Term by_target(const Layer& layer, const Forest& forest, Term reached, const Integers& targets) {
+Term by_target(const SourceLayer& layer, const Forest& forest, Term reached,
+               const Integers& targets) {
   Reals counts = blank_matrix(layer, 1, forest.targets);
   Integers turns;
   for (const int64_t target : targets) turns.push_back(static_cast<int64_t>(counts[target]++));
@@ -240,7 +242,7 @@ Term by_target(const Layer& layer, const Forest& forest, Term reached, const Int
 
 }  // namespace
 
-Term forest_scores(Layer& layer, const Forest& forest, DataType type) {
+Term forest_scores(SourceLayer& layer, const Forest& forest, DataType type) {
   if (forest.roots.empty()) invalid("it has no trees");
   const Tests tests(forest);
   const std::vector<Subtree> below = survey(forest, tests.all());

@@ -40,6 +40,6 @@ struct Forest {
 
 /// The aggregated votes for each sample of the layer's input, as [samples, targets] of `type`. A
 /// target that gets no vote is 0.
-Term forest_scores(Layer& layer, const Forest& forest, DataType type);
+Term forest_scores(SourceLayer& layer, const Forest& forest, DataType type);
 
 }  // namespace dunnock::onnx

@@ -19,13 +19,13 @@ Term dot_products(Term left, Term right) {
 }
 
 /// An attribute that has exactly `count` floats.
-Term vector_attribute(Layer& layer, std::string_view name, int64_t count, DataType type) {
+Term vector_attribute(SourceLayer& layer, std::string_view name, int64_t count, DataType type) {
   const Reals values = real_list(layer, name);
   require_length(name, values.size(), count);
   return constant_of(layer, type, {count}, values);
 }
 
-Term linear_scores(Layer& layer, Term x, int64_t count) {
+Term linear_scores(SourceLayer& layer, Term x, int64_t count) {
   const Term bias = layer.reals("intercepts").empty()
                         ? layer.none()
                         : vector_attribute(layer, "intercepts", count, x.type());
@@ -34,7 +34,7 @@ Term linear_scores(Layer& layer, Term x, int64_t count) {
 }
 
 /// The kernel of each sample with each of `count` support vectors. Without those, the samples.
-Term kernel_values(Layer& layer, int64_t count) {
+Term kernel_values(SourceLayer& layer, int64_t count) {
   enum : size_t { Linear, Polynomial, Radial };
   const size_t kind = layer.choice("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
   std::vector<float> parameters = layer.reals("kernel_params");
@@ -59,7 +59,7 @@ struct Machines {
   Term of_classes;
 };
 
-Machines read_machines(Layer& layer, const Integers& starts) {
+Machines read_machines(SourceLayer& layer, const Integers& starts) {
   const int64_t classes = std::ssize(starts) - 1;
   const int64_t vectors = starts.back();
   const int64_t pairs = classes * (classes - 1) / 2;
@@ -144,7 +144,7 @@ Term squared_distances(Term left, Term right) {
   return (squares - dot_products(left, right) * 2).binary(BinaryKind::Maximum, 0);
 }
 
-void linear_classifier(Layer& layer) {
+void linear_classifier(SourceLayer& layer) {
   layer.accept("multi_class");  // It tells how the model was trained.
   const Classes classes(layer, "classlabels_ints");
   const PostTransform transform = read_post_transform(layer);
@@ -161,14 +161,14 @@ void linear_classifier(Layer& layer) {
   classes.output(highest(scores), transformed(scores, transform));
 }
 
-void linear_regressor(Layer& layer) {
+void linear_regressor(SourceLayer& layer) {
   const Term x = samples(layer);
   const Term scores = linear_scores(layer, x.type() == kWide ? x : x.cast(DataType::Float32),
                                     layer.positive("targets", 1));
   layer.output(transformed(scores, read_post_transform(layer)).cast(DataType::Float32));
 }
 
-void svm_classifier(Layer& layer) {
+void svm_classifier(SourceLayer& layer) {
   const Classes classes(layer, "classlabels_ints");
   const PostTransform transform = read_post_transform(layer);
   Integers starts{0};
@@ -200,7 +200,7 @@ void svm_classifier(Layer& layer) {
   classes.output(winner, transformed(coupled(against_each_other(shares, machines)), transform));
 }
 
-void svm_regressor(Layer& layer) {
+void svm_regressor(SourceLayer& layer) {
   const int vectors = layer.bounded("n_supports", 0, 0, std::numeric_limits<int>::max());
   if (layer.reals("support_vectors").empty() != (vectors == 0)) {
     invalid("n_supports is {}, which doesn't fit its support vectors", vectors);

@@ -22,18 +22,18 @@ Term as_float(Term x) { return x.type() == DataType::Float64 ? x : x.cast(DataTy
 Term is_nan(Term x) { return x.compare(CompareKind::NotEqual, x); }
 
 /// A value for each feature, or one for all.
-Term per_feature(Layer& layer, std::string_view name, DataType type) {
+Term per_feature(SourceLayer& layer, std::string_view name, DataType type) {
   return matrix_attribute(layer, name, 1, type).reshape({-1});
 }
 
-void scaler(Layer& layer) {
+void scaler(SourceLayer& layer) {
   Term x = as_float(layer.input(0));
   if (layer.has("offset")) x = x - per_feature(layer, "offset", x.type());
   if (layer.has("scale")) x = x * per_feature(layer, "scale", x.type());
   layer.output(x.cast(DataType::Float32));
 }
 
-void normalizer(Layer& layer) {
+void normalizer(SourceLayer& layer) {
   const Term x = as_float(layer.input(0));
   const size_t kind = layer.choice("norm", {"MAX", "L1", "L2"});
   Term norm =
@@ -45,7 +45,7 @@ void normalizer(Layer& layer) {
       (x / norm.compare(CompareKind::Equal, 0).select(x.scalar(1), norm)).cast(DataType::Float32));
 }
 
-void imputer(Layer& layer) {
+void imputer(SourceLayer& layer) {
   const Term x = layer.input(0);
   const float real = layer.real("replaced_value_float", 0);
   const int64_t integer = layer.integer("replaced_value_int64", 0);
@@ -58,7 +58,7 @@ void imputer(Layer& layer) {
       missing.select(layer.list(layer.integers("imputed_value_int64s")).cast(x.type()), x));
 }
 
-void feature_vectorizer(Layer& layer) {
+void feature_vectorizer(SourceLayer& layer) {
   const Integers widths = layer.integers("inputdimensions");
   require_length("inputdimensions", widths.size(), static_cast<int64_t>(layer.input_count()));
   std::vector<Term> parts;
@@ -72,13 +72,13 @@ void feature_vectorizer(Layer& layer) {
   layer.output(concatenate(parts, 1));
 }
 
-[[noreturn]] void refuse_strings(Layer& /*layer*/) {
+[[noreturn]] void refuse_strings(SourceLayer& /*layer*/) {
   unsupported(
       "it works on strings or maps, which no tensor here holds; export the model without this "
       "step, and give it numbers");
 }
 
-void one_hot_encoder(Layer& layer) {
+void one_hot_encoder(SourceLayer& layer) {
   if (layer.has("cats_strings")) refuse_strings(layer);
   const Term x = layer.input(0).unsqueeze({-1});
   Term hot = x.cast(DataType::Int64)
@@ -94,7 +94,7 @@ void one_hot_encoder(Layer& layer) {
 }
 
 /// LabelEncoder's keys or values, in whichever attribute has them.
-Term encoder_list(Layer& layer, std::string_view role) {
+Term encoder_list(SourceLayer& layer, std::string_view role) {
   const auto named = [role](std::string_view kind) { return text("{}_{}", role, kind); };
   if (layer.has(named("tensor"))) return layer.term(layer.tensor(named("tensor")).value);
   if (layer.has(named("int64s"))) return layer.list(layer.integers(named("int64s")));
@@ -103,7 +103,7 @@ Term encoder_list(Layer& layer, std::string_view role) {
   return layer.constant(Tensor::of({std::ssize(values)}, values));
 }
 
-Term encoder_default(Layer& layer, DataType type) {
+Term encoder_default(SourceLayer& layer, DataType type) {
   layer.accept("default_string");
   const Term real = layer.scalar(DataType::Float32, layer.real("default_float", -0.0F));
   const Term integer = layer.list({layer.integer("default_int64", -1)});
@@ -126,7 +126,7 @@ Integers ascending_positions(const std::vector<Key>& keys, int64_t& nan_position
 }
 
 /// A binary search of the keys, for all the elements at once.
-void label_encoder(Layer& layer) {
+void label_encoder(SourceLayer& layer) {
   const Term keys = encoder_list(layer, "keys").with_rank(1);
   const Term values = encoder_list(layer, "values").with_rank(1);
   if (keys.size(0) != values.size(0)) {
@@ -152,7 +152,7 @@ void label_encoder(Layer& layer) {
 }
 
 /// Each row's map from labels to scores stays that row, with its columns in the labels' order.
-void zip_map(Layer& layer) {
+void zip_map(SourceLayer& layer) {
   const Classes classes(layer, "classlabels_int64s");
   const Term scores = samples(layer);
   if (scores.size(1) != kDynamic && scores.size(1) != classes.count()) {

@@ -31,14 +31,14 @@ Term softmax_without_zeros(Term scores) {
 
 }  // namespace
 
-Reals real_list(Layer& layer, std::string_view name) {
+Reals real_list(SourceLayer& layer, std::string_view name) {
   const std::string as_tensor = text("{}_as_tensor", name);
   if (layer.has(as_tensor)) return real_tensor(layer, as_tensor);
   const std::vector<float> values = layer.reals(name);
   return {values.begin(), values.end()};
 }
 
-Reals real_tensor(Layer& layer, std::string_view name) {
+Reals real_tensor(SourceLayer& layer, std::string_view name) {
   return layer.term(layer.tensor(name).value).reals().value_or(Reals{});
 }
 
@@ -48,7 +48,7 @@ void require_length(std::string_view name, size_t found, int64_t wanted) {
   }
 }
 
-Reals blank_matrix(const Layer& layer, int64_t rows, int64_t columns, double value) {
+Reals blank_matrix(const SourceLayer& layer, int64_t rows, int64_t columns, double value) {
   const int64_t most = layer.emitter().limits().tensor_bytes;
   if (checked_multiply(checked_multiply(rows, columns), sizeof(double)) > most) {
     fail(ErrorKind::Limit, "its table of {} by {} is over the limit of {} bytes", rows, columns,
@@ -57,13 +57,13 @@ Reals blank_matrix(const Layer& layer, int64_t rows, int64_t columns, double val
   return Reals(rows * columns, value);  // NOLINT(modernize-return-braced-init-list)
 }
 
-Term constant_of(const Layer& layer, DataType type, const Shape& shape, const Reals& values) {
+Term constant_of(const SourceLayer& layer, DataType type, const Shape& shape, const Reals& values) {
   const Tensor tensor = uninitialized_tensor(type, shape);
   write_reals(values, tensor);
   return layer.constant(tensor);
 }
 
-Term matrix_attribute(Layer& layer, std::string_view name, int64_t rows, DataType type) {
+Term matrix_attribute(SourceLayer& layer, std::string_view name, int64_t rows, DataType type) {
   const Reals values = real_list(layer, name);
   if (values.empty() || rows < 1 || std::ssize(values) % rows != 0) {
     invalid("attribute \"{}\" needs {} equal rows, but has {} entries", name, rows, values.size());
@@ -71,13 +71,13 @@ Term matrix_attribute(Layer& layer, std::string_view name, int64_t rows, DataTyp
   return constant_of(layer, type, {rows, std::ssize(values) / rows}, values);
 }
 
-Term samples(Layer& layer, size_t index) {
+Term samples(SourceLayer& layer, size_t index) {
   const Term x = layer.ranked_if_declared(layer.input(index), index);
   if (x.shape().has_rank()) return x.rank() == 1 ? x.unsqueeze({0}) : x.with_rank(2);
   return x.broadcast_to(layer.list({1, 1})).with_rank(2);
 }
 
-PostTransform read_post_transform(Layer& layer) {
+PostTransform read_post_transform(SourceLayer& layer) {
   return static_cast<PostTransform>(
       layer.choice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}));
 }
@@ -101,7 +101,7 @@ Term scores_of_both(Term second, PostTransform transform, double total) {
   return transformed(concatenate({first, second}, 1), transform);
 }
 
-Classes::Classes(Layer& layer, std::string_view integers)
+Classes::Classes(SourceLayer& layer, std::string_view integers)
     : layer_(layer),
       labels_(layer.integers(integers)),
       count_(std::ssize(labels_) + std::ssize(layer.strings("classlabels_strings"))) {

@@ -10,7 +10,7 @@ namespace {
 
 using List = std::span<const int64_t>;
 
-List list_of(Layer& layer, std::string_view name, size_t length) {
+List list_of(SourceLayer& layer, std::string_view name, size_t length) {
   const List list = layer.integer_view(name);
   require_length(name, list.size(), static_cast<int64_t>(length));
   return list;
@@ -19,7 +19,7 @@ List list_of(Layer& layer, std::string_view name, size_t length) {
 /// What both ways list for each node.
 class NodeLists {
  public:
-  NodeLists(Layer& layer, Reals thresholds)
+  NodeLists(SourceLayer& layer, Reals thresholds)
       : thresholds_(std::move(thresholds)),
         features_(list_of(layer, "nodes_featureids", size())),
         if_true_(list_of(layer, "nodes_truenodeids", size())),
@@ -83,7 +83,7 @@ class NodeNumbers {
 };
 
 /// The older way, in which the votes' attributes start with "class" or "target".
-Forest forest_by_ids(Layer& layer, std::string_view prefix) {
+Forest forest_by_ids(SourceLayer& layer, std::string_view prefix) {
   const NodeLists lists(layer, real_list(layer, "nodes_values"));
   const List trees = list_of(layer, "nodes_treeids", lists.size());
   const std::vector<std::string_view> modes = layer.strings("nodes_modes");
@@ -117,7 +117,7 @@ Forest forest_by_ids(Layer& layer, std::string_view prefix) {
 }
 
 /// TreeEnsemble's way, in which branches and leaves are each known by their positions.
-Forest forest_by_positions(Layer& layer) {
+Forest forest_by_positions(SourceLayer& layer) {
   const NodeLists lists(layer, real_tensor(layer, "nodes_splits"));
   const Reals modes = real_tensor(layer, "nodes_modes");
   require_length("nodes_modes", modes.size(), static_cast<int64_t>(lists.size()));
@@ -160,7 +160,7 @@ Forest forest_by_positions(Layer& layer) {
 }
 
 /// The scores, and the base values if there are any.
-Term based_scores(Layer& layer, const Forest& forest, DataType type) {
+Term based_scores(SourceLayer& layer, const Forest& forest, DataType type) {
   const Term scores = forest_scores(layer, forest, type);
   const Reals bases = real_list(layer, "base_values");
   if (bases.empty()) return scores;
@@ -168,13 +168,13 @@ Term based_scores(Layer& layer, const Forest& forest, DataType type) {
   return scores + constant_of(layer, type, {forest.targets}, bases);
 }
 
-DataType sum_type(Layer& layer) {
+DataType sum_type(SourceLayer& layer) {
   return layer.input(0).type() == DataType::Float64 ? DataType::Float64 : DataType::Float32;
 }
 
 }  // namespace
 
-void tree_ensemble(Layer& layer) {
+void tree_ensemble(SourceLayer& layer) {
   Forest forest = forest_by_positions(layer);
   forest.targets = layer.positive("n_targets");
   forest.aggregate = static_cast<Aggregate>(layer.bounded("aggregate_function", 1, 0, 3));
@@ -183,7 +183,7 @@ void tree_ensemble(Layer& layer) {
                    .cast(layer.input(0).type()));
 }
 
-void tree_ensemble_regressor(Layer& layer) {
+void tree_ensemble_regressor(SourceLayer& layer) {
   constexpr std::array kAggregates{Aggregate::Sum, Aggregate::Average, Aggregate::Min,
                                    Aggregate::Max};
   Forest forest = forest_by_ids(layer, "target");
@@ -194,7 +194,7 @@ void tree_ensemble_regressor(Layer& layer) {
                    .cast(DataType::Float32));
 }
 
-void tree_ensemble_classifier(Layer& layer) {
+void tree_ensemble_classifier(SourceLayer& layer) {
   const Classes classes(layer, "classlabels_int64s");
   if (classes.count() < 2) unsupported("a classifier of one class isn't implemented");
   const PostTransform transform = read_post_transform(layer);

@@ -1,12 +1,13 @@
-#include "formats/onnx/term.hpp"
+#include "graph/term.hpp"
 
 #include <algorithm>
 
 #include "core/elements.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
+#include "graph/emitter.hpp"
 
-namespace dunnock::onnx {
+namespace dunnock::ir {
 
 using op::BinaryKind;
 
@@ -46,27 +47,27 @@ std::optional<double> Term::number() const {
   return read_reals(*tensor).front();
 }
 
-Term Term::scalar(double value) const { return with(emit_->scalar(type(), value)); }
-Term Term::list(const Integers& values) const { return with(emit_->integers(values)); }
+Term Term::scalar(double value) const { return emit_->scalar(type(), value); }
+Term Term::list(const Integers& values) const { return emit_->integers(values); }
 
 Term Term::apply(const Operator& op, std::vector<Value> others, const TensorInfo* result) const {
   others.insert(others.begin(), value_);
   while (others.size() > 1 && others.back() == Value::None) others.pop_back();
-  return with(emit_->add(op, others, result));
+  return emit_->add(op, others, result);
 }
 
 Term Term::unary(op::UnaryKind kind, float alpha, float beta) const {
-  return with(emit_->unary(kind, value_, alpha, beta));
+  return apply(op::Unary{kind, alpha, beta});
 }
 
 Term Term::binary(BinaryKind kind, Term right) const {
-  return with(emit_->binary(kind, value_, right));
+  return emit_->add(op::Binary{kind}, {value_, right});
 }
 
 Term Term::binary(BinaryKind kind, double right) const { return binary(kind, scalar(right)); }
 
 Term Term::compare(op::CompareKind kind, Term right) const {
-  return with(emit_->compare(kind, value_, right));
+  return emit_->add(op::Compare{kind}, {value_, right});
 }
 
 Term Term::compare(op::CompareKind kind, double right) const {
@@ -74,7 +75,7 @@ Term Term::compare(op::CompareKind kind, double right) const {
 }
 
 Term Term::select(Term if_true, Term if_false) const {
-  return with(emit_->select(value_, if_true, if_false));
+  return emit_->add(op::Select{}, {value_, if_true, if_false});
 }
 
 Term Term::clamp(Term low, Term high) const {
@@ -82,7 +83,10 @@ Term Term::clamp(Term low, Term high) const {
   return high ? raised.binary(BinaryKind::Minimum, high) : raised;
 }
 
-Term Term::cast(DataType type) const { return with(emit_->cast(value_, type)); }
+Term Term::cast(DataType type) const {
+  const TensorInfo found = info();
+  return found.type == type && !is_quantized(found) ? *this : apply(op::Cast{type});
+}
 
 Term Term::widened() const {
   return is_float(type()) && type() != DataType::Float64 ? cast(DataType::Float32) : *this;
@@ -91,13 +95,13 @@ Term Term::widened() const {
 Term Term::encoded(const Quantization& quantization) const {
   TensorInfo wanted = info();
   if (wanted.quantization == quantization) return *this;
-  if (const auto tensor = constant()) return with(emit_->constant(*tensor, quantization));
+  if (const auto tensor = constant()) return emit_->constant(*tensor, quantization);
   wanted.quantization = quantization;
   return apply(op::Bitcast{wanted.type}, {}, &wanted);
 }
 
 Term Term::reduce(op::ReduceKind kind, const Integers& axes, bool keep) const {
-  return with(emit_->reduce(kind, value_, axes, keep));
+  return apply(op::Reduce{kind, keep}, {list(axes)});
 }
 
 Term Term::reshape(const Integers& shape) const {
@@ -106,6 +110,8 @@ Term Term::reshape(const Integers& shape) const {
 }
 
 Term Term::reshape_to(Term shape) const { return apply(op::Reshape{}, {shape}); }
+Term Term::reshape_to(const Integers& shape) const { return reshape_to(list(shape)); }
+Term Term::fill(Term shape) const { return reshape({}).broadcast_to(shape); }
 Term Term::broadcast_to(Term shape) const { return apply(op::Broadcast{}, {shape}); }
 
 Term Term::flatten(int axis) const {
@@ -147,8 +153,16 @@ Term Term::along(Term x, int axis) const {
   return unsqueeze(integers_from(1, axis < 0 ? -axis : x.rank() - axis));
 }
 
+Term Term::on_axis(int axis, int rank) const {
+  Integers others = integers_from(0, rank);
+  std::erase(others, axis);
+  return unsqueeze(others);
+}
+
 Term Term::transpose(const Integers& permutation) const {
-  return with(emit_->transpose(value_, permutation));
+  const Shape known = shape();
+  if (known.has_rank() && permutation == integers_from(0, known.rank())) return *this;
+  return apply(op::Transpose{}, {list(permutation)});
 }
 
 Term Term::move_axis(int from, int to) const {
@@ -160,14 +174,14 @@ Term Term::move_axis(int from, int to) const {
   return transpose(order);
 }
 
-Term Term::squeeze(const Integers& axes) const { return with(emit_->squeeze(value_, axes)); }
+Term Term::squeeze(const Integers& axes) const { return apply(op::Squeeze{}, {list(axes)}); }
 
 Term Term::unsqueeze(const Integers& axes) const {
-  return axes.empty() ? *this : with(emit_->unsqueeze(value_, axes));
+  return axes.empty() ? *this : apply(op::Unsqueeze{}, {list(axes)});
 }
 
 Term Term::slice(int axis, int64_t start, int64_t end, int64_t step) const {
-  return with(emit_->slice(value_, axis, start, end, step));
+  return apply(op::Slice{}, {list({start}), list({end}), list({axis}), list({step})});
 }
 
 Term Term::slice(int axis, Term start, Term end) const {
@@ -191,11 +205,15 @@ Term Term::dimensions(int64_t first, int64_t last) const {
     const Integers sizes(place(first), std::max(place(first), place(last)));
     if (std::ranges::count(sizes, kDynamic) == 0) return list(sizes);
   }
-  const Term all = with(emit_->shape_of(value_));
+  const Term all = apply(op::ShapeOf{});
   return first == 0 && last == kEnd ? all : all.slice(0, first, last);
 }
 
-Term Term::dimension(int axis) const { return with(emit_->dimension(value_, axis)); }
+Term Term::dimension(int axis) const {
+  if (const int64_t known = size(axis); known != kDynamic) return list({known});
+  const Term all = apply(op::ShapeOf{});
+  return all.gather(list({axis}));
+}
 
 Term Term::axes() const { return dimensions().dimension(0).iota(); }
 
@@ -224,10 +242,23 @@ Term operator-(Term left, double right) { return right == 0 ? left : left - left
 Term operator*(Term left, double right) { return right == 1 ? left : left * left.scalar(right); }
 Term operator/(Term left, double right) { return right == 1 ? left : left / left.scalar(right); }
 
+Term operator%(Term left, Term right) { return left.binary(BinaryKind::Remainder, right); }
+Term operator&(Term left, Term right) { return left.binary(BinaryKind::And, right); }
+Term operator|(Term left, Term right) { return left.binary(BinaryKind::Or, right); }
+Term operator^(Term left, Term right) { return left.binary(BinaryKind::Xor, right); }
+Term operator<<(Term left, Term right) { return left.binary(BinaryKind::ShiftLeft, right); }
+Term operator>>(Term left, Term right) { return left.binary(BinaryKind::ShiftRight, right); }
+Term operator%(Term left, double right) { return left.binary(BinaryKind::Remainder, right); }
+Term operator&(Term left, double right) { return left.binary(BinaryKind::And, right); }
+Term operator|(Term left, double right) { return left.binary(BinaryKind::Or, right); }
+Term operator^(Term left, double right) { return left.binary(BinaryKind::Xor, right); }
+Term operator<<(Term left, double right) { return left.binary(BinaryKind::ShiftLeft, right); }
+Term operator>>(Term left, double right) { return left.binary(BinaryKind::ShiftRight, right); }
+
 Term concatenate(const std::vector<Term>& parts, int axis) {
   if (parts.empty()) invalid("there is nothing to join");
-  const std::vector<Value> values(parts.begin(), parts.end());
-  return parts[0].with(parts[0].emitter().concatenate(values, axis));
+  if (parts.size() == 1) return parts[0];
+  return parts[0].emitter().add(op::Concatenate{axis}, {parts.begin(), parts.end()});
 }
 
 Term stack(std::vector<Term> parts, int axis) {
@@ -252,4 +283,4 @@ Integers integers_from(int64_t first, int64_t last) {
   return values;
 }
 
-}  // namespace dunnock::onnx
+}  // namespace dunnock::ir

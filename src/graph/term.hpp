@@ -1,14 +1,17 @@
 #pragma once
 
-// A value together with its emitter, so that a lowering reads like the operator's formula.
+// The notation in which importers and passes write nodes, and in which patterns are stated. A term
+// is a value together with its emitter, so that a lowering reads like the operator's formula.
 
 #include <limits>
 #include <optional>
 #include <vector>
 
-#include "graph/emitter.hpp"
+#include "graph/graph.hpp"
 
-namespace dunnock::onnx {
+namespace dunnock::ir {
+
+class Emitter;
 
 using Integers = std::vector<int64_t>;
 
@@ -18,13 +21,13 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 class Term {
  public:
-  Term(ir::Emitter& emit, Value value) : emit_(&emit), value_(value) {}
+  Term(Emitter& emit, Value value) : emit_(&emit), value_(value) {}
 
   operator Value() const { return value_; }  // NOLINT(google-explicit-constructor)
   /// False for an input that is left out.
   explicit operator bool() const { return value_ != Value::None; }
 
-  [[nodiscard]] ir::Emitter& emitter() const { return *emit_; }
+  [[nodiscard]] Emitter& emitter() const { return *emit_; }
   [[nodiscard]] TensorInfo info() const;
   [[nodiscard]] DataType type() const;
   [[nodiscard]] Shape shape() const;
@@ -61,6 +64,7 @@ class Term {
   [[nodiscard]] Term compare(op::CompareKind kind, double right) const;
   [[nodiscard]] Term select(Term if_true, Term if_false) const;
   [[nodiscard]] Term clamp(Term low, Term high) const;
+  /// Adds nothing if it has the type already.
   [[nodiscard]] Term cast(DataType type) const;
   /// In float32, if it is a narrower float.
   [[nodiscard]] Term widened() const;
@@ -68,10 +72,14 @@ class Term {
   [[nodiscard]] Term encoded(const Quantization& quantization) const;
   [[nodiscard]] Term reduce(op::ReduceKind kind, const Integers& axes, bool keep = true) const;
 
-  /// A dimension of 0 stands for this one's own.
+  /// A dimension of 0 stands for this one's own. Adds nothing if it has the shape already.
   [[nodiscard]] Term reshape(const Integers& shape) const;
+  /// Here a dimension of 0 is 0, and there is always a node.
   [[nodiscard]] Term reshape_to(Term shape) const;
+  [[nodiscard]] Term reshape_to(const Integers& shape) const;
   [[nodiscard]] Term broadcast_to(Term shape) const;
+  /// A tensor of that shape, all of whose elements are the one that this has.
+  [[nodiscard]] Term fill(Term shape) const;
   /// This, as a matrix whose rows run over the axes before `axis`.
   [[nodiscard]] Term flatten(int axis) const;
   /// This, in a form whose rank is known. Throws if it is known to be another.
@@ -81,6 +89,9 @@ class Term {
   [[nodiscard]] Term shaped_like(Term other) const;
   /// This vector, shaped to broadcast along one axis of `x`.
   [[nodiscard]] Term along(Term x, int axis) const;
+  /// This vector, with its elements along one axis of `rank`, and a size of 1 along every other.
+  [[nodiscard]] Term on_axis(int axis, int rank) const;
+  /// Adds nothing for the identity.
   [[nodiscard]] Term transpose(const Integers& permutation) const;
   [[nodiscard]] Term move_axis(int from, int to) const;
   [[nodiscard]] Term channels_last() const { return move_axis(1, -1); }
@@ -95,6 +106,7 @@ class Term {
 
   /// Some of its dimensions, as an int64 vector that is a constant wherever they are known.
   [[nodiscard]] Term dimensions(int64_t first = 0, int64_t last = kEnd) const;
+  /// One dimension as int64[1], likewise.
   [[nodiscard]] Term dimension(int axis) const;
   /// The numbers of its axes, as an int64 vector.
   [[nodiscard]] Term axes() const;
@@ -106,11 +118,12 @@ class Term {
   [[nodiscard]] Term iota() const;
 
  private:
-  ir::Emitter* emit_;
+  Emitter* emit_;
   Value value_;
 };
 
-// A number takes the type of the other operand.
+// A number takes the type of the other operand. With these four, a number that changes nothing adds
+// no node, as it would with `binary`.
 Term operator+(Term left, Term right);
 Term operator-(Term left, Term right);
 Term operator*(Term left, Term right);
@@ -120,6 +133,20 @@ Term operator-(Term left, double right);
 Term operator*(Term left, double right);
 Term operator/(Term left, double right);
 
+Term operator%(Term left, Term right);
+Term operator&(Term left, Term right);
+Term operator|(Term left, Term right);
+Term operator^(Term left, Term right);
+Term operator<<(Term left, Term right);
+Term operator>>(Term left, Term right);
+Term operator%(Term left, double right);
+Term operator&(Term left, double right);
+Term operator|(Term left, double right);
+Term operator^(Term left, double right);
+Term operator<<(Term left, double right);
+Term operator>>(Term left, double right);
+
+/// Adds nothing for one part.
 Term concatenate(const std::vector<Term>& parts, int axis = 0);
 /// Joins the parts along a new axis.
 Term stack(std::vector<Term> parts, int axis = 0);
@@ -133,4 +160,4 @@ Term runs_of(Term starts, Term count);
 /// `first`, and each integer after it that is less than `last`.
 Integers integers_from(int64_t first, int64_t last);
 
-}  // namespace dunnock::onnx
+}  // namespace dunnock::ir
