@@ -19,7 +19,7 @@ const Codecs* load_codecs() {
   // The module shares this release's types. The dots in its name also tell it from a back end.
   const std::filesystem::path file =
       program.parent_path().parent_path() / text("lib/dunnock/codecs-{}.so", version());
-  const void* found = SharedLibrary(file, SharedLibrary::Binding::Lazy).find("dunnock_codecs");
+  const void* found = SharedLibrary(file, SharedLibrary::SymbolLookup::Lazy).find("dunnock_codecs");
   if (found == nullptr) {
     fail(ErrorKind::File, "photos, recordings and videos need a module that can't be loaded: {}",
          SharedLibrary::last_error());

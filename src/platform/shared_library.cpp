@@ -4,9 +4,9 @@
 
 namespace dunnock::platform {
 
-SharedLibrary::SharedLibrary(const std::filesystem::path& file, Binding binding)
-    : handle_(dlopen(file.c_str(), (binding == Binding::Now ? RTLD_NOW : RTLD_LAZY) | RTLD_LOCAL)) {
-}
+SharedLibrary::SharedLibrary(const std::filesystem::path& file, SymbolLookup lookup)
+    : handle_(dlopen(file.c_str(),
+                     (lookup == SymbolLookup::Now ? RTLD_NOW : RTLD_LAZY) | RTLD_LOCAL)) {}
 
 void* SharedLibrary::find(const char* name) const {
   return is_open() ? dlsym(handle_, name) : nullptr;

@@ -9,9 +9,9 @@ namespace dunnock::platform {
 class SharedLibrary {
  public:
   /// When its calls to other libraries are resolved. `Now` finds a missing one at once.
-  enum class Binding { Now, Lazy };
+  enum class SymbolLookup { Now, Lazy };
 
-  SharedLibrary(const std::filesystem::path& file, Binding binding);
+  SharedLibrary(const std::filesystem::path& file, SymbolLookup lookup);
 
   [[nodiscard]] bool is_open() const { return handle_ != nullptr; }
   /// Null if it isn't open, or doesn't export the name.

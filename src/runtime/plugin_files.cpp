@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 using platform::SharedLibrary;
 
 SharedLibrary open_library(const fs::path& file) {
-  const SharedLibrary library(file, SharedLibrary::Binding::Now);
+  const SharedLibrary library(file, SharedLibrary::SymbolLookup::Now);
   if (!library.is_open()) {
     fail(ErrorKind::Backend, "its plug-in can't be loaded: {}", SharedLibrary::last_error());
   }
