@@ -189,7 +189,7 @@ struct Pool {
   bool ceil_mode = false;
   /// Whether padding, though never overhang, counts in an average's divisor.
   bool count_padding = false;
-  /// TiesAway divides the sum of the stored integers, and keeps the input's quantisation.
+  /// Rounding::TiesAway divides the sum of the stored integers, and keeps the input's quantisation.
   Rounding rounding = Rounding::TiesToEven;
   /// Adds an int64 output: where each maximum is in its image, as a row-major spatial index.
   bool indices = false;
@@ -506,8 +506,9 @@ struct Custom {
   std::string name{};
   /// TFLite's custom options, as the file has them.
   std::vector<std::byte> options{};
-  /// ONNX's domain and attributes.
+  /// ONNX's domain.
   std::string domain{};
+  /// ONNX's attributes: each an integer, a float, a string, a list of one of those, or a tensor.
   std::vector<Attribute> attributes{};
 };
 

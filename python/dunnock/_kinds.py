@@ -1,3 +1,4 @@
+# Written by tools/mirror_operators.py from include/dunnock/operators.hpp. Don't edit it.
 """The choices among the attributes in dunnock.op, which offers these names too."""
 
 from typing import Literal
@@ -62,9 +63,19 @@ BinaryKind = Literal[
     "shift_right",
 ]
 
-CompareKind = Literal["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+CompareKind = Literal[
+    "equal",
+    "not_equal",
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+]
 
-Rounding = Literal["ties_to_even", "ties_away"]
+Rounding = Literal[
+    "ties_to_even",
+    "ties_away",
+]
 
 Padding = Literal[
     "explicit",
@@ -74,32 +85,74 @@ Padding = Literal[
 
 # How a product of float32 inputs and quantised 8-bit weights quantises those inputs as it runs. A
 # row is one vector of a FullyConnected, or one image of a Convolution.
-DynamicQuantization = Literal["none", "row_symmetric", "row_asymmetric", "tensor_asymmetric"]
+DynamicQuantization = Literal[
+    "none",
+    "row_symmetric",
+    "row_asymmetric",
+    "tensor_asymmetric",
+]
 
-PoolKind = Literal["max", "average"]
+PoolKind = Literal[
+    "max",
+    "average",
+]
 
-Interpolation = Literal["nearest", "linear", "cubic"]
+Interpolation = Literal[
+    "nearest",
+    "linear",
+    "cubic",
+]
 
 # Where output index i lies in the input.
 Coordinates = Literal[
     "half_pixel",  # (i + 0.5) / scale - 0.5
     "half_pixel_symmetric",  # The same, centred where input * scale isn't whole.
-    "half_pixel_or_zero",  # The same as "half_pixel", but 0 if there is one output.
+    "half_pixel_or_zero",  # The same as HalfPixel, but 0 if there is one output.
     "half_pixel_unshifted",  # (i + 0.5) / scale
     "align_corners",  # i * (input - 1) / (output - 1)
     "asymmetric",  # i / scale
-    "region",  # As "align_corners", within the given region.
+    "region",  # As AlignCorners, within the given region.
 ]
 
-NearestRounding = Literal["half_down", "half_up", "floor", "ceil"]
+NearestRounding = Literal[
+    "half_down",
+    "half_up",
+    "floor",
+    "ceil",
+]
 
-GridPadding = Literal["zeros", "border", "reflection"]
+GridPadding = Literal[
+    "zeros",
+    "border",
+    "reflection",
+]
 
-# For bool, "max" is any and "min" is all.
-ReduceKind = Literal["sum", "mean", "max", "min", "product"]
+# For bool, Max is "any" and Min is "all".
+ReduceKind = Literal[
+    "sum",
+    "mean",
+    "max",
+    "min",
+    "product",
+]
 
-PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+PadMode = Literal[
+    "constant",
+    "edge",
+    "reflect",
+    "symmetric",
+    "wrap",
+]
 
-ScatterKind = Literal["replace", "add", "multiply", "max", "min"]
+ScatterKind = Literal[
+    "replace",
+    "add",
+    "multiply",
+    "max",
+    "min",
+]
 
-Distribution = Literal["uniform", "normal"]
+Distribution = Literal[
+    "uniform",
+    "normal",
+]

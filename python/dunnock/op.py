@@ -1,3 +1,4 @@
+# Written by tools/mirror_operators.py from include/dunnock/operators.hpp. Don't edit it.
 """The operators that a Builder adds.
 
 Each class holds an operator's attributes, and its docstring gives the inputs in order, where `?`
@@ -502,6 +503,6 @@ class Custom(Operator):
 
     name: str = ""
     options: bytes = b""  # TFLite's custom options, as the file has them.
-    domain: str = ""
-    # ONNX's attributes: each an int, a float, a str, a sequence of one of those, or an array.
+    domain: str = ""  # ONNX's domain.
+    # ONNX's attributes: each an integer, a float, a string, a list of one of those, or a tensor.
     attributes: Mapping[str, Any] = field(default_factory=dict)

@@ -30,4 +30,9 @@ Copies copies_for(const op::Pad& op, const Operands& inputs, OutputInfos outputs
 Copies copies_for(const op::SpaceToBatch& op, const Operands& inputs, OutputInfos outputs);
 Copies copies_for(const op::BatchToSpace& op, const Operands& inputs, OutputInfos outputs);
 
+template <typename Op>
+concept Rearrangement = requires(const Op& op, const Operands& inputs, OutputInfos outputs) {
+  copies_for(op, inputs, outputs);
+};
+
 }  // namespace dunnock::ops

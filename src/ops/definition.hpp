@@ -58,6 +58,17 @@ std::string name_of(const Operator& op);
 /// values are always known by the time that a workload is specialised.
 bool sizes_output(const Operator& op, size_t input);
 
+/// Whether each element of its one output follows from the same element of each input, once they
+/// are broadcast.
+bool is_elementwise(const Operator& op);
+
+/// Whether it sums the products of two operands: the convolutions, FullyConnected and MatMul.
+bool is_product(const Operator& op);
+
+/// Whether its inputs are (x, weights, bias?), with the weights' first axis along the outputs: each
+/// product but MatMul.
+bool has_weights(const Operator& op);
+
 /// Whether the outputs' shapes are known only once it has run.
 bool is_sized_by_data(const Operator& op);
 

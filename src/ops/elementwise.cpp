@@ -24,6 +24,12 @@ void check_pair(const TensorInfo& left, const TensorInfo& right) {
 
 }  // namespace
 
+const Traits kUnaryTraits{
+    .inputs = {data("x")},
+    .category = Category::Elementwise,
+    .operations = for_each_written<1>,
+};
+
 Outputs outputs_of(const op::Unary& op, const Call& call) {
   const TensorInfo& x = call[0];
   require_enum(op.kind, UnaryKind::Not, "the kind");
@@ -39,6 +45,12 @@ Outputs outputs_of(const op::Unary& op, const Call& call) {
   }
   return {computed(x, call.result, x.shape)};
 }
+
+const Traits kBinaryTraits{
+    .inputs = {data("left"), data("right")},
+    .category = Category::Elementwise,
+    .operations = for_each_written<1>,
+};
 
 Outputs outputs_of(const op::Binary& op, const Call& call) {
   const TensorInfo& left = call[0];
@@ -57,11 +69,22 @@ Outputs outputs_of(const op::Binary& op, const Call& call) {
   return {computed(left, call.result, broadcast(left.shape, call[1].shape))};
 }
 
+const Traits kCompareTraits{
+    .inputs = {data("left"), data("right")},
+    .category = Category::Elementwise,
+    .operations = for_each_written<1>,
+};
+
 Outputs outputs_of(const op::Compare& op, const Call& call) {
   require_enum(op.kind, op::CompareKind::GreaterEqual, "the kind");
   check_pair(call[0], call[1]);
   return {{DataType::Bool, broadcast(call[0].shape, call[1].shape)}};
 }
+
+const Traits kSelectTraits{
+    .inputs = {data("condition"), data("if_true"), data("if_false")},
+    .category = Category::Elementwise,
+};
 
 Outputs outputs_of(const op::Select&, const Call& call) {
   require(call[0].type == DataType::Bool, call[0], "the condition", "bool");
@@ -69,10 +92,20 @@ Outputs outputs_of(const op::Select&, const Call& call) {
   return {moved(call[1], broadcast(call[0].shape, broadcast(call[1].shape, call[2].shape)))};
 }
 
+const Traits kCastTraits{
+    .inputs = {data("x")},
+    .category = Category::Elementwise,
+};
+
 Outputs outputs_of(const op::Cast& op, const Call& call) {
   require_enum(op.type, DataType::Bool, "the type");
   return {{op.type, call[0].shape}};
 }
+
+const Traits kBitcastTraits{
+    .inputs = {data("x")},
+    .category = Category::View,
+};
 
 Outputs outputs_of(const op::Bitcast& op, const Call& call) {
   const TensorInfo& x = call[0];
@@ -91,6 +124,12 @@ Outputs outputs_of(const op::Bitcast& op, const Call& call) {
   return {output};
 }
 
+const Traits kQuantizeTraits{
+    .inputs = {data("x")},
+    .category = Category::Elementwise,
+    .operations = for_each_written<1>,
+};
+
 Outputs outputs_of(const op::Quantize& op, const Call& call) {
   const TensorInfo& x = call[0];
   require_enum(op.rounding, op::Rounding::TiesAway, "the rounding");
@@ -105,6 +144,12 @@ Outputs outputs_of(const op::Quantize& op, const Call& call) {
   validate_quantization(x);
   return {{result.type, x.shape, result.quantization}};
 }
+
+const Traits kDequantizeTraits{
+    .inputs = {data("x")},
+    .category = Category::Elementwise,
+    .operations = for_each_written<1>,
+};
 
 Outputs outputs_of(const op::Dequantize&, const Call& call) {
   require(is_quantized(call[0]), call[0], "the input", "quantised");

@@ -58,6 +58,8 @@ Outputs scattered(const Call& call, op::ScatterKind kind, const Shape& updates) 
 
 }  // namespace
 
+const Traits kGatherTraits{.inputs = {data("x"), data("indices")}};
+
 Outputs outputs_of(const op::Gather& op, const Call& call) {
   const Shape& input = call[0].shape;
   const Shape& indices = call[1].shape;
@@ -73,27 +75,45 @@ Outputs outputs_of(const op::Gather& op, const Call& call) {
   return {moved(call[0], shape)};
 }
 
+const Traits kGatherElementsTraits{.inputs = {data("x"), data("indices")}};
+
 Outputs outputs_of(const op::GatherElements& op, const Call& call) {
   return {moved(call[0], element_shape(call, op.axis))};
 }
+
+const Traits kGatherNdTraits{.inputs = {data("x"), data("indices")}};
 
 Outputs outputs_of(const op::GatherNd& op, const Call& call) {
   return {moved(call[0], slice_shape(call, op.batch_dimensions))};
 }
 
+const Traits kScatterElementsTraits{.inputs = {data("x"), data("indices"), data("updates")}};
+
 Outputs outputs_of(const op::ScatterElements& op, const Call& call) {
   return scattered(call, op.kind, element_shape(call, op.axis));
 }
 
+const Traits kScatterNdTraits{.inputs = {data("x"), data("indices"), data("updates")}};
+
 Outputs outputs_of(const op::ScatterNd& op, const Call& call) {
   return scattered(call, op.kind, slice_shape(call, 0));
 }
+
+const Traits kNonZeroTraits{
+    .inputs = {data("x")},
+    .category = Category::SizedByData,
+};
 
 Outputs outputs_of(const op::NonZero&, const Call& call) {
   const Shape& input = call[0].shape;
   require_one_scale(call[0], "the input");
   return {{DataType::Int64, {kDynamic, input.has_rank() ? input.rank() : kDynamic}}};
 }
+
+const Traits kUniqueTraits{
+    .inputs = {data("x")},
+    .category = Category::SizedByData,
+};
 
 Outputs outputs_of(const op::Unique& op, const Call& call) {
   Shape shape = call[0].shape;

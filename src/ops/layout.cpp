@@ -39,6 +39,8 @@ StridedCopy blocks_to_depth(const Shape& deep, int64_t block, bool channel_outer
 
 }  // namespace
 
+const Traits kTransposeTraits{.inputs = {data("x"), optional(sizing("permutation"))}};
+
 Outputs outputs_of(const op::Transpose&, const Call& call) {
   const Operand listed = call.inputs[1];
   const Shape input = listed ? shape_beside(call[0], read_list(listed, "the permutation"),
@@ -66,6 +68,8 @@ Copies copies_for(const op::Transpose&, const Operands& inputs, OutputInfos outp
   return {box_copy(shape, from, strides_of(shape))};
 }
 
+const Traits kBroadcastTraits{.inputs = {data("x"), sizing("shape")}};
+
 Outputs outputs_of(const op::Broadcast&, const Call& call) {
   return {moved(call[0], broadcast(call[0].shape, read_shape(call.inputs[1])))};
 }
@@ -74,6 +78,8 @@ Copies copies_for(const op::Broadcast&, const Operands& inputs, OutputInfos outp
   const Shape& shape = outputs[0].shape;
   return {box_copy(shape, broadcast_strides(inputs[0]->shape, shape.rank()), strides_of(shape))};
 }
+
+const Traits kTileTraits{.inputs = {data("x"), sizing("repeats")}};
 
 Outputs outputs_of(const op::Tile&, const Call& call) {
   const IntegerList repeats = read_list(call.inputs[1], "the list of repeats");
@@ -96,6 +102,8 @@ Copies copies_for(const op::Tile&, const Operands& inputs, OutputInfos outputs) 
   return {copy};
 }
 
+const Traits kSpaceToDepthTraits{.inputs = {data("x")}};
+
 Outputs outputs_of(const op::SpaceToDepth& op, const Call& call) {
   require_range(op.block, 1, kMostSize, "the block");
   const Shape input = with_rank(call[0], 4, "the input");
@@ -107,6 +115,8 @@ Outputs outputs_of(const op::SpaceToDepth& op, const Call& call) {
 Copies copies_for(const op::SpaceToDepth& op, const Operands&, OutputInfos outputs) {
   return {blocks_to_depth(outputs[0].shape, op.block, false)};
 }
+
+const Traits kDepthToSpaceTraits{.inputs = {data("x")}};
 
 Outputs outputs_of(const op::DepthToSpace& op, const Call& call) {
   require_range(op.block, 1, kMostSize, "the block");

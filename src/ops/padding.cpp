@@ -211,6 +211,8 @@ Shape blocked_shape(const Call& call, bool to_batch) {
 
 }  // namespace
 
+const Traits kPadTraits{.inputs = {data("x"), sizing("pads"), optional(data("value"))}};
+
 Outputs outputs_of(const op::Pad& op, const Call& call) {
   const TensorInfo& x = call[0];
   require_enum(op.mode, op::PadMode::Wrap, "the mode");
@@ -253,6 +255,8 @@ Copies copies_for(const op::Pad& op, const Operands& inputs, OutputInfos outputs
   return padded_copies(axes, inputs[2] ? 2 : kZeroSource);
 }
 
+const Traits kSpaceToBatchTraits{.inputs = {data("x"), sizing("block"), sizing("pads")}};
+
 Outputs outputs_of(const op::SpaceToBatch&, const Call& call) {
   return {moved(call[0], blocked_shape(call, true))};
 }
@@ -260,6 +264,8 @@ Outputs outputs_of(const op::SpaceToBatch&, const Call& call) {
 Copies copies_for(const op::SpaceToBatch&, const Operands& inputs, OutputInfos outputs) {
   return space_to_batch(inputs[0]->shape, outputs[0].shape, inputs, kZeroSource);
 }
+
+const Traits kBatchToSpaceTraits{.inputs = {data("x"), sizing("block"), sizing("crops")}};
 
 Outputs outputs_of(const op::BatchToSpace&, const Call& call) {
   return {moved(call[0], blocked_shape(call, false))};

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "ops/inference.hpp"
@@ -85,7 +86,30 @@ Shape as_matrices(const TensorInfo& info, bool transposed, bool is_left) {
   return shape;
 }
 
+double weighted_operations(const CountedNode& node) {
+  return 2 * node.written * elements_from(node.inputs[1]->shape, 1);
+}
+
+double transposed_operations(const CountedNode& node) {
+  const Shape& weights = node.inputs[1]->shape;
+  const int64_t channels = weights[-1] * node.as<op::TransposedConvolution>().groups;
+  return 2 * node.read * elements_from(weights, 0) /
+         static_cast<double>(std::max<int64_t>(channels, 1));
+}
+
+double matmul_operations(const CountedNode& node) {
+  const int64_t depth = node.inputs[0]->shape[node.as<op::MatMul>().transpose_left ? -2 : -1];
+  return 2 * node.written * static_cast<double>(depth);
+}
+
 }  // namespace
+
+const Traits kConvolutionTraits{
+    .inputs = {data("x"), data("weights"), optional(data("bias"))},
+    .category = Category::Product,
+    .has_weights = true,
+    .operations = weighted_operations,
+};
 
 Outputs outputs_of(const op::Convolution& op, const Call& call) {
   const int64_t outputs = check_layer(call, op.dynamic_quantization);
@@ -96,6 +120,14 @@ Outputs outputs_of(const op::Convolution& op, const Call& call) {
   return {computed(call[0], call.result, shape)};
 }
 
+const Traits kTransposedConvolutionTraits{
+    .inputs = {data("x"), data("weights"), optional(data("bias")),
+               optional(sizing("output sizes"))},
+    .category = Category::Product,
+    .has_weights = true,
+    .operations = transposed_operations,
+};
+
 Outputs outputs_of(const op::TransposedConvolution& op, const Call& call) {
   const int64_t outputs = check_layer(call, DynamicQuantization::None);
   const auto shapes = check_convolution(call, op.groups, outputs);
@@ -104,6 +136,13 @@ Outputs outputs_of(const op::TransposedConvolution& op, const Call& call) {
                              : Shape::unranked();
   return {computed(call[0], call.result, shape)};
 }
+
+const Traits kFullyConnectedTraits{
+    .inputs = {data("x"), data("weights"), optional(data("bias"))},
+    .category = Category::Product,
+    .has_weights = true,
+    .operations = weighted_operations,
+};
 
 Outputs outputs_of(const op::FullyConnected& op, const Call& call) {
   const Shape weights = with_rank(call[1], 2, "the weights");
@@ -116,6 +155,12 @@ Outputs outputs_of(const op::FullyConnected& op, const Call& call) {
   }
   return {computed(call[0], call.result, shape)};
 }
+
+const Traits kMatMulTraits{
+    .inputs = {data("left"), data("right")},
+    .category = Category::Product,
+    .operations = matmul_operations,
+};
 
 Outputs outputs_of(const op::MatMul& op, const Call& call) {
   const Shape left = as_matrices(call[0], op.transpose_left, true);

@@ -8,11 +8,6 @@
 namespace dunnock::ops {
 namespace {
 
-template <typename Op>
-concept Rearrangement = requires(const Op& op, const Operands& inputs, OutputInfos outputs) {
-  copies_for(op, inputs, outputs);
-};
-
 bool is_empty(const StridedCopy& copy) {
   return std::ranges::any_of(copy.axes, [](const CopyAxis& axis) { return axis.size == 0; });
 }

@@ -1,8 +1,10 @@
 #include "ops/reduction.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "core/elements.hpp"
 #include "ops/inference.hpp"
 
 namespace dunnock::ops {
@@ -48,6 +50,25 @@ void require_real(const TensorInfo& x) {
   require(is_float(x.type) || is_quantized(x), x, "the input", "float or quantised");
 }
 
+double response_operations(const CountedNode& node) {
+  const auto& op = node.as<op::LocalResponseNormalization>();
+  return node.written * static_cast<double>(2 * (op.before + op.after + 1) + 4);
+}
+
+/// A length's factors of two are cheap, and what is left is summed by the definition.
+double fourier_operations(const CountedNode& node) {
+  const TensorView* given = node.inputs[1].values;
+  const int64_t whole = node.inputs[0]->shape[node.as<op::Fourier>().axis];
+  const uint64_t length =
+      std::max<int64_t>(given != nullptr ? read_integers(*given).front() : whole, 1);
+  const int halvings = std::countr_zero(length);
+  return node.written * (2.5 * halvings + 4 * static_cast<double>(length >> halvings));
+}
+
+double determinant_operations(const CountedNode& node) {
+  return 2 * node.read * static_cast<double>(node.inputs[0]->shape[-1]) / 3;
+}
+
 }  // namespace
 
 uint32_t reduced_axes(const op::Reduce& op, const Operands& inputs) {
@@ -61,12 +82,22 @@ uint32_t reduced_axes(const op::Reduce& op, const Operands& inputs) {
   return mask & all;
 }
 
+const Traits kReduceTraits{
+    .inputs = {data("x"), optional(sizing("axes"))},
+    .operations = for_each_read<1>,
+};
+
 Outputs outputs_of(const op::Reduce& op, const Call& call) {
   require_enum(op.kind, op::ReduceKind::Product, "the kind");
   const bool picks = op.kind == op::ReduceKind::Max || op.kind == op::ReduceKind::Min;
   require(picks || call[0].type != DataType::Bool, call[0], "the input", "a number");
   return {computed(call[0], call.result, reduced_shape(op, call.inputs))};
 }
+
+const Traits kArgReduceTraits{
+    .inputs = {data("x")},
+    .operations = for_each_read<1>,
+};
 
 Outputs outputs_of(const op::ArgReduce& op, const Call& call) {
   const Shape& input = call[0].shape;
@@ -80,11 +111,21 @@ Outputs outputs_of(const op::ArgReduce& op, const Call& call) {
   return {{DataType::Int64, shape}};
 }
 
+const Traits kCumulativeSumTraits{
+    .inputs = {data("x"), sizing("axis")},
+    .operations = for_each_read<1>,
+};
+
 Outputs outputs_of(const op::CumulativeSum&, const Call& call) {
   require(call[0].type != DataType::Bool, call[0], "the input", "a number");
   check_axis(read_integer(call.inputs[1], "the axis").value_or(0), call[0]);
   return {computed(call[0], call.result, call[0].shape)};
 }
+
+const Traits kTopKTraits{
+    .inputs = {data("x"), sizing("count")},
+    .operations = for_each_read<1>,
+};
 
 Outputs outputs_of(const op::TopK& op, const Call& call) {
   const std::optional<int64_t> count = read_integer(call.inputs[1], "the count");
@@ -97,6 +138,11 @@ Outputs outputs_of(const op::TopK& op, const Call& call) {
   return {moved(call[0], shape), {DataType::Int64, shape}};
 }
 
+const Traits kSoftmaxTraits{
+    .inputs = {data("x")},
+    .operations = for_each_read<5>,
+};
+
 Outputs outputs_of(const op::Softmax& op, const Call& call) {
   const TensorInfo& x = call[0];
   require_real(x);
@@ -108,6 +154,11 @@ Outputs outputs_of(const op::Softmax& op, const Call& call) {
   }
   return {computed(x, call.result, x.shape)};
 }
+
+const Traits kLayerNormalizationTraits{
+    .inputs = {data("x"), optional(data("scale")), optional(data("bias"))},
+    .operations = for_each_read<5>,
+};
 
 Outputs outputs_of(const op::LayerNormalization& op, const Call& call) {
   const TensorInfo& x = call[0];
@@ -129,6 +180,11 @@ Outputs outputs_of(const op::LayerNormalization& op, const Call& call) {
   return {computed(x, call.result, x.shape)};
 }
 
+const Traits kLocalResponseNormalizationTraits{
+    .inputs = {data("x")},
+    .operations = response_operations,
+};
+
 Outputs outputs_of(const op::LocalResponseNormalization& op, const Call& call) {
   require_real(call[0]);
   require_least_rank(call[0], 1, "the input");
@@ -136,6 +192,11 @@ Outputs outputs_of(const op::LocalResponseNormalization& op, const Call& call) {
   require_range(op.after, 0, kMostSize, "the number of channels after");
   return {computed(call[0], call.result, call[0].shape)};
 }
+
+const Traits kFourierTraits{
+    .inputs = {data("x"), optional(sizing("length"))},
+    .operations = fourier_operations,
+};
 
 Outputs outputs_of(const op::Fourier& op, const Call& call) {
   require_float(call[0], "the input");
@@ -157,6 +218,11 @@ Outputs outputs_of(const op::Fourier& op, const Call& call) {
   shape[-1] = 2;
   return {moved(call[0], shape)};
 }
+
+const Traits kDeterminantTraits{
+    .inputs = {data("x")},
+    .operations = determinant_operations,
+};
 
 Outputs outputs_of(const op::Determinant&, const Call& call) {
   const Shape& input = call[0].shape;

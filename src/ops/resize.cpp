@@ -143,7 +143,19 @@ bool changes(const op::Resize& op, const Stretch& axis) {
          op.coordinates == Coordinates::Region || op.coordinates == Coordinates::HalfPixelUnshifted;
 }
 
+double resize_operations(const CountedNode& node) {
+  const auto& op = node.as<op::Resize>();
+  if (op.interpolation == op::Interpolation::Nearest) return 0;
+  return 2 * node.written * std::pow(taps_per_axis(op.interpolation), op.axes.size());
+}
+
 }  // namespace
+
+const Traits kResizeTraits{
+    .inputs = {data("x"), optional(sizing("sizes")), optional(sizing("scales")),
+               optional(sizing("region"))},
+    .operations = resize_operations,
+};
 
 Outputs outputs_of(const op::Resize& op, const Call& call) {
   const TensorInfo& x = call[0];

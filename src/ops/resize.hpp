@@ -45,4 +45,10 @@ std::vector<int32_t> fixed_point_weights(const ResizeAxis& axis);
 /// weight of 2^kResizeBits, and the result is the same.
 float resize_scale(const Encoding& input, const Encoding& output, size_t axes);
 
+/// The inputs that one output reads along one axis, without antialiasing.
+inline int taps_per_axis(op::Interpolation interpolation) {
+  if (interpolation == op::Interpolation::Nearest) return 1;
+  return interpolation == op::Interpolation::Linear ? 2 : 4;
+}
+
 }  // namespace dunnock::ops

@@ -105,9 +105,13 @@ Shape squeezed(const Shape& input, const Operand& listed) {
 
 }  // namespace
 
+const Traits kShapeOfTraits{.inputs = {data("x")}};
+
 Outputs outputs_of(const op::ShapeOf&, const Call& call) {
   return {{DataType::Int64, {call[0].shape.has_rank() ? call[0].shape.rank() : kDynamic}}};
 }
+
+const Traits kRangeTraits{.inputs = {sizing("start"), sizing("limit"), sizing("step")}};
 
 Outputs outputs_of(const op::Range&, const Call& call) {
   const TensorInfo& start = call[0];
@@ -122,11 +126,18 @@ Outputs outputs_of(const op::Range&, const Call& call) {
   return {{start.type, {known ? range_length(call.inputs) : kDynamic}}};
 }
 
+const Traits kRandomTraits{.inputs = {sizing("shape"), data("counter")}};
+
 Outputs outputs_of(const op::Random& op, const Call& call) {
   require_enum(op.distribution, op::Distribution::Normal, "the distribution");
   read_integer(call.inputs[1], "the counter");
   return {{DataType::Float32, read_shape(call.inputs[0])}};
 }
+
+const Traits kReshapeTraits{
+    .inputs = {data("x"), sizing("shape")},
+    .category = Category::View,
+};
 
 Outputs outputs_of(const op::Reshape& op, const Call& call) {
   const IntegerList sizes = read_list(call.inputs[1], "the shape");
@@ -135,9 +146,19 @@ Outputs outputs_of(const op::Reshape& op, const Call& call) {
   return {moved(call[0], dynamic_shape(sizes.length))};
 }
 
+const Traits kSqueezeTraits{
+    .inputs = {data("x"), optional(sizing("axes"))},
+    .category = Category::View,
+};
+
 Outputs outputs_of(const op::Squeeze&, const Call& call) {
   return {viewed(call[0], squeezed(call[0].shape, call.inputs[1]))};
 }
+
+const Traits kUnsqueezeTraits{
+    .inputs = {data("x"), sizing("axes")},
+    .category = Category::View,
+};
 
 Outputs outputs_of(const op::Unsqueeze&, const Call& call) {
   const Shape& input = call[0].shape;

@@ -204,6 +204,9 @@ std::vector<int64_t> split_sizes(const op::Split& op, int64_t size, const Operan
 
 }  // namespace
 
+const Traits kSliceTraits{.inputs = {data("x"), sizing("starts"), sizing("ends"),
+                                     optional(sizing("axes")), optional(sizing("steps"))}};
+
 Outputs outputs_of(const op::Slice& op, const Call& call) {
   return {moved(call[0], select(op, call.inputs).shape)};
 }
@@ -212,6 +215,9 @@ Copies copies_for(const op::Slice& op, const Operands& inputs, OutputInfos) {
   return copies_for(select(op, inputs), inputs[0]->shape);
 }
 
+const Traits kStridedSliceTraits{
+    .inputs = {data("x"), sizing("begin"), sizing("end"), sizing("strides")}};
+
 Outputs outputs_of(const op::StridedSlice& op, const Call& call) {
   return {moved(call[0], select(op, call.inputs).shape)};
 }
@@ -219,6 +225,11 @@ Outputs outputs_of(const op::StridedSlice& op, const Call& call) {
 Copies copies_for(const op::StridedSlice& op, const Operands& inputs, OutputInfos) {
   return copies_for(select(op, inputs), inputs[0]->shape);
 }
+
+const Traits kConcatenateTraits{
+    .inputs = {data("x")},
+    .is_variadic = true,
+};
 
 Outputs outputs_of(const op::Concatenate& op, const Call& call) {
   Shape shape = Shape::unranked();
@@ -250,6 +261,8 @@ Copies copies_for(const op::Concatenate& op, const Operands& inputs, OutputInfos
   }
   return copies;
 }
+
+const Traits kSplitTraits{.inputs = {data("x"), optional(sizing("sizes"))}};
 
 Outputs outputs_of(const op::Split& op, const Call& call) {
   require_range(op.count, 1, 1 << 16, "the number of outputs");

@@ -1,8 +1,23 @@
 #include <algorithm>
+#include <cmath>
 
 #include "ops/inference.hpp"
+#include "ops/resize.hpp"
 
 namespace dunnock::ops {
+namespace {
+
+double grid_operations(const CountedNode& node) {
+  const int taps = taps_per_axis(node.as<op::GridSample>().interpolation);
+  return 2 * node.written * std::pow(taps, node.inputs[0]->shape.rank() - 2);
+}
+
+}  // namespace
+
+const Traits kGridSampleTraits{
+    .inputs = {data("x"), data("grid")},
+    .operations = grid_operations,
+};
 
 Outputs outputs_of(const op::GridSample& op, const Call& call) {
   require_enum(op.interpolation, op::Interpolation::Cubic, "the interpolation");
@@ -23,6 +38,11 @@ Outputs outputs_of(const op::GridSample& op, const Call& call) {
   return {computed(call[0], call.result, shape)};
 }
 
+const Traits kRoiAlignTraits{
+    .inputs = {data("x"), data("regions"), data("batch indices")},
+    .operations = for_each_written<8>,
+};
+
 Outputs outputs_of(const op::RoiAlign& op, const Call& call) {
   require_enum(op.kind, op::PoolKind::Average, "the kind");
   require_range(op.height, 1, kMostSize, "the height");
@@ -40,6 +60,13 @@ Outputs outputs_of(const op::RoiAlign& op, const Call& call) {
   return {moved(call[0], {count, op.height, op.width, input[3]})};
 }
 
+const Traits kNonMaxSuppressionTraits{
+    .inputs = {data("boxes"), data("scores"), optional(data("most to a class")),
+               optional(data("overlap threshold")), optional(data("score threshold")),
+               optional(data("sigma"))},
+    .category = Category::SizedByData,
+};
+
 Outputs outputs_of(const op::NonMaxSuppression&, const Call& call) {
   require_float32(call[0], "the list of boxes");
   require_float32(call[1], "the list of scores");
@@ -56,6 +83,9 @@ Outputs outputs_of(const op::NonMaxSuppression&, const Call& call) {
   }
   return {{DataType::Int64, {kDynamic, 3}}, {DataType::Float32, {kDynamic}}};
 }
+
+const Traits kDetectionPostProcessTraits{
+    .inputs = {data("box encodings"), data("scores"), data("anchors")}};
 
 Outputs outputs_of(const op::DetectionPostProcess& op, const Call& call) {
   require_range(op.classes, 1, kMostSize, "the number of classes");

@@ -114,6 +114,10 @@ WindowGeometry assemble(const Shape& input, int64_t outputs, int64_t groups, Axi
   return {input[0], axes[0], axes[1], axes[2], input[-1], outputs, groups};
 }
 
+double pool_operations(const CountedNode& node) {
+  return node.written * elements_from(Shape(node.as<op::Pool>().size), 0);
+}
+
 }  // namespace
 
 Shape windowed_shape(const op::Window& window, const Shape& input, std::span<const int64_t> sizes,
@@ -145,6 +149,11 @@ Shape transposed_shape(const op::TransposedConvolution& op, const Shape& input,
   shape.push_back(channels);
   return shape;
 }
+
+const Traits kPoolTraits{
+    .inputs = {data("x")},
+    .operations = pool_operations,
+};
 
 Outputs outputs_of(const op::Pool& op, const Call& call) {
   const TensorInfo& x = call[0];

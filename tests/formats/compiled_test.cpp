@@ -275,7 +275,8 @@ TEST_F(Compiled, KeepsEveryOperatorAndField) {
   const Network network = every_operator();
   std::set<size_t> used;
   for (const ir::Node& node : Internals::module(network).graph.nodes) used.insert(node.op.index());
-  EXPECT_EQ(used.size(), std::variant_size_v<Operator>);
+  // Those of version 1. operator_table saves and loads a sample of each later one too.
+  EXPECT_EQ(used.size(), Operator(op::Custom{}).index() + 1);
   const Bytes bytes = network.to_bytes();
   const Network again = Network::load(bytes);
   EXPECT_TRUE(again.to_bytes() == bytes);

@@ -1,27 +1,17 @@
 """Building networks, and custom operators, from Python."""
 
-import dataclasses
 import pickle
-import re
 import typing
 
 import dunnock
+import mirror_operators
 import numpy as np
 import onnx_models
 import pytest
 from dunnock import Gate, TensorInfo, op
-from installed import ROOT
 from module_models import X
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_models import floats
-
-HEADER = re.sub(r"//.*", "", (ROOT / "include/dunnock/operators.hpp").read_text())
-# The builder has a method for each of the first four, and attributes are a dict.
-HIDDEN = {"If", "Loop", "ReadVariable", "WriteVariable", "Attribute"}
-
-
-def snake_case(name):
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
 
 
 def run(builder, results, *inputs, **options):
@@ -30,22 +20,23 @@ def run(builder, results, *inputs, **options):
     return list(dunnock.Model(builder.build(), **options).run(*inputs).values())
 
 
-def test_operators_match_the_header():
-    def default(text):
-        if "::" in text:
-            return snake_case(text.split("::")[1])
-        return text == "true" if text in ("true", "false") else float(text.rstrip("F"))
+def test_mirrors_of_the_operators_are_current():
+    for path, contents in mirror_operators.mirrors().items():
+        assert path.read_text("utf-8") == contents, "run tools/mirror_operators.py"
 
-    structs = dict(re.findall(r"^struct (\w+) \{(|\n.*?\n)\};", HEADER, re.M | re.S))
-    assert len(structs) > 50
-    for name in structs.keys() - HIDDEN:
-        fields = re.findall(r"(\w+)(?:\{\}| = (.*));", structs[name])
-        made = getattr(op, name)()
-        assert [field.name for field in dataclasses.fields(made)] == [each for each, _ in fields]
-        assert all(getattr(made, each) == default(text) for each, text in fields if text), name
-    for name, body in re.findall(r"enum class (\w+) \{(.*?)\};", HEADER, re.S):
-        kinds = tuple(map(snake_case, re.findall(r"\w+", body)))
-        assert typing.get_args(getattr(op, name)) == kinds
+
+def test_operators_have_the_headers_defaults():
+    assert op.LayerNormalization() == op.LayerNormalization(-1, 1e-5, True)
+    assert op.Convolution() == op.Convolution(op.Window((), (), "explicit", (), ()), 1, "none")
+    assert op.Cast().type == "float32"
+    assert typing.get_args(op.Padding) == ("explicit", "same", "same_lower")
+    assert op.Reshape.__doc__.startswith("(x, shape). One dimension")
+
+
+def test_the_mirror_refuses_what_it_cannot_read():
+    header = "namespace op {\nstruct New {\n  int axis;\n};\nusing Operator = op::New"
+    with pytest.raises(SystemExit, match="New has more than .*: int axis;"):
+        mirror_operators.read_header(header)
 
 
 def test_attributes_reach_the_engine():

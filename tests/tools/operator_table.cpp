@@ -1,5 +1,6 @@
 // Prints docs/operators.md: what the importers read, and where a sample of each operator is placed.
 
+#include <algorithm>
 #include <cstdio>
 #include <set>
 
@@ -7,7 +8,8 @@
 #include "dunnock/builder.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/tflite/tflite.hpp"
-#include "ops/definition.hpp"
+#include "ops/fields.hpp"
+#include "ops/traits.hpp"
 
 namespace dunnock {
 namespace {
@@ -47,12 +49,30 @@ Operand integers(const Shape& shape, const std::vector<int64_t>& values) {
 
 Operand list(const std::vector<int64_t>& values) { return integers({std::ssize(values)}, values); }
 
-/// Adds a sample for each kind of an operator, up to its `last`.
-template <typename Op, typename Kind>
-void add_kinds(std::vector<Sample>& samples, Kind last, const std::vector<Operand>& operands) {
-  for (int kind = 0; kind <= static_cast<int>(last); ++kind) {
+bool goes_to_a_backend(const Operator& op) {
+  return !ops::is_control(op) && !std::holds_alternative<op::Custom>(op);
+}
+
+/// Adds a sample for each kind of an operator.
+template <typename Op>
+void add_kinds(std::vector<Sample>& samples, const std::vector<Operand>& operands) {
+  using Kind = decltype(Op::kind);
+  for (size_t kind = 0; kind < ops::kEnumeration<Kind>.enumerators.size(); ++kind) {
     samples.push_back({Op{.kind = static_cast<Kind>(kind)}, operands});
   }
+}
+
+/// Gives each operator that has no sample its default attributes, and as many inputs as it needs.
+void add_defaults(std::vector<Sample>& samples, const Shape& shape) {
+  ops::for_each_operator([&]<typename Op>(std::type_identity<Op>) {
+    const auto is_its = [](const Sample& sample) { return std::holds_alternative<Op>(sample.op); };
+    if (!goes_to_a_backend(Op{}) || std::ranges::any_of(samples, is_its)) return;
+    Sample& sample = samples.emplace_back(Sample{Op{}});
+    for (const ops::InputTraits& each : ops::traits_of(sample.op).inputs) {
+      if (each.name != nullptr && !each.is_optional)
+        sample.operands.push_back(input(each.name, shape));
+    }
+  });
 }
 
 std::vector<Sample> make_samples() {
@@ -75,7 +95,6 @@ std::vector<Sample> make_samples() {
       {op::Convolution{}, {volume, weights({8, 3, 3, 3, 8})}, "3-D"},
       {op::TransposedConvolution{}, {x, weights({8, 3, 3, 8})}},
       {op::FullyConnected{}, {x, weights({8, 8})}},
-      {op::MatMul{}, {x, y}},
       {op::Pool{.kind = op::PoolKind::Max, .size = {2, 2}}, {x}},
       {op::Pool{.kind = op::PoolKind::Average, .size = {2, 2}}, {x}},
       resize(op::Interpolation::Nearest, "nearest"),
@@ -84,19 +103,13 @@ std::vector<Sample> make_samples() {
       {op::GridSample{}, {x, input("grid", {4, 8, 8, 2}, DataType::Float32)}},
       {op::RoiAlign{}, {x, input("regions", {1, 4}, DataType::Float32), list({0})}},
       {op::Select{}, {input("condition", {8}, DataType::Bool), x, y}},
-      {op::Cast{}, {x}},
       {op::Bitcast{.type = DataType::UInt8}, {x}},
-      {op::Quantize{}, {x}},
-      {op::Dequantize{}, {x}},
-      {op::ArgReduce{}, {x}},
       {op::CumulativeSum{}, {x, integers({}, {1})}},
       {op::TopK{}, {x, integers({}, {2})}},
       {op::Softmax{}, {x}},
       {op::Softmax{.logarithm = true}, {x}, "logarithmic"},
-      {op::LayerNormalization{}, {x}},
       {op::LocalResponseNormalization{.before = 1, .after = 1}, {x}},
       {op::Fourier{}, {input("x", {8, 2})}},
-      {op::Determinant{}, {square}},
       {op::ShapeOf{}, {input("x", {kDynamic})}},
       {op::Range{}, {input("start", {}), input("limit", {}), input("step", {})}},
       {op::Reshape{}, {x, list({-1})}},
@@ -120,17 +133,17 @@ std::vector<Sample> make_samples() {
       {op::GatherNd{}, {square, coordinates}},
       {op::ScatterElements{}, {square, indices, input("updates", {8, 8})}},
       {op::ScatterNd{}, {square, coordinates, input("updates", {8, 8})}},
-      {op::NonZero{}, {x}},
       {op::Unique{}, {square}},
       {op::NonMaxSuppression{}, {input("boxes", {1, 8, 4}), input("scores", {1, 1, 8})}},
       {op::DetectionPostProcess{},
        {input("boxes", {1, 8, 4}), input("scores", {1, 8, 1}), input("anchors", {8, 4})}},
       {op::Random{}, {list({8}), input("counter", {}, DataType::Int64)}},
   };
-  add_kinds<op::Unary>(samples, op::UnaryKind::Not, {x});
-  add_kinds<op::Binary>(samples, op::BinaryKind::ShiftRight, {x, y});
-  add_kinds<op::Compare>(samples, op::CompareKind::GreaterEqual, {x, y});
-  add_kinds<op::Reduce>(samples, op::ReduceKind::Product, {x, list({1, 2})});
+  add_kinds<op::Unary>(samples, {x});
+  add_kinds<op::Binary>(samples, {x, y});
+  add_kinds<op::Compare>(samples, {x, y});
+  add_kinds<op::Reduce>(samples, {x, list({1, 2})});
+  add_defaults(samples, {4, 8, 8, 8});
   return samples;
 }
 
@@ -146,7 +159,8 @@ std::string place(const Sample& sample, DataType type) {
     NodeOptions options;
     if (quantizes) options.result = {DataType::Int8, {}, {{0.5F}, {1}}};
     builder.output("result", builder.add(sample.op, inputs, options));
-    return builder.build().place({.optimize = false}).back().backend;
+    // By way of a .dnk file, which shows that each operator survives one.
+    return Network::load(builder.build().to_bytes()).place({.optimize = false}).back().backend;
   } catch (const Error&) {
     return "";
   }
@@ -166,8 +180,9 @@ std::string backend_table() {
     rows.insert(text("| {}{}{} |{}\n", ops::name_of(sample.op), sample.form.empty() ? "" : ", ",
                      sample.form, cells));
   }
-  // If, Loop, ReadVariable, WriteVariable and Custom go to no back end.
-  const size_t expected = std::variant_size_v<Operator> - 5;
+  size_t expected = 0;
+  ops::for_each_operator(
+      [&]<typename Op>(std::type_identity<Op>) { expected += goes_to_a_backend(Op{}) ? 1 : 0; });
   std::string table =
       "| Operator | float32 | int8 | uint8 | int16 | int32 |\n|---|---|---|---|---|---|\n";
   for (const std::string& row : rows) table += row;

@@ -4,9 +4,18 @@
 
 #include "backends/ref/kernels.hpp"
 #include "core/float_mode.hpp"
+#include "ops/copies.hpp"
 
 namespace dunnock::ref {
 namespace {
+
+template <typename Op, typename... Others>
+concept OneOf = (std::is_same_v<Op, Others> || ...);
+
+template <typename Op>
+concept Computed = !ops::Rearrangement<Op> &&
+                   !OneOf<Op, op::Bitcast, op::Reshape, op::Squeeze, op::Unsqueeze, op::If,
+                          op::Loop, op::ReadVariable, op::WriteVariable, op::Custom>;
 
 void run(const Operator& op, const Call& call) {
   const auto is_empty = [](const TensorInfo& info) { return info.shape.element_count() == 0; };
@@ -16,8 +25,8 @@ void run(const Operator& op, const Call& call) {
     return copy_bytes(call.outputs[0].mutable_bytes().data(), bytes.data(), bytes.size());
   }
   std::visit(
-      [&](const auto& attributes) {
-        if constexpr (requires { compute(attributes, call); }) {
+      [&]<typename Op>(const Op& attributes) {
+        if constexpr (Computed<Op>) {
           if (call.result_shape().is_static()) require_room_to_widen(call.result_shape());
           compute(attributes, call);
         } else {

@@ -9,7 +9,7 @@ add_custom_command(OUTPUT network_generated.h DEPENDS network.fbs VERBATIM
 # A cache is good only for the code that made it, and that changes between releases too.
 set(makers core ops graph passes backends/ref backends/cpu formats/compiled)
 list(TRANSFORM makers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.?pp")
-file(GLOB_RECURSE makers CONFIGURE_DEPENDS ${makers})
+file(GLOB_RECURSE makers CONFIGURE_DEPENDS ${makers} ${PROJECT_SOURCE_DIR}/src/*.inc)
 add_custom_command(OUTPUT fingerprint.cpp DEPENDS fingerprint.cmake ${makers} VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-Dsources=${makers}"
                            -P ${CMAKE_CURRENT_SOURCE_DIR}/fingerprint.cmake)
