@@ -20,7 +20,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::optional<std::string> refusal(const ir::Graph& graph,
                                                    const ir::Node& node) const override {
     if (ops::is_view(node.op)) return std::nullopt;
-    return is_product(node) ? product_refusal(graph, node) : operator_refusal(graph, node);
+    return ops::is_product(node.op) ? product_refusal(graph, node) : operator_refusal(graph, node);
   }
 
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
@@ -33,7 +33,7 @@ class CpuBackend final : public Backend {
       if (before_jumps.empty() && node.as<op::Convolution>() != nullptr) {
         before_jumps = ir::values_before_jumps(partition.graph);
       }
-      workloads.push_back(is_product(node)
+      workloads.push_back(ops::is_product(node.op)
                               ? prepare_product(partition, index, open, before_jumps, isa_, half_)
                               : prepare_operator(partition.graph, index, isa_));
     }

@@ -146,12 +146,6 @@ class Chain {
 
 }  // namespace
 
-bool is_elementwise(const Operator& op) {
-  return std::holds_alternative<op::Unary>(op) || std::holds_alternative<op::Binary>(op) ||
-         std::holds_alternative<op::Quantize>(op) || std::holds_alternative<op::Dequantize>(op) ||
-         std::holds_alternative<op::Cast>(op);
-}
-
 void define_input(const Layer& layer, Source& source, std::string_view macro, size_t input,
                   int width) {
   std::string load = source.load(layer.array(input), width, "i");

@@ -45,7 +45,6 @@ struct Layer {
 
 // elementwise.cpp. Expressions may use `at`, the index of the first output that is being finished.
 
-bool is_elementwise(const Operator& op);
 /// Defines `macro(i)`, which loads from one of the node's inputs, and subtracts any zero point.
 void define_input(const Layer& layer, Source& source, std::string_view macro, size_t input,
                   int width);
@@ -64,8 +63,7 @@ Launch write_elementwise(const Layer& layer);
 
 // products.cpp
 
-/// Convolution, TransposedConvolution and FullyConnected, whose weights are packed.
-bool is_product(const Operator& op);
+/// These two are for a node that ops::has_weights.
 Array pack_weights(const Device& device, const ir::Graph& graph, const ir::Node& node, bool halves,
                    Team& team);
 Launch write_product(const Layer& layer);

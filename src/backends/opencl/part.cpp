@@ -33,7 +33,7 @@ void add_inputs(const Partition& partition, int index, Part& part) {
     const Value input = node.inputs[i];
     if (input == Value::None || ops::sizes_output(node.op, i)) continue;
     const Tensor* constant = partition.graph.constant(input);
-    if (i == 1 && is_product(node.op)) {
+    if (i == 1 && ops::has_weights(node.op)) {
       part.weights[index] =
           pack_weights(engine.device, partition.graph, node, engine.fp16, partition.team);
     } else if (constant != nullptr && !stays_on_host(node, i)) {
@@ -60,13 +60,14 @@ Element element_of(DataType type) {
 }
 
 Part prepare_part(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
-  Part part{engine, partition.graph, {partition.nodes.begin(), partition.nodes.end()}};
+  Part part{engine,
+            partition.graph,
+            OpenNodes(partition),
+            {partition.nodes.begin(), partition.nodes.end()}};
   for (const int index : partition.nodes) {
     add_inputs(partition, index, part);
     for (const Value output : partition.graph.nodes[index].outputs) {
       if (is_read_outside(partition, output)) part.outputs.push_back(output);
-      const int reader = partition.links.sole_consumer(output);
-      if (holds(partition, reader)) part.sole_readers[output] = reader;
     }
   }
   return part;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/grouping.hpp"
 #include "backends/opencl/cache.hpp"
 #include "backends/opencl/layer.hpp"
 #include "dunnock/options.hpp"
@@ -20,6 +21,8 @@ struct Engine {
 struct Part {
   std::shared_ptr<const Engine> engine;
   const ir::Graph& graph;
+  /// With none taken, as what is fused depends on the shapes.
+  OpenNodes ungrouped;
   std::vector<int> nodes{};
   /// What crosses from and to the host in each run.
   std::vector<Value> inputs{};
@@ -27,8 +30,6 @@ struct Part {
   Arrays constants{};
   /// By the product's node.
   std::unordered_map<int, Array> weights{};
-  /// For each value that one node alone reads, which is in the part, that node.
-  std::unordered_map<Value, int> sole_readers{};
   bool caches_programs = true;
 };
 

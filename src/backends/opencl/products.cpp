@@ -107,12 +107,6 @@ std::string operand_matrix(const Shape& operand, const Shape& result, int stack_
 
 }  // namespace
 
-bool is_product(const Operator& op) {
-  return std::holds_alternative<op::Convolution>(op) ||
-         std::holds_alternative<op::TransposedConvolution>(op) ||
-         std::holds_alternative<op::FullyConnected>(op);
-}
-
 Array pack_weights(const Device& device, const ir::Graph& graph, const ir::Node& node, bool halves,
                    Team& team) {
   const Tensor& weights = *graph.constant(node.inputs[1]);

@@ -18,7 +18,7 @@ constexpr size_t kMostFused = 8;
 std::vector<Launch> write_layer(const Layer& layer) {
   const ir::Node& node = layer.node;
   if (ops::is_rearrangement(node.op)) return write_rearrangement(layer);
-  if (is_product(node.op)) return {write_product(layer)};
+  if (ops::has_weights(node.op)) return {write_product(layer)};
   if (const auto* op = node.as<op::MatMul>()) return {write_matmul(layer, *op)};
   if (const auto* op = node.as<op::Pool>()) return {write_pool(layer, *op)};
   if (const auto* op = node.as<op::Resize>()) return {write_resize(layer, *op)};
@@ -71,29 +71,33 @@ class Writer {
   /// Each layer's nodes, by its last, in whose place it runs.
   [[nodiscard]] std::map<int, std::vector<int>> group_layers() const {
     std::map<int, std::vector<int>> layers;
-    for (const int index : part_.nodes) {
-      std::vector<int> nodes;
-      // Of two layers that could take the node, the later would be waited for anyway.
-      auto before = layers.rbegin();
-      const auto count = is_elementwise(node(index).op) ? std::ssize(layers) : 0;
-      for (int64_t tried = 0; tried < std::min<int64_t>(count, kMostFused); ++tried, ++before) {
-        if (!can_fuse(before->second, index)) continue;
-        nodes = std::move(layers.extract(before->first).mapped());
-        break;
-      }
-      nodes.push_back(index);
-      layers[index] = std::move(nodes);
+    OpenNodes open = part_.ungrouped;
+    for (const int head : part_.nodes) {
+      if (!open.is_open(head)) continue;
+      std::vector<int> nodes =
+          open.take_group(head, [&](std::span<const int> followers, const ir::Node& next) {
+            const int last = followers.empty() ? head : followers.back();
+            return followers.size() < kMostFused && can_follow(last, next) &&
+                   !can_follow_later(last, next);
+          });
+      const int last = nodes.back();
+      layers[last] = std::move(nodes);
     }
     return layers;
   }
 
-  [[nodiscard]] bool can_fuse(const std::vector<int>& nodes, int next) const {
-    const Operator& first = node(nodes.front()).op;
-    const Value result = node(nodes.back()).outputs[0];
-    const auto reader = part_.sole_readers.find(result);
-    return reader != part_.sole_readers.end() && reader->second == next &&
-           nodes.size() <= kMostFused && !ops::is_view(first) && !ops::is_rearrangement(first) &&
-           shapes_.info(result).shape == shapes_.info(node(next).outputs[0]).shape;
+  [[nodiscard]] bool can_follow(int last, const ir::Node& next) const {
+    const ir::Node& before = node(last);
+    return !ops::is_view(before.op) && !ops::is_rearrangement(before.op) &&
+           shapes_.info(before.outputs[0]).shape == shapes_.info(next.outputs[0]).shape;
+  }
+
+  /// Of two layers that could take a node, the later would be waited for anyway.
+  [[nodiscard]] bool can_follow_later(int last, const ir::Node& next) const {
+    return std::ranges::any_of(next.inputs, [&](Value input) {
+      const int rival = part_.ungrouped.fusible_producer(input);
+      return rival > last && can_follow(rival, next);
+    });
   }
 
   int64_t add_block(Value value, Region region) {

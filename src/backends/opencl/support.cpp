@@ -30,7 +30,7 @@ Refusal tensor_refusal(const TensorInfo& info, bool is_computed) {
 Refusal type_refusal(const ir::Graph& graph, const ir::Node& node) {
   const bool is_computed = !moves_elements(node) && node.as<op::Cast>() == nullptr;
   // Weights, biases and indices have the types that the first input implies.
-  const bool first_only = is_product(node.op) || node.as<op::Gather>() != nullptr;
+  const bool first_only = ops::has_weights(node.op) || node.as<op::Gather>() != nullptr;
   std::vector<Value> values = node.outputs;
   for (size_t i = 0; i < (first_only ? 1 : node.inputs.size()); ++i) {
     if (node.inputs[i] != Value::None && !ops::sizes_output(node.op, i)) {
@@ -81,7 +81,7 @@ Refusal operator_refusal(const ir::Graph& graph, const ir::Node& node) {
   const TensorInfo& result = graph[node.outputs[0]].info;
   const bool is_float = graph[node.inputs[0]].info.type == DataType::Float32;
   const Refusal floats_only = unless(is_float, "its integer rule needs double precision");
-  if (is_product(node.op)) return product_refusal(graph, node, is_float);
+  if (ops::has_weights(node.op)) return product_refusal(graph, node, is_float);
   if (const auto* binary = node.as<op::Binary>()) return binary_refusal(binary->kind, is_float);
   if (const auto* pool = node.as<op::Pool>()) return pool_refusal(*pool);
   if (const auto* resize = node.as<op::Resize>()) return resize_refusal(graph, node, *resize);
@@ -111,8 +111,9 @@ bool is_one_of(const ir::Node& node) {
 
 Refusal refusal_of(const ir::Graph& graph, const ir::Node& node) {
   if (ops::is_sized_by_data(node.op) ||
-      !(moves_elements(node) || is_elementwise(node.op) || is_product(node.op) ||
-        is_one_of<op::MatMul, op::Pool, op::Resize, op::Reduce, op::Softmax, op::LayerNormalization,
+      !(moves_elements(node) || ops::has_weights(node.op) ||
+        is_one_of<op::Unary, op::Binary, op::Cast, op::Quantize, op::Dequantize, op::MatMul,
+                  op::Pool, op::Resize, op::Reduce, op::Softmax, op::LayerNormalization,
                   op::LocalResponseNormalization>(node))) {
     return "it has no kernel for the operator";
   }

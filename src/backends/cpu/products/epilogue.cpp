@@ -29,8 +29,8 @@ bool may_match(const Shape& shape, const Shape& other) {
   return true;
 }
 
-bool try_step(const ir::Graph& graph, const ir::Node& node, bool allow_operand, Isa isa,
-              Epilogue& epilogue) {
+bool try_step(const ir::Graph& graph, const ir::Node& node, bool allow_operand, bool is_first,
+              Isa isa, Epilogue& epilogue) {
   const TensorInfo& before = graph[epilogue.output].info;
   const TensorInfo& after = graph[node.outputs[0]].info;
   if (size_of(before.type) != size_of(after.type) || is_quantized(before) != is_quantized(after)) {
@@ -51,8 +51,8 @@ bool try_step(const ir::Graph& graph, const ir::Node& node, bool allow_operand, 
     return true;
   }
   epilogue.operand = other;
-  epilogue.adds_residual = binary->kind == op::BinaryKind::Add && epilogue.nodes.empty() &&
-                           before.type == DataType::Float32;
+  epilogue.adds_residual =
+      binary->kind == op::BinaryKind::Add && is_first && before.type == DataType::Float32;
   if (!epilogue.adds_residual) {
     epilogue.steps.push_back(
         {std::move(function), on_left ? Epilogue::Operand::Right : Epilogue::Operand::Left});
@@ -62,33 +62,18 @@ bool try_step(const ir::Graph& graph, const ir::Node& node, bool allow_operand, 
 
 }  // namespace
 
-bool OpenNodes::is_open(int node) const {
-  const auto found = std::ranges::lower_bound(partition_.nodes, node);
-  return found != partition_.nodes.end() && *found == node &&
-         !taken_[found - partition_.nodes.begin()];
-}
-
-int OpenNodes::sole_consumer(Value value) const {
-  const int node = partition_.links.sole_consumer(value);
-  return is_open(node) ? node : ir::kNoNode;
-}
-
-void OpenNodes::take(int node) {
-  taken_[std::ranges::lower_bound(partition_.nodes, node) - partition_.nodes.begin()] = true;
-}
-
 Epilogue match_epilogue(const ir::Graph& graph, const OpenNodes& open, Value value,
                         bool allow_operand, Isa isa) {
   Epilogue epilogue;
   epilogue.output = value;
-  for (int next = 0; (next = open.sole_consumer(epilogue.output)) != ir::kNoNode;) {
-    const ir::Node& node = graph.nodes[next];
-    if (!try_clamp(graph, node, epilogue) && !try_step(graph, node, allow_operand, isa, epilogue)) {
-      break;
+  epilogue.nodes = open.followers(value, [&](std::span<const int> before, const ir::Node& node) {
+    if (!try_clamp(graph, node, epilogue) &&
+        !try_step(graph, node, allow_operand, before.empty(), isa, epilogue)) {
+      return false;
     }
-    epilogue.nodes.push_back(next);
     epilogue.output = node.outputs[0];
-  }
+    return true;
+  });
   return epilogue;
 }
 

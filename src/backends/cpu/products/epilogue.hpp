@@ -6,26 +6,10 @@
 #include <limits>
 #include <vector>
 
-#include "backends/backend.hpp"
 #include "backends/cpu/span_function.hpp"
+#include "backends/grouping.hpp"
 
 namespace dunnock::cpu {
-
-/// A partition's nodes that no workload has taken yet.
-class OpenNodes {
- public:
-  explicit OpenNodes(const Partition& partition)
-      : partition_(partition), taken_(partition.nodes.size()) {}
-
-  /// The open node that makes the only use of a value, or ir::kNoNode.
-  [[nodiscard]] int sole_consumer(Value value) const;
-  [[nodiscard]] bool is_open(int node) const;
-  void take(int node);
-
- private:
-  const Partition& partition_;
-  std::vector<bool> taken_;
-};
 
 /// In order: a float residual and a clamp, both in registers, and then the steps.
 struct Epilogue {

@@ -6,8 +6,6 @@
 
 namespace dunnock::cpu {
 
-bool is_product(const ir::Node& node);
-
 /// As Backend::refusal.
 std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node);
 

@@ -62,11 +62,6 @@ std::optional<std::string> runtime_operand_refusal(const ir::Graph& graph, const
 
 }  // namespace
 
-bool is_product(const ir::Node& node) {
-  return node.as<op::Convolution>() != nullptr || node.as<op::TransposedConvolution>() != nullptr ||
-         node.as<op::FullyConnected>() != nullptr || node.as<op::MatMul>() != nullptr;
-}
-
 std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node) {
   const bool has_weights = graph.constant(node.inputs[1]) != nullptr;
   const bool has_bias = node.input(2) != Value::None;
