@@ -8,32 +8,33 @@ namespace dunnock::ops {
 namespace {
 
 /// A part of one axis, as two loops. A copy is made of one piece from each axis.
-struct Piece {
+struct AxisPiece {
   int64_t from_offset = 0;
   int64_t to_offset = 0;
   CopyAxis inner{};
   CopyAxis outer{};
 };
-using Pieces = std::vector<Piece>;
+using AxisPieces = std::vector<AxisPiece>;
 
 /// An axis of the output, as the pieces that come from the input and those that are filled.
 struct PaddedAxis {
-  Pieces kept{};
-  Pieces filled{};
-  Pieces whole{};  ///< Both together, in fewer pieces.
+  AxisPieces kept{};
+  AxisPieces filled{};
+  AxisPieces whole{};  ///< Both together, in fewer pieces.
 };
 
 /// Adds a copy for each way to take one piece from each axis.
-void add_combinations(Copies& copies, int input, const std::vector<Pieces>& axes, bool is_fill) {
+void add_combinations(Copies& copies, int input, const std::vector<AxisPieces>& axes,
+                      bool is_fill) {
   constexpr size_t kMostCopies = 1 << 18;
   Copies made{{.input = input, .axes = {}}};
-  for (const Pieces& pieces : axes) {
+  for (const AxisPieces& pieces : axes) {
     if (made.size() * pieces.size() > kMostCopies) {
       fail(ErrorKind::Limit, "the padding falls into more than {} blocks", kMostCopies);
     }
     Copies longer;
     for (const StridedCopy& start : made) {
-      for (Piece piece : pieces) {
+      for (AxisPiece piece : pieces) {
         if (piece.inner.size == 0 || piece.outer.size == 0) continue;
         if (is_fill) piece.from_offset = piece.inner.from_stride = piece.outer.from_stride = 0;
         StridedCopy& copy = longer.emplace_back(start);
@@ -49,7 +50,7 @@ void add_combinations(Copies& copies, int input, const std::vector<Pieces>& axes
 
 /// The input's part, then for each axis its margins, within the kept part of the axes before it.
 Copies padded_copies(const std::vector<PaddedAxis>& axes, std::optional<int> fill) {
-  std::vector<Pieces> choices;
+  std::vector<AxisPieces> choices;
   choices.reserve(axes.size());
   for (const PaddedAxis& axis : axes) choices.push_back(axis.kept);
   Copies copies;
@@ -71,7 +72,7 @@ struct PadAxis {
   int64_t from_stride = 0;
   int64_t to_stride = 0;
 
-  [[nodiscard]] Piece piece(int64_t to, int64_t count, int64_t from, int64_t step) const {
+  [[nodiscard]] AxisPiece piece(int64_t to, int64_t count, int64_t from, int64_t step) const {
     return {(first + from) * from_stride, to * to_stride, {count, step * from_stride, to_stride}};
   }
 };
@@ -85,10 +86,10 @@ PadAxis cropped_axis(int64_t input, int64_t before, int64_t after) {
 }
 
 /// The output repeats with a period that is a rising run and, unless it wraps, a falling one.
-Pieces periodic_pieces(op::PadMode mode, const PadAxis& axis) {
+AxisPieces periodic_pieces(op::PadMode mode, const PadAxis& axis) {
   const int64_t skip = mode == op::PadMode::Reflect ? 1 : 0;
   const int64_t period = mode == op::PadMode::Wrap ? axis.size : 2 * (axis.size - skip);
-  Pieces pieces;
+  AxisPieces pieces;
   const auto add_runs = [&](int64_t position, int64_t end, int64_t repeats) {
     while (position < end) {
       const int64_t phase = ((position - axis.before) % period + period) % period;
@@ -108,9 +109,9 @@ Pieces periodic_pieces(op::PadMode mode, const PadAxis& axis) {
 
 PaddedAxis pieces_of(op::PadMode mode, const PadAxis& axis) {
   const int64_t end = axis.before + axis.size;
-  const Piece middle = axis.piece(axis.before, axis.size, 0, 1);
-  const Piece head = axis.piece(0, axis.before, 0, 0);
-  const Piece tail = axis.piece(end, axis.output - end, axis.size - 1, 0);
+  const AxisPiece middle = axis.piece(axis.before, axis.size, 0, 1);
+  const AxisPiece head = axis.piece(0, axis.before, 0, 0);
+  const AxisPiece tail = axis.piece(end, axis.output - end, axis.size - 1, 0);
   if (mode == op::PadMode::Constant) {
     return {{middle}, {head, tail}, {axis.piece(0, axis.output, 0, 0)}};
   }
@@ -129,7 +130,7 @@ struct BlockAxis {
   int64_t phase_stride = 0;
 
   /// Adds the positions from `start` up to `end`, of which the first is the space's first.
-  void add(Pieces& pieces, int64_t start, int64_t end) const {
+  void add(AxisPieces& pieces, int64_t start, int64_t end) const {
     for (int64_t position = start; position < end;) {
       const int64_t phase = position % block;
       const int64_t width = std::min(block - phase, end - position);

@@ -8,14 +8,14 @@ namespace dunnock::ops {
 namespace {
 
 /// What a slice takes along one axis of its input.
-struct Run {
+struct AxisSlice {
   int64_t count = kDynamic;
   int64_t start = 0;
   int64_t step = 1;
 };
 
 struct Selection {
-  std::array<Run, kMaxRank> runs{};
+  std::array<AxisSlice, kMaxRank> runs{};
   Shape shape{};  ///< The output's.
 };
 
@@ -27,7 +27,7 @@ int64_t clamp_position(int64_t position, int64_t size, int64_t step) {
 }
 
 /// For clamped positions.
-Run run_between(int64_t start, int64_t end, int64_t step) {
+AxisSlice run_between(int64_t start, int64_t end, int64_t step) {
   if (step > 0 ? end <= start : end >= start) return {0};
   const int64_t count = (end - start + (step > 0 ? -1 : 1)) / step + 1;
   return {count, start, count == 1 ? 1 : step};
@@ -61,7 +61,7 @@ Selection select(const op::Slice&, const Operands& inputs) {
   for (int64_t i = 0; i < length; ++i) {
     const int axis = normalize_axis(inputs[3] ? (*axes.values)[i] : i, input.rank());
     const int64_t size = input[axis];
-    Run& run = selection.runs[axis] = {};
+    AxisSlice& run = selection.runs[axis] = {};
     if (size != kDynamic && starts.values && ends.values && (!inputs[4] || steps.values)) {
       const int64_t step = inputs[4] ? (*steps.values)[i] : 1;
       // Unlike in Python, a start before the first element is at it, even going backwards.
@@ -84,7 +84,8 @@ struct StridedLists {
 };
 
 /// For an entry that is neither an ellipsis nor a new axis.
-Run strided_run(const op::StridedSlice& op, const StridedLists& lists, int entry, int64_t size) {
+AxisSlice strided_run(const op::StridedSlice& op, const StridedLists& lists, int entry,
+                      int64_t size) {
   const bool from_edge = has_bit(op.begin_mask, entry);
   const bool to_edge = has_bit(op.end_mask, entry);
   if (size == kDynamic || !lists.strides.values || (!from_edge && !lists.begin.values)) return {};
@@ -149,7 +150,7 @@ Copies copies_for(const Selection& selection, const Shape& input) {
   Shape box;
   int64_t offset = 0;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    const Run& run = selection.runs[axis];
+    const AxisSlice& run = selection.runs[axis];
     box.push_back(run.count);
     offset += run.start * from[axis];
     from[axis] *= run.step;

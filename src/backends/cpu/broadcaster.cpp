@@ -5,13 +5,17 @@
 namespace dunnock::cpu {
 namespace {
 
-/// A span of this many elements is worth a call of its own.
+/// A span of this many elements is worth a call of its own: 16 vectors of floats at the widest.
+/// No cache or register fixes it.
 constexpr int64_t kLongSpan = 256;
-/// Small enough for spread operands to stay in L1 while the others stream through it.
+/// Three operands and the output are then 16 KiB, half of a 32 KiB L1, so spread operands stay in
+/// it while the others stream through.
 constexpr int64_t kSpreadBytes = 4096;
-/// Without those, blocks only have to be small enough to share out.
+/// Without those, blocks only have to be small enough to share out: 4,096 floats are some 1,600
+/// cycles, a fifth of a task.
 constexpr int64_t kDenseBytes = 16384;
-/// The most elements in a vector. Blocks are a multiple of it where they can be.
+/// The most elements in a vector: the bytes in 512 bits. Blocks are a multiple of it where they can
+/// be.
 constexpr int64_t kWidestVector = 64;
 
 }  // namespace
@@ -84,7 +88,7 @@ Broadcaster::Broadcaster(const std::vector<TensorInfo>& operands, const TensorIn
         }
         return Copier(loops, size, isa);
       };
-      spreads_[operand] = Spread{copier(rows), copier(last_rows), thread_bytes_};
+      spreads_[operand] = SpreadOperand{copier(rows), copier(last_rows), thread_bytes_};
       thread_bytes_ += round_up(block_size_ * size, kAlignment);
     }
     for (Axis& axis : outer_) axis.strides[operand] *= size;
@@ -132,7 +136,7 @@ void Broadcaster::run_blocks(const void* const* operands, void* output, std::byt
         from += position[axis] * outer_[axis].strides[operand];
       }
       spans[operand] = from;
-      if (const std::optional<Spread>& spread = spreads_[operand]) {
+      if (const std::optional<SpreadOperand>& spread = spreads_[operand]) {
         std::byte* buffer = scratch + spread->scratch_offset;
         spans[operand] = buffer;
         if (from == held_from[operand] && count <= held_count[operand]) continue;

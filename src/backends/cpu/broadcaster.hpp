@@ -33,7 +33,7 @@ class Broadcaster {
     Strides strides{};
   };
   /// For an operand that repeats within a block.
-  struct Spread {
+  struct SpreadOperand {
     Copier whole;
     Copier last;
     int64_t scratch_offset = 0;
@@ -46,7 +46,7 @@ class Broadcaster {
   Function function_;
   /// Those that count blocks, with strides in bytes. The last one steps by a block's rows.
   std::vector<Axis> outer_;
-  std::vector<std::optional<Spread>> spreads_;
+  std::vector<std::optional<SpreadOperand>> spreads_;
   /// The elements in each last block along the innermost of those axes, and in the others.
   int64_t last_size_ = 0;
   int64_t block_size_ = 0;

@@ -5,9 +5,10 @@
 namespace dunnock::cpu {
 namespace {
 
-/// Shares of a long loop start at multiples of this, which keeps vectors and cache lines whole.
+/// Shares of a long loop start at multiples of this, which keeps 64-byte vectors and cache
+/// lines whole even for elements of one byte.
 constexpr int64_t kGrain = 64;
-/// A loop of this size divides evenly enough.
+/// A loop of this size divides evenly enough: it has the four tasks each of four threads.
 constexpr int64_t kDivisible = 16;
 /// The longest side of a tile that is transposed in registers.
 constexpr int64_t kTile = 32;

@@ -7,14 +7,14 @@ namespace dunnock::cpu {
 namespace {
 
 /// A scale or a bias.
-struct Affine {
+struct ScaleOrBias {
   /// Whether it is one row, which the normalisation itself can apply.
   bool fused = false;
   /// Otherwise it is applied to the output afterwards, if it is there at all.
   std::optional<Broadcaster> later{};
 };
 
-Affine affine_of(const Job& job, size_t input, int axis, op::BinaryKind kind, bool may_fuse) {
+ScaleOrBias affine_of(const Job& job, size_t input, int axis, op::BinaryKind kind, bool may_fuse) {
   if (job.node.input(input) == Value::None) return {};
   const Shape& x = job.input().shape;
   const Shape& shape = job.input(input).shape;
@@ -36,11 +36,11 @@ Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op) {
   const Shape& shape = job.input().shape;
   const int axis = ops::normalize_axis(op.axis, shape.rank());
   const int64_t length = product(shape, axis, shape.rank());
-  std::array<Affine, 2> steps;
+  std::array<ScaleOrBias, 2> steps;
   steps[0] = affine_of(job, 1, axis, op::BinaryKind::Multiply, true);
   steps[1] = affine_of(job, 2, axis, op::BinaryKind::Add, !steps[0].later);
   int64_t scratch_bytes = 0;
-  for (const Affine& step : steps) {
+  for (const ScaleOrBias& step : steps) {
     if (step.later) scratch_bytes = std::max(scratch_bytes, step.later->scratch_bytes());
   }
   const Split split(product(shape, 0, axis), 80 + static_cast<double>(length) / 2, job.threads());

@@ -29,9 +29,10 @@ class Split {
   }
 
  private:
-  // A hand-off, and fetching the data from another core's cache, cost a good part of this.
+  // A hand-off, and fetching the data from another core's cache, cost a good part of this, which
+  // is 2 to 4 microseconds. It is an estimate, and follows from no sum.
   static constexpr double kCyclesPerTask = 8000;
-  // Enough that a fast core can take over some of a slow one's share.
+  // Enough that a fast core can take over a slow one's share by quarters.
   static constexpr int kTasksPerThread = 4;
 
   int64_t count_;

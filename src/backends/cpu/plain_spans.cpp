@@ -13,6 +13,7 @@
 namespace dunnock::cpu {
 namespace {
 
+/// Two blocks of int64 are 4 KiB of stack, which stays in L1.
 constexpr int64_t kBlock = 256;
 
 /// output = function(left, right), on elements of these C++ types.

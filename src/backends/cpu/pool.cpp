@@ -1,8 +1,9 @@
-// A pool folds along depth, then height, then width, a row of outputs at a time. The first two run
-// over whole contiguous rows whatever the channels, and a large window costs the sum of its sides.
+// A pool reduces along depth, then height, then width, a row of outputs at a time. The first two
+// run over whole contiguous rows whatever the channels, and a large window costs the sum of its
+// sides.
 
-#include "backends/cpu/folder.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/reducer.hpp"
 #include "ops/window.hpp"
 
 namespace dunnock::cpu {
@@ -28,17 +29,17 @@ Reach reach_of(const ops::WindowAxis& axis, int64_t output, bool count_padding) 
 }
 
 /// Neighbouring outputs whose windows differ only by the stride.
-struct Run {
+struct WindowRun {
   int64_t output = 0;
   int64_t count = 0;
   Reach reach{};
 };
 
-std::vector<Run> runs_of(const ops::WindowAxis& axis, bool count_padding) {
-  std::vector<Run> runs;
+std::vector<WindowRun> runs_of(const ops::WindowAxis& axis, bool count_padding) {
+  std::vector<WindowRun> runs;
   for (int64_t output = 0; output < axis.output; ++output) {
     const Reach reach = reach_of(axis, output, count_padding);
-    Run* last = runs.empty() ? nullptr : &runs.back();
+    WindowRun* last = runs.empty() ? nullptr : &runs.back();
     if (last != nullptr && last->reach.taps == reach.taps && last->reach.counted == reach.counted &&
         (reach.taps == 0 || reach.first == last->reach.first + last->count * axis.stride)) {
       ++last->count;
@@ -60,15 +61,15 @@ class RowPool {
           const ops::WindowGeometry& geometry)
       : geometry_(geometry),
         count_padding_(op.count_padding),
-        folder_(job, kind,
-                checked_multiply(checked_multiply(geometry.depth.size, geometry.height.size),
-                                 geometry.width.size),
-                op.rounding),
+        reducer_(job, kind,
+                 checked_multiply(checked_multiply(geometry.depth.size, geometry.height.size),
+                                  geometry.width.size),
+                 op.rounding),
         runs_(runs_of(geometry.width, op.count_padding)),
         channels_(geometry.input_channels),
         row_(geometry.width.input * channels_) {
     const auto bytes = [&](int64_t count) {
-      return round_up(checked_multiply(count, folder_.partial_size()), kAlignment);
+      return round_up(checked_multiply(count, reducer_.partial_size()), kAlignment);
     };
     const int64_t rows = std::min(geometry.height.size, geometry.height.input);
     plane_offset_ = bytes(row_);
@@ -89,10 +90,10 @@ class RowPool {
     const int64_t first_row =
         (plane / depth.output * depth.input + deep.first) * height.input + tall.first;
 
-    const std::byte* from = input + first_row * row_ * folder_.source_size(true);
+    const std::byte* from = input + first_row * row_ * reducer_.source_size(true);
     bool reads_input = true;
-    const auto fold = [&](const Fold& step, std::byte* to) {
-      folder_.function(reads_input)(step, from, to);
+    const auto reduce = [&](const Fold& step, std::byte* to) {
+      reducer_.function(reads_input)(step, from, to);
       from = to;
       reads_input = false;
     };
@@ -102,27 +103,27 @@ class RowPool {
     };
     int64_t row_stride = stride(tall.taps, height.dilation, row_);
     if (has_depth()) {
-      fold({tall.taps, row_stride, deep.taps,
-            stride(deep.taps, depth.dilation, height.input * row_), row_},
-           scratch + plane_offset_);
+      reduce({tall.taps, row_stride, deep.taps,
+              stride(deep.taps, depth.dilation, height.input * row_), row_},
+             scratch + plane_offset_);
       row_stride = row_;
     }
-    if (tall.taps != 1) fold({1, 0, tall.taps, row_stride, row_}, scratch);
+    if (tall.taps != 1) reduce({1, 0, tall.taps, row_stride, row_}, scratch);
 
-    output += index * width.output * channels_ * folder_.output_size();
-    for (const Run& run : runs_) {
+    output += index * width.output * channels_ * reducer_.output_size();
+    for (const WindowRun& run : runs_) {
       const int64_t taps = run.reach.taps;
       const int64_t count = run.count * channels_;
       Fold step{run.count, taps > 0 ? stride(run.count, width.stride, channels_) : 0, taps,
                 stride(taps, width.dilation, channels_), channels_};
       if (width.stride == 1) step = {1, 0, taps, step.tap_stride, count};
-      std::byte* to = output + run.output * channels_ * folder_.output_size();
-      std::byte* partials = folder_.needs_finish() ? scratch + result_offset_ : to;
-      folder_.function(reads_input)(
-          step, from + run.reach.first * channels_ * folder_.source_size(reads_input), partials);
-      if (folder_.needs_finish()) {
-        folder_.finish(partials, to, count, deep.taps * tall.taps * taps,
-                       std::max<int64_t>(deep.counted * tall.counted * run.reach.counted, 1));
+      std::byte* to = output + run.output * channels_ * reducer_.output_size();
+      std::byte* partials = reducer_.needs_finish() ? scratch + result_offset_ : to;
+      reducer_.function(reads_input)(
+          step, from + run.reach.first * channels_ * reducer_.source_size(reads_input), partials);
+      if (reducer_.needs_finish()) {
+        reducer_.finish(partials, to, count, deep.taps * tall.taps * taps,
+                        std::max<int64_t>(deep.counted * tall.counted * run.reach.counted, 1));
       }
     }
   }
@@ -135,8 +136,8 @@ class RowPool {
 
   ops::WindowGeometry geometry_;
   bool count_padding_;
-  Folder folder_;
-  std::vector<Run> runs_;
+  Reducer reducer_;
+  std::vector<WindowRun> runs_;
   int64_t channels_;
   int64_t row_;
   int64_t plane_offset_ = 0;

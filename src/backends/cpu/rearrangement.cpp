@@ -7,11 +7,11 @@
 namespace dunnock::cpu {
 namespace {
 
-/// Copies that fill alternate parts of the same rows take turns at about this much, which is
-/// still in L1 when the next one comes to it.
+/// Copies that fill alternate parts of the same rows take turns at about this much, which with
+/// as much read is a 32 KiB L1, so it is still there when the next one comes to it.
 constexpr int64_t kTurnBytes = 16384;
 
-struct Piece {
+struct PlannedCopy {
   int input = 0;
   int output = 0;
   int64_t from_offset = 0;
@@ -45,7 +45,7 @@ Kernel rearrangement_kernel(const Job& job) {
 
   const TensorInfo& output = job.output();
   const int64_t size = element_size(output);
-  std::vector<Piece> pieces;
+  std::vector<PlannedCopy> pieces;
   Tensor zero;
   int64_t bytes = 0;
   double cycles = 0;
@@ -63,7 +63,7 @@ Kernel rearrangement_kernel(const Job& job) {
   const auto run = [pieces = std::move(pieces), zero, tasks, turns](const Arguments& arguments) {
     arguments.team.run(tasks, [&](int64_t task, int) {
       for (int64_t part = task * turns; part < (task + 1) * turns; ++part) {
-        for (const Piece& piece : pieces) {
+        for (const PlannedCopy& piece : pieces) {
           const std::byte* from = piece.input == ops::kZeroSource
                                       ? zero.bytes().data()
                                       : arguments.input<std::byte>(piece.input);

@@ -1,30 +1,33 @@
 #include <cmath>
 #include <utility>
 
-#include "backends/cpu/folder.hpp"
 #include "backends/cpu/integers.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/reducer.hpp"
 #include "ops/reduction.hpp"
 #include "ops/strides.hpp"
 
 namespace dunnock::cpu {
 namespace {
 
-/// A long axis is folded in chunks of about this size, and then those results are. That reads
-/// memory in order, gives threads their shares, and keeps a float sum accurate.
+/// A long axis is reduced in chunks of about this size, and then those results are. That reads
+/// memory in order, gives threads their shares, and keeps a float sum accurate. A chunk is half
+/// of a 32 KiB L1. Both constants decide the order of a float sum, and so its last bits.
 constexpr int64_t kChunkBytes = 16384;
+/// In rows, so that the partial results are at most 1/64 as many as the inputs.
 constexpr int64_t kLeastChunk = 64;
-/// Wide rows are shared out in slices of about this many elements.
+/// Wide rows are shared out in slices of about this many elements: with kLeastChunk rows and
+/// four elements to a cycle, that is 8,192 cycles, or one task.
 constexpr int64_t kSlice = 512;
 
-/// Folds [outer, length, inner] into [outer, chunks, inner].
-class Pass {
+/// Reduces [outer, length, inner] into [outer, chunks, inner].
+class Sweep {
  public:
-  Pass(AxisView view, const Folder& folder, bool reads_input, int threads)
+  Sweep(AxisView view, const Reducer& reducer, bool reads_input, int threads)
       : view_(view),
-        function_(folder.function(reads_input)),
-        from_size_(folder.source_size(reads_input)),
-        to_size_(folder.partial_size()),
+        function_(reducer.function(reads_input)),
+        from_size_(reducer.source_size(reads_input)),
+        to_size_(reducer.partial_size()),
         chunk_(std::max(kLeastChunk, kChunkBytes / (view.inner * from_size_))),
         chunks_(std::max<int64_t>(divide_up(view.length, chunk_), 1)),
         slices_(std::max<int64_t>(view.inner / kSlice, 1)),
@@ -71,17 +74,17 @@ class Pass {
 };
 
 /// There is at least one. Outer axes go first, since they leave the longest contiguous runs.
-std::vector<Pass> plan_passes(const Job& job, Shape shape, uint32_t axes, const Folder& folder) {
-  std::vector<Pass> passes;
+std::vector<Sweep> plan_sweeps(const Job& job, Shape shape, uint32_t axes, const Reducer& reducer) {
+  std::vector<Sweep> sweeps;
   const auto add = [&](AxisView view) {
     do {
-      passes.emplace_back(view, folder, passes.empty(), job.threads());
-      view.length = passes.back().chunks();
+      sweeps.emplace_back(view, reducer, sweeps.empty(), job.threads());
+      view.length = sweeps.back().chunks();
     } while (view.length > 1);
   };
   if (shape.element_count() == 0) {
     add({1, 0, job.output().shape.element_count()});
-    return passes;
+    return sweeps;
   }
   for (int first = 0; first < shape.rank(); ++first) {
     int end = first;
@@ -90,11 +93,11 @@ std::vector<Pass> plan_passes(const Job& job, Shape shape, uint32_t axes, const 
     if (length > 1) add({product(shape, 0, first), length, product(shape, end, shape.rank())});
     for (; first < end; ++first) shape[first] = 1;
   }
-  if (passes.empty()) add({1, 1, shape.element_count()});
-  return passes;
+  if (sweeps.empty()) add({1, 1, shape.element_count()});
+  return sweeps;
 }
 
-/// Its rule multiplies doubles in the input's order, so it has neither passes nor threads.
+/// Its rule multiplies doubles in the input's order, so it has neither sweeps nor threads.
 Kernel quantized_product(const Job& job, uint32_t axes) {
   const TensorInfo& input = job.input();
   const TensorInfo& output = job.output();
@@ -153,22 +156,22 @@ Kernel reduction_kernel(const Job& job, std::string_view name, op::ReduceKind ki
                         const Shape& shape, uint32_t axes, op::Rounding rounding) {
   const int64_t outputs = job.output().shape.element_count();
   const int64_t summed = shape.element_count() / outputs;
-  const Folder folder(job, kind, summed, rounding);
-  const std::vector<Pass> passes = plan_passes(job, shape, axes, folder);
+  const Reducer reducer(job, kind, summed, rounding);
+  const std::vector<Sweep> sweeps = plan_sweeps(job, shape, axes, reducer);
   // Passes write to the two halves of the scratch in turn, and the first writes the most.
-  const bool uses_scratch = passes.size() > 1 || folder.needs_finish();
-  const int64_t half = uses_scratch ? round_up(passes.front().output_bytes(), kAlignment) : 0;
+  const bool uses_scratch = sweeps.size() > 1 || reducer.needs_finish();
+  const int64_t half = uses_scratch ? round_up(sweeps.front().output_bytes(), kAlignment) : 0;
   const auto run = [=](const Arguments& arguments) {
     const auto* from = arguments.input<std::byte>(0);
     std::byte* to = nullptr;
-    for (size_t index = 0; index < passes.size(); ++index, from = to) {
-      const bool is_result = index + 1 == passes.size() && !folder.needs_finish();
+    for (size_t index = 0; index < sweeps.size(); ++index, from = to) {
+      const bool is_result = index + 1 == sweeps.size() && !reducer.needs_finish();
       to = is_result ? arguments.output<std::byte>(0) : arguments.scratch + index % 2 * half;
-      passes[index].run(from, to, arguments.team);
+      sweeps[index].run(from, to, arguments.team);
     }
-    if (folder.needs_finish()) folder.finish(to, arguments.outputs[0], outputs, summed, summed);
+    if (reducer.needs_finish()) reducer.finish(to, arguments.outputs[0], outputs, summed, summed);
   };
-  return {job.name(name), run, checked_multiply(half, passes.size() > 1 ? 2 : 1)};
+  return {job.name(name), run, checked_multiply(half, sweeps.size() > 1 ? 2 : 1)};
 }
 
 Kernel reduce_kernel(const Job& job, const op::Reduce& op) {
@@ -185,7 +188,7 @@ Kernel arg_reduce_kernel(const Job& job, const op::ArgReduce& op) {
   const AxisView view = view_around(input.shape, op.axis);
   const int64_t size = element_size(input);
   const int64_t outputs = view.outer * view.inner;
-  const FoldFunction fold = kernels<FoldKernels>(job.isa).choose(
+  const FoldFunction reduce = kernels<FoldKernels>(job.isa).choose(
       op.largest ? op::ReduceKind::Max : op::ReduceKind::Min, input.type, input.type);
   auto* find = locate<uint64_t>;
   if (size == 1) find = locate<uint8_t>;
@@ -196,9 +199,9 @@ Kernel arg_reduce_kernel(const Job& job, const op::ArgReduce& op) {
   const auto run = [=](const Arguments& arguments) {
     split.run(arguments.team, [&](int64_t first, int64_t end, int) {
       const int64_t group = view.length * view.inner;
-      fold({end - first, group, view.length, view.inner, view.inner},
-           arguments.input<std::byte>(0) + first * group * size,
-           arguments.scratch + first * view.inner * size);
+      reduce({end - first, group, view.length, view.inner, view.inner},
+             arguments.input<std::byte>(0) + first * group * size,
+             arguments.scratch + first * view.inner * size);
       find(arguments.inputs[0], arguments.scratch, arguments.output<int64_t>(0), view,
            op.last_of_equals, first * view.inner, end * view.inner);
     });

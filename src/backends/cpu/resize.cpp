@@ -15,7 +15,7 @@ namespace {
 
 /// Resizes two axes of [outer, height, middle, width, inner]. A line is all that is within one
 /// index of the height. Either axis may be an identity.
-struct Plane {
+struct ResizePlane {
   int64_t outer = 1;
   int64_t middle = 1;
   int64_t inner = 1;
@@ -52,10 +52,10 @@ void share_whole_weights(ops::ResizeAxis& axis) {
 }
 
 /// At least one, which together resize all the axes.
-std::vector<Plane> planes_of(Shape shape, std::vector<ops::ResizeAxis> axes, bool linear) {
-  std::vector<Plane> planes;
+std::vector<ResizePlane> planes_of(Shape shape, std::vector<ops::ResizeAxis> axes, bool linear) {
+  std::vector<ResizePlane> planes;
   do {
-    Plane plane{.down = identity_axis(linear), .across = identity_axis(linear)};
+    ResizePlane plane{.down = identity_axis(linear), .across = identity_axis(linear)};
     // Innermost first, since that is the dearer one and most resizes grow.
     const auto take = [&](ops::ResizeAxis& into) {
       into = std::move(axes.back());
@@ -82,7 +82,7 @@ std::vector<Plane> planes_of(Shape shape, std::vector<ops::ResizeAxis> axes, boo
 }
 
 /// Fills some of a plane's output lines, with `scratch_bytes` to itself.
-struct Stage {
+struct LineFiller {
   std::function<void(const std::byte* from, std::byte* to, std::byte* scratch, int64_t first,
                      int64_t end)>
       run;
@@ -90,7 +90,7 @@ struct Stage {
 };
 
 /// The last stage changes the encoding, if the output has its own.
-Stage nearest(const Job& job, const Plane& plane, bool is_last) {
+LineFiller nearest(const Job& job, const ResizePlane& plane, bool is_last) {
   const TensorInfo& input = job.input();
   const TensorInfo& output = is_last ? job.output() : input;
   const bool rescales = !same_encoding(input, output);
@@ -129,7 +129,7 @@ Stage nearest(const Job& job, const Plane& plane, bool is_last) {
 
 /// Input lines are stretched across into two buffers, and each output line blends those. Quantised
 /// lines are stretched in float32 too, which holds their 20 bits exactly.
-Stage linear(const Job& job, const Plane& plane) {
+LineFiller linear(const Job& job, const ResizePlane& plane) {
   const auto& rows = kernels<RowKernels>(job.isa);
   const auto& integers = kernels<QuantizedKernels>(job.isa);
   const bool quantized = is_quantized(job.input());
@@ -199,13 +199,13 @@ Kernel resize_kernel(const Job& job, const op::Resize& op) {
     return {.name = "view", .view_offsets = {0}};
   }
   if (is_linear) std::ranges::for_each(axes, share_whole_weights);
-  const std::vector<Plane> planes = planes_of(job.input().shape, std::move(axes), is_linear);
-  std::vector<Stage> stages;
+  const std::vector<ResizePlane> planes = planes_of(job.input().shape, std::move(axes), is_linear);
+  std::vector<LineFiller> stages;
   std::vector<Split> splits;
   // The scratch has room for each thread, then two halves that stages write to in turn.
   int64_t thread_bytes = 0;
   int64_t half = 0;
-  for (const Plane& plane : planes) {
+  for (const ResizePlane& plane : planes) {
     const bool is_last = &plane == &planes.back();
     stages.push_back(is_linear ? linear(job, plane) : nearest(job, plane, is_last));
     splits.emplace_back(plane.output_lines(), 50 + static_cast<double>(plane.output_line()) / 2,

@@ -7,10 +7,12 @@
 namespace dunnock::cpu {
 namespace {
 
-/// Rows up to this long would leave lanes idle, so blocks of them are turned into columns.
+/// Rows up to this long would leave lanes idle, so blocks of them are turned into columns. It is
+/// a vector and a half of AVX-512's floats, and follows from no sum.
 constexpr int64_t kShortRow = 24;
-/// The columns in a block, which then has at most 12 KB.
+/// The columns in a block, which then has at most 24 * 128 * 4 bytes: 12 KiB, within half of L1.
 constexpr int64_t kBlockColumns = 128;
+/// An estimate, which only divides the work.
 constexpr double kCyclesPerElement = 2;
 
 Kernel long_rows(const Job& job, const op::Softmax& op, AxisView view) {

@@ -30,14 +30,14 @@ std::filesystem::path default_folder() {
 
 }  // namespace
 
-Cache::Cache(const std::optional<std::string>& folder)
+DiskCache::DiskCache(const std::optional<std::string>& folder)
     : folder_(folder ? std::filesystem::path(*folder) : default_folder()) {}
 
-std::filesystem::path Cache::path_of(std::string_view kind, std::string_view key) const {
+std::filesystem::path DiskCache::path_of(std::string_view kind, std::string_view key) const {
   return folder_ / text("{}.{}", digest(key), kind);
 }
 
-std::optional<std::string> Cache::find(std::string_view kind, std::string_view key) const {
+std::optional<std::string> DiskCache::find(std::string_view kind, std::string_view key) const {
   if (!is_enabled()) return std::nullopt;
   try {
     const FileBytes file(path_of(kind, key));
@@ -51,7 +51,7 @@ std::optional<std::string> Cache::find(std::string_view kind, std::string_view k
   }
 }
 
-void Cache::store(std::string_view kind, std::string_view key, std::string_view value) const {
+void DiskCache::store(std::string_view kind, std::string_view key, std::string_view value) const {
   if (!is_enabled()) return;
   std::string contents = std::string(key).append(value);
   contents.insert(0, digest(contents));

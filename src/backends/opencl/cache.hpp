@@ -10,10 +10,10 @@ namespace dunnock::opencl {
 /// Bytes on disk, by key. Any number of threads and processes may share a folder. It never fails:
 /// an entry that can't be read, is damaged or has another key is missing, and one that can't be
 /// written is dropped.
-class Cache {
+class DiskCache {
  public:
   /// `folder` is as Options::cache_folder.
-  explicit Cache(const std::optional<std::string>& folder);
+  explicit DiskCache(const std::optional<std::string>& folder);
 
   [[nodiscard]] bool is_enabled() const { return !folder_.empty(); }
   [[nodiscard]] std::optional<std::string> find(std::string_view kind, std::string_view key) const;

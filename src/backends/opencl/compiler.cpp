@@ -8,23 +8,23 @@ namespace {
 constexpr const char* kFlags = "-cl-std=CL1.2 -cl-denorms-are-zero -w";
 constexpr std::string_view kProgramKind = "program";
 
-bool build(const Device& device, const Program& program) {
+bool build(const Device& device, const ProgramHandle& program) {
   cl_device_id id = device.id();
   return clBuildProgram(program.get(), 1, &id, kFlags, nullptr, nullptr) == CL_SUCCESS;
 }
 
 /// Null if the driver won't have it.
-Program from_binary(const Device& device, const std::string& binary) {
+ProgramHandle from_binary(const Device& device, const std::string& binary) {
   cl_device_id id = device.id();
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  Program program(
+  ProgramHandle program(
       clCreateProgramWithBinary(device.context(), 1, &id, &size, &bytes, nullptr, nullptr));
   if (program && !build(device, program)) program.reset();
   return program;
 }
 
-std::string build_log(const Device& device, const Program& program) {
+std::string build_log(const Device& device, const ProgramHandle& program) {
   constexpr size_t kMostShown = 1000;
   size_t size = 0;
   clGetProgramBuildInfo(program.get(), device.id(), CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
@@ -35,7 +35,7 @@ std::string build_log(const Device& device, const Program& program) {
 }
 
 /// Empty if the driver gives none.
-std::string binary_of(const Program& program) {
+std::string binary_of(const ProgramHandle& program) {
   size_t size = 0;
   clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
   std::string binary(size, '\0');
@@ -47,14 +47,14 @@ std::string binary_of(const Program& program) {
 
 }  // namespace
 
-Program compile(const Device& device, const Cache& cache, const std::string& source) {
+ProgramHandle compile(const Device& device, const DiskCache& cache, const std::string& source) {
   const std::string key = text("{}{}\n{}", device.identity(), kFlags, source);
   if (const std::optional<std::string> binary = cache.find(kProgramKind, key)) {
-    if (Program program = from_binary(device, *binary)) return program;
+    if (ProgramHandle program = from_binary(device, *binary)) return program;
   }
   const char* start = source.c_str();
   cl_int status = CL_SUCCESS;
-  Program program(clCreateProgramWithSource(device.context(), 1, &start, nullptr, &status));
+  ProgramHandle program(clCreateProgramWithSource(device.context(), 1, &start, nullptr, &status));
   check(status, "making a program");
   if (!build(device, program)) {
     fail(ErrorKind::Backend, "the driver failed to build the kernels: {}",
@@ -66,7 +66,7 @@ Program compile(const Device& device, const Cache& cache, const std::string& sou
   return program;
 }
 
-Function make_function(const Program& program, const std::string& name) {
+Function make_function(const ProgramHandle& program, const std::string& name) {
   cl_int status = CL_SUCCESS;
   Function function(clCreateKernel(program.get(), name.c_str(), &status));
   check(status, "making a kernel");

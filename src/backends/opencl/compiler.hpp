@@ -8,9 +8,9 @@ namespace dunnock::opencl {
 using Function = Handle<cl_kernel, clReleaseKernel>;
 
 /// From the cache's binary if the driver takes it, and otherwise from the source.
-Program compile(const Device& device, const Cache& cache, const std::string& source);
+ProgramHandle compile(const Device& device, const DiskCache& cache, const std::string& source);
 
 /// A kernel object holds its arguments, so each launch of each session has its own.
-Function make_function(const Program& program, const std::string& name);
+Function make_function(const ProgramHandle& program, const std::string& name);
 
 }  // namespace dunnock::opencl

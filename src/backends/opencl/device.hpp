@@ -32,7 +32,7 @@ template <typename Pointer, auto Release>
 using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Release>>;
 
 using Queue = Handle<cl_command_queue, clReleaseCommandQueue>;
-using Program = Handle<cl_program, clReleaseProgram>;
+using ProgramHandle = Handle<cl_program, clReleaseProgram>;
 using Event = Handle<cl_event, clReleaseEvent>;
 using Memory = std::shared_ptr<std::remove_pointer_t<cl_mem>>;
 

@@ -1,4 +1,4 @@
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "ops/quantized_elementwise.hpp"
 #include "ops/requantize.hpp"
 #include "ops/strides.hpp"
@@ -9,16 +9,16 @@ namespace {
 using op::BinaryKind;
 
 /// The three arguments that SETTLE and REQUANTIZE take.
-std::string encoding_arguments(Source& source, const TensorInfo& info) {
+std::string encoding_arguments(KernelSource& source, const TensorInfo& info) {
   const ops::Encoding encoding = ops::encoding_of(info);
   return text("{}, {}, {}", source.integer(encoding.zero_point), encoding.range.low,
               encoding.range.high);
 }
 
 /// Writes elementwise nodes as statements, each of which names one value.
-class Chain {
+class StatementWriter {
  public:
-  Chain(const Layer& layer, Source& source) : layer_(layer), source_(source) {}
+  StatementWriter(const FusedLayer& layer, KernelSource& source) : layer_(layer), source_(source) {}
 
   void set(Value value, const std::string& expression) {
     names_[value] = let(info(value).type == DataType::Float32, expression);
@@ -137,8 +137,8 @@ class Chain {
                 steps, encoding_arguments(source_, result));
   }
 
-  const Layer& layer_;
-  Source& source_;
+  const FusedLayer& layer_;
+  KernelSource& source_;
   std::unordered_map<Value, std::string> names_;
   std::string statements_;
   int count_ = 0;
@@ -146,8 +146,8 @@ class Chain {
 
 }  // namespace
 
-void define_input(const Layer& layer, Source& source, std::string_view macro, size_t input,
-                  int width) {
+void define_input(const FusedLayer& layer, KernelSource& source, std::string_view macro,
+                  size_t input, int width) {
   std::string load = source.load(layer.array(input), width, "i");
   if (is_quantized(layer.input(input))) {
     load = text("({} - {})", load, source.integer(ops::encoding_of(layer.input(input)).zero_point));
@@ -155,7 +155,7 @@ void define_input(const Layer& layer, Source& source, std::string_view macro, si
   source.define(text("{}(i)", macro), load);
 }
 
-std::string broadcast_load(const Layer& layer, Source& source, const Array& array,
+std::string broadcast_load(const FusedLayer& layer, KernelSource& source, const Array& array,
                            const Shape& shape) {
   const Shape& result = layer.result().shape;
   const ops::Strides strides = ops::broadcast_strides(shape, result.rank());
@@ -165,20 +165,20 @@ std::string broadcast_load(const Layer& layer, Source& source, const Array& arra
   return source.load(array, repeats ? 1 : source.width(), strided_index("at", axes));
 }
 
-std::string requantized(const Layer& layer, Source& source, std::string_view sum,
+std::string requantized(const FusedLayer& layer, KernelSource& source, std::string_view sum,
                         std::string_view scale) {
   return text("REQUANTIZE({}, {}, {})", sum, scale, encoding_arguments(source, layer.result()));
 }
 
-void define_finish(const Layer& layer, Source& source, const std::string& result) {
-  Chain chain(layer, source);
-  chain.set(layer.node.outputs[0], result);
-  chain.finish();
+void define_finish(const FusedLayer& layer, KernelSource& source, const std::string& result) {
+  StatementWriter statements(layer, source);
+  statements.set(layer.node.outputs[0], result);
+  statements.finish();
 }
 
-Launch launch_over_result(const Layer& layer, Source& source, std::string_view kernel,
+Launch launch_over_result(const FusedLayer& layer, KernelSource& source, std::string_view kernel,
                           std::string label) {
-  constexpr int64_t kLeastGroup = 64;
+  constexpr int64_t kLeastGroup = 64;  // One of AMD's wavefronts, or two of NVIDIA's warps.
   const int64_t count = layer.result().shape.element_count();
   const int64_t items = count / source.width();
   source.define("COUNT", count);
@@ -188,11 +188,11 @@ Launch launch_over_result(const Layer& layer, Source& source, std::string_view k
   return source.launch(kernel, std::move(label), items, group);
 }
 
-Launch write_elementwise(const Layer& layer) {
-  Source source(layer.is_float(), layer.width());
-  Chain chain(layer, source);
-  chain.set(layer.node.outputs[0], chain.expression(layer.node));
-  chain.finish();
+Launch write_elementwise(const FusedLayer& layer) {
+  KernelSource source(layer.is_float(), layer.width());
+  StatementWriter statements(layer, source);
+  statements.set(layer.node.outputs[0], statements.expression(layer.node));
+  statements.finish();
   return launch_over_result(layer, source, "map", "elementwise");
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-// The device starts on what has been flushed while the host enqueues the rest.
+// The device starts on what has been flushed while the host enqueues the rest. Neither
+// this nor the next follows from a sum.
 constexpr size_t kLaunchesPerFlush = 8;
 // A large input is sent in pieces, each of which travels while the next is staged.
 constexpr int64_t kPieceBytes = 1 << 20;
@@ -65,16 +66,16 @@ class Execution::Mapping {
   void* data_;
 };
 
-Execution::Execution(const Part& part, std::shared_ptr<const Schedule> schedule)
-    : part_(part),
-      device_(part.engine->device),
+Execution::Execution(const Subgraph& subgraph, std::shared_ptr<const Schedule> schedule)
+    : subgraph_(subgraph),
+      device_(subgraph.engine->device),
       schedule_(std::move(schedule)),
       queue_(device_.make_queue(false)),
-      events_(schedule_->steps.size() + 2) {
+      events_(schedule_->dispatches.size() + 2) {
   const auto& bytes = schedule_->region_bytes;
   const bool is_shared = device_.limits().shares_host_memory;
   constexpr cl_mem_flags kMappable = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
-  for (const Region region : {kInputs, kOutputs, kArena}) {
+  for (const MemoryRegion region : {kInputs, kOutputs, kArena}) {
     regions_[region] = device_.allocate(
         bytes[region], is_shared && region != kArena ? kMappable : CL_MEM_READ_WRITE);
   }
@@ -83,10 +84,10 @@ Execution::Execution(const Part& part, std::shared_ptr<const Schedule> schedule)
     staging_ = std::make_unique<Mapping>(queue(), device_.allocate(both, kMappable), both,
                                          CL_MAP_READ | CL_MAP_WRITE);
   }
-  for (const Step& step : schedule_->steps) {
-    for (size_t i = 0; i < step.launches.size(); ++i) {
-      functions_.push_back(make_function(schedule_->program, step.functions[i]));
-      bind(functions_.back().get(), step.launches[i]);
+  for (const Dispatch& dispatch : schedule_->dispatches) {
+    for (size_t i = 0; i < dispatch.launches.size(); ++i) {
+      functions_.push_back(make_function(schedule_->program, dispatch.functions[i]));
+      bind(functions_.back().get(), dispatch.launches[i]);
     }
   }
 }
@@ -112,7 +113,7 @@ void Execution::bind(cl_kernel function, const Launch& launch) const {
       set(array.constant.get());
       set(cl_ulong{0});
     } else {
-      const Block& block = schedule_->blocks[array.block];
+      const DeviceBlock& block = schedule_->blocks[array.block];
       set(regions_[block.region].get());
       set(static_cast<cl_ulong>(block.extent.offset));
     }
@@ -155,7 +156,7 @@ void Execution::upload(const Arguments& arguments) {
     clFlush(queue());
     sent = staged;
   };
-  for (size_t input = 0; input < part_.inputs.size(); ++input) {
+  for (size_t input = 0; input < subgraph_.inputs.size(); ++input) {
     const ArenaBlock& extent = schedule_->blocks[input].extent;
     for (int64_t done = 0; done < extent.bytes; done += kPieceBytes) {
       const int64_t bytes = std::min(kPieceBytes, extent.bytes - done);
@@ -169,11 +170,11 @@ void Execution::upload(const Arguments& arguments) {
 
 void Execution::launch_steps() {
   size_t launched = 0;
-  for (size_t step = 0; step < schedule_->steps.size(); ++step) {
-    for (const Launch& launch : schedule_->steps[step].launches) {
+  for (size_t dispatch = 0; dispatch < schedule_->dispatches.size(); ++dispatch) {
+    for (const Launch& launch : schedule_->dispatches[dispatch].launches) {
       const size_t group = launch.group_size;
       const size_t items = launch.groups * group;
-      submit(step + 1, "launching a kernel", [&](cl_event* event) {
+      submit(dispatch + 1, "launching a kernel", [&](cl_event* event) {
         return clEnqueueNDRangeKernel(queue(), functions_[launched].get(), 1, nullptr, &items,
                                       &group, 0, nullptr, event);
       });
@@ -194,16 +195,16 @@ void Execution::download(const Arguments& arguments) {
   if (!staging_) mapped.emplace(queue(), regions_[kOutputs], bytes, CL_MAP_READ);
   std::byte* host = mapped ? mapped->data() : staging_->data() + schedule_->region_bytes[kInputs];
   if (staging_ && bytes > 0) {
-    submit(schedule_->steps.size() + 1, "running the kernels", [&](cl_event* event) {
+    submit(schedule_->dispatches.size() + 1, "running the kernels", [&](cl_event* event) {
       return clEnqueueReadBuffer(queue(), regions_[kOutputs].get(), CL_FALSE, 0, bytes, host, 0,
                                  nullptr, event);
     });
   }
   if (staging_) check(clFinish(queue()), "running the kernels");
   check_events();
-  for (size_t output = 0; output < part_.outputs.size(); ++output) {
+  for (size_t output = 0; output < subgraph_.outputs.size(); ++output) {
     const int index = schedule_->output_blocks[output];
-    const Block& block = schedule_->blocks[index];
+    const DeviceBlock& block = schedule_->blocks[index];
     copy_bytes(arguments.outputs[output],
                block.region == kInputs ? arguments.inputs[index] : host + block.extent.offset,
                block.extent.bytes);
@@ -219,17 +220,17 @@ void Execution::report(std::vector<TimedPart>& parts) const {
     if (stage == 0) {
       part = {.kernel = "upload", .bytes = schedule_->region_bytes[kInputs]};
     } else if (stage + 1 == events_.size()) {
-      part = {.number = timed_parts(part_) - 1,
+      part = {.number = timed_parts(subgraph_) - 1,
               .kernel = "download",
               .bytes = schedule_->region_bytes[kOutputs]};
     } else {
-      const Step& step = schedule_->steps[stage - 1];
-      const auto last = std::ranges::lower_bound(part_.nodes, step.nodes.back());
-      part = {.number = static_cast<int>(last - part_.nodes.begin()) + 1,
-              .nodes = step.nodes,
-              .kernel = step.launches.front().label,
-              .operations = step.operations,
-              .bytes = step.bytes};
+      const Dispatch& dispatch = schedule_->dispatches[stage - 1];
+      const auto last = std::ranges::lower_bound(subgraph_.nodes, dispatch.nodes.back());
+      part = {.number = static_cast<int>(last - subgraph_.nodes.begin()) + 1,
+              .nodes = dispatch.nodes,
+              .kernel = dispatch.launches.front().label,
+              .operations = dispatch.operations,
+              .bytes = dispatch.bytes};
     }
     if (!origin) origin = clock_of(events.front().get(), CL_PROFILING_COMMAND_QUEUED);
     part.start = clock_of(events.front().get(), CL_PROFILING_COMMAND_START) - *origin;
@@ -254,8 +255,9 @@ std::vector<nanoseconds> Execution::time_steps() {
   launch_steps();
   check(clFinish(queue()), "running the kernels");
   check_events();
-  std::vector<nanoseconds> times(schedule_->steps.size());
-  for (size_t step = 0; step < times.size(); ++step) times[step] = total_time(events_[step + 1]);
+  std::vector<nanoseconds> times(schedule_->dispatches.size());
+  for (size_t dispatch = 0; dispatch < times.size(); ++dispatch)
+    times[dispatch] = total_time(events_[dispatch + 1]);
   return times;
 }
 

@@ -7,16 +7,16 @@ namespace dunnock::opencl {
 /// One session's queue, memory and kernel objects for a schedule.
 class Execution {
  public:
-  /// The part must outlive it.
-  Execution(const Part& part, std::shared_ptr<const Schedule> schedule);
+  /// The subgraph must outlive it.
+  Execution(const Subgraph& subgraph, std::shared_ptr<const Schedule> schedule);
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
   ~Execution();
 
-  /// Copies the inputs in, launches every step, waits once, and copies the outputs out.
+  /// Copies the inputs in, launches every dispatch, waits once, and copies the outputs out.
   void run(const Arguments& arguments);
 
-  /// Launches every step on whatever the memory holds, and gives each one's time.
+  /// Launches every dispatch on whatever the memory holds, and gives each one's time.
   std::vector<std::chrono::nanoseconds> time_steps();
 
  private:
@@ -34,7 +34,7 @@ class Execution {
   void download(const Arguments& arguments);
   void report(std::vector<TimedPart>& parts) const;
 
-  const Part& part_;
+  const Subgraph& subgraph_;
   const Device& device_;
   std::shared_ptr<const Schedule> schedule_;
   Queue queue_;
@@ -45,11 +45,13 @@ class Execution {
   /// For a device with memory of its own, pinned host memory for the inputs and then the outputs.
   std::unique_ptr<Mapping> staging_;
   bool timed_ = false;
-  /// Those of the latest run, by stage: the upload, each step, and the download.
+  /// Those of the latest run, by stage: the upload, each dispatch, and the download.
   std::vector<std::vector<Event>> events_;
 };
 
 /// The most parts that a run reports.
-inline int timed_parts(const Part& part) { return static_cast<int>(part.nodes.size()) + 2; }
+inline int timed_parts(const Subgraph& subgraph) {
+  return static_cast<int>(subgraph.nodes.size()) + 2;
+}
 
 }  // namespace dunnock::opencl

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "ops/quantized_reduction.hpp"
 #include "ops/reduction.hpp"
 #include "ops/strides.hpp"
@@ -9,9 +9,9 @@ namespace dunnock::opencl {
 namespace {
 
 /// A tensor's elements, as lines that run along some of its axes.
-struct Lines {
+struct LineAxes {
   /// Bit i of `mask` is set if the lines run along axis i.
-  Lines(const Shape& shape, uint32_t mask) {
+  LineAxes(const Shape& shape, uint32_t mask) {
     const ops::Strides strides = ops::strides_of(shape);
     for (int axis = 0; axis < shape.rank(); ++axis) {
       const bool is_along = (mask >> axis & 1) != 0;
@@ -28,8 +28,10 @@ struct Lines {
   bool is_contiguous = true;
 };
 
-Launch launch_lines(const Layer& layer, Source& source, const Lines& lines, const char* kernel) {
-  // Each lane reads every other lane's share, so more would cost more than they save.
+Launch launch_lines(const FusedLayer& layer, KernelSource& source, const LineAxes& lines,
+                    const char* kernel) {
+  // Each lane reads every other lane's share, so more would cost more than they save: 64 lanes
+  // make 4,096 reads of local memory.
   constexpr int64_t kMostLanes = 64;
   const int64_t group = layer.preference.group_size;
   const int64_t enough = layer.preference.items_per_unit * layer.device.limits().compute_units;
@@ -48,7 +50,8 @@ Launch launch_lines(const Layer& layer, Source& source, const Lines& lines, cons
   return source.launch(kernel, kernel, lines.count * lanes, group);
 }
 
-void define_total(const Layer& layer, Source& source, op::ReduceKind kind, int64_t length) {
+void define_total(const FusedLayer& layer, KernelSource& source, op::ReduceKind kind,
+                  int64_t length) {
   const bool multiplies = kind == op::ReduceKind::Product;
   const bool is_mean = kind == op::ReduceKind::Mean;
   source.define("NEUTRAL", multiplies ? 1 : 0);
@@ -63,7 +66,7 @@ void define_total(const Layer& layer, Source& source, op::ReduceKind kind, int64
 
 }  // namespace
 
-void define_extreme(const Layer& layer, Source& source, bool largest) {
+void define_extreme(const FusedLayer& layer, KernelSource& source, bool largest) {
   if (layer.is_float()) {
     source.define("NEUTRAL", largest ? "(-INFINITY)" : "INFINITY");
     source.define("TAKE", largest ? "REAL_Maximum" : "REAL_Minimum");
@@ -78,9 +81,10 @@ void define_extreme(const Layer& layer, Source& source, bool largest) {
                      requantized(layer, source, "value", source.real(scale))));
 }
 
-Launch write_reduce(const Layer& layer, const op::Reduce& op) {
-  const Lines lines(layer.input(0).shape, ops::reduced_axes(op, layer.shapes.operands(layer.node)));
-  Source source(layer.is_float(), 1);
+Launch write_reduce(const FusedLayer& layer, const op::Reduce& op) {
+  const LineAxes lines(layer.input(0).shape,
+                       ops::reduced_axes(op, layer.shapes.operands(layer.node)));
+  KernelSource source(layer.is_float(), 1);
   if (op.kind == op::ReduceKind::Max || op.kind == op::ReduceKind::Min) {
     source.define("TOTAL", "NUMBER");
     define_extreme(layer, source, op.kind == op::ReduceKind::Max);
@@ -91,9 +95,9 @@ Launch write_reduce(const Layer& layer, const op::Reduce& op) {
   return launch_lines(layer, source, lines, "reduce");
 }
 
-Launch write_softmax(const Layer& layer, const op::Softmax& op) {
+Launch write_softmax(const FusedLayer& layer, const op::Softmax& op) {
   const Shape& shape = layer.input(0).shape;
-  Source source(layer.is_float(), 1);
+  KernelSource source(layer.is_float(), 1);
   if (layer.is_float()) {
     source.define("TOTAL", "float");
     source.define("LOWEST", "(-INFINITY)");
@@ -118,9 +122,9 @@ Launch write_softmax(const Layer& layer, const op::Softmax& op) {
                       "softmax");
 }
 
-Launch write_normalization(const Layer& layer, const op::LayerNormalization& op) {
+Launch write_normalization(const FusedLayer& layer, const op::LayerNormalization& op) {
   const Shape& shape = layer.input(0).shape;
-  Source source(true, 1);
+  KernelSource source(true, 1);
   source.define("SUBTRACTS_MEAN", op.subtract_mean ? 1 : 0);
   source.define("EPSILON", source.real(op.epsilon));
   std::string result = "(value)";
@@ -134,9 +138,9 @@ Launch write_normalization(const Layer& layer, const op::LayerNormalization& op)
                       "layer_normalization");
 }
 
-Launch write_normalization(const Layer& layer, const op::LocalResponseNormalization& op) {
+Launch write_normalization(const FusedLayer& layer, const op::LocalResponseNormalization& op) {
   const int64_t channels = layer.input(0).shape[-1];
-  Source source(true, 1);
+  KernelSource source(true, 1);
   source.define("CHANNELS", channels);
   source.define("BEFORE", std::min(op.before, channels));
   source.define("AFTER", std::min(op.after, channels));

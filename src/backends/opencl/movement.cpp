@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "ops/conversion.hpp"
 #include "ops/rearrangement.hpp"
 
@@ -21,8 +21,8 @@ bool moves_fours(const ops::StridedCopy& copy) {
          });
 }
 
-Launch write_copy(const Layer& layer, ops::StridedCopy copy) {
-  Source source(layer.is_float(), moves_fours(copy) ? 4 : 1);
+Launch write_copy(const FusedLayer& layer, ops::StridedCopy copy) {
+  KernelSource source(layer.is_float(), moves_fours(copy) ? 4 : 1);
   const int width = source.width();
   ops::CopyAxis& inner = copy.axes.back();
   std::string load = "0";
@@ -54,7 +54,7 @@ Launch write_copy(const Layer& layer, ops::StridedCopy copy) {
 
 }  // namespace
 
-std::vector<Launch> write_rearrangement(const Layer& layer) {
+std::vector<Launch> write_rearrangement(const FusedLayer& layer) {
   std::vector<Launch> launches;
   for (ops::StridedCopy& copy : ops::copies_of(layer.node.op, layer.shapes.operands(layer.node),
                                                layer.shapes.outputs(layer.node))) {
@@ -63,14 +63,14 @@ std::vector<Launch> write_rearrangement(const Layer& layer) {
   return launches;
 }
 
-Launch write_gather(const Layer& layer, const op::Gather& op) {
+Launch write_gather(const FusedLayer& layer, const op::Gather& op) {
   const Shape& shape = layer.input(0).shape;
   const Shape& indices = layer.input(1).shape;
   const int axis = ops::normalize_axis(op.axis, shape.rank());
   const int batch_rank = op.batch_dimensions + (op.batch_dimensions < 0 ? indices.rank() : 0);
   const int64_t inner = product(shape, axis + 1, shape.rank());
   const int64_t count = product(indices, batch_rank, indices.rank());
-  Source source(layer.is_float(), axis + 1 < shape.rank() ? layer.width() : 1);
+  KernelSource source(layer.is_float(), axis + 1 < shape.rank() ? layer.width() : 1);
   const std::string outer = text("at / {}", inner * count);
   const std::string index = source.load(layer.array(1), 1,
                                         text("{0} / {1} * {2} + at / {3} % {2}", outer,

@@ -24,15 +24,16 @@ class DeclaredShapes final : public Specialization {
 };
 
 /// Whether every run has the shapes that the graph declares.
-bool has_fixed_shapes(const Part& part) {
+bool has_fixed_shapes(const Subgraph& subgraph) {
   const auto is_static = [&](Value value) {
-    return value == Value::None || part.graph[value].info.shape.is_static();
+    return value == Value::None || subgraph.graph[value].info.shape.is_static();
   };
-  return std::ranges::all_of(part.nodes, [&](int index) {
-    const ir::Node& node = part.graph.nodes[index];
+  return std::ranges::all_of(subgraph.nodes, [&](int index) {
+    const ir::Node& node = subgraph.graph.nodes[index];
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value input = node.inputs[i];
-      if (input != Value::None && ops::sizes_output(node.op, i) && !part.graph[input].constant) {
+      if (input != Value::None && ops::sizes_output(node.op, i) &&
+          !subgraph.graph[input].constant) {
         return false;
       }
     }
@@ -51,7 +52,7 @@ void try_compiler(const Engine& engine) {
 class OpenclBackend final : public Backend {
  public:
   explicit OpenclBackend(const Options& options)
-      : engine_(new Engine{Device(options.device), Cache(options.cache_folder), options.fp16,
+      : engine_(new Engine{Device(options.device), DiskCache(options.cache_folder), options.fp16,
                            options.tune, options.tuning_progress, options.limits.total_bytes}) {}
 
   [[nodiscard]] std::string name() const override { return "opencl"; }
@@ -68,22 +69,24 @@ class OpenclBackend final : public Backend {
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
     const auto is_view = [&](int index) { return ops::is_view(partition.graph.nodes[index].op); };
     if (std::ranges::all_of(partition.nodes, is_view)) return {};
-    const auto part = std::make_shared<const Part>(prepare_part(engine_, partition));
+    const auto subgraph = std::make_shared<const Subgraph>(prepare_subgraph(engine_, partition));
     // Built now, so that all sessions share it, and another back end can step in if it fails.
     const std::shared_ptr<const Schedule> fixed =
-        has_fixed_shapes(*part) ? make_schedule(*part, DeclaredShapes(part->graph)) : nullptr;
+        has_fixed_shapes(*subgraph) ? make_schedule(*subgraph, DeclaredShapes(subgraph->graph))
+                                    : nullptr;
     if (!fixed && !compiler_tried_.exchange(true)) try_compiler(*engine_);
-    const auto specialize = [part, fixed](const Specialization& shapes) {
+    const auto specialize = [subgraph, fixed](const Specialization& shapes) {
       require_unforked();
-      const bool is_as_declared = fixed && std::ranges::all_of(part->inputs, [&](Value input) {
-                                    return shapes.info(input) == part->graph[input].info;
+      const bool is_as_declared = fixed && std::ranges::all_of(subgraph->inputs, [&](Value input) {
+                                    return shapes.info(input) == subgraph->graph[input].info;
                                   });
-      const auto execution =
-          std::make_shared<Execution>(*part, is_as_declared ? fixed : make_schedule(*part, shapes));
+      const auto execution = std::make_shared<Execution>(
+          *subgraph, is_as_declared ? fixed : make_schedule(*subgraph, shapes));
       return Kernel{"opencl",
                     [execution](const Arguments& arguments) { execution->run(arguments); }};
     };
-    return {{part->nodes, part->inputs, part->outputs, specialize, timed_parts(*part)}};
+    return {
+        {subgraph->nodes, subgraph->inputs, subgraph->outputs, specialize, timed_parts(*subgraph)}};
   }
 
  private:

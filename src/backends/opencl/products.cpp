@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "ops/requantize.hpp"
 #include "ops/strides.hpp"
 
@@ -8,8 +8,8 @@ namespace dunnock::opencl {
 namespace {
 
 /// Packed weights are [taps, inputs of a group, groups, padded outputs of a group].
-struct Packing {
-  Packing(const ir::Node& node, const Shape& weights) {
+struct WeightLayout {
+  WeightLayout(const ir::Node& node, const Shape& weights) {
     if (const auto* forward = node.as<op::Convolution>()) groups = forward->groups;
     if (const auto* transposed = node.as<op::TransposedConvolution>()) groups = transposed->groups;
     is_depthwise = groups > 1 && weights[-1] == 1;
@@ -27,7 +27,7 @@ struct Packing {
 
 /// `weight(output, index)` gives the packed form of the element at an index of the model's weights.
 template <typename Stored, typename Weight>
-Memory pack(const Device& device, const Packing& packing, Team& team, const Weight& weight) {
+Memory pack(const Device& device, const WeightLayout& packing, Team& team, const Weight& weight) {
   constexpr int64_t kBand = 16;  // Of the depth: a cache line of each output's floats.
   const int64_t row = packing.groups * packing.padded_outputs;
   std::vector<Stored> packed(indexable(packing.depth * row));
@@ -44,7 +44,7 @@ Memory pack(const Device& device, const Packing& packing, Team& team, const Weig
   return device.upload(std::as_bytes(std::span(packed)));
 }
 
-ops::WindowGeometry geometry_of(const Layer& layer) {
+ops::WindowGeometry geometry_of(const FusedLayer& layer) {
   const Shape& x = layer.input(0).shape;
   const Shape& weights = layer.input(1).shape;
   if (const auto* op = layer.node.as<op::Convolution>()) return ops::geometry_of(*op, x, weights);
@@ -66,7 +66,7 @@ bool is_pointwise(const ops::WindowGeometry& geometry) {
 }
 
 /// Adds the bias to the sum, and requantises it if it is an integer.
-void define_product_finish(const Layer& layer, Source& source) {
+void define_product_finish(const FusedLayer& layer, KernelSource& source) {
   std::string sum = "(value)";
   if (layer.node.input(2) != Value::None) {
     sum = text("ADD(NUMBERS)(value, {})",
@@ -83,9 +83,10 @@ void define_product_finish(const Layer& layer, Source& source) {
   define_finish(layer, source, requantized(layer, source, sum, scale));
 }
 
-Launch write_depthwise(const Layer& layer, const ops::WindowGeometry& geometry, bool transposed) {
-  Source source(layer.is_float(),
-                geometry.input_channels == geometry.output_channels ? layer.width() : 1);
+Launch write_depthwise(const FusedLayer& layer, const ops::WindowGeometry& geometry,
+                       bool transposed) {
+  KernelSource source(layer.is_float(),
+                      geometry.input_channels == geometry.output_channels ? layer.width() : 1);
   define_window(source, geometry, transposed);
   define_input(layer, source, "X", 0, source.width());
   source.define("NEUTRAL", 0);
@@ -110,13 +111,13 @@ std::string operand_matrix(const Shape& operand, const Shape& result, int stack_
 Array pack_weights(const Device& device, const ir::Graph& graph, const ir::Node& node, bool halves,
                    Team& team) {
   const Tensor& weights = *graph.constant(node.inputs[1]);
-  const Packing packing(node, weights.shape());
+  const WeightLayout packing(node, weights.shape());
   if (weights.type() == DataType::Float32) {
     const float* values = weights.values<float>().data();
     const auto whole = [&](int64_t, int64_t index) { return values[index]; };
     const auto half = [&](int64_t, int64_t index) { return to_float16(values[index]); };
-    return halves ? Array{Element::Half, pack<uint16_t>(device, packing, team, half)}
-                  : Array{Element::Float, pack<float>(device, packing, team, whole)};
+    return halves ? Array{DeviceType::Half, pack<uint16_t>(device, packing, team, half)}
+                  : Array{DeviceType::Float, pack<float>(device, packing, team, whole)};
   }
   const std::vector<int32_t>& zero_points = graph[node.inputs[1]].info.quantization.zero_points;
   const bool is_signed = weights.type() == DataType::Int8;
@@ -126,22 +127,22 @@ Array pack_weights(const Device& device, const ir::Graph& graph, const ir::Node&
         (is_signed ? static_cast<int8_t>(stored) : static_cast<uint8_t>(stored)) -
         zero_points[zero_points.size() > 1 ? output : 0]);
   };
-  return {Element::Short, pack<int16_t>(device, packing, team, centered)};
+  return {DeviceType::Short, pack<int16_t>(device, packing, team, centered)};
 }
 
-Launch write_product(const Layer& layer) {
-  const Packing packing(layer.node, layer.input(1).shape);
+Launch write_product(const FusedLayer& layer) {
+  const WeightLayout packing(layer.node, layer.input(1).shape);
   const ops::WindowGeometry geometry = geometry_of(layer);
   const bool transposed = layer.node.as<op::TransposedConvolution>() != nullptr;
   if (packing.is_depthwise) return write_depthwise(layer, geometry, transposed);
 
-  Source source(layer.is_float(), packing.outputs % 4 == 0 ? 4 : 1);
+  KernelSource source(layer.is_float(), packing.outputs % 4 == 0 ? 4 : 1);
   const int64_t inputs = layer.input(1).shape[-1];
   const int step = inputs % 4 == 0 ? 4 : 1;
   const ProductSize size{layer.result().shape.element_count() / geometry.output_channels,
                          packing.padded_outputs / 4, packing.groups,
                          define_window(source, geometry, transposed), inputs / step};
-  const Tiling tiling = tile_product(size, layer.preference, layer.device.limits());
+  const WorkTiling tiling = tile_product(size, layer.preference, layer.device.limits());
   const int64_t row_blocks = divide_up(size.pixels, tiling.rows * tiling.down);
   const int64_t column_blocks = divide_up(size.fours, tiling.columns * tiling.across);
   // Enough turns to hide the latency of their loads, within the registers that the tile leaves.
@@ -177,14 +178,14 @@ Launch write_product(const Layer& layer) {
                        row_blocks * column_blocks * packing.groups * group, group);
 }
 
-Launch write_matmul(const Layer& layer, const op::MatMul& op) {
+Launch write_matmul(const FusedLayer& layer, const op::MatMul& op) {
   const Shape& left = layer.input(0).shape;
   const Shape& right = layer.input(1).shape;
   const Shape& result = layer.result().shape;
   const int64_t rows = left.rank() == 1 ? 1 : left[op.transpose_left ? -1 : -2];
   const int64_t columns = right.rank() == 1 ? 1 : right[op.transpose_right ? -2 : -1];
   const int stack_rank = std::max({left.rank() - 2, right.rank() - 2, 0});
-  Source source(layer.is_float(), columns % 4 == 0 && !op.transpose_right ? 4 : 1);
+  KernelSource source(layer.is_float(), columns % 4 == 0 && !op.transpose_right ? 4 : 1);
   const int64_t items =
       product(result, 0, stack_rank) * divide_up(rows, 4) * (columns / source.width());
   source.define("ITEMS", items);

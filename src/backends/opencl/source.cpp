@@ -15,7 +15,7 @@ constexpr KernelFile kFiles[] = {
 #include "kernels.inc"
 };
 
-std::string_view name_of(Element element) {
+std::string_view name_of(DeviceType element) {
   constexpr std::array kNames{"float", "half", "char", "uchar", "short", "int", "long"};
   return kNames[static_cast<size_t>(element)];
 }
@@ -34,47 +34,48 @@ std::string_view kernel_text(std::string_view name) {
   return std::ranges::find(kFiles, name, &KernelFile::name)->text;
 }
 
-Source::Source(bool is_float, int width) : width_(width) {
+KernelSource::KernelSource(bool is_float, int width) : width_(width) {
   define("NUMBER", is_float ? "float" : "int");
   define("WIDTH", width);
 }
 
-void Source::define(std::string_view name, std::string_view value) {
+void KernelSource::define(std::string_view name, std::string_view value) {
   definitions_ += text("#define {} {}\n", name, value);
   removals_ += text("#undef {}\n", name.substr(0, name.find('(')));
 }
 
-std::string Source::add_parameter(std::string_view type, Argument argument) {
+std::string KernelSource::add_parameter(std::string_view type, Argument argument) {
   std::string name = text("a{}", arguments_.size());
   parameters_ += text("{}{} {}", arguments_.empty() ? "" : ", ", type, name);
   arguments_.push_back(std::move(argument));
   return name;
 }
 
-std::string Source::integer(int64_t value) {
+std::string KernelSource::integer(int64_t value) {
   return add_parameter("int", static_cast<int32_t>(value));
 }
 
-std::string Source::real(float value) { return add_parameter("float", value); }
+std::string KernelSource::real(float value) { return add_parameter("float", value); }
 
-std::string Source::pointer(const Array& array, bool is_written) {
+std::string KernelSource::pointer(const Array& array, bool is_written) {
   const std::string name =
       add_parameter(is_written ? "global uchar* restrict" : "global const uchar* restrict", array);
   parameters_ += text(", ulong {}_offset", name);
   return text("{0} + {0}_offset", name);
 }
 
-std::string Source::load(const Array& array, int width, std::string_view index) {
+std::string KernelSource::load(const Array& array, int width, std::string_view index) {
   return text("load{}_{}({}, {})", width, name_of(array.element), pointer(array), index);
 }
 
-std::string Source::store(const Array& array, std::string_view index, std::string_view value) {
+std::string KernelSource::store(const Array& array, std::string_view index,
+                                std::string_view value) {
   return text("store{}_{}({}, {}, {})", width_, name_of(array.element), pointer(array, true), index,
               value);
 }
 
-Launch Source::launch(std::string_view kernel, std::string label, int64_t items,
-                      int64_t group_size) {
+Launch KernelSource::launch(std::string_view kernel, std::string label, int64_t items,
+                            int64_t group_size) {
   define("GROUP", group_size);
   define("PARAMETERS", parameters_);
   return {std::move(label), text("{}{}{}", definitions_, kernel_text(kernel), removals_),

@@ -19,10 +19,10 @@ inline constexpr int64_t kMostElements = int64_t{1} << 30;
 int64_t indexable(int64_t count);
 
 /// How an array is stored. Kernels load the first two as float, and the rest as int.
-enum class Element { Float, Half, Char, UChar, Short, Int, Long };
+enum class DeviceType { Float, Half, Char, UChar, Short, Int, Long };
 
 struct Array {
-  Element element = Element::Float;
+  DeviceType element = DeviceType::Float;
   /// Weights or a table. Otherwise it is one of the schedule's blocks.
   Memory constant{};
   int block = -1;
@@ -45,9 +45,9 @@ struct Launch {
 std::string_view kernel_text(std::string_view name);
 
 /// One kernel's definitions and arguments. What its functions return are expressions in OpenCL C.
-class Source {
+class KernelSource {
  public:
-  Source(bool is_float, int width);
+  KernelSource(bool is_float, int width);
 
   [[nodiscard]] int width() const { return width_; }
 

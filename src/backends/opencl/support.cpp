@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "ops/rearrangement.hpp"
 #include "ops/resize.hpp"
 

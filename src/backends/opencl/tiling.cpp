@@ -7,6 +7,7 @@
 namespace dunnock::opencl {
 namespace {
 
+// The largest tile, 8 by 2 cells, keeps 64 sums in registers. The rest is what tuning searches.
 constexpr std::array<Preference, 15> kPreferences{{
     {},
     {1, 1, 512, 256},
@@ -25,6 +26,7 @@ constexpr std::array<Preference, 15> kPreferences{{
     {8, 2, 256, 64},
 }};
 
+// Four sums of 32 bits.
 constexpr int64_t kCellBytes = 16;
 // Eight fours of floats are a 128-byte line of weights.
 constexpr int64_t kUsualAcross = 8;
@@ -34,8 +36,8 @@ int64_t power_above(int64_t count) {
 }
 
 /// The largest tile that leaves the device enough items, since a larger one loads less for each
-/// multiply-add.
-Tiling default_tile(const ProductSize& size, const DeviceLimits& limits) {
+/// multiply-add. The first two thresholds each leave a compute unit 256 items, a default group.
+WorkTiling default_tile(const ProductSize& size, const DeviceLimits& limits) {
   const int64_t cells = size.pixels * size.fours * size.groups / limits.compute_units;
   if (!limits.is_gpu) return {4, 1};
   if (cells >= 4096 && size.fours >= 16) return {8, 2};
@@ -47,10 +49,10 @@ Tiling default_tile(const ProductSize& size, const DeviceLimits& limits) {
 
 std::span<const Preference> preferences() { return kPreferences; }
 
-Tiling tile_product(const ProductSize& size, const Preference& preference,
-                    const DeviceLimits& limits) {
-  Tiling tiling = preference.rows == 0 ? default_tile(size, limits)
-                                       : Tiling{preference.rows, preference.columns};
+WorkTiling tile_product(const ProductSize& size, const Preference& preference,
+                        const DeviceLimits& limits) {
+  WorkTiling tiling = preference.rows == 0 ? default_tile(size, limits)
+                                           : WorkTiling{preference.rows, preference.columns};
   tiling.rows = std::min(tiling.rows, size.pixels);
   tiling.columns = std::min(tiling.columns, size.fours);
   const int64_t tiles_down = divide_up(size.pixels, tiling.rows);

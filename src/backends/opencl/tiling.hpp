@@ -30,7 +30,7 @@ struct ProductSize {
   int64_t steps = 1;  ///< In each tap.
 };
 
-struct Tiling {
+struct WorkTiling {
   int64_t rows = 1;
   int64_t columns = 1;
   int64_t across = 1;
@@ -39,7 +39,7 @@ struct Tiling {
 };
 
 /// Its work-groups are no larger than the preference's, which is a power of two.
-Tiling tile_product(const ProductSize& size, const Preference& preference,
-                    const DeviceLimits& limits);
+WorkTiling tile_product(const ProductSize& size, const Preference& preference,
+                        const DeviceLimits& limits);
 
 }  // namespace dunnock::opencl

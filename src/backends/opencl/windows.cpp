@@ -1,4 +1,4 @@
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "ops/quantized_reduction.hpp"
 #include "ops/resize.hpp"
 #include "ops/strides.hpp"
@@ -20,7 +20,7 @@ std::string axis_vector(const ops::WindowAxis& axis, bool transposed) {
 }
 
 /// The stored average of a window's centred sum.
-std::string quantized_average(const Layer& layer, Source& source, const op::Pool& op,
+std::string quantized_average(const FusedLayer& layer, KernelSource& source, const op::Pool& op,
                               int64_t taps) {
   const ops::Encoding from = ops::encoding_of(layer.input(0));
   if (op.rounding == op::Rounding::TiesAway) {
@@ -33,14 +33,14 @@ std::string quantized_average(const Layer& layer, Source& source, const op::Pool
   return requantized(layer, source, "value", source.load(layer.table(scales), 1, "counted"));
 }
 
-Array resize_weights(const Layer& layer, const ops::ResizeAxis& axis, bool is_fixed_point) {
+Array resize_weights(const FusedLayer& layer, const ops::ResizeAxis& axis, bool is_fixed_point) {
   if (is_fixed_point) return layer.table(ops::fixed_point_weights(axis));
   return layer.table(std::vector<float>(axis.weights.begin(), axis.weights.end()));
 }
 
 }  // namespace
 
-int64_t define_window(Source& source, const ops::WindowGeometry& geometry, bool transposed) {
+int64_t define_window(KernelSource& source, const ops::WindowGeometry& geometry, bool transposed) {
   source.define("AXES", text("{}, {}, {}", axis_vector(geometry.depth, transposed),
                              axis_vector(geometry.height, transposed),
                              axis_vector(geometry.width, transposed)));
@@ -48,9 +48,9 @@ int64_t define_window(Source& source, const ops::WindowGeometry& geometry, bool 
   return taps_of(geometry);
 }
 
-Launch launch_window(const Layer& layer, Source& source, const ops::WindowGeometry& geometry,
-                     std::string label) {
-  constexpr int64_t kMostUnrolled = 49;
+Launch launch_window(const FusedLayer& layer, KernelSource& source,
+                     const ops::WindowGeometry& geometry, std::string label) {
+  constexpr int64_t kMostUnrolled = 49;  // 7 by 7, the largest of the usual windows.
   const auto* pool = layer.node.as<op::Pool>();
   source.define("COUNTS_PADDING", pool != nullptr && pool->count_padding ? 1 : 0);
   source.define("CHANNELS", layer.result().shape[-1]);
@@ -60,9 +60,9 @@ Launch launch_window(const Layer& layer, Source& source, const ops::WindowGeomet
   return launch_over_result(layer, source, "window", std::move(label));
 }
 
-Launch write_pool(const Layer& layer, const op::Pool& op) {
+Launch write_pool(const FusedLayer& layer, const op::Pool& op) {
   const ops::WindowGeometry geometry = ops::geometry_of(op, layer.input(0).shape);
-  Source source(layer.is_float(), layer.width());
+  KernelSource source(layer.is_float(), layer.width());
   const int64_t taps = define_window(source, geometry, false);
   define_input(layer, source, "X", 0, source.width());
   if (op.kind == op::PoolKind::Max) {
@@ -77,13 +77,13 @@ Launch write_pool(const Layer& layer, const op::Pool& op) {
   return launch_window(layer, source, geometry, "average_pool");
 }
 
-Launch write_resize(const Layer& layer, const op::Resize& op) {
+Launch write_resize(const FusedLayer& layer, const op::Resize& op) {
   const Shape& shape = layer.result().shape;
   const std::vector<ops::ResizeAxis> axes =
       ops::resize_axes(op, layer.shapes.operands(layer.node), shape);
   const bool is_nearest = op.interpolation == op::Interpolation::Nearest;
   const bool keeps_last_axis = axes.empty() || axes.back().axis != shape.rank() - 1;
-  Source source(layer.is_float(), keeps_last_axis ? layer.width() : 1);
+  KernelSource source(layer.is_float(), keeps_last_axis ? layer.width() : 1);
 
   const ops::Strides from_strides = ops::strides_of(layer.input(0).shape);
   const ops::Strides to_strides = ops::strides_of(shape);

@@ -68,7 +68,7 @@ Lines complex_lines(Shape shape, int axis) {
 
 }  // namespace
 
-void compute(const op::Fourier& op, const Call& call) {
+void compute(const op::Fourier& op, const KernelCall& call) {
   const Lines from = complex_lines(call.shape(0), op.axis);
   const Lines to = complex_lines(call.result_shape(), op.axis);
   const int64_t parts = call.shape(0)[-1];
@@ -96,7 +96,7 @@ void compute(const op::Fourier& op, const Call& call) {
   call.store(std::move(values));
 }
 
-void compute(const op::Determinant&, const Call& call) {
+void compute(const op::Determinant&, const KernelCall& call) {
   const int64_t size = call.shape(0)[-1];
   Reals matrices = call.reals(0);
   Reals values(call.count());

@@ -16,12 +16,12 @@ void require_room_to_widen(const Shape& shape) {
   }
 }
 
-Integers Call::integers(size_t input) const {
+Integers KernelCall::integers(size_t input) const {
   require_room_to_widen(shape(input));
   return read_integers(view(input));
 }
 
-Reals Call::reals(size_t input) const {
+Reals KernelCall::reals(size_t input) const {
   require_room_to_widen(shape(input));
   if (!is_quantized(info(input))) return read_reals(view(input));
   const ops::Encoding encoding = ops::encoding_of(info(input));
@@ -30,7 +30,7 @@ Reals Call::reals(size_t input) const {
   return values;
 }
 
-void Call::store(Reals values) const {
+void KernelCall::store(Reals values) const {
   if (is_quantized(results[0])) {
     const ops::Encoding encoding = ops::encoding_of(results[0]);
     for (double& value : values) value = ops::from_real(value, encoding);
@@ -40,7 +40,7 @@ void Call::store(Reals values) const {
   write_reals(values, outputs[0]);
 }
 
-void Call::store_picked(const Integers& indices, bool largest) const {
+void KernelCall::store_picked(const Integers& indices, bool largest) const {
   const TensorInfo& x = info(0);
   double bound = (largest ? -1 : 1) * std::numeric_limits<double>::infinity();
   if (x.type == DataType::Bool) bound = largest ? 0 : 1;

@@ -20,7 +20,7 @@ using Integers = std::vector<int64_t>;
 /// In place of an element's index: there was none to pick.
 inline constexpr int64_t kNoElement = -1;
 
-struct Call {
+struct KernelCall {
   const ops::Operands& inputs;
   std::span<const TensorInfo> results;
   /// To be filled. An operator that is sized by its data makes its own.

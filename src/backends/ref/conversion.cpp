@@ -9,7 +9,7 @@ namespace {
 // Weights pass through Cast and Dequantize as a model loads, so their usual types aren't widened.
 
 template <typename Stored>
-void dequantize_all(std::span<const Stored> stored, const Call& call) {
+void dequantize_all(std::span<const Stored> stored, const KernelCall& call) {
   const std::span<float> reals = call.outputs[0].mutable_values<float>();
   const ScaleIndex scale_of(call.info(0));
   for (int64_t start = 0; start < std::ssize(reals); start += scale_of.run()) {
@@ -22,7 +22,7 @@ void dequantize_all(std::span<const Stored> stored, const Call& call) {
 
 }  // namespace
 
-void compute(const op::Cast& op, const Call& call) {
+void compute(const op::Cast& op, const KernelCall& call) {
   const TensorView& x = call.view(0);
   const bool is_half = x.type() == DataType::Float16;
   if (op.type == DataType::Float32 && (is_half || x.type() == DataType::BFloat16)) {
@@ -37,7 +37,7 @@ void compute(const op::Cast& op, const Call& call) {
   }
 }
 
-void compute(const op::Quantize& op, const Call& call) {
+void compute(const op::Quantize& op, const KernelCall& call) {
   const TensorInfo& x = call.info(0);
   const ScaleIndex input_scale(x);
   const ScaleIndex output_scale(call.results[0]);
@@ -52,7 +52,7 @@ void compute(const op::Quantize& op, const Call& call) {
   write_reals(values, call.outputs[0]);
 }
 
-void compute(const op::Dequantize&, const Call& call) {
+void compute(const op::Dequantize&, const KernelCall& call) {
   const TensorView& x = call.view(0);
   if (x.type() == DataType::Int8) return dequantize_all(x.values<int8_t>(), call);
   if (x.type() == DataType::UInt8) return dequantize_all(x.values<uint8_t>(), call);

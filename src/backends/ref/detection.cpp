@@ -85,7 +85,7 @@ std::vector<Candidate> suppress(const Suppression& rule, std::span<const Box> bo
   return chosen;
 }
 
-Suppression suppression_of(const Call& call) {
+Suppression suppression_of(const KernelCall& call) {
   const auto scalar = [&](size_t input, float fallback) {
     return call.inputs[input] ? call.view(input).values<float>().front() : fallback;
   };
@@ -112,7 +112,7 @@ struct Predictions {
   }
 };
 
-Predictions decode(const op::DetectionPostProcess& op, const Call& call, int64_t image) {
+Predictions decode(const op::DetectionPostProcess& op, const KernelCall& call, int64_t image) {
   const int64_t count = call.shape(0)[1];
   Predictions predictions{.stride = call.shape(1)[2]};
   for (int64_t i = 0; i < count; ++i) {
@@ -183,7 +183,7 @@ std::vector<Candidate> best_classes(const op::DetectionPostProcess& op,
 
 }  // namespace
 
-void compute(const op::NonMaxSuppression& op, const Call& call) {
+void compute(const op::NonMaxSuppression& op, const KernelCall& call) {
   const Suppression rule = suppression_of(call);
   const Shape& shape = call.shape(1);
   const float* given = call.view(0).values<float>().data();
@@ -213,7 +213,7 @@ void compute(const op::NonMaxSuppression& op, const Call& call) {
   call.outputs[1] = Tensor::of({std::ssize(scores)}, scores);
 }
 
-void compute(const op::DetectionPostProcess& op, const Call& call) {
+void compute(const op::DetectionPostProcess& op, const KernelCall& call) {
   for (const Tensor& output : call.outputs) std::ranges::fill(output.mutable_values<float>(), 0.0F);
   const auto output = [&](size_t index) { return call.outputs[index].mutable_values<float>(); };
   for (int64_t image = 0; image < call.shape(0)[0]; ++image) {

@@ -13,7 +13,7 @@ using op::UnaryKind;
 
 /// `function` of each pair of the two inputs' broadcast values.
 template <typename Result, typename Values, typename Function>
-Result combine(const Call& call, const Values& left, const Values& right, Function function) {
+Result combine(const KernelCall& call, const Values& left, const Values& right, Function function) {
   const Integers from_left = broadcast_indices(call.shape(0), call.result_shape());
   const Integers from_right = broadcast_indices(call.shape(1), call.result_shape());
   Result values(from_left.size());
@@ -47,7 +47,7 @@ Integers integer_unary(const op::Unary& op, DataType type, Integers values) {
   return values;
 }
 
-Reals dequantized(const Call& call, size_t input) {
+Reals dequantized(const KernelCall& call, size_t input) {
   const ops::Encoding encoding = ops::encoding_of(call.info(input));
   Reals values;
   for (const int64_t stored : call.integers(input)) {
@@ -59,7 +59,7 @@ Reals dequantized(const Call& call, size_t input) {
 }  // namespace
 
 // For quantised tensors this is the general rule, of which ops::unary_table is a table.
-void compute(const op::Unary& op, const Call& call) {
+void compute(const op::Unary& op, const KernelCall& call) {
   if (!is_real(call.info(0)))
     return call.store(integer_unary(op, call.info(0).type, call.integers(0)));
   Reals values = call.reals(0);
@@ -67,7 +67,7 @@ void compute(const op::Unary& op, const Call& call) {
   call.store(std::move(values));
 }
 
-void compute(const op::Binary& op, const Call& call) {
+void compute(const op::Binary& op, const KernelCall& call) {
   const TensorInfo& left = call.info(0);
   if (is_float(left.type)) {
     call.store(combine<Reals>(call, call.reals(0), call.reals(1),
@@ -83,7 +83,7 @@ void compute(const op::Binary& op, const Call& call) {
   }
 }
 
-void compute(const op::Compare& op, const Call& call) {
+void compute(const op::Compare& op, const KernelCall& call) {
   const auto holds = [&](auto left, auto right) { return ops::holds(op.kind, left, right); };
   if (is_quantized(call.info(0))) {
     call.store(combine<Integers>(call, dequantized(call, 0), dequantized(call, 1), holds));
@@ -94,7 +94,7 @@ void compute(const op::Compare& op, const Call& call) {
   }
 }
 
-void compute(const op::Select&, const Call& call) {
+void compute(const op::Select&, const KernelCall& call) {
   const Integers conditions = call.integers(0);
   std::array<Integers, 3> indices;
   for (size_t input = 0; input < indices.size(); ++input) {

@@ -19,11 +19,11 @@ double fraction(uint64_t bits) { return static_cast<double>(bits & 0xFFFFFF) * 0
 
 }  // namespace
 
-void compute(const op::ShapeOf&, const Call& call) {
+void compute(const op::ShapeOf&, const KernelCall& call) {
   call.store(Integers(call.shape(0).begin(), call.shape(0).end()));
 }
 
-void compute(const op::Range&, const Call& call) {
+void compute(const op::Range&, const KernelCall& call) {
   if (is_float(call.info(0).type)) {
     const double start = call.reals(0).front();
     const double step = call.reals(2).front();
@@ -38,7 +38,7 @@ void compute(const op::Range&, const Call& call) {
   call.store(values);
 }
 
-void compute(const op::Random& op, const Call& call) {
+void compute(const op::Random& op, const KernelCall& call) {
   const uint64_t stream = mix(mix(op.seed, 0), call.integers(1).front());
   Reals values(call.count());
   for (size_t i = 0; i < values.size(); ++i) {

@@ -23,7 +23,7 @@ struct Slices {
   int64_t length = 1;
 };
 
-Slices element_slices(const Call& call, int given_axis) {
+Slices element_slices(const KernelCall& call, int given_axis) {
   const Shape& shape = call.shape(0);
   const int axis = ops::normalize_axis(given_axis, shape.rank());
   ops::Strides strides = ops::strides_of(shape);
@@ -36,7 +36,7 @@ Slices element_slices(const Call& call, int given_axis) {
   return {std::move(starts)};
 }
 
-Slices coordinate_slices(const Call& call, int batch_rank) {
+Slices coordinate_slices(const KernelCall& call, int batch_rank) {
   const Shape& shape = call.shape(0);
   const Shape& listed = call.shape(1);
   const int end = batch_rank + static_cast<int>(listed[-1]);
@@ -71,7 +71,7 @@ Slices axis_slices(const Shape& shape, int axis, const Integers& positions, int6
   return slices;
 }
 
-void gather(const Call& call, const Slices& slices) {
+void gather(const KernelCall& call, const Slices& slices) {
   const size_t size = size_of(call.info(0).type);
   std::byte* to = call.outputs[0].mutable_bytes().data();
   for (const int64_t start : slices.starts) {
@@ -96,7 +96,7 @@ Values updated(Values values, const Values& updates, const Slices& slices, Combi
   return values;
 }
 
-void scatter(const Call& call, op::ScatterKind kind, const Slices& slices) {
+void scatter(const KernelCall& call, op::ScatterKind kind, const Slices& slices) {
   const DataType type = call.info(0).type;
   if (kind == op::ScatterKind::Replace) {
     const size_t size = size_of(type);
@@ -121,30 +121,30 @@ void scatter(const Call& call, op::ScatterKind kind, const Slices& slices) {
 
 }  // namespace
 
-void compute(const op::Gather& op, const Call& call) {
+void compute(const op::Gather& op, const KernelCall& call) {
   const Shape& shape = call.shape(0);
   const int batch_rank = op.batch_dimensions + (op.batch_dimensions < 0 ? call.shape(1).rank() : 0);
   gather(call, axis_slices(shape, ops::normalize_axis(op.axis, shape.rank()), call.integers(1),
                            product(shape, 0, batch_rank)));
 }
 
-void compute(const op::GatherElements& op, const Call& call) {
+void compute(const op::GatherElements& op, const KernelCall& call) {
   gather(call, element_slices(call, op.axis));
 }
 
-void compute(const op::GatherNd& op, const Call& call) {
+void compute(const op::GatherNd& op, const KernelCall& call) {
   gather(call, coordinate_slices(call, op.batch_dimensions));
 }
 
-void compute(const op::ScatterElements& op, const Call& call) {
+void compute(const op::ScatterElements& op, const KernelCall& call) {
   scatter(call, op.kind, element_slices(call, op.axis));
 }
 
-void compute(const op::ScatterNd& op, const Call& call) {
+void compute(const op::ScatterNd& op, const KernelCall& call) {
   scatter(call, op.kind, coordinate_slices(call, 0));
 }
 
-void compute(const op::NonZero&, const Call& call) {
+void compute(const op::NonZero&, const KernelCall& call) {
   const Shape& shape = call.shape(0);
   const ops::Strides strides = ops::strides_of(shape);
   const Reals values = call.reals(0);
@@ -157,7 +157,7 @@ void compute(const op::NonZero&, const Call& call) {
   }
 }
 
-void compute(const op::Unique& op, const Call& call) {
+void compute(const op::Unique& op, const KernelCall& call) {
   Shape shape = call.shape(0);
   const int axis = ops::normalize_axis(op.axis, shape.rank());
   const Lines lines(shape, axis);

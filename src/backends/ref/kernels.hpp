@@ -9,9 +9,9 @@ namespace dunnock::ref {
 
 // Each is in its family's file. Views, rearrangements, control flow and Custom have none, and any
 // other that is missing fails to link.
-#define DUNNOCK_OPERATOR(Op) void compute(const op::Op& op, const Call& call);
+#define DUNNOCK_OPERATOR(Op) void compute(const op::Op& op, const KernelCall& call);
 #include "ops/operator_list.inc"
 
-void rearrange(const Operator& op, const Call& call);
+void rearrange(const Operator& op, const KernelCall& call);
 
 }  // namespace dunnock::ref

@@ -23,7 +23,7 @@ Values map_lines(const Lines& lines, Values values, Change change) {
   return values;
 }
 
-void quantized_softmax(const op::Softmax& op, const Lines& lines, const Call& call) {
+void quantized_softmax(const op::Softmax& op, const Lines& lines, const KernelCall& call) {
   const ops::Encoding to = ops::encoding_of(call.results[0]);
   const std::vector<int32_t> table =
       ops::softmax_table(op.beta, ops::encoding_of(call.info(0)), to);
@@ -37,7 +37,7 @@ void quantized_softmax(const op::Softmax& op, const Lines& lines, const Call& ca
 
 }  // namespace
 
-void compute(const op::Softmax& op, const Call& call) {
+void compute(const op::Softmax& op, const KernelCall& call) {
   const Lines lines(call.shape(0), op.axis);
   if (is_quantized(call.info(0)) && !op.logarithm) return quantized_softmax(op, lines, call);
   call.store(map_lines(lines, call.reals(0), [&](Reals& line) {
@@ -50,7 +50,7 @@ void compute(const op::Softmax& op, const Call& call) {
   }));
 }
 
-void compute(const op::LayerNormalization& op, const Call& call) {
+void compute(const op::LayerNormalization& op, const KernelCall& call) {
   const Shape& shape = call.shape(0);
   const int64_t length = product(shape, ops::normalize_axis(op.axis, shape.rank()), shape.rank());
   const Lines lines({call.count() / length, length}, 1);
@@ -74,7 +74,7 @@ void compute(const op::LayerNormalization& op, const Call& call) {
   call.store(std::move(values));
 }
 
-void compute(const op::LocalResponseNormalization& op, const Call& call) {
+void compute(const op::LocalResponseNormalization& op, const KernelCall& call) {
   call.store(map_lines(Lines(call.shape(0), -1), call.reals(0), [&](Reals& line) {
     const Reals x = line;
     for (int64_t channel = 0; channel < std::ssize(x); ++channel) {

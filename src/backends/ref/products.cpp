@@ -24,7 +24,7 @@ Number dot(const Number* left, const Number* right, int64_t count) {
 }
 
 /// An input's stored values, less their zero points.
-Wrapping centered(const Call& call, size_t input) {
+Wrapping centered(const KernelCall& call, size_t input) {
   const Integers stored = call.integers(input);
   const std::vector<int32_t>& zero_points = call.info(input).quantization.zero_points;
   Wrapping values(stored.begin(), stored.end());
@@ -38,14 +38,14 @@ Wrapping centered(const Call& call, size_t input) {
 }
 
 template <typename Values, typename AddSums>
-Values sums_of(const Call& call, const Values& x, const Values& weights, AddSums add_sums) {
+Values sums_of(const KernelCall& call, const Values& x, const Values& weights, AddSums add_sums) {
   Values sums(call.count());
   if (!x.empty() && !weights.empty()) add_sums(x.data(), weights.data(), sums.data());
   return sums;
 }
 
 /// Quantises each of `rows` equal parts of the first input, and centres it.
-std::vector<ops::DynamicScale> quantize_rows(const Call& call, DynamicQuantization kind,
+std::vector<ops::DynamicScale> quantize_rows(const KernelCall& call, DynamicQuantization kind,
                                              int64_t rows, Wrapping& values) {
   const std::span<const float> x = call.view(0).values<float>();
   std::vector<ops::DynamicScale> scales;
@@ -67,7 +67,7 @@ std::vector<ops::DynamicScale> quantize_rows(const Call& call, DynamicQuantizati
   return scales;
 }
 
-void store_dynamic(const Call& call, const Wrapping& sums,
+void store_dynamic(const KernelCall& call, const Wrapping& sums,
                    std::span<const ops::DynamicScale> rows) {
   const int64_t channels = call.result_shape()[-1];
   const std::vector<float>& scales = call.info(1).quantization.scales;
@@ -83,7 +83,7 @@ void store_dynamic(const Call& call, const Wrapping& sums,
   }
 }
 
-void store_integers(const Call& call, const Wrapping& sums, int64_t channels) {
+void store_integers(const KernelCall& call, const Wrapping& sums, int64_t channels) {
   const Integers bias = call.inputs[2] ? call.integers(2) : Integers(channels);
   Integers values(sums.size());
   for (size_t i = 0; i < sums.size(); ++i)
@@ -100,14 +100,14 @@ void store_integers(const Call& call, const Wrapping& sums, int64_t channels) {
   call.store(values);
 }
 
-struct Layout {
+struct ProductForm {
   int64_t channels = 1;
   DynamicQuantization dynamic = DynamicQuantization::None;
   int64_t rows = 1;  ///< For dynamic quantisation.
 };
 
 template <typename AddSums>
-void multiply(const Call& call, const Layout& layout, AddSums add_sums) {
+void multiply(const KernelCall& call, const ProductForm& layout, AddSums add_sums) {
   if (layout.dynamic != DynamicQuantization::None) {
     const int64_t rows = layout.dynamic == DynamicQuantization::TensorAsymmetric ? 1 : layout.rows;
     Wrapping x;
@@ -127,7 +127,7 @@ void multiply(const Call& call, const Layout& layout, AddSums add_sums) {
 }
 
 /// A transposed convolution is the same sums, with each placement's pixel and its taps' swapped.
-void convolve(const Call& call, ops::WindowGeometry geometry, DynamicQuantization dynamic,
+void convolve(const KernelCall& call, ops::WindowGeometry geometry, DynamicQuantization dynamic,
               bool transposed) {
   for (ops::WindowAxis* axis : {&geometry.depth, &geometry.height, &geometry.width}) {
     if (transposed) std::swap(axis->input, axis->output);
@@ -141,7 +141,7 @@ void convolve(const Call& call, ops::WindowGeometry geometry, DynamicQuantizatio
   }
   multiply(call, {outputs, dynamic, geometry.batch},
            [&](const auto* x, const auto* weights, auto* sums) {
-             for_each_placement(geometry, [&](const Placement& placement) {
+             for_each_placement(geometry, [&](const WindowPlace& placement) {
                for (const Tap& tap : placement.taps) {
                  const auto* from =
                      x + (transposed ? placement.pixel : tap.pixel) * geometry.input_channels;
@@ -183,17 +183,17 @@ void dot_each_pair(const Number* left, int64_t rows, const Number* right, int64_
 
 }  // namespace
 
-void compute(const op::Convolution& op, const Call& call) {
+void compute(const op::Convolution& op, const KernelCall& call) {
   convolve(call, ops::geometry_of(op, call.shape(0), call.shape(1)), op.dynamic_quantization,
            false);
 }
 
-void compute(const op::TransposedConvolution& op, const Call& call) {
+void compute(const op::TransposedConvolution& op, const KernelCall& call) {
   convolve(call, ops::geometry_of(op, call.shape(0), call.shape(1), call.result_shape()),
            DynamicQuantization::None, true);
 }
 
-void compute(const op::FullyConnected& op, const Call& call) {
+void compute(const op::FullyConnected& op, const KernelCall& call) {
   const int64_t outputs = call.shape(1)[0];
   const int64_t rows = call.count() / outputs;
   multiply(call, {outputs, op.dynamic_quantization, rows},
@@ -202,7 +202,7 @@ void compute(const op::FullyConnected& op, const Call& call) {
            });
 }
 
-void compute(const op::MatMul& op, const Call& call) {
+void compute(const op::MatMul& op, const KernelCall& call) {
   const Shape& left = call.shape(0);
   const Shape& right = call.shape(1);
   const int64_t depth = left[op.transpose_left ? -2 : -1];

@@ -23,7 +23,7 @@ void copy_elements(std::span<const ops::CopyAxis> axes, const std::byte* from, s
 
 }  // namespace
 
-void rearrange(const Operator& op, const Call& call) {
+void rearrange(const Operator& op, const KernelCall& call) {
   const auto size = static_cast<int64_t>(size_of(call.results[0].type));
   for (const ops::StridedCopy& copy : ops::copies_of(op, call.inputs, call.results)) {
     const TensorInfo& result = call.results[copy.output];

@@ -14,7 +14,7 @@ namespace {
 using op::ReduceKind;
 
 /// For each input element, the output element that it goes into.
-Integers targets_of(const op::Reduce& op, const Call& call) {
+Integers targets_of(const op::Reduce& op, const KernelCall& call) {
   const uint32_t mask = ops::reduced_axes(op, call.inputs);
   Shape kept = call.shape(0);
   for (int axis = 0; axis < kept.rank(); ++axis) {
@@ -23,7 +23,7 @@ Integers targets_of(const op::Reduce& op, const Call& call) {
   return broadcast_indices(kept, call.shape(0));
 }
 
-void reduce_extremes(const Call& call, const Integers& targets, bool largest) {
+void reduce_extremes(const KernelCall& call, const Integers& targets, bool largest) {
   const Integers ranks = ranks_of(call.view(0), largest);
   Integers picks(call.count(), kNoElement);
   for (int64_t i = 0; i < std::ssize(ranks); ++i) {
@@ -35,7 +35,7 @@ void reduce_extremes(const Call& call, const Integers& targets, bool largest) {
 
 /// The products, or else the sums.
 template <typename Total, typename Values>
-std::vector<Total> totals_of(const Call& call, const Values& values, const Integers& targets,
+std::vector<Total> totals_of(const KernelCall& call, const Values& values, const Integers& targets,
                              bool multiplies) {
   std::vector<Total> totals(call.count(), multiplies ? 1 : 0);
   for (size_t i = 0; i < values.size(); ++i) {
@@ -61,7 +61,7 @@ Values running_sums(const op::CumulativeSum& op, const Lines& lines, Values valu
 
 }  // namespace
 
-void compute(const op::Reduce& op, const Call& call) {
+void compute(const op::Reduce& op, const KernelCall& call) {
   const TensorInfo& x = call.info(0);
   const Integers targets = targets_of(op, call);
   if (op.kind == ReduceKind::Max || op.kind == ReduceKind::Min) {
@@ -92,7 +92,7 @@ void compute(const op::Reduce& op, const Call& call) {
   call.store(totals);
 }
 
-void compute(const op::ArgReduce& op, const Call& call) {
+void compute(const op::ArgReduce& op, const KernelCall& call) {
   const Lines lines(call.shape(0), op.axis);
   const Integers ranks = ranks_of(call.view(0), op.largest);
   Integers positions(lines.count);
@@ -106,13 +106,13 @@ void compute(const op::ArgReduce& op, const Call& call) {
   call.store(positions);
 }
 
-void compute(const op::CumulativeSum& op, const Call& call) {
+void compute(const op::CumulativeSum& op, const KernelCall& call) {
   const Lines lines(call.shape(0), static_cast<int>(call.integers(1).front()));
   if (is_real(call.info(0))) return call.store(running_sums<double>(op, lines, call.reals(0)));
   call.store(running_sums<uint64_t>(op, lines, call.integers(0)));
 }
 
-void compute(const op::TopK& op, const Call& call) {
+void compute(const op::TopK& op, const KernelCall& call) {
   const Lines lines(call.shape(0), op.axis);
   const Lines kept(call.result_shape(), op.axis);
   const Integers ranks = ranks_of(call.view(0));

@@ -17,7 +17,7 @@ concept Computed = !ops::Rearrangement<Op> &&
                    !OneOf<Op, op::Bitcast, op::Reshape, op::Squeeze, op::Unsqueeze, op::If,
                           op::Loop, op::ReadVariable, op::WriteVariable, op::Custom>;
 
-void run(const Operator& op, const Call& call) {
+void run(const Operator& op, const KernelCall& call) {
   const auto is_empty = [](const TensorInfo& info) { return info.shape.element_count() == 0; };
   if (std::ranges::all_of(call.results, is_empty)) return;
   if (ops::is_view(op)) {

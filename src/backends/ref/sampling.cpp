@@ -37,7 +37,7 @@ Values resize_along(const Values& values, Shape& shape, const ops::ResizeAxis& a
   return resized;
 }
 
-void resize_nearest(const Call& call, std::span<const ops::ResizeAxis> axes) {
+void resize_nearest(const KernelCall& call, std::span<const ops::ResizeAxis> axes) {
   Shape shape = call.shape(0);
   Integers picks = broadcast_indices(shape, shape);
   for (const ops::ResizeAxis& axis : axes) {
@@ -46,7 +46,7 @@ void resize_nearest(const Call& call, std::span<const ops::ResizeAxis> axes) {
   call.store_picked(picks);
 }
 
-void resize_fixed_point(const Call& call, std::span<const ops::ResizeAxis> axes) {
+void resize_fixed_point(const KernelCall& call, std::span<const ops::ResizeAxis> axes) {
   const ops::Encoding from = ops::encoding_of(call.info(0));
   const ops::Encoding to = ops::encoding_of(call.results[0]);
   Shape shape = call.shape(0);
@@ -60,10 +60,10 @@ void resize_fixed_point(const Call& call, std::span<const ops::ResizeAxis> axes)
   call.store(sums);
 }
 
-void extrapolate(const Call& call, const ops::ResizeAxis& axis, float value) {
+void extrapolate(const KernelCall& call, const ops::ResizeAxis& axis, float value) {
   const TensorInfo one{call.results[0].type, {}, call.results[0].quantization};
   Tensor filler(one.type, {});
-  Call{call.inputs, {&one, 1}, {&filler, 1}}.store(Reals{value});
+  KernelCall{call.inputs, {&one, 1}, {&filler, 1}}.store(Reals{value});
   const size_t size = size_of(one.type);
   const Lines lines(call.result_shape(), axis.axis);
   for (int64_t position = 0; position < lines.length; ++position) {
@@ -182,7 +182,7 @@ void pool_bin(op::PoolKind kind, const double* image, const Shape& shape,
 
 }  // namespace
 
-void compute(const op::Resize& op, const Call& call) {
+void compute(const op::Resize& op, const KernelCall& call) {
   const std::vector<ops::ResizeAxis> axes = ops::resize_axes(op, call.inputs, call.result_shape());
   if (op.interpolation == Interpolation::Nearest) {
     resize_nearest(call, axes);
@@ -200,7 +200,7 @@ void compute(const op::Resize& op, const Call& call) {
   }
 }
 
-void compute(const op::GridSample& op, const Call& call) {
+void compute(const op::GridSample& op, const KernelCall& call) {
   const Shape& shape = call.shape(0);
   const int axes = shape.rank() - 2;
   const int64_t channels = shape[-1];
@@ -229,7 +229,7 @@ void compute(const op::GridSample& op, const Call& call) {
   call.store(std::move(values));
 }
 
-void compute(const op::RoiAlign& op, const Call& call) {
+void compute(const op::RoiAlign& op, const KernelCall& call) {
   const Shape& shape = call.shape(0);
   const Reals x = call.reals(0);
   const Reals regions = call.reals(1);

@@ -11,7 +11,8 @@ namespace dunnock::ref {
 namespace {
 
 /// Extends a placement along the outer axes to one more axis.
-void extend(const Placement& outer, const ops::WindowAxis& axis, int64_t output, Placement& inner) {
+void extend(const WindowPlace& outer, const ops::WindowAxis& axis, int64_t output,
+            WindowPlace& inner) {
   const int64_t origin = output * axis.stride - axis.pad_before;
   const auto taps_before = [&](int64_t position) {
     return std::min(divide_up(std::max<int64_t>(position - origin, 0), axis.dilation), axis.size);
@@ -29,11 +30,11 @@ void extend(const Placement& outer, const ops::WindowAxis& axis, int64_t output,
   }
 }
 
-void max_pool(const op::Pool& op, const ops::WindowGeometry& geometry, const Call& call) {
+void max_pool(const op::Pool& op, const ops::WindowGeometry& geometry, const KernelCall& call) {
   const int64_t channels = geometry.input_channels;
   const Integers ranks = ranks_of(call.view(0));
   Integers picks(call.count(), kNoElement);
-  for_each_placement(geometry, [&](const Placement& placement) {
+  for_each_placement(geometry, [&](const WindowPlace& placement) {
     for (const Tap& tap : placement.taps) {
       for (int64_t channel = 0; channel < channels; ++channel) {
         int64_t& best = picks[placement.pixel * channels + channel];
@@ -53,11 +54,11 @@ void max_pool(const op::Pool& op, const ops::WindowGeometry& geometry, const Cal
 
 /// Stores `finish(sum, count)` of each window of the values.
 template <typename Values, typename Finish>
-void average(const op::Pool& op, const ops::WindowGeometry& geometry, const Call& call,
+void average(const op::Pool& op, const ops::WindowGeometry& geometry, const KernelCall& call,
              const Values& values, Finish finish) {
   const int64_t channels = geometry.input_channels;
   Values averages(call.count());
-  for_each_placement(geometry, [&](const Placement& placement) {
+  for_each_placement(geometry, [&](const WindowPlace& placement) {
     const int64_t count = op.count_padding ? placement.padded_taps : std::ssize(placement.taps);
     for (int64_t channel = 0; channel < channels; ++channel) {
       typename Values::value_type sum = 0;
@@ -71,12 +72,12 @@ void average(const op::Pool& op, const ops::WindowGeometry& geometry, const Call
 }  // namespace
 
 void for_each_placement(const ops::WindowGeometry& geometry,
-                        const std::function<void(const Placement&)>& visit) {
-  Placement plane;
-  Placement row;
-  Placement point;
+                        const std::function<void(const WindowPlace&)>& visit) {
+  WindowPlace plane;
+  WindowPlace row;
+  WindowPlace point;
   for (int64_t image = 0; image < geometry.batch; ++image) {
-    const Placement whole{image, {{0, image}}, 1};
+    const WindowPlace whole{image, {{0, image}}, 1};
     for (int64_t z = 0; z < geometry.depth.output; ++z) {
       extend(whole, geometry.depth, z, plane);
       for (int64_t y = 0; y < geometry.height.output; ++y) {
@@ -91,7 +92,7 @@ void for_each_placement(const ops::WindowGeometry& geometry,
   }
 }
 
-void compute(const op::Pool& op, const Call& call) {
+void compute(const op::Pool& op, const KernelCall& call) {
   const ops::WindowGeometry geometry = ops::geometry_of(op, call.shape(0));
   if (op.kind == op::PoolKind::Max) return max_pool(op, geometry, call);
   if (!is_quantized(call.info(0))) {

@@ -14,7 +14,7 @@ struct Tap {
 };
 
 /// One place of a window.
-struct Placement {
+struct WindowPlace {
   int64_t pixel = 0;        ///< Among all the output's pixels.
   std::vector<Tap> taps{};  ///< Those that lie in the input.
   int64_t padded_taps = 0;  ///< How many lie in the input or its padding.
@@ -22,6 +22,6 @@ struct Placement {
 
 /// In the output's order.
 void for_each_placement(const ops::WindowGeometry& geometry,
-                        const std::function<void(const Placement&)>& visit);
+                        const std::function<void(const WindowPlace&)>& visit);
 
 }  // namespace dunnock::ref

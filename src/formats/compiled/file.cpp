@@ -198,7 +198,7 @@ std::vector<Buffer> File::read_data(std::span<const uint32_t> numbers, Team& tea
   return parts;
 }
 
-uint32_t Layout::add(Kind kind, std::span<const std::byte> bytes) {
+uint32_t FileLayout::add(Kind kind, std::span<const std::byte> bytes) {
   const uint64_t sum = checksum(bytes.data(), bytes.size());
   for (auto [entry, end] = by_checksum_.equal_range(sum); entry != end; ++entry) {
     const uint32_t number = entry->second;
@@ -213,7 +213,7 @@ uint32_t Layout::add(Kind kind, std::span<const std::byte> bytes) {
   return number;
 }
 
-std::vector<std::span<const std::byte>> Layout::pieces() {
+std::vector<std::span<const std::byte>> FileLayout::pieces() {
   Header header{.sections = static_cast<uint32_t>(sections_.size())};
   header.file_size = header.front_size();
   front_.resize(header.front_size());

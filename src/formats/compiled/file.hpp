@@ -62,7 +62,7 @@ class File {
 };
 
 /// Lays out a file, without a copy of its sections.
-class Layout {
+class FileLayout {
  public:
   /// Returns the section's number, which is an earlier one's if that is the same. The bytes must
   /// outlive the layout.

@@ -39,7 +39,7 @@ std::vector<Need> needs_of(const ir::Graph& graph, const WeightCache& weights) {
 /// Adds one graph section and its data to a layout, which it must outlive.
 class Writer {
  public:
-  Writer(Layout& layout, const WeightCache& weights) : layout_(layout), weights_(weights) {}
+  Writer(FileLayout& layout, const WeightCache& weights) : layout_(layout), weights_(weights) {}
 
   void add(Kind kind, const ir::Module& module) {
     const auto main = table(module.graph);
@@ -230,7 +230,7 @@ class Writer {
     }
   }
 
-  Layout& layout_;
+  FileLayout& layout_;
   const WeightCache& weights_;
   flatbuffers::FlatBufferBuilder flat_;
   std::set<uint32_t> sections_;
@@ -240,7 +240,7 @@ class Writer {
 
 void write(const ir::Module& network, const Cache* cache,
            const std::function<void(Pieces)>& output) {
-  Layout layout;
+  FileLayout layout;
   const WeightCache none;
   Writer portable(layout, none);
   portable.add(kPortableGraph, network);

@@ -54,8 +54,8 @@ bool try_step(const ir::Graph& graph, const ir::Node& node, bool allow_operand, 
   epilogue.adds_residual =
       binary->kind == op::BinaryKind::Add && is_first && before.type == DataType::Float32;
   if (!epilogue.adds_residual) {
-    epilogue.steps.push_back(
-        {std::move(function), on_left ? Epilogue::Operand::Right : Epilogue::Operand::Left});
+    epilogue.steps.push_back({std::move(function), on_left ? Epilogue::OperandSide::Right
+                                                           : Epilogue::OperandSide::Left});
   }
   return true;
 }

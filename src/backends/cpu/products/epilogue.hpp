@@ -13,10 +13,10 @@ namespace dunnock::cpu {
 
 /// In order: a float residual and a clamp, both in registers, and then the steps.
 struct Epilogue {
-  enum class Operand { None, Left, Right };
-  struct Step {
+  enum class OperandSide { None, Left, Right };
+  struct Operation {
     SpanFunction function;
-    Operand operand = Operand::None;
+    OperandSide operand = OperandSide::None;
   };
 
   std::vector<int> nodes;
@@ -26,7 +26,7 @@ struct Epilogue {
   bool adds_residual = false;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
-  std::vector<Step> steps;
+  std::vector<Operation> steps;
 };
 
 /// The longest epilogue of open nodes that follows `value`. It doesn't take them.

@@ -101,10 +101,11 @@ void Finisher::apply_steps(const OutputRegion& region, const Results& results) c
       const int64_t count = std::min(kStepSpan, length - first);
       const int64_t offset = (row * results.stride + first) * size;
       std::byte* values = data + offset;
-      for (const Epilogue::Step& step : epilogue_.steps) {
-        step.function(step.operand == Epilogue::Operand::Left ? region.operand + offset : values,
-                      step.operand == Epilogue::Operand::Right ? region.operand + offset : values,
-                      values, count);
+      for (const Epilogue::Operation& step : epilogue_.steps) {
+        step.function(
+            step.operand == Epilogue::OperandSide::Left ? region.operand + offset : values,
+            step.operand == Epilogue::OperandSide::Right ? region.operand + offset : values, values,
+            count);
       }
     }
   }

@@ -1,4 +1,4 @@
-// Folds each line with TAKE. In this and the other kernels over lines, element `i` of `line` is at
+// Reduces each line with TAKE. In this and the other kernels over lines, element `i` of `line` is at
 // ELEMENT, and items past the last line repeat it, so that they reach the barriers.
 KERNEL {
   local TOTAL totals[GROUP];

@@ -1,4 +1,4 @@
-// A pool or a depthwise convolution: TAKE folds each tap of one channel into a total. Padding reads
+// A pool or a depthwise convolution: TAKE brings each tap of one channel into a total. Padding reads
 // as NEUTRAL. FINISH may read `counted`, an average's divisor.
 KERNEL {
   const int first = get_global_id(0) * WIDTH;

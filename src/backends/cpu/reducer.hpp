@@ -5,13 +5,13 @@
 
 namespace dunnock::cpu {
 
-/// The arithmetic of a pool or a reduction. Inputs fold into partial results, which may fold
-/// again, and are then finished into outputs.
-class Folder {
+/// The arithmetic of a pool or a reduction. Inputs are reduced to partial results, which may be
+/// reduced again, and are then finished into outputs.
+class Reducer {
  public:
   /// No result combines, or is divided by, more than `most` inputs.
-  Folder(const Job& job, op::ReduceKind kind, int64_t most,
-         op::Rounding rounding = op::Rounding::TiesToEven);
+  Reducer(const Job& job, op::ReduceKind kind, int64_t most,
+          op::Rounding rounding = op::Rounding::TiesToEven);
 
   [[nodiscard]] FoldFunction function(bool reads_input) const {
     return reads_input ? first_ : later_;
@@ -40,7 +40,7 @@ class Folder {
   DataType partial_;
   ops::Encoding from_;
   ops::Encoding to_;
-  const FoldKernels* folds_;
+  const FoldKernels* reductions_;
   const QuantizedKernels* quantized_;
   FoldFunction first_;
   FoldFunction later_;

@@ -14,7 +14,7 @@ namespace dunnock::opencl {
 
 using Arrays = std::unordered_map<Value, Array>;
 
-struct Layer {
+struct FusedLayer {
   const Device& device;
   const Specialization& shapes;
   const Arrays& arrays;
@@ -38,7 +38,7 @@ struct Layer {
 
   template <typename T>
   [[nodiscard]] Array table(const std::vector<T>& values) const {
-    return {std::is_same_v<T, float> ? Element::Float : Element::Int,
+    return {std::is_same_v<T, float> ? DeviceType::Float : DeviceType::Int,
             device.upload(std::as_bytes(std::span(values)))};
   }
 };
@@ -46,52 +46,52 @@ struct Layer {
 // elementwise.cpp. Expressions may use `at`, the index of the first output that is being finished.
 
 /// Defines `macro(i)`, which loads from one of the node's inputs, and subtracts any zero point.
-void define_input(const Layer& layer, Source& source, std::string_view macro, size_t input,
-                  int width);
+void define_input(const FusedLayer& layer, KernelSource& source, std::string_view macro,
+                  size_t input, int width);
 /// An array of this shape, broadcast to the result.
-std::string broadcast_load(const Layer& layer, Source& source, const Array& array,
+std::string broadcast_load(const FusedLayer& layer, KernelSource& source, const Array& array,
                            const Shape& shape);
 /// The stored result for an integer sum.
-std::string requantized(const Layer& layer, Source& source, std::string_view sum,
+std::string requantized(const FusedLayer& layer, KernelSource& source, std::string_view sum,
                         std::string_view scale);
 /// Defines FINISH. `result` is the node's stored result, from the `value` that the kernel gives.
-void define_finish(const Layer& layer, Source& source, const std::string& result);
+void define_finish(const FusedLayer& layer, KernelSource& source, const std::string& result);
 /// Launches a kernel that has an item for each WIDTH of the result's COUNT elements.
-Launch launch_over_result(const Layer& layer, Source& source, std::string_view kernel,
+Launch launch_over_result(const FusedLayer& layer, KernelSource& source, std::string_view kernel,
                           std::string label);
-Launch write_elementwise(const Layer& layer);
+Launch write_elementwise(const FusedLayer& layer);
 
 // products.cpp
 
 /// These two are for a node that ops::has_weights.
 Array pack_weights(const Device& device, const ir::Graph& graph, const ir::Node& node, bool halves,
                    Team& team);
-Launch write_product(const Layer& layer);
-Launch write_matmul(const Layer& layer, const op::MatMul& op);
+Launch write_product(const FusedLayer& layer);
+Launch write_matmul(const FusedLayer& layer, const op::MatMul& op);
 
 // windows.cpp
 
 /// Defines AXES and TAPS, and gives the latter.
-int64_t define_window(Source& source, const ops::WindowGeometry& geometry, bool transposed);
+int64_t define_window(KernelSource& source, const ops::WindowGeometry& geometry, bool transposed);
 /// Launches window.cl, once X, NEUTRAL, TAKE and FINISH are defined.
-Launch launch_window(const Layer& layer, Source& source, const ops::WindowGeometry& geometry,
-                     std::string label);
-Launch write_pool(const Layer& layer, const op::Pool& op);
-Launch write_resize(const Layer& layer, const op::Resize& op);
+Launch launch_window(const FusedLayer& layer, KernelSource& source,
+                     const ops::WindowGeometry& geometry, std::string label);
+Launch write_pool(const FusedLayer& layer, const op::Pool& op);
+Launch write_resize(const FusedLayer& layer, const op::Resize& op);
 
 // lines.cpp
 
 /// Defines NEUTRAL and TAKE(total, x) for a maximum or a minimum.
-void define_extreme(const Layer& layer, Source& source, bool largest);
-Launch write_reduce(const Layer& layer, const op::Reduce& op);
-Launch write_softmax(const Layer& layer, const op::Softmax& op);
-Launch write_normalization(const Layer& layer, const op::LayerNormalization& op);
-Launch write_normalization(const Layer& layer, const op::LocalResponseNormalization& op);
+void define_extreme(const FusedLayer& layer, KernelSource& source, bool largest);
+Launch write_reduce(const FusedLayer& layer, const op::Reduce& op);
+Launch write_softmax(const FusedLayer& layer, const op::Softmax& op);
+Launch write_normalization(const FusedLayer& layer, const op::LayerNormalization& op);
+Launch write_normalization(const FusedLayer& layer, const op::LocalResponseNormalization& op);
 
 // movement.cpp
 
 /// Nothing is fused after these.
-std::vector<Launch> write_rearrangement(const Layer& layer);
-Launch write_gather(const Layer& layer, const op::Gather& op);
+std::vector<Launch> write_rearrangement(const FusedLayer& layer);
+Launch write_gather(const FusedLayer& layer, const op::Gather& op);
 
 }  // namespace dunnock::opencl

@@ -1,4 +1,4 @@
-#include "backends/cpu/folder.hpp"
+#include "backends/cpu/reducer.hpp"
 
 #include <algorithm>
 
@@ -22,16 +22,16 @@ DataType partial_type(op::ReduceKind kind, const TensorInfo& input, int64_t most
 
 }  // namespace
 
-Folder::Folder(const Job& job, op::ReduceKind kind, int64_t most, op::Rounding rounding)
+Reducer::Reducer(const Job& job, op::ReduceKind kind, int64_t most, op::Rounding rounding)
     : kind_(kind),
       ties_away_(kind == op::ReduceKind::Mean && rounding == op::Rounding::TiesAway),
       input_(job.input()),
       output_(job.output()),
       partial_(partial_type(kind, input_, most)),
-      folds_(&kernels<FoldKernels>(job.isa)),
+      reductions_(&kernels<FoldKernels>(job.isa)),
       quantized_(&kernels<QuantizedKernels>(job.isa)),
-      first_(folds_->choose(kind, input_.type, partial_)),
-      later_(folds_->choose(kind, partial_, partial_)) {
+      first_(reductions_->choose(kind, input_.type, partial_)),
+      later_(reductions_->choose(kind, partial_, partial_)) {
   needs_finish_ =
       kind == op::ReduceKind::Mean || partial_ != output_.type || !same_encoding(input_, output_);
   if (input_.type == DataType::Bool) needs_finish_ = kind == op::ReduceKind::Min && most == 0;
@@ -41,17 +41,17 @@ Folder::Folder(const Job& job, op::ReduceKind kind, int64_t most, op::Rounding r
   }
 }
 
-float Folder::scale(int64_t divisor) const {
+float Reducer::scale(int64_t divisor) const {
   return kind_ == op::ReduceKind::Mean ? ops::mean_scale(from_, to_, divisor)
                                        : ops::scale_ratio(from_, to_);
 }
 
-void Folder::finish(void* partials, void* to, int64_t count, int64_t summed,
-                    int64_t divisor) const {
+void Reducer::finish(void* partials, void* to, int64_t count, int64_t summed,
+                     int64_t divisor) const {
   constexpr op::Rounding kEven = op::Rounding::TiesToEven;
   if (partial_ == DataType::Float32) {
-    folds_->divide(static_cast<float*>(partials), static_cast<float>(divisor),
-                   static_cast<float*>(to), count);
+    reductions_->divide(static_cast<float*>(partials), static_cast<float>(divisor),
+                        static_cast<float*>(to), count);
   } else if (partial_ == DataType::Bool) {
     // Only "all" of nothing comes here, whose partial results are the largest byte.
     std::fill_n(static_cast<uint8_t*>(to), count, 1);
@@ -59,9 +59,9 @@ void Folder::finish(void* partials, void* to, int64_t count, int64_t summed,
     finish_wide(static_cast<int64_t*>(partials), to, count, summed, std::max<int64_t>(divisor, 1));
   } else if (ties_away_) {
     divisor = std::max<int64_t>(divisor, 1);
-    folds_->divide_ties_away(static_cast<int32_t*>(partials),
-                             static_cast<int32_t>((divisor - summed) * from_.zero_point),
-                             static_cast<int32_t>(divisor), count);
+    reductions_->divide_ties_away(static_cast<int32_t*>(partials),
+                                  static_cast<int32_t>((divisor - summed) * from_.zero_point),
+                                  static_cast<int32_t>(divisor), count);
     quantized_->rescale({partial_, 0}, partials, 1, kEven, {output_.type, 0}, to, count);
   } else {
     const auto zero = static_cast<int32_t>(from_.zero_point * (is_sum(kind_) ? summed : 1));
@@ -70,8 +70,8 @@ void Folder::finish(void* partials, void* to, int64_t count, int64_t summed,
   }
 }
 
-void Folder::finish_wide(int64_t* sums, void* to, int64_t count, int64_t summed,
-                         int64_t divisor) const {
+void Reducer::finish_wide(int64_t* sums, void* to, int64_t count, int64_t summed,
+                          int64_t divisor) const {
   const auto result = [&](int64_t sum) -> int64_t {
     if (!is_quantized(input_)) return sum / divisor;
     sum -= summed * from_.zero_point;

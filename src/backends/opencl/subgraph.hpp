@@ -2,7 +2,7 @@
 
 #include "backends/grouping.hpp"
 #include "backends/opencl/cache.hpp"
-#include "backends/opencl/layer.hpp"
+#include "backends/opencl/fused_layer.hpp"
 #include "dunnock/options.hpp"
 
 namespace dunnock::opencl {
@@ -10,7 +10,7 @@ namespace dunnock::opencl {
 /// What all the partitions of a model share.
 struct Engine {
   Device device;
-  Cache cache;
+  DiskCache cache;
   bool fp16 = false;
   bool tune = false;
   std::function<void(int, int)> tuning_progress{};
@@ -18,7 +18,7 @@ struct Engine {
 };
 
 /// A partition whose constants are on the device, before any shape is known.
-struct Part {
+struct Subgraph {
   std::shared_ptr<const Engine> engine;
   const ir::Graph& graph;
   /// With none taken, as what is fused depends on the shapes.
@@ -33,9 +33,9 @@ struct Part {
   bool caches_programs = true;
 };
 
-Part prepare_part(const std::shared_ptr<const Engine>& engine, const Partition& partition);
+Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition);
 
 /// How a tensor that the host can see is stored.
-Element element_of(DataType type);
+DeviceType element_of(DataType type);
 
 }  // namespace dunnock::opencl

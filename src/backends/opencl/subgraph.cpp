@@ -1,4 +1,4 @@
-#include "backends/opencl/part.hpp"
+#include "backends/opencl/subgraph.hpp"
 
 #include <algorithm>
 
@@ -26,51 +26,51 @@ bool stays_on_host(const ir::Node& node, size_t input) {
   return ops::is_view(node.op) || (input == 1 && node.as<op::Gather>() != nullptr);
 }
 
-void add_inputs(const Partition& partition, int index, Part& part) {
-  const Engine& engine = *part.engine;
+void add_inputs(const Partition& partition, int index, Subgraph& subgraph) {
+  const Engine& engine = *subgraph.engine;
   const ir::Node& node = partition.graph.nodes[index];
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Value input = node.inputs[i];
     if (input == Value::None || ops::sizes_output(node.op, i)) continue;
     const Tensor* constant = partition.graph.constant(input);
     if (i == 1 && ops::has_weights(node.op)) {
-      part.weights[index] =
+      subgraph.weights[index] =
           pack_weights(engine.device, partition.graph, node, engine.fp16, partition.team);
     } else if (constant != nullptr && !stays_on_host(node, i)) {
-      if (part.constants.contains(input)) continue;
-      part.constants[input] = {element_of(constant->type()),
-                               engine.device.upload(constant->bytes())};
+      if (subgraph.constants.contains(input)) continue;
+      subgraph.constants[input] = {element_of(constant->type()),
+                                   engine.device.upload(constant->bytes())};
     } else if (!holds(partition, partition.links.producer(input)) &&
-               std::ranges::find(part.inputs, input) == part.inputs.end()) {
-      part.inputs.push_back(input);
+               std::ranges::find(subgraph.inputs, input) == subgraph.inputs.end()) {
+      subgraph.inputs.push_back(input);
     }
   }
 }
 
 }  // namespace
 
-Element element_of(DataType type) {
+DeviceType element_of(DataType type) {
   switch (type) {
-    case DataType::Int8: return Element::Char;
-    case DataType::UInt8: return Element::UChar;
-    case DataType::Int32: return Element::Int;
-    case DataType::Int64: return Element::Long;
-    default: return Element::Float;
+    case DataType::Int8: return DeviceType::Char;
+    case DataType::UInt8: return DeviceType::UChar;
+    case DataType::Int32: return DeviceType::Int;
+    case DataType::Int64: return DeviceType::Long;
+    default: return DeviceType::Float;
   }
 }
 
-Part prepare_part(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
-  Part part{engine,
-            partition.graph,
-            OpenNodes(partition),
-            {partition.nodes.begin(), partition.nodes.end()}};
+Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
+  Subgraph subgraph{engine,
+                    partition.graph,
+                    OpenNodes(partition),
+                    {partition.nodes.begin(), partition.nodes.end()}};
   for (const int index : partition.nodes) {
-    add_inputs(partition, index, part);
+    add_inputs(partition, index, subgraph);
     for (const Value output : partition.graph.nodes[index].outputs) {
-      if (is_read_outside(partition, output)) part.outputs.push_back(output);
+      if (is_read_outside(partition, output)) subgraph.outputs.push_back(output);
     }
   }
-  return part;
+  return subgraph;
 }
 
 }  // namespace dunnock::opencl
