@@ -5,14 +5,10 @@
 
 #include "core/elements.hpp"
 #include "core/types.hpp"
+#include "ops/traits.hpp"
 
 namespace dunnock::ir {
 namespace {
-
-template <typename... Ops>
-bool is_any_of(const Node& node) {
-  return ((node.as<Ops>() != nullptr) || ...);
-}
 
 bool is_float_value(const Graph& graph, Value value) {
   return value != Value::None && is_float(graph[value].info.type);
@@ -46,16 +42,11 @@ bool jumps_with(const Graph& graph, const Node& node, size_t input) {
   if (const auto* sample = node.as<op::GridSample>()) {
     return input > 0 && sample->interpolation == op::Interpolation::Nearest;
   }
-  if (is_any_of<op::Resize, op::RoiAlign>(node)) return input > 0;
-  return is_any_of<op::Bitcast, op::Range, op::ArgReduce, op::TopK, op::NonZero, op::Unique,
-                   op::NonMaxSuppression, op::DetectionPostProcess>(node);
+  if (node.as<op::Resize>() != nullptr || node.as<op::RoiAlign>() != nullptr) return input > 0;
+  return ops::traits_of(node.op).jumps;
 }
 
-bool ends_search(const Node& node) {
-  return is_any_of<op::Convolution, op::TransposedConvolution, op::FullyConnected, op::MatMul,
-                   op::Softmax, op::LayerNormalization, op::LocalResponseNormalization, op::Fourier,
-                   op::Determinant, op::Custom>(node);
-}
+bool ends_search(const Node& node) { return ops::traits_of(node.op).rounds_freely; }
 
 }  // namespace
 

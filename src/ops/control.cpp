@@ -37,7 +37,10 @@ const Traits kWriteVariableTraits{
 
 Outputs outputs_of(const op::WriteVariable& op, const Call&) { return left_to_graph(op); }
 
-const Traits kCustomTraits{.is_variadic = true};
+const Traits kCustomTraits{
+    .is_variadic = true,
+    .rounds_freely = true,
+};
 
 Outputs outputs_of(const op::Custom& op, const Call&) { return left_to_graph(op); }
 

@@ -105,6 +105,7 @@ Outputs outputs_of(const op::Cast& op, const Call& call) {
 const Traits kBitcastTraits{
     .inputs = {data("x")},
     .category = Category::View,
+    .jumps = true,
 };
 
 Outputs outputs_of(const op::Bitcast& op, const Call& call) {

@@ -102,6 +102,7 @@ Outputs outputs_of(const op::ScatterNd& op, const Call& call) {
 const Traits kNonZeroTraits{
     .inputs = {data("x")},
     .category = Category::SizedByData,
+    .jumps = true,
 };
 
 Outputs outputs_of(const op::NonZero&, const Call& call) {
@@ -113,6 +114,7 @@ Outputs outputs_of(const op::NonZero&, const Call& call) {
 const Traits kUniqueTraits{
     .inputs = {data("x")},
     .category = Category::SizedByData,
+    .jumps = true,
 };
 
 Outputs outputs_of(const op::Unique& op, const Call& call) {

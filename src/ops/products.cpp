@@ -108,6 +108,7 @@ const Traits kConvolutionTraits{
     .inputs = {data("x"), data("weights"), optional(data("bias"))},
     .category = Category::Product,
     .has_weights = true,
+    .rounds_freely = true,
     .operations = weighted_operations,
 };
 
@@ -125,6 +126,7 @@ const Traits kTransposedConvolutionTraits{
                optional(sizing("output sizes"))},
     .category = Category::Product,
     .has_weights = true,
+    .rounds_freely = true,
     .operations = transposed_operations,
 };
 
@@ -141,6 +143,7 @@ const Traits kFullyConnectedTraits{
     .inputs = {data("x"), data("weights"), optional(data("bias"))},
     .category = Category::Product,
     .has_weights = true,
+    .rounds_freely = true,
     .operations = weighted_operations,
 };
 
@@ -159,6 +162,7 @@ Outputs outputs_of(const op::FullyConnected& op, const Call& call) {
 const Traits kMatMulTraits{
     .inputs = {data("left"), data("right")},
     .category = Category::Product,
+    .rounds_freely = true,
     .operations = matmul_operations,
 };
 

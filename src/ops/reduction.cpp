@@ -96,6 +96,7 @@ Outputs outputs_of(const op::Reduce& op, const Call& call) {
 
 const Traits kArgReduceTraits{
     .inputs = {data("x")},
+    .jumps = true,
     .operations = for_each_read<1>,
 };
 
@@ -124,6 +125,7 @@ Outputs outputs_of(const op::CumulativeSum&, const Call& call) {
 
 const Traits kTopKTraits{
     .inputs = {data("x"), sizing("count")},
+    .jumps = true,
     .operations = for_each_read<1>,
 };
 
@@ -140,6 +142,7 @@ Outputs outputs_of(const op::TopK& op, const Call& call) {
 
 const Traits kSoftmaxTraits{
     .inputs = {data("x")},
+    .rounds_freely = true,
     .operations = for_each_read<5>,
 };
 
@@ -157,6 +160,7 @@ Outputs outputs_of(const op::Softmax& op, const Call& call) {
 
 const Traits kLayerNormalizationTraits{
     .inputs = {data("x"), optional(data("scale")), optional(data("bias"))},
+    .rounds_freely = true,
     .operations = for_each_read<5>,
 };
 
@@ -182,6 +186,7 @@ Outputs outputs_of(const op::LayerNormalization& op, const Call& call) {
 
 const Traits kLocalResponseNormalizationTraits{
     .inputs = {data("x")},
+    .rounds_freely = true,
     .operations = response_operations,
 };
 
@@ -195,6 +200,7 @@ Outputs outputs_of(const op::LocalResponseNormalization& op, const Call& call) {
 
 const Traits kFourierTraits{
     .inputs = {data("x"), optional(sizing("length"))},
+    .rounds_freely = true,
     .operations = fourier_operations,
 };
 
@@ -221,6 +227,7 @@ Outputs outputs_of(const op::Fourier& op, const Call& call) {
 
 const Traits kDeterminantTraits{
     .inputs = {data("x")},
+    .rounds_freely = true,
     .operations = determinant_operations,
 };
 

@@ -111,7 +111,10 @@ Outputs outputs_of(const op::ShapeOf&, const Call& call) {
   return {{DataType::Int64, {call[0].shape.has_rank() ? call[0].shape.rank() : kDynamic}}};
 }
 
-const Traits kRangeTraits{.inputs = {sizing("start"), sizing("limit"), sizing("step")}};
+const Traits kRangeTraits{
+    .inputs = {sizing("start"), sizing("limit"), sizing("step")},
+    .jumps = true,
+};
 
 Outputs outputs_of(const op::Range&, const Call& call) {
   const TensorInfo& start = call[0];

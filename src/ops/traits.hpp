@@ -56,6 +56,10 @@ struct Traits {
   bool is_variadic = false;
   Category category = Category::Other;
   bool has_weights = false;
+  /// Whether the last bit of a float input can give another answer altogether, such as an index.
+  bool jumps = false;
+  /// Whether no format defines its results' last bits, as in a long sum. See graph/jumps.hpp.
+  bool rounds_freely = false;
   /// For `operation_count`. Null if it does no arithmetic.
   double (*operations)(const CountedNode& node) = nullptr;
 };

@@ -65,6 +65,7 @@ const Traits kNonMaxSuppressionTraits{
                optional(data("overlap threshold")), optional(data("score threshold")),
                optional(data("sigma"))},
     .category = Category::SizedByData,
+    .jumps = true,
 };
 
 Outputs outputs_of(const op::NonMaxSuppression&, const Call& call) {
@@ -85,7 +86,9 @@ Outputs outputs_of(const op::NonMaxSuppression&, const Call& call) {
 }
 
 const Traits kDetectionPostProcessTraits{
-    .inputs = {data("box encodings"), data("scores"), data("anchors")}};
+    .inputs = {data("box encodings"), data("scores"), data("anchors")},
+    .jumps = true,
+};
 
 Outputs outputs_of(const op::DetectionPostProcess& op, const Call& call) {
   require_range(op.classes, 1, kMostSize, "the number of classes");
