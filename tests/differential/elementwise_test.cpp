@@ -97,6 +97,32 @@ TEST(Elementwise, IntegerBinary) {
   });
 }
 
+TEST(Elementwise, Runs) {
+  compare_backends(150, [](Sample& sample) {
+    using enum BinaryKind;
+    const DataType type = sample.pick({Float32, Float32, Int8, UInt8, Int16});
+    // The second is several bands long, and ends within one.
+    const Shape shape = sample.chance(0.85) ? operand_shape(sample) : Shape{3, 1031, 7};
+    const Value first = sample.input(sample.info(type, shape));
+    Value x = first;
+    for (int left = sample.pick({2, 3, 6}); left > 0; --left) {
+      if (sample.chance(0.3)) {
+        const UnaryKind kind = sample.pick({UnaryKind::Abs, UnaryKind::Negate, UnaryKind::Clamp});
+        x = sample.add(op::Unary{kind, -1, 1}, {x}, sample.result_like(x));
+        continue;
+      }
+      std::vector<Value> operands{x, first};
+      if (sample.chance(0.7))
+        operands[1] = sample.operand(sample.info(type, stretchable(sample, shape)));
+      if (sample.chance(0.5)) std::swap(operands[0], operands[1]);
+      x = sample.add(op::Binary{sample.pick({Add, Subtract, Multiply})}, operands,
+                     sample.result_like(x));
+      if (sample.chance(0.1) && left > 1) sample.output(x);
+    }
+    sample.output(x);
+  });
+}
+
 TEST(Elementwise, Compare) {
   compare_backends(100, [](Sample& sample) {
     const DataType type = sample.pick({Float32, Int8, UInt8, Int16, Int32, Int64, Bool});

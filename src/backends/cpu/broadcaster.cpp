@@ -153,4 +153,14 @@ void Broadcaster::run_blocks(const void* const* operands, void* output, std::byt
   }
 }
 
+Kernel broadcaster_kernel(std::string name, Broadcaster broadcaster) {
+  const int64_t scratch_bytes = broadcaster.scratch_bytes();
+  return {std::move(name),
+          [broadcaster = std::move(broadcaster)](const Arguments& arguments) {
+            broadcaster.run(arguments.inputs, arguments.outputs[0], arguments.scratch,
+                            arguments.team);
+          },
+          scratch_bytes};
+}
+
 }  // namespace dunnock::cpu

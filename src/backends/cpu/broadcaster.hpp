@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "backends/backend.hpp"
 #include "backends/cpu/copier.hpp"
 #include "backends/cpu/parallel.hpp"
 
@@ -55,5 +56,8 @@ class Broadcaster {
   int64_t thread_bytes_ = 0;
   Split split_{1, 0, 1};
 };
+
+/// A kernel whose inputs are the broadcaster's operands.
+Kernel broadcaster_kernel(std::string name, Broadcaster broadcaster);
 
 }  // namespace dunnock::cpu

@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu.hpp"
 
+#include "backends/cpu/elementwise_run.hpp"
 #include "backends/cpu/operators.hpp"
 #include "backends/cpu/products/products.hpp"
 #include "core/errors.hpp"
@@ -27,15 +28,18 @@ class CpuBackend final : public Backend {
     std::vector<Workload> workloads;
     OpenNodes open(partition);
     std::vector<bool> before_jumps;
+    // Products choose first, since they apply their followers in registers.
     for (const int index : partition.nodes) {
       const ir::Node& node = partition.graph.nodes[index];
-      if (ops::is_view(node.op) || !open.is_open(index)) continue;
+      if (!ops::is_product(node.op) || !open.is_open(index)) continue;
       if (before_jumps.empty() && node.as<op::Convolution>() != nullptr) {
         before_jumps = ir::values_before_jumps(partition.graph);
       }
-      workloads.push_back(ops::is_product(node.op)
-                              ? prepare_product(partition, index, open, before_jumps, isa_, half_)
-                              : prepare_operator(partition.graph, index, isa_));
+      workloads.push_back(prepare_product(partition, index, open, before_jumps, isa_, half_));
+    }
+    for (const int index : partition.nodes) {
+      if (ops::is_view(partition.graph.nodes[index].op) || !open.is_open(index)) continue;
+      workloads.push_back(prepare_group(partition.graph, index, open, isa_));
     }
     return workloads;
   }

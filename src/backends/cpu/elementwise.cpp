@@ -19,17 +19,9 @@ Kernel broadcast_kernel(const Job& job, Broadcaster::Function function) {
   std::vector<TensorInfo> operands;
   operands.reserve(job.node.inputs.size());
   for (const Value input : job.node.inputs) operands.push_back(job.known.info(input));
-  // Most functions go at the speed of the cache, but a Unary is often transcendental.
-  const double cycles = job.node.as<op::Unary>() ? 0.6 : 0.4;
-  Broadcaster broadcaster(operands, job.output(), std::move(function), cycles, job.threads(),
-                          job.isa);
-  const int64_t scratch_bytes = broadcaster.scratch_bytes();
-  return {job.name(lower_case(ops::name_of(job.node.op))),
-          [broadcaster = std::move(broadcaster)](const Arguments& arguments) {
-            broadcaster.run(arguments.inputs, arguments.outputs[0], arguments.scratch,
-                            arguments.team);
-          },
-          scratch_bytes};
+  return broadcaster_kernel(job.name(lower_case(ops::name_of(job.node.op))),
+                            {operands, job.output(), std::move(function),
+                             elementwise_cycles(job.node), job.threads(), job.isa});
 }
 
 template <typename Bits>
@@ -45,6 +37,9 @@ void select(const void* const* operands, void* output, int64_t count) {
 }
 
 }  // namespace
+
+// Estimates: most functions go at the speed of the cache, but a Unary is often transcendental.
+double elementwise_cycles(const ir::Node& node) { return node.as<op::Unary>() ? 0.6 : 0.4; }
 
 Kernel elementwise_kernel(const Job& job, const SpanFunction& function) {
   const size_t right = job.node.inputs.size() - 1;

@@ -46,6 +46,9 @@ AxisView view_around(const Shape& shape, int axis);
 /// Compare, Cast, and whatever Unary and Binary kinds have no vector form, as plain loops.
 SpanFunction plain_span_function(const ir::Graph& graph, const ir::Node& node);
 
+/// A rough cost of one element.
+double elementwise_cycles(const ir::Node& node);
+
 /// For all of those, and the nodes of span_function.
 Kernel elementwise_kernel(const Job& job, const SpanFunction& function);
 Kernel select_kernel(const Job& job);

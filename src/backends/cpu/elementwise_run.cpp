@@ -1,0 +1,116 @@
+#include "backends/cpu/elementwise_run.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/broadcaster.hpp"
+#include "backends/cpu/families.hpp"
+#include "backends/cpu/operators.hpp"
+
+namespace dunnock::cpu {
+namespace {
+
+/// With as much of each of three operands, a band is 32 KiB, the smallest L1.
+constexpr int64_t kRunBandBytes = 8192;
+
+struct RunNode {
+  SpanFunction function;
+  /// Indices into the run's operands. One past them is the result of the node before.
+  size_t left = 0;
+  size_t right = 0;
+};
+
+struct ElementwiseRun {
+  static constexpr size_t kResult = Broadcaster::kMostOperands;
+
+  std::vector<RunNode> nodes;
+  std::vector<Value> operands;
+  Value output = Value::None;
+  double cycles = 0;
+
+  [[nodiscard]] bool has(Value value) const {
+    return value == output || std::ranges::find(operands, value) != operands.end();
+  }
+
+  size_t place_of(Value value) {
+    if (value == output) return kResult;
+    if (!has(value)) operands.push_back(value);
+    return std::ranges::find(operands, value) - operands.begin();
+  }
+
+  bool try_add(const ir::Graph& graph, const ir::Node& node, Isa isa) {
+    SpanFunction function = span_function(graph, node, isa);
+    if (!function) return false;
+    nodes.push_back(
+        {std::move(function), place_of(node.inputs.front()), place_of(node.inputs.back())});
+    output = node.outputs[0];
+    cycles += elementwise_cycles(node);
+    return true;
+  }
+};
+
+/// Whether broadcasting `other` is sure to leave `shape` as it is.
+bool broadcasts_into(const Shape& other, const Shape& shape) {
+  if (!other.has_rank() || !shape.has_rank() || other.rank() > shape.rank()) return false;
+  for (int axis = -other.rank(); axis < 0; ++axis) {
+    if (other[axis] != 1 && (other[axis] == kDynamic || other[axis] != shape[axis])) return false;
+  }
+  return true;
+}
+
+/// A node works in place. If it enlarged the result, those before it would repeat their work.
+bool has_room_for(const ir::Graph& graph, const ElementwiseRun& run, const ir::Node& node) {
+  const TensorInfo& before = graph[run.output].info;
+  return element_size(before) == element_size(graph[node.outputs[0]].info) &&
+         std::ranges::all_of(node.inputs, [&](Value input) {
+           return run.has(input) || (run.operands.size() < Broadcaster::kMostOperands &&
+                                     broadcasts_into(graph[input].info.shape, before.shape));
+         });
+}
+
+Kernel run_kernel(const ElementwiseRun& run, const Job& head) {
+  const TensorInfo& output = head.known.info(run.output);
+  std::vector<TensorInfo> operands;
+  std::array<int64_t, ElementwiseRun::kResult + 1> sizes{};
+  for (const Value operand : run.operands) {
+    sizes[operands.size()] = element_size(head.known.info(operand));
+    operands.push_back(head.known.info(operand));
+  }
+  sizes.back() = element_size(output);
+  const auto apply = [&run, sizes, band = kRunBandBytes / sizes.back()](const void* const* spans,
+                                                                        void* to, int64_t count) {
+    for (int64_t first = 0; first < count; first += band) {
+      std::byte* result = static_cast<std::byte*>(to) + first * sizes.back();
+      const auto span = [&](size_t place) -> const void* {
+        if (place == ElementwiseRun::kResult) return result;
+        return static_cast<const std::byte*>(spans[place]) + first * sizes[place];
+      };
+      for (const RunNode& node : run.nodes) {
+        node.function(span(node.left), span(node.right), result, std::min(band, count - first));
+      }
+    }
+  };
+  return broadcaster_kernel(head.name("elementwise"),
+                            {operands, output, apply, run.cycles, head.threads(), head.isa});
+}
+
+}  // namespace
+
+Workload prepare_group(const ir::Graph& graph, int head, OpenNodes& open, Isa isa) {
+  const ir::Node& node = graph.nodes[head];
+  const auto run = std::make_shared<ElementwiseRun>();
+  std::vector<int> nodes =
+      open.take_group(head, [&](std::span<const int> followers, const ir::Node& next) {
+        // A function may hold a large table, so the head's isn't made until something follows it.
+        if (followers.empty() && !run->try_add(graph, node, isa)) return false;
+        return has_room_for(graph, *run, next) && run->try_add(graph, next, isa);
+      });
+  if (nodes.size() == 1) return prepare_operator(graph, head, isa);
+  return {std::move(nodes),
+          run->operands,
+          {run->output},
+          [run, &node, isa](const Specialization& known) {
+            return run_kernel(*run, {node, known, isa});
+          }};
+}
+
+}  // namespace dunnock::cpu
