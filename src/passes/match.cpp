@@ -29,14 +29,9 @@ bool is_reshape(const Node* node) {
   return is_any_of<op::Reshape, op::Squeeze, op::Unsqueeze>(node);
 }
 
-bool has_weights(const Node* node) {
-  return is_any_of<op::Convolution, op::TransposedConvolution, op::FullyConnected>(node);
-}
+bool has_weights(const Node* node) { return node != nullptr && ops::has_weights(node->op); }
 
-bool is_elementwise(const Node* node) {
-  return is_any_of<op::Unary, op::Binary, op::Compare, op::Select, op::Cast, op::Quantize,
-                   op::Dequantize>(node);
-}
+bool is_elementwise(const Node* node) { return node != nullptr && ops::is_elementwise(node->op); }
 
 Value operand_of(const Rewriter& graph, Value value, op::UnaryKind kind) {
   const Node* node = graph.producer(value);

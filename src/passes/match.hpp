@@ -28,9 +28,8 @@ bool is(const Node* node, op::UnaryKind kind);
 bool is(const Node* node, op::BinaryKind kind);
 /// Reshape, Squeeze or Unsqueeze.
 bool is_reshape(const Node* node);
-/// Convolution, TransposedConvolution or FullyConnected.
+/// These two are as in ops/definition.hpp, and false for no node.
 bool has_weights(const Node* node);
-/// Unary, Binary, Compare, Select, Cast, Quantize or Dequantize.
 bool is_elementwise(const Node* node);
 
 /// The input of the Unary of this kind that makes the value, or else Value::None.
