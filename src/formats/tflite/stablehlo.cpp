@@ -23,13 +23,13 @@ Values stablehlo_binary(const SourceLayer& layer) {
 }
 
 /// How a function reduces a window, joins two values, and updates an element.
-struct Reducer {
+struct WindowReducer {
   ReduceKind reduction;
   BinaryKind combination;
   op::ScatterKind update;
 };
 
-Reducer reducer_of(WindowFunction function, DataType type) {
+WindowReducer reducer_of(WindowFunction function, DataType type) {
   using enum WindowFunction;
   if (function == None) unsupported("it names no function");
   const bool is_bool = type == DataType::Bool;
@@ -119,7 +119,7 @@ Term dilated(Term x, Term steps, Term filler) {
 Term reduced_windows(Term x, Term first, WindowFunction function, Term sizes, Term strides,
                      Term dilations) {
   x = real(x);
-  const Reducer reducer = reducer_of(function, x.type());
+  const WindowReducer reducer = reducer_of(function, x.type());
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Term size = entry_of(sizes, axis);
     const Term stride = entry_of(strides, axis);
