@@ -92,7 +92,7 @@ class RowPool {
 
     const std::byte* from = input + first_row * row_ * reducer_.source_size(true);
     bool reads_input = true;
-    const auto reduce = [&](const Fold& step, std::byte* to) {
+    const auto reduce = [&](const StridedReduction& step, std::byte* to) {
       reducer_.function(reads_input)(step, from, to);
       from = to;
       reads_input = false;
@@ -114,8 +114,8 @@ class RowPool {
     for (const WindowRun& run : runs_) {
       const int64_t taps = run.reach.taps;
       const int64_t count = run.count * channels_;
-      Fold step{run.count, taps > 0 ? stride(run.count, width.stride, channels_) : 0, taps,
-                stride(taps, width.dilation, channels_), channels_};
+      StridedReduction step{run.count, taps > 0 ? stride(run.count, width.stride, channels_) : 0,
+                            taps, stride(taps, width.dilation, channels_), channels_};
       if (width.stride == 1) step = {1, 0, taps, step.tap_stride, count};
       std::byte* to = output + run.output * channels_ * reducer_.output_size();
       std::byte* partials = reducer_.needs_finish() ? scratch + result_offset_ : to;

@@ -64,7 +64,7 @@ class Sweep {
 
  private:
   AxisView view_;
-  FoldFunction function_;
+  ReductionFunction function_;
   int64_t from_size_;
   int64_t to_size_;
   int64_t chunk_;
@@ -188,7 +188,7 @@ Kernel arg_reduce_kernel(const Job& job, const op::ArgReduce& op) {
   const AxisView view = view_around(input.shape, op.axis);
   const int64_t size = element_size(input);
   const int64_t outputs = view.outer * view.inner;
-  const FoldFunction reduce = kernels<FoldKernels>(job.isa).choose(
+  const ReductionFunction reduce = kernels<ReductionKernels>(job.isa).choose(
       op.largest ? op::ReduceKind::Max : op::ReduceKind::Min, input.type, input.type);
   auto* find = locate<uint64_t>;
   if (size == 1) find = locate<uint8_t>;

@@ -28,7 +28,7 @@ Reducer::Reducer(const Job& job, op::ReduceKind kind, int64_t most, op::Rounding
       input_(job.input()),
       output_(job.output()),
       partial_(partial_type(kind, input_, most)),
-      reductions_(&kernels<FoldKernels>(job.isa)),
+      reductions_(&kernels<ReductionKernels>(job.isa)),
       quantized_(&kernels<QuantizedKernels>(job.isa)),
       first_(reductions_->choose(kind, input_.type, partial_)),
       later_(reductions_->choose(kind, partial_, partial_)) {

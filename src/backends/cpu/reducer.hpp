@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/families.hpp"
-#include "backends/cpu/kernels/fold.hpp"
+#include "backends/cpu/kernels/reduction.hpp"
 
 namespace dunnock::cpu {
 
@@ -13,7 +13,7 @@ class Reducer {
   Reducer(const Job& job, op::ReduceKind kind, int64_t most,
           op::Rounding rounding = op::Rounding::TiesToEven);
 
-  [[nodiscard]] FoldFunction function(bool reads_input) const {
+  [[nodiscard]] ReductionFunction function(bool reads_input) const {
     return reads_input ? first_ : later_;
   }
   [[nodiscard]] int64_t source_size(bool reads_input) const {
@@ -40,10 +40,10 @@ class Reducer {
   DataType partial_;
   ops::Encoding from_;
   ops::Encoding to_;
-  const FoldKernels* reductions_;
+  const ReductionKernels* reductions_;
   const QuantizedKernels* quantized_;
-  FoldFunction first_;
-  FoldFunction later_;
+  ReductionFunction first_;
+  ReductionFunction later_;
 };
 
 /// Reduces the axes of `shape`, a view of the job's input, whose bits are set in `axes`.

@@ -84,7 +84,7 @@ SpanFunction float_unary(const op::Unary& op, Isa isa) {
 }
 
 SpanFunction float_binary(op::BinaryKind kind, Isa isa) {
-  const BinaryKernels::Function run = kernels<BinaryKernels>(isa).choose(kind);
+  const BinaryFunction run = kernels<BinaryKernels>(isa).choose(kind);
   if (run == nullptr) return {};
   return [run](const void* left, const void* right, void* to, int64_t count) {
     run(static_cast<const float*>(left), static_cast<const float*>(right), static_cast<float*>(to),
@@ -94,7 +94,7 @@ SpanFunction float_binary(op::BinaryKind kind, Isa isa) {
 
 SpanFunction quantized_binary(op::BinaryKind kind, const TensorInfo& left, const TensorInfo& right,
                               const TensorInfo& output, Isa isa) {
-  const QuantizedKernels::Binary run = kernels<QuantizedKernels>(isa).choose(kind, left.type);
+  const StoredBinaryFunction run = kernels<QuantizedKernels>(isa).choose(kind, left.type);
   if (run == nullptr || left.type != right.type) return {};
   const ops::Encoding first = ops::encoding_of(left);
   const ops::Encoding second = ops::encoding_of(right);

@@ -25,7 +25,7 @@ void combine(const float* left, const float* right, float* to, int64_t count) {
   });
 }
 
-BinaryKernels::Function choose(op::BinaryKind kind) {
+BinaryFunction choose(op::BinaryKind kind) {
   using enum op::BinaryKind;
   switch (kind) {
     case Add: return combine<Add>;

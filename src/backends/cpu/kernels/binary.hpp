@@ -5,12 +5,12 @@
 
 namespace dunnock::cpu {
 
-struct BinaryKernels {
-  /// The output may be exactly an operand.
-  using Function = void (*)(const float* left, const float* right, float* to, int64_t count);
+/// The output may be exactly an operand.
+using BinaryFunction = void (*)(const float* left, const float* right, float* to, int64_t count);
 
+struct BinaryKernels {
   /// Null for the kinds that have no vector form.
-  Function (*choose)(op::BinaryKind kind);
+  BinaryFunction (*choose)(op::BinaryKind kind);
 };
 
 }  // namespace dunnock::cpu

@@ -215,7 +215,7 @@ void scaled(const StoredBinary& rule, const void* left, const void* right, void*
 }
 
 template <typename T>
-QuantizedKernels::Binary choose_quantized_for(op::BinaryKind kind, QuantizedKernels::Binary sum) {
+StoredBinaryFunction choose_quantized_for(op::BinaryKind kind, StoredBinaryFunction sum) {
   using enum op::BinaryKind;
   switch (kind) {
     case Add:
@@ -228,7 +228,7 @@ QuantizedKernels::Binary choose_quantized_for(op::BinaryKind kind, QuantizedKern
   }
 }
 
-QuantizedKernels::Binary choose_quantized(op::BinaryKind kind, DataType operands) {
+StoredBinaryFunction choose_quantized(op::BinaryKind kind, DataType operands) {
   if (operands == DataType::Int8) return choose_quantized_for<int8_t>(kind, add<int8_t>);
   if (operands == DataType::UInt8) return choose_quantized_for<uint8_t>(kind, add<uint8_t>);
   return choose_quantized_for<int16_t>(kind, add_int16);

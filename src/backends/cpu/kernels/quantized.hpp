@@ -24,10 +24,10 @@ struct StoredBinary {
   float right_ratio = 1;
 };
 
-struct QuantizedKernels {
-  using Binary = void (*)(const StoredBinary& rule, const void* left, const void* right, void* to,
-                          int64_t count);
+using StoredBinaryFunction = void (*)(const StoredBinary& rule, const void* left, const void* right,
+                                      void* to, int64_t count);
 
+struct QuantizedKernels {
   /// ops::quantize_value
   void (*quantize)(const float* from, float scale, op::Rounding rounding, Stored output, void* to,
                    int64_t count);
@@ -40,7 +40,7 @@ struct QuantizedKernels {
   void (*blend)(const float* const* rows, const int32_t* weights, float scale, Stored output,
                 void* to, int64_t count);
   /// Null for the kinds that follow the general rule.
-  Binary (*choose)(op::BinaryKind kind, DataType operands);
+  StoredBinaryFunction (*choose)(op::BinaryKind kind, DataType operands);
 };
 
 }  // namespace dunnock::cpu

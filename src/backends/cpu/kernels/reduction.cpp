@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/fold.hpp"
+#include "backends/cpu/kernels/reduction.hpp"
 
 #include "backends/cpu/kernels/lanes.hpp"
 
@@ -17,7 +17,7 @@ constexpr T identity() {
   }
 }
 
-/// A fold's arithmetic on one element at a time.
+/// A reduction's arithmetic on one element at a time.
 template <ReduceKind Kind, typename From, typename To>
 struct ScalarLanes {
   static constexpr int64_t kCount = 1;
@@ -65,7 +65,7 @@ struct VectorLanes {
 
 /// Four taps at a time go through a tree, so that the running result isn't waited for.
 template <typename Lanes, typename From>
-HWY_INLINE auto fold_taps(const From* from, int64_t taps, int64_t stride) {
+HWY_INLINE auto reduce_taps(const From* from, int64_t taps, int64_t stride) {
   const auto pair = [&](int64_t tap) DUNNOCK_INLINE {
     return Lanes::combine(Lanes::load(from + tap * stride), Lanes::load(from + (tap + 1) * stride));
   };
@@ -83,77 +83,79 @@ HWY_INLINE auto fold_taps(const From* from, int64_t taps, int64_t stride) {
 }
 
 template <typename Lanes, typename From, typename To>
-HWY_INLINE void fold_columns(Fold fold, int64_t taps, const From* from, To* to) {
+HWY_INLINE void reduce_columns(StridedReduction work, int64_t taps, const From* from, To* to) {
   DUNNOCK_AS_WRITTEN
-  for (int64_t group = 0; group < fold.groups; ++group) {
-    const From* source = from + group * fold.group_stride;
-    cover<Lanes::kCount>(fold.width, [&](int64_t index) DUNNOCK_INLINE {
-      Lanes::store(fold_taps<Lanes>(source + index, taps, fold.tap_stride),
-                   to + group * fold.width + index);
+  for (int64_t group = 0; group < work.groups; ++group) {
+    const From* source = from + group * work.group_stride;
+    cover<Lanes::kCount>(work.width, [&](int64_t index) DUNNOCK_INLINE {
+      Lanes::store(reduce_taps<Lanes>(source + index, taps, work.tap_stride),
+                   to + group * work.width + index);
     });
   }
 }
 
 template <typename Lanes, ReduceKind Kind, typename From, typename To>
-HWY_INLINE void fold_rows(Fold fold, const From* from, To* to) {
+HWY_INLINE void reduce_rows(StridedReduction work, const From* from, To* to) {
   using Scalar = ScalarLanes<Kind, From, To>;
-  const int64_t vectors = fold.taps / Lanes::kCount;
+  const int64_t vectors = work.taps / Lanes::kCount;
   const int64_t whole = vectors * Lanes::kCount;
   DUNNOCK_AS_WRITTEN
-  for (int64_t group = 0; group < fold.groups; ++group) {
-    const From* row = from + group * fold.group_stride;
+  for (int64_t group = 0; group < work.groups; ++group) {
+    const From* row = from + group * work.group_stride;
     To lanes[Lanes::kCount];
-    Lanes::store(fold_taps<Lanes>(row, vectors, Lanes::kCount), lanes);
-    to[group] = Scalar::combine(fold_taps<ScalarLanes<Kind, To, To>>(lanes, Lanes::kCount, 1),
-                                fold_taps<Scalar>(row + whole, fold.taps - whole, 1));
+    Lanes::store(reduce_taps<Lanes>(row, vectors, Lanes::kCount), lanes);
+    to[group] = Scalar::combine(reduce_taps<ScalarLanes<Kind, To, To>>(lanes, Lanes::kCount, 1),
+                                reduce_taps<Scalar>(row + whole, work.taps - whole, 1));
   }
 }
 
 template <ReduceKind Kind, typename From, typename To>
-void fold(const Fold& fold, const void* from, void* to) {
+void reduce(const StridedReduction& work, const void* from, void* to) {
   const auto* source = static_cast<const From*>(from);
   auto* target = static_cast<To*>(to);
   using Scalar = ScalarLanes<Kind, From, To>;
   if constexpr (sizeof(To) < 8) {
     using Wide = VectorLanes<Kind, From, To, kLanes * 4>;
     using Narrow = VectorLanes<Kind, From, To, 16>;
-    if (fold.width >= Wide::kCount) {
+    if (work.width >= Wide::kCount) {
       // The usual windows get loops with no test of the count inside.
-      if (fold.taps == 2) return fold_columns<Wide>(fold, 2, source, target);
-      if (fold.taps == 3) return fold_columns<Wide>(fold, 3, source, target);
-      return fold_columns<Wide>(fold, fold.taps, source, target);
+      if (work.taps == 2) return reduce_columns<Wide>(work, 2, source, target);
+      if (work.taps == 3) return reduce_columns<Wide>(work, 3, source, target);
+      return reduce_columns<Wide>(work, work.taps, source, target);
     }
-    if (fold.width >= Narrow::kCount) return fold_columns<Narrow>(fold, fold.taps, source, target);
-    if (fold.width == 1 && fold.tap_stride == 1 && fold.taps >= 2 * Wide::kCount) {
-      return fold_rows<Wide, Kind>(fold, source, target);
+    if (work.width >= Narrow::kCount) {
+      return reduce_columns<Narrow>(work, work.taps, source, target);
+    }
+    if (work.width == 1 && work.tap_stride == 1 && work.taps >= 2 * Wide::kCount) {
+      return reduce_rows<Wide, Kind>(work, source, target);
     }
   }
-  fold_columns<Scalar>(fold, fold.taps, source, target);
+  reduce_columns<Scalar>(work, work.taps, source, target);
 }
 
 template <typename T>
-FoldFunction choose_fold_for(ReduceKind kind, DataType to) {
-  if (kind == ReduceKind::Max) return fold<ReduceKind::Max, T, T>;
-  if (kind == ReduceKind::Min) return fold<ReduceKind::Min, T, T>;
+ReductionFunction choose_reduction_for(ReduceKind kind, DataType to) {
+  if (kind == ReduceKind::Max) return reduce<ReduceKind::Max, T, T>;
+  if (kind == ReduceKind::Min) return reduce<ReduceKind::Min, T, T>;
   if constexpr (sizeof(T) >= 4) {
-    if (kind == ReduceKind::Product) return fold<ReduceKind::Product, T, T>;
+    if (kind == ReduceKind::Product) return reduce<ReduceKind::Product, T, T>;
   }
   if constexpr (hwy::IsFloat<T>() || sizeof(T) == 8) {
-    return fold<ReduceKind::Sum, T, T>;
+    return reduce<ReduceKind::Sum, T, T>;
   } else {
-    if (to == DataType::Int32) return fold<ReduceKind::Sum, T, int32_t>;
-    return fold<ReduceKind::Sum, T, int64_t>;
+    if (to == DataType::Int32) return reduce<ReduceKind::Sum, T, int32_t>;
+    return reduce<ReduceKind::Sum, T, int64_t>;
   }
 }
 
-FoldFunction choose_fold(ReduceKind kind, DataType from, DataType to) {
+ReductionFunction choose_reduction(ReduceKind kind, DataType from, DataType to) {
   switch (from) {
-    case DataType::Float32: return choose_fold_for<float>(kind, to);
-    case DataType::Int8: return choose_fold_for<int8_t>(kind, to);
-    case DataType::Int16: return choose_fold_for<int16_t>(kind, to);
-    case DataType::Int32: return choose_fold_for<int32_t>(kind, to);
-    case DataType::Int64: return choose_fold_for<int64_t>(kind, to);
-    default: return choose_fold_for<uint8_t>(kind, to);
+    case DataType::Float32: return choose_reduction_for<float>(kind, to);
+    case DataType::Int8: return choose_reduction_for<int8_t>(kind, to);
+    case DataType::Int16: return choose_reduction_for<int16_t>(kind, to);
+    case DataType::Int32: return choose_reduction_for<int32_t>(kind, to);
+    case DataType::Int64: return choose_reduction_for<int64_t>(kind, to);
+    default: return choose_reduction_for<uint8_t>(kind, to);
   }
 }
 
@@ -172,8 +174,8 @@ void divide_ties_away(int32_t* sums, int32_t offset, int32_t divisor, int64_t co
   }
 }
 
-constexpr FoldKernels kFold{choose_fold, divide, divide_ties_away};
+constexpr ReductionKernels kReduction{choose_reduction, divide, divide_ties_away};
 
 DUNNOCK_END_KERNELS
 
-DUNNOCK_KERNELS(FoldKernels, kFold)
+DUNNOCK_KERNELS(ReductionKernels, kReduction)

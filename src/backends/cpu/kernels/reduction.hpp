@@ -10,7 +10,7 @@ namespace dunnock::cpu {
 /// to[group * width + i] combines from[group * group_stride + tap * tap_stride + i] over the taps,
 /// of which there may be none. The order of a float sum depends only on `taps`, unless the taps
 /// are the contiguous elements of a row.
-struct Fold {
+struct StridedReduction {
   int64_t groups = 1;
   int64_t group_stride = 0;
   int64_t taps = 1;
@@ -18,12 +18,12 @@ struct Fold {
   int64_t width = 1;
 };
 
-using FoldFunction = void (*)(const Fold& fold, const void* from, void* to);
+using ReductionFunction = void (*)(const StridedReduction& work, const void* from, void* to);
 
-struct FoldKernels {
+struct ReductionKernels {
   /// A Mean is only summed. `to` is `from`, or for a sum of integers, int32 or int64. Integers
   /// wrap.
-  FoldFunction (*choose)(op::ReduceKind kind, DataType from, DataType to);
+  ReductionFunction (*choose)(op::ReduceKind kind, DataType from, DataType to);
   /// to = from / divisor, where `to` may be `from`.
   void (*divide)(const float* from, float divisor, float* to, int64_t count);
   /// sums = ops::divide_ties_away(sums + offset, divisor), where all are under 2^30.
