@@ -11,11 +11,11 @@ namespace dunnock::cpu {
 namespace {
 
 /// The result for each stored value of an input, from its type's lowest up.
-using Results = std::vector<int32_t>;
+using TableEntries = std::vector<int32_t>;
 
 /// A table whose entry for a stored value is at that value's bits, read as unsigned.
 template <typename Index, typename Entry>
-std::vector<Entry> table_by_bits(const Results& results, DataType input) {
+std::vector<Entry> table_by_bits(const TableEntries& results, DataType input) {
   const int64_t lowest = range_of(input).low;
   std::vector<Entry> table(results.size());
   for (int64_t entry = 0; entry < std::ssize(results); ++entry) {
@@ -25,7 +25,7 @@ std::vector<Entry> table_by_bits(const Results& results, DataType input) {
 }
 
 template <typename Index, typename Entry>
-SpanFunction wide_look_up(const Results& results, DataType input) {
+SpanFunction wide_look_up(const TableEntries& results, DataType input) {
   // Each session's kernel copies the function, but shares the table.
   auto table = std::make_shared<std::vector<Entry>>(table_by_bits<Index, Entry>(results, input));
   return [table](const void* from, const void*, void* to, int64_t count) {
@@ -37,7 +37,7 @@ SpanFunction wide_look_up(const Results& results, DataType input) {
 }
 
 /// A ReLU, or a change of type or zero point, is flat, then rises by ones, and is flat again.
-std::optional<ByteRamp> as_ramp(const Results& results, DataType input) {
+std::optional<ByteRamp> as_ramp(const TableEntries& results, DataType input) {
   const auto rise = std::ranges::adjacent_find(results, std::not_equal_to());
   const int low = rise == results.end() ? 0 : static_cast<int>(rise - results.begin());
   const int high = low + results.back() - results.front();
@@ -49,7 +49,7 @@ std::optional<ByteRamp> as_ramp(const Results& results, DataType input) {
   return ByteRamp{byte(range_of(input).low), byte(low), byte(high), byte(results.front() - low)};
 }
 
-SpanFunction look_up(const Results& results, DataType input, DataType output, Isa isa) {
+SpanFunction look_up(const TableEntries& results, DataType input, DataType output, Isa isa) {
   if (!is_8_bit(input)) {
     return is_8_bit(output) ? wide_look_up<uint16_t, uint8_t>(results, input)
                             : wide_look_up<uint16_t, uint16_t>(results, input);
@@ -125,7 +125,7 @@ SpanFunction quantize(op::Rounding rounding, const TensorInfo& input, const Tens
   const ops::Encoding after = ops::encoding_of(output);
   const float ratio = ops::scale_ratio(before, after);
   if (is_8_bit(input.type) && is_8_bit(output.type)) {
-    Results results;
+    TableEntries results;
     for (int64_t stored = before.range.low; stored <= before.range.high; ++stored) {
       results.push_back(ops::rescale(stored, before, after, rounding));
     }
