@@ -66,7 +66,7 @@ void report(std::string_view wanted) {
   }
   std::printf("Multiply-adds a nanosecond, by rows x depth x columns\n\n%s\n%s\n", head.c_str(),
               rule.c_str());
-  for (const MatrixKernel* kernel : matrix_kernels(processor_features())) {
+  for (const MatrixKernel* kernel : matrix_kernels(platform::processor_features())) {
     if (kernel->name.find(wanted) == std::string_view::npos) continue;
     std::string line = text("| {} | {} |", kernel->name, kernel->rate);
     for (const Problem& problem : kProblems) line += text(" {:.1f} |", measure(*kernel, problem));

@@ -15,7 +15,15 @@ FRONT_ENDS = ("cli", "delegate", "python")
 PUBLIC = ("include", "compat", "examples")
 # These serve every back end, so they may not lean on a fast one.
 APART_FROM_CPU = ("passes", "frames")
-LINUX_HEADERS = ("linux/", "sys/mman.h", "sys/syscall.h", "sched.h", "dlfcn.h", "link.h")
+LINUX_HEADERS = (
+    "linux/",
+    "sys/auxv.h",
+    "sys/mman.h",
+    "sys/syscall.h",
+    "sched.h",
+    "dlfcn.h",
+    "link.h",
+)
 PACKAGE = "dunnock"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 

@@ -128,7 +128,7 @@ TEST_P(ListedKernel, GivesExactSumsInEveryTile) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, ListedKernel,
-                         ::testing::ValuesIn(cpu::matrix_kernels(cpu::processor_features())),
+                         ::testing::ValuesIn(cpu::matrix_kernels(platform::processor_features())),
                          [](const auto& test) { return std::string(test.param->name); });
 
 }  // namespace

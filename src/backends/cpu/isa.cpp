@@ -34,7 +34,7 @@ const IsaTarget& target_named(std::string_view name) {
 std::string_view to_string(Isa isa) { return preferred_target(isa).name; }
 
 std::vector<Isa> supported_isas() {
-  const Isa features = processor_features();
+  const Isa features = platform::processor_features();
   std::vector<Isa> isas;
   for (const IsaTarget* target : targets::kAll) {
     if (features.has(target->needs)) isas.push_back(capped(features, *target));
@@ -43,7 +43,7 @@ std::vector<Isa> supported_isas() {
 }
 
 Isa default_isa() {
-  Isa isa = processor_features();
+  Isa isa = platform::processor_features();
   const char* cap = std::getenv("DUNNOCK_ISA");
   if (cap != nullptr && *cap != '\0') isa = capped(isa, target_named(cap));
   // Packed weights are cached under the target's name, so nothing else may sway a choice.

@@ -6,9 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/cpu/processor_features.hpp"
+#include "platform/processor_features.hpp"
 
 namespace dunnock::cpu {
+
+using platform::Feature;
+using platform::Isa;
 
 /// One compilation of the kernels. kernels/CMakeLists.txt has its flags, under the same name.
 struct IsaTarget {

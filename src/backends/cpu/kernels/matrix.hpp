@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "backends/cpu/isa.hpp"
 #include "backends/cpu/kernels/results.hpp"
-#include "backends/cpu/processor_features.hpp"
 
 namespace dunnock::cpu {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-namespace dunnock::cpu {
+namespace dunnock::platform {
 
 enum class Feature : std::uint8_t {
   // x86-64
@@ -53,4 +53,4 @@ class Isa {
 /// All that this processor has.
 Isa processor_features();
 
-}  // namespace dunnock::cpu
+}  // namespace dunnock::platform

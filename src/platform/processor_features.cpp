@@ -1,4 +1,4 @@
-#include "backends/cpu/processor_features.hpp"
+#include "platform/processor_features.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #endif
 
-namespace dunnock::cpu {
+namespace dunnock::platform {
 namespace {
 
 Isa detect_features() {
@@ -51,4 +51,4 @@ Isa processor_features() {
   return features;
 }
 
-}  // namespace dunnock::cpu
+}  // namespace dunnock::platform
