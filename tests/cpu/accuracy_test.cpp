@@ -65,7 +65,7 @@ TEST(Accuracy, FunctionsAreWithinTheirBounds) {
                             {Sign, 0}}) {
     const op::Unary op{bound.kind, 1.5F};
     for (const Isa isa : supported_isas()) {
-      SCOPED_TRACE(ops::name_of(op) + " on " + std::string(to_string(isa)));
+      SCOPED_TRACE(ops::name_of(op) + " on " + std::string(cpu::to_string(isa)));
       const std::vector<float> found = apply(isa, op, values);
       for (size_t i = 0; i < values.size(); ++i) {
         const double exact = ops::real_unary(op, values[i]);
@@ -87,7 +87,7 @@ TEST(Accuracy, InfinitiesGiveTheLimitsAndNanStays) {
   for (int kind = 0; kind <= static_cast<int>(Softplus); ++kind) {
     const op::Unary op{static_cast<op::UnaryKind>(kind), 0.25F, 0.5F};
     for (const Isa isa : supported_isas()) {
-      SCOPED_TRACE(ops::name_of(op) + " on " + std::string(to_string(isa)));
+      SCOPED_TRACE(ops::name_of(op) + " on " + std::string(cpu::to_string(isa)));
       const std::vector<float> found = apply(isa, op, values);
       EXPECT_TRUE(std::isnan(found[0]));
       for (size_t i = 1; i < values.size(); ++i) {

@@ -24,7 +24,7 @@ TEST(InstructionSets, NeitherOfTwoNeedHaveTheOther) {
 TEST(InstructionSets, ATargetPrefersItsOwnMatrixKernels) {
   for (const IsaTarget* target : targets::kAll) {
     const Isa isa = target->needs.with(target->extras);
-    EXPECT_EQ(to_string(isa), target->name);
+    EXPECT_EQ(cpu::to_string(isa), target->name);
     const auto listed = matrix_kernels(isa);
     const auto is_own = [&](const MatrixKernel* kernel) {
       return kernel->needs.has(target->needs);
@@ -41,7 +41,7 @@ TEST(InstructionSets, ATargetPrefersItsOwnMatrixKernels) {
 TEST(InstructionSets, AFeatureWithoutTheRestOfItsTargetChangesNothing) {
   const Isa avx2 = targets::kAvx2.needs;
   const Isa more = avx2.with({Feature::Avx512Vnni});
-  EXPECT_EQ(to_string(more), "avx2");
+  EXPECT_EQ(cpu::to_string(more), "avx2");
   EXPECT_EQ(matrix_kernels(more), matrix_kernels(avx2));
   EXPECT_EQ(&kernels<DepthwiseKernels>(more), &kernels<DepthwiseKernels>(avx2));
   EXPECT_NE(&kernels<DepthwiseKernels>(more), &kernels<DepthwiseKernels>(targets::kSse4.needs));

@@ -22,11 +22,11 @@ Tensor filled(const Shape& shape, T value) {
 std::string expect_everywhere(const Network& network, const Tensor& input, const Tensor& expected) {
   std::string kernels;
   for (const cpu::Isa isa : cpu::supported_isas()) {
-    setenv("DUNNOCK_ISA", std::string(to_string(isa)).c_str(), 1);
+    setenv("DUNNOCK_ISA", std::string(cpu::to_string(isa)).c_str(), 1);
     Session session = Model(network, {.backends = {"cpu"}, .threads = 1}).session();
     session.observe(
         [&](const WorkloadEvent& event) { kernels += std::string(event.kernel) + " "; });
-    EXPECT_TRUE(identical(session.run({input})[0], expected)) << to_string(isa);
+    EXPECT_TRUE(identical(session.run({input})[0], expected)) << cpu::to_string(isa);
   }
   unsetenv("DUNNOCK_ISA");
   return kernels;

@@ -28,7 +28,7 @@ struct Target {
 std::vector<Target> cpu_targets() {
   std::vector<Target> targets;
   for (const cpu::Isa isa : cpu::supported_isas()) {
-    targets.push_back({"cpu", std::string(to_string(isa)), true});
+    targets.push_back({"cpu", std::string(cpu::to_string(isa)), true});
   }
   return targets;
 }
