@@ -27,9 +27,30 @@ Rule away_from_jumps(Rule rule) {
   };
 }
 
-Rule fusing(const Patterns& patterns) {
-  return [&patterns](Rewriter& graph, const Node& node) { return patterns.fuse(graph, node); };
+/// Patterns whose formulas are written only once a graph has the operator that they all need. That
+/// takes a tenth of a small model's load, and the search for atan2 looks far back from each node.
+class LazyPatterns {
+ public:
+  LazyPatterns(void (*define)(Patterns&), bool (*is_needed)(const Node&))
+      : define_(define), is_needed_(is_needed) {}
+
+  Rule fusing_in(const ir::Graph& graph) {
+    if (std::ranges::none_of(graph.nodes, is_needed_)) return {};
+    if (!patterns_) patterns_ = std::make_unique<Patterns>(define_);
+    return [this](Rewriter& rewriter, const Node& node) { return patterns_->fuse(rewriter, node); };
+  }
+
+ private:
+  void (*define_)(Patterns&);
+  bool (*is_needed_)(const Node&);
+  std::unique_ptr<Patterns> patterns_;
+};
+
+bool is_scaling(const Node& node) {
+  return is(&node, op::BinaryKind::Multiply) || is(&node, op::BinaryKind::Divide);
 }
+bool is_reduction(const Node& node) { return node.as<op::Reduce>() != nullptr; }
+bool is_arctangent(const Node& node) { return is(&node, op::UnaryKind::Atan); }
 
 /// What the passes over a graph and all its bodies share.
 struct Optimization {
@@ -37,9 +58,9 @@ struct Optimization {
   ir::Evaluator transpose;
   /// The bytes that folding may still make.
   int64_t budget = limits.total_bytes;
-  Patterns activations{define_activations};
-  Patterns normalizations{define_normalizations};
-  Patterns atan2{define_atan2};
+  LazyPatterns activations{define_activations, is_scaling};
+  LazyPatterns normalizations{define_normalizations, is_reduction};
+  LazyPatterns atan2{define_atan2, is_arctangent};
 };
 
 void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shared);
@@ -68,25 +89,21 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
   const auto sweep = [&](std::vector<Rule> rules) {
     Rewriter::sweep(graph, shared.limits, beyond, first_of(std::move(rules)), tidy);
   };
-  const Rule activations = fusing(shared.activations);
-  const Rule normalizations = fusing(shared.normalizations);
-  const auto is_arctangent = [](const Node& node) { return is(&node, op::UnaryKind::Atan); };
 
   // A sweep's rules aren't offered what they emit, so one that prepares for another comes earlier.
   Rewriter::sweep(graph, shared.limits, beyond, gather_before_widening, {});
-  // The search for atan2 looks far back from each node, and few graphs have any use for it.
-  const bool has_arctangent = std::ranges::any_of(graph.nodes, is_arctangent);
-  sweep({has_arctangent ? fusing(shared.atan2) : Rule{}, fold_dimensions()});
+  sweep({shared.atan2.fusing_in(graph), fold_dimensions()});
   sweep({widen_half_precision()});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
   sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
   // Recognising these first keeps transposes from being pushed in among their pieces.
-  sweep({activations, normalizations, normalize_arithmetic});
+  sweep({shared.activations.fusing_in(graph), shared.normalizations.fusing_in(graph),
+         normalize_arithmetic});
   sweep({push_transposes(graph)});
   sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
          absorb_padding});
-  sweep({normalizations, away_from_jumps(fold_scales_and_offsets), absorb_blocks, trim_idle_taps,
-         merge_common_subexpressions()});
+  sweep({shared.normalizations.fusing_in(graph), away_from_jumps(fold_scales_and_offsets),
+         absorb_blocks, trim_idle_taps, merge_common_subexpressions()});
 
   const std::vector<bool> before_jumps = ir::values_before_jumps(graph, beyond);
 
