@@ -88,7 +88,8 @@ TEST(ManyThreads, OtherOperators) {
     const op::Reduce mean{op::ReduceKind::Mean};
     sample.output(sample.add(pool, {x}, sample.result_like(x)));
     sample.output(sample.add(mean, {x, sample.integers({sample.integer(1, 3)})}));
-    sample.output(sample.add(op::Binary{op::BinaryKind::Multiply}, {x, x}, sample.result_like(x, 4)));
+    sample.output(
+        sample.add(op::Binary{op::BinaryKind::Multiply}, {x, x}, sample.result_like(x, 4)));
     sample.output(sample.add(op::Softmax{}, {x}, sample.result_like(x, 1)));
     sample.output(sample.transpose(x, {0, 3, 1, 2}));
   });
