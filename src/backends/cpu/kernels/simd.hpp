@@ -55,6 +55,14 @@ constexpr IntTag kInts;
 /// The 32-bit lanes in a vector.
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
+#if HWY_TARGET == HWY_EMU128
+/// Hides Highway's emulation, whose later releases give 0 for a division by zero.
+[[maybe_unused]] HWY_INLINE Floats operator/(Floats left, Floats right) {
+  for (int64_t lane = 0; lane < kLanes; ++lane) left.raw[lane] /= right.raw[lane];
+  return left;
+}
+#endif
+
 /// Loads the first `count` lanes, with zeros after them, and reads no further.
 template <typename Tag>
 HWY_INLINE hn::Vec<Tag> load_first(Tag tag, const hn::TFromD<Tag>* from, int64_t count) {
