@@ -25,9 +25,9 @@ struct Replacement {
   /// Value::None keeps the node.
   Replacement(Value value)  // NOLINT(google-explicit-constructor)
       : found(value != Value::None), values(found ? 1 : 0, value) {}
-  Replacement(Term term)
-      : Replacement(static_cast<Value>(term)) {}  // NOLINT(google-explicit-constructor)
-  Replacement(std::vector<Value> all)             // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Replacement(Term term) : Replacement(static_cast<Value>(term)) {}
+  Replacement(std::vector<Value> all)  // NOLINT(google-explicit-constructor)
       : found(true), values(std::move(all)) {}
 
   explicit operator bool() const { return found; }
