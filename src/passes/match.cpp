@@ -67,14 +67,6 @@ bool is_about(double found, double wanted) {
   return std::abs(found - wanted) <= 2e-6 * std::abs(wanted);
 }
 
-bool broadcasts_into(const Shape& other, const Shape& x) {
-  if (!other.has_rank() || other.rank() > x.rank()) return false;
-  for (int axis = -other.rank(); axis < 0; ++axis) {
-    if (other[axis] != 1 && (other[axis] != x[axis] || x[axis] == kDynamic)) return false;
-  }
-  return true;
-}
-
 bool is_reshape_target(const Shape& shape) {
   return shape.is_static() ||
          (std::ranges::count(shape, kDynamic) == 1 && std::ranges::count(shape, 0) == 0);

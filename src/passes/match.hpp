@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "ops/broadcasting.hpp"
 #include "passes/rewriter.hpp"
 
 namespace dunnock::passes {
@@ -50,8 +51,7 @@ bool all_are(const std::vector<int64_t>& values, int64_t wanted);
 /// Whether a constant that an exporter wrote stands for `wanted`.
 bool is_about(double found, double wanted);
 
-/// Whether broadcasting `other` against `x` surely gives the shape of `x`.
-bool broadcasts_into(const Shape& other, const Shape& x);
+using ops::broadcasts_into;
 
 /// Whether Reshape can be told the shape as it is, with -1 for a dynamic dimension.
 bool is_reshape_target(const Shape& shape);

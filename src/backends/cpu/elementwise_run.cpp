@@ -5,6 +5,7 @@
 #include "backends/cpu/broadcaster.hpp"
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/operators.hpp"
+#include "ops/broadcasting.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -48,22 +49,14 @@ struct ElementwiseRun {
   }
 };
 
-/// Whether broadcasting `other` is sure to leave `shape` as it is.
-bool broadcasts_into(const Shape& other, const Shape& shape) {
-  if (!other.has_rank() || !shape.has_rank() || other.rank() > shape.rank()) return false;
-  for (int axis = -other.rank(); axis < 0; ++axis) {
-    if (other[axis] != 1 && (other[axis] == kDynamic || other[axis] != shape[axis])) return false;
-  }
-  return true;
-}
-
 /// A node works in place. If it enlarged the result, those before it would repeat their work.
 bool has_room_for(const ir::Graph& graph, const ElementwiseRun& run, const ir::Node& node) {
   const TensorInfo& before = graph[run.output].info;
   return element_size(before) == element_size(graph[node.outputs[0]].info) &&
          std::ranges::all_of(node.inputs, [&](Value input) {
-           return run.has(input) || (run.operands.size() < Broadcaster::kMostOperands &&
-                                     broadcasts_into(graph[input].info.shape, before.shape));
+           return run.has(input) ||
+                  (run.operands.size() < Broadcaster::kMostOperands && before.shape.has_rank() &&
+                   ops::broadcasts_into(graph[input].info.shape, before.shape));
          });
 }
 
