@@ -172,6 +172,24 @@ struct FullyConnected {
   DynamicQuantization dynamic_quantization = DynamicQuantization::None;
 };
 
+/// (float32 x [..., inputs], weights, scales?, zero points?, float32 bias?, choices?). A
+/// FullyConnected whose weights stay as narrow as they are stored. Without scales they are
+/// [outputs, inputs], of float16, bfloat16 or float32. With scales [outputs, blocks] of those
+/// types, they are uint8 [outputs, blocks, bytes], and hold unsigned codes, the earlier in the
+/// lower bits. A weight is then (code - zero point) * scale, and the last block may end in codes
+/// that are unused. Zero points are [outputs, blocks], of uint8 or float32, and by default 2^(bits
+/// - 1).
+struct PackedFullyConnected {
+  /// In a code: 2, 4 or 8. A block has a multiple of 8 codes.
+  int bits = 4;
+  /// Whether each 32 inputs are first rounded to whole multiples of their largest magnitude over
+  /// 127. It needs blocks of a multiple of 32 codes.
+  bool quantize_input = false;
+  /// The weights, scales, zero points and bias are those of so many layers, one after another.
+  /// The choices, of x's shape less its last axis, say which layer each row of x meets.
+  std::int64_t experts = 1;
+};
+
 /// (left, right), as NumPy's matmul. The flags swap an operand's last two axes first.
 struct MatMul {
   bool transpose_left = false;
@@ -245,6 +263,48 @@ struct RoiAlign {
   std::int64_t samples = 0;  ///< Along each side of a bin; 0 follows the bin's size.
   float scale = 1;
   bool half_pixel = true;
+};
+
+// Attention
+
+/// (x [batch, tokens, heads, size], cosines, sines), all float32. The tables are [batch or 1,
+/// tokens, rotated], for the first `rotated` elements of each head. Those are in pairs (a, b), and
+/// become a * cosine - b * sine and b * cosine + a * sine, each with its own entries of the tables.
+struct Rotary {
+  /// Whether a pair is two neighbours. Otherwise it has one element from each half.
+  bool interleaved = false;
+  /// So many of the last heads stay as they are.
+  std::int64_t kept_heads = 0;
+};
+
+/// (queries [batch, tokens, heads, size], keys? [batch, keys, key heads, size], values? [batch,
+/// keys, key heads, value size], mask?, past keys?, past values?, offsets? [batch], lengths?
+/// [batch], total?, sinks? [heads]). Gives float32 [batch, tokens, heads, value size]: for each
+/// query, the values weighted by the softmax of its scores with the keys that it sees. Neighbouring
+/// heads share a key head. The mask broadcasts to [batch, heads, tokens, all keys]: float32 is
+/// added to the scores, and bool is false where a key is hidden. Keys from a sequence's length on
+/// are hidden. A sink is one more score, whose value is zero. Query i is at position offset + i
+/// among the keys, and the default offset is 0. With past keys and values, [batch, key heads, past,
+/// size] of float32 or float16, it attends to two more outputs of that type and layout: the past,
+/// padded with zeros to `total` if that is more, with the new keys or values written from the
+/// offset on. The defaults are then an offset of `past`, a total of past + keys, and a length of
+/// offset + keys.
+struct Attention {
+  /// The factor of a score. 0 stands for 1 / sqrt(size).
+  float scale = 0;
+  /// If positive, a score s becomes cap * tanh(s / cap), before the mask is added.
+  float cap = 0;
+  /// A query sees keys from so many positions before its own to so many after it, where a negative
+  /// number is no bound. Causal attention has an `after` of 0.
+  std::int64_t before = -1;
+  std::int64_t after = -1;
+  /// If positive, the keys and values are left out. They are the first input's last heads: so many
+  /// of keys, and then so many of values.
+  std::int64_t packed_key_heads = 0;
+  /// Whether the keys and values are [batch, key heads, keys, size].
+  bool keys_by_head = false;
+  /// Whether a query whose scores are all hidden or -infinity gives zeros. Otherwise it gives NaN.
+  bool zero_if_blind = true;
 };
 
 // Along axes
@@ -514,18 +574,17 @@ struct Custom {
 
 }  // namespace op
 
-using Operator =
-    std::variant<op::Unary, op::Binary, op::Compare, op::Select, op::Cast, op::Bitcast,
-                 op::Quantize, op::Dequantize, op::Convolution, op::TransposedConvolution,
-                 op::FullyConnected, op::MatMul, op::Pool, op::Resize, op::GridSample, op::RoiAlign,
-                 op::Reduce, op::ArgReduce, op::CumulativeSum, op::TopK, op::Softmax,
-                 op::LayerNormalization, op::LocalResponseNormalization, op::Fourier,
-                 op::Determinant, op::ShapeOf, op::Range, op::Reshape, op::Squeeze, op::Unsqueeze,
-                 op::Transpose, op::Broadcast, op::Tile, op::Slice, op::StridedSlice,
-                 op::Concatenate, op::Split, op::Pad, op::SpaceToBatch, op::BatchToSpace,
-                 op::SpaceToDepth, op::DepthToSpace, op::Gather, op::GatherElements, op::GatherNd,
-                 op::ScatterElements, op::ScatterNd, op::NonZero, op::Unique, op::NonMaxSuppression,
-                 op::DetectionPostProcess, op::Random, op::If, op::Loop, op::ReadVariable,
-                 op::WriteVariable, op::Custom>;
+using Operator = std::variant<
+    op::Unary, op::Binary, op::Compare, op::Select, op::Cast, op::Bitcast, op::Quantize,
+    op::Dequantize, op::Convolution, op::TransposedConvolution, op::FullyConnected, op::MatMul,
+    op::Pool, op::Resize, op::GridSample, op::RoiAlign, op::Reduce, op::ArgReduce,
+    op::CumulativeSum, op::TopK, op::Softmax, op::LayerNormalization,
+    op::LocalResponseNormalization, op::Fourier, op::Determinant, op::ShapeOf, op::Range,
+    op::Reshape, op::Squeeze, op::Unsqueeze, op::Transpose, op::Broadcast, op::Tile, op::Slice,
+    op::StridedSlice, op::Concatenate, op::Split, op::Pad, op::SpaceToBatch, op::BatchToSpace,
+    op::SpaceToDepth, op::DepthToSpace, op::Gather, op::GatherElements, op::GatherNd,
+    op::ScatterElements, op::ScatterNd, op::NonZero, op::Unique, op::NonMaxSuppression,
+    op::DetectionPostProcess, op::Random, op::If, op::Loop, op::ReadVariable, op::WriteVariable,
+    op::Custom, op::PackedFullyConnected, op::Rotary, op::Attention>;
 
 }  // namespace dunnock

@@ -75,9 +75,19 @@ class Specialization {
   [[nodiscard]] virtual const TensorView* values(Value value) const = 0;
   /// The most threads that a run may have.
   [[nodiscard]] virtual int threads() const = 0;
+  /// 0, unless the value is either end of a Growth that is in place. Each of its matrices then
+  /// starts so many rows after the last, and both ends are the same memory.
+  [[nodiscard]] virtual int64_t capacity(Value /*value*/) const { return 0; }
 
   [[nodiscard]] ops::Operands operands(const ir::Node& node) const;
   [[nodiscard]] std::vector<TensorInfo> outputs(const ir::Node& node) const;
+};
+
+/// An output that is an input with more rows, along their second-last axis, such as a cache of
+/// keys. Where the session has room for those, the kernel writes just the new rows.
+struct Growth {
+  Value from = Value::None;
+  Value to = Value::None;
 };
 
 /// One or more nodes, prepared. It runs in the place of its last node, so nothing before that may
@@ -94,6 +104,8 @@ struct Workload {
   std::function<Kernel(const Specialization&)> specialize{};
   /// The most TimedParts that a run reports, in place of the whole.
   int parts = 0;
+  /// Those that its kernels can make in place.
+  std::vector<Growth> growths{};
 };
 
 class WeightCache;

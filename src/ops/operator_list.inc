@@ -59,6 +59,9 @@ DUNNOCK_OPERATOR(Loop)
 DUNNOCK_OPERATOR(ReadVariable)
 DUNNOCK_OPERATOR(WriteVariable)
 DUNNOCK_OPERATOR(Custom)
+DUNNOCK_OPERATOR(PackedFullyConnected)
+DUNNOCK_OPERATOR(Rotary)
+DUNNOCK_OPERATOR(Attention)
 #undef DUNNOCK_OPERATOR
 #endif
 
@@ -108,6 +111,8 @@ DUNNOCK_STRUCT(Convolution, "Convolution", DUNNOCK_FIELD(window), DUNNOCK_FIELD(
 DUNNOCK_STRUCT(TransposedConvolution, "TransposedConvolution", DUNNOCK_FIELD(window),
                DUNNOCK_FIELD(groups), DUNNOCK_FIELD(output_padding))
 DUNNOCK_STRUCT(FullyConnected, "FullyConnected", DUNNOCK_FIELD(dynamic_quantization))
+DUNNOCK_STRUCT(PackedFullyConnected, "PackedFullyConnected", DUNNOCK_FIELD(bits),
+               DUNNOCK_FIELD(quantize_input), DUNNOCK_FIELD(experts))
 DUNNOCK_STRUCT(MatMul, "MatMul", DUNNOCK_FIELD(transpose_left), DUNNOCK_FIELD(transpose_right))
 DUNNOCK_STRUCT(Pool, "Pool", DUNNOCK_FIELD(kind), DUNNOCK_FIELD(size), DUNNOCK_FIELD(window),
                DUNNOCK_FIELD(ceil_mode), DUNNOCK_FIELD(count_padding), DUNNOCK_FIELD(rounding),
@@ -121,6 +126,10 @@ DUNNOCK_STRUCT(GridSample, "GridSample", DUNNOCK_FIELD(interpolation), DUNNOCK_F
 DUNNOCK_STRUCT(RoiAlign, "RoiAlign", DUNNOCK_FIELD(kind), DUNNOCK_FIELD(height),
                DUNNOCK_FIELD(width), DUNNOCK_FIELD(samples), DUNNOCK_FIELD(scale),
                DUNNOCK_FIELD(half_pixel))
+DUNNOCK_STRUCT(Rotary, "Rotary", DUNNOCK_FIELD(interleaved), DUNNOCK_FIELD(kept_heads))
+DUNNOCK_STRUCT(Attention, "Attention", DUNNOCK_FIELD(scale), DUNNOCK_FIELD(cap),
+               DUNNOCK_FIELD(before), DUNNOCK_FIELD(after), DUNNOCK_FIELD(packed_key_heads),
+               DUNNOCK_FIELD(keys_by_head), DUNNOCK_FIELD(zero_if_blind))
 DUNNOCK_STRUCT(Reduce, "Reduce", DUNNOCK_FIELD(kind), DUNNOCK_FIELD(keep_dimensions),
                DUNNOCK_FIELD(empty_axes_mean_all))
 DUNNOCK_STRUCT(ArgReduce, "ArgReduce", DUNNOCK_FIELD(axis), DUNNOCK_FIELD(largest),

@@ -51,7 +51,7 @@ enum class Category { Other, Elementwise, Product, View, SizedByData, Control };
 
 struct Traits {
   /// In order, with the optional ones last.
-  std::array<InputTraits, 8> inputs{};
+  std::array<InputTraits, 10> inputs{};
   /// Whether any number of further inputs may follow.
   bool is_variadic = false;
   Category category = Category::Other;
