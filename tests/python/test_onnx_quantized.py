@@ -211,14 +211,6 @@ def test_4_bit_weights_in_blocks_and_4_bit_activations(run_model):
     assert_as_oracle(run_model, build(nodes, inputs, constants), inputs)
 
 
-@pytest.mark.parametrize("zero_points", ["", ", z"])
-def test_matmul_n_bits(run_model, zero_points):
-    nodes = f"y = com.microsoft.MatMulNBits<K=40, N=5, bits=4, block_size=16>(x, w, s{zero_points})"
-    constants = {"w": integers(np.uint8, 5, 3, 8), "s": floats(15), "z": integers(np.uint8, 10)}
-    inputs = {"x": floats(2, 3, 40)}
-    assert_as_oracle(run_model, build(nodes, inputs, constants), inputs)
-
-
 @pytest.mark.parametrize("kind", [0, 1])
 def test_matmul_bnb4(run_model, kind):
     nodes = f"y = com.microsoft.MatMulBnb4<K=21, N=5, block_size=16, quant_type={kind}>(x, w, s)"

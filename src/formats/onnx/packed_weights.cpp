@@ -1,5 +1,9 @@
 // ONNX Runtime's operators for weights of a few bits, with a scale for each block of them.
 
+#include "graph/packed_weights.hpp"
+
+#include <algorithm>
+
 #include "formats/onnx/families.hpp"
 #include "formats/onnx/quantization.hpp"
 
@@ -12,41 +16,61 @@ int read_bits(SourceLayer& layer) {
   return bits;
 }
 
-/// The unsigned fields of `bits` that are packed along the last axis, lowest first.
-Term unpacked(SourceLayer& layer, Term packed, int bits) {
-  const std::optional<Tensor> bytes = packed.constant();
-  if (!bytes || packed.type() != DataType::UInt8 || packed.rank() == 0) {
-    unsupported("packed weights must be constant bytes");
+/// Zero points for `grid`, from floats or from bytes that hold each row's codes.
+Term zero_points_of(Term stored, const Shape& grid, int bits) {
+  ir::Emitter& emit = stored.emitter();
+  if (stored.type() != DataType::UInt8) {
+    const std::optional<Tensor> known = stored.constant();
+    return reshaped_in_place(known ? emit.constant(dequantize(*known)) : stored.widened(), grid);
   }
-  if (bits == 8) return packed;
-  Shape shape = packed.shape();
-  shape[-1] = checked_multiply(shape[-1], 8 / bits);
-  const auto type = bits == 4 ? proto::ElementType::UInt4 : proto::ElementType::UInt2;
-  return layer.constant(widen(bytes->bytes(), type, shape));
+  stored = reshaped_in_place(stored, {grid[0], divide_up(grid[1] * bits, 8)});
+  return ir::unpacked_codes(stored, bits, grid[1]);
+}
+
+/// Brings together the inputs that `groups` puts in each block, in x and in the weights.
+void sort_into_blocks(SourceLayer& layer, Term groups, Term& x, ir::PackedWeights& weights) {
+  const std::optional<Integers> blocks = groups.integers();
+  if (!blocks || !weights.codes.constant()) unsupported("g_idx and its weights must be constant");
+  const int64_t inputs = weights.columns;
+  if (std::ssize(*blocks) < inputs) invalid("g_idx has {} of {} inputs", blocks->size(), inputs);
+  Integers order = integers_from(0, inputs);
+  std::ranges::stable_sort(order, {}, [&](int64_t input) { return (*blocks)[input]; });
+  const int64_t block = weights.block();
+  for (int64_t place = 0; place < inputs; ++place) {
+    if ((*blocks)[order[place]] == place / block) continue;
+    unsupported("g_idx is implemented only where it puts block_size inputs in each block");
+  }
+  if (std::ranges::is_sorted(order)) return;
+  const Tensor codes = weights.codes.constant().value_or(Tensor());
+  const Tensor sorted(DataType::UInt8, {codes.shape()[0], inputs});
+  const std::span<const uint8_t> from = codes.values<uint8_t>();
+  uint8_t* to = sorted.mutable_values<uint8_t>().data();
+  for (int64_t row = 0; row < codes.shape()[0]; ++row) {
+    for (const int64_t input : order) {
+      const int64_t bit = (row * codes.shape()[1] * block + input) * weights.bits;
+      *to++ = from[bit / 8] >> bit % 8;
+    }
+  }
+  weights.codes = layer.constant(ir::pack_codes(sorted, false, weights.bits, block));
+  x = ir::with_inputs(x, inputs).gather(layer.list(order), -1);
 }
 
 void matmul_n_bits(SourceLayer& layer) {
   const int inputs = layer.positive("K");
   const int outputs = layer.positive("N");
-  const int block = layer.positive("block_size");
+  const int64_t block = layer.positive("block_size");
   const int bits = read_bits(layer);
-  if (layer.has_input(4)) unsupported("g_idx isn't implemented");
-  layer.accept("accuracy_level");  // The least precision that the product may have.
-  const int64_t blocks = divide_up(inputs, block);
-  const Term scales = layer.input(2).reshape({outputs, blocks, 1});
-  Term zero_points = scales.scalar(1 << (bits - 1));
-  if (layer.has_input(3)) {
-    zero_points = layer.input(3);
-    if (zero_points.type() == DataType::UInt8) {
-      zero_points = unpacked(layer, zero_points, bits).reshape({outputs, -1}).slice(1, 0, blocks);
-    }
-    zero_points = zero_points.cast(scales.type()).reshape({outputs, blocks, 1});
-  }
-  const Term stored = unpacked(layer, layer.input(1), bits).reshape({outputs, blocks, block});
-  const Term weights = ((stored.cast(scales.type()) - zero_points) * scales)
-                           .reshape({outputs, -1})
-                           .slice(1, 0, inputs);
-  layer.output(layer.input(0).apply(op::FullyConnected{}, {weights, layer.optional_input(5)}));
+  if (block % 8 != 0) invalid("a block can't have {} weights", block);
+  const Shape grid{outputs, divide_up(inputs, block)};
+  const Shape stored{outputs, grid[1], block * bits / 8};
+  ir::PackedWeights weights{reshaped_in_place(layer.input(1), stored),
+                            reshaped_in_place(layer.input(2), grid), layer.none(), bits, inputs};
+  if (layer.has_input(3)) weights.zero_points = zero_points_of(layer.input(3), grid, bits);
+  // The least precision that the product may have, where 4 is int8.
+  const bool may_quantize = layer.bounded("accuracy_level", 0, 0, 4) == 4;
+  Term x = layer.input(0);
+  if (layer.has_input(4)) sort_into_blocks(layer, layer.input(4), x, weights);
+  layer.output(packed_product(x, weights, layer.optional_input(5), may_quantize));
 }
 
 /// What each 4-bit code of bitsandbytes stands for, as a fraction of its block's largest value.
@@ -74,8 +98,7 @@ void matmul_bnb4(SourceLayer& layer) {
   const bool normal = layer.bounded("quant_type", std::nullopt, 0, 1) == 1;
   const Term levels = layer.constant(Tensor::of({16}, bnb4_levels(normal))).cast(x.type());
   // Here the high half of a byte comes first.
-  const Term codes = unpacked(layer, layer.input(1), 4)
-                         .reshape({-1, 2})
+  const Term codes = ir::unpacked_codes(layer.input(1).reshape({-1, 1}), 4, 2)
                          .slice(1, -1, -kEnd, -1)
                          .reshape({-1})
                          .slice(0, 0, inputs * outputs);
@@ -91,27 +114,42 @@ void matmul_bnb4(SourceLayer& layer) {
 /// Gathers first, so that the table stays in its stored form.
 void gather_block_quantized(SourceLayer& layer) {
   const int bits = read_bits(layer);
+  const int64_t block = layer.positive("block_size", 128);
   const bool packed = layer.symbol(0).narrow_type == proto::ElementType::Undefined;
-  const auto stored = [&](size_t index) {
-    return packed ? unpacked(layer, layer.input(index), bits) : layer.input(index);
-  };
-  const Term table = stored(0);
+  const Term table = layer.input(0);
+  const Term scales = layer.input(2);
   const int axis = ops::normalize_axis(layer.axis(0, "gather_axis"), table.rank());
   const int block_axis = ops::normalize_axis(layer.axis(1, "quantize_axis"), table.rank());
   if (block_axis <= axis) unsupported("only blocks within what is gathered are implemented");
+  const auto codes_in = [&](Term bytes) {
+    return checked_multiply(bytes.fixed_size(-1), 8 / bits);
+  };
+  if (packed && table.rank() == 2 && table.shape().is_static() && block % 8 == 0 &&
+      codes_in(table) % block == 0) {
+    const Shape grid{table.size(0), codes_in(table) / block};
+    const ir::PackedWeights weights{
+        reshaped_in_place(table, {grid[0], grid[1], block * bits / 8}),
+        reshaped_in_place(scales, grid),
+        layer.has_input(3) ? zero_points_of(layer.input(3), grid, bits) : layer.none(), bits,
+        codes_in(table)};
+    return layer.output(unpacked_rows(weights, layer.input(1)).cast(scales.type()));
+  }
   const auto rows = [&](Term all) { return all.gather(layer.input(1), axis); };
-  const Term scales = layer.input(2);
-  Term zero_points = scales.scalar(packed ? 1 << (bits - 1) : 0).broadcast_to(scales.dimensions());
-  if (layer.has_input(3)) zero_points = stored(3);
-  const ScaleAndZero encoding{rows(scales), rows(zero_points), block_axis - table.rank(),
-                              layer.positive("block_size", 128)};
-  layer.output(layer.term(dequantize(layer, {rows(table)}, encoding).value).cast(scales.type()));
+  const auto codes = [&](Term all) {
+    return packed ? ir::unpacked_codes(rows(all), bits, codes_in(all)) : rows(all);
+  };
+  const Term middle = scales.scalar(packed ? 1 << (bits - 1) : 0);
+  const Term chosen = rows(scales);
+  const ScaleAndZero encoding{
+      chosen, layer.has_input(3) ? codes(layer.input(3)) : middle.broadcast_to(chosen.dimensions()),
+      block_axis - table.rank(), block};
+  layer.output(layer.term(dequantize(layer, {codes(table)}, encoding).value).cast(scales.type()));
 }
 
 constexpr Lowering kPackedWeightLowerings[] = {
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized, "Gather, Binary"},
     {"com.microsoft.MatMulBnb4", matmul_bnb4, "FullyConnected, with float weights"},
-    {"com.microsoft.MatMulNBits", matmul_n_bits, "FullyConnected, with float weights"},
+    {"com.microsoft.MatMulNBits", matmul_n_bits, "PackedFullyConnected"},
 };
 
 }  // namespace
