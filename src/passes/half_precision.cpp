@@ -25,7 +25,7 @@ class Widening {
     const auto is_narrow = [&](Value value) { return is_half(graph, value); };
     if (std::ranges::none_of(node.inputs, is_narrow)) return {};
     if (ops::is_control(node.op) || node.as<op::Custom>() || node.as<op::Bitcast>()) return {};
-    if (node.as<op::PackedFullyConnected>()) return {};
+    if (node.as<op::PackedFullyConnected>() || node.as<op::Attention>()) return {};
     const auto was_wide = [&](Value value) { return wide_source(graph, value) != Value::None; };
     if (does_no_arithmetic(node) && std::ranges::none_of(node.inputs, was_wide)) return {};
 

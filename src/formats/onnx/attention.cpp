@@ -136,9 +136,9 @@ void rotary_embedding(SourceLayer& layer) {
   };
   const Term cosines = table(1);
   const Term sines = table(2);
-  const int64_t rotated =
+  const int64_t turned =
       layer.bounded("rotary_embedding_dim", 0, 0, std::numeric_limits<int>::max());
-  const Term part = rotated == 0 ? x : x.slice(3, 0, rotated);
+  const Term part = turned == 0 ? x : x.slice(3, 0, turned);
   const bool interleaved = layer.flag("interleaved");
   const int pair_axis = interleaved ? 4 : 3;
   const Term pairs =
@@ -148,14 +148,14 @@ void rotary_embedding(SourceLayer& layer) {
   Term y =
       stack({real * cosines - imaginary * sines, real * sines + imaginary * cosines}, pair_axis)
           .reshape_to(part.dimensions());
-  if (rotated != 0) y = concatenate({y, x.slice(3, rotated, kEnd)}, 3);
+  if (turned != 0) y = concatenate({y, x.slice(3, turned, kEnd)}, 3);
   layer.output(flat ? join_heads(y) : y);
 }
 
 // ONNX Runtime's fused forms.
 
 /// Attends with operands that are split by head. A mask has lengths, or is 0 for a hidden key.
-Term attend(SourceLayer& layer, const std::vector<Term>& operands, Term mask, Term bias) {
+Term attend_plainly(SourceLayer& layer, const std::vector<Term>& operands, Term mask, Term bias) {
   const Term scores = scaled_scores(layer, operands[0], operands[1]);
   const float penalty = layer.real("mask_filter_value", -10000);
   Term masked = bias ? scores + bias : scores;
@@ -189,7 +189,7 @@ void self_attention(SourceLayer& layer, Term projected, Term mask, Term bias) {
   for (const Value part : layer.emitter().add_all(op::Split{2, 3}, inputs)) {
     operands.push_back(split_heads(layer.term(part), layer.positive("num_heads")));
   }
-  layer.output(attend(layer, operands, mask, bias));
+  layer.output(attend_plainly(layer, operands, mask, bias));
 }
 
 void fused_attention(SourceLayer& layer) {
@@ -236,7 +236,7 @@ void multi_head_attention(SourceLayer& layer) {
     }
     operands.push_back(split_heads(x, layer.positive("num_heads")));
   }
-  layer.output(attend(layer, operands, layer.optional_input(4), layer.optional_input(5)));
+  layer.output(attend_plainly(layer, operands, layer.optional_input(4), layer.optional_input(5)));
 }
 
 /// Inputs 2 to 6 are the word, position and token-type tables, the scale and the bias. In the

@@ -17,6 +17,7 @@ Family cumulative_family();
 Family einsum_family();
 Family elementwise_family();
 Family gguf_family();
+Family grouped_attention_family();
 Family indexing_family();
 Family legacy_family();
 Family loop_family();

@@ -21,6 +21,7 @@ std::unordered_map<std::string_view, const Lowering*> all_lowerings() {
                             einsum_family,
                             elementwise_family,
                             gguf_family,
+                            grouped_attention_family,
                             indexing_family,
                             legacy_family,
                             loop_family,

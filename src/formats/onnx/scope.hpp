@@ -6,6 +6,7 @@
 
 #include "formats/onnx/items.hpp"
 #include "formats/onnx/tensors.hpp"
+#include "formats/onnx/token_axes.hpp"
 #include "graph/emitter.hpp"
 #include "graph/module.hpp"
 
@@ -46,6 +47,7 @@ struct Importer {
   std::map<std::pair<std::string_view, std::string_view>, const proto::Function*> functions{};
   /// Counts a function's nodes at each call, as they needn't emit anything.
   int64_t lowered_nodes = 0;
+  TokenAxes token_axes{};
 };
 
 using Attributes = std::map<std::string_view, const proto::Attribute*>;

@@ -1,0 +1,91 @@
+#include "formats/onnx/heads.hpp"
+
+#include "formats/onnx/families.hpp"
+
+namespace dunnock::onnx {
+
+Term as_heads(Term x, int64_t heads) {
+  x = x.with_rank(3).widened();
+  if (x.size(2) > 0 && x.size(2) % heads != 0) {
+    invalid("a width of {} can't be divided among {} heads", x.size(2), heads);
+  }
+  return x.reshape({0, 0, heads, x.size(2) > 0 ? x.size(2) / heads : -1});
+}
+
+Term without_heads(Term x) {
+  const bool is_known = x.size(2) > 0 && x.size(3) > 0;
+  return x.reshape({0, 0, is_known ? checked_multiply(x.size(2), x.size(3)) : -1});
+}
+
+Term swap_heads(Term x) { return x.with_rank(4).transpose({0, 2, 1, 3}); }
+
+Angles angles_of_pairs(Term cosines, Term sines, bool interleaved) {
+  const auto for_both = [&](Term table) {
+    table = table.with_rank(3).widened();
+    return interleaved ? without_heads(stack({table, table}, 3)) : concatenate({table, table}, 2);
+  };
+  return {for_both(cosines), for_both(sines), interleaved};
+}
+
+Angles angles_at(SourceLayer& layer, Term cosines, Term sines, Term positions, bool interleaved) {
+  const auto rows = [&](Term table) {
+    // An error of the run has the node's name.
+    return layer.term(layer.emitter().add_node(
+        {.name = text("{}: a position's row of the rotary table", layer.name()),
+         .op = op::Gather{},
+         .inputs = {table.with_rank(2), positions}})[0]);
+  };
+  return angles_of_pairs(rows(cosines), rows(sines), interleaved);
+}
+
+Term rotated(Term x, const Angles& angles, int64_t kept_heads) {
+  const op::Rotary op{angles.interleaved, kept_heads};
+  const std::vector<Value> inputs{x, angles.cosines.cast(x.type()), angles.sines.cast(x.type())};
+  return x.type() == DataType::Float64 ? x.with(ir::decompose(x.emitter(), op, inputs)[0])
+                                       : x.emitter().add(op, inputs);
+}
+
+ir::AttentionSteps attend(SourceLayer& layer, Attending call) {
+  const DataType type = layer.term(call.queries).type();
+  const auto convert = [&](Value& value, DataType spared) {
+    const Term given = layer.term(value);
+    if (given && given.type() != spared) value = given.cast(type);
+  };
+  const Term past_keys = layer.term(call.past_keys);
+  const Term past_values = layer.term(call.past_values);
+  if (static_cast<bool>(past_keys) != static_cast<bool>(past_values)) {
+    invalid("past keys and past values must be given together");
+  }
+  if (past_keys && (past_keys.type() != DataType::Float16 || past_values.type() != DataType::Float16)) {
+    convert(call.past_keys, type);
+    convert(call.past_values, type);
+  }
+  for (Value* value : {&call.keys, &call.values, &call.sinks}) convert(*value, type);
+  convert(call.mask, DataType::Bool);
+  std::vector<Value> inputs{call.queries,     call.keys,    call.values,  call.mask,  call.past_keys,
+                            call.past_values, call.offsets, call.lengths, call.total, call.sinks};
+  while (inputs.back() == Value::None) inputs.pop_back();
+
+  ir::AttentionSteps steps;
+  if (call.shows_scores || type != DataType::Float32 || call.softmax_type == DataType::Float64) {
+    steps = ir::decompose_attention(layer.emitter(), call.op, inputs, call.softmax_type);
+  } else {
+    std::vector<Value> outputs = layer.emitter().add_all(call.op, inputs);
+    outputs.resize(3, Value::None);
+    steps = {outputs[0], outputs[1], outputs[2]};
+  }
+  if (past_keys) {
+    steps.keys = layer.term(steps.keys).cast(past_keys.type());
+    steps.values = layer.term(steps.values).cast(past_values.type());
+  }
+  return steps;
+}
+
+Term with_last_size(Term x, Term size, double filler) {
+  const Term more = size - x.dimension(-1);
+  if (more.number() == 0) return x;
+  const Term pads = concatenate({x.list({0}), more}).unsqueeze({0});
+  return pad_axes(x, x.list({-1}), pads, op::PadMode::Constant, x.scalar(filler));
+}
+
+}  // namespace dunnock::onnx

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/term.hpp"
+
+namespace dunnock::onnx {
+
+/// Follows the second axis of tensors, which counts a transformer's tokens, back through the nodes
+/// that are sure to keep its size. Layers that read that size from one tensor work out positions in
+/// equal nodes, which a pass then merges.
+class TokenAxes {
+ public:
+  /// The earliest tensor that is known to have as many tokens as `x`.
+  ir::Term origin(ir::Term x);
+
+ private:
+  [[nodiscard]] Value origin_of(Value value) const;
+  /// Value::None if the node may change the size.
+  [[nodiscard]] Value follow(const ir::Graph& graph, const ir::Node& node) const;
+  [[nodiscard]] Value follow_broadcast(const ir::Graph& graph, const ir::Node& node) const;
+
+  std::unordered_map<Value, Value> origins_;
+};
+
+}  // namespace dunnock::onnx

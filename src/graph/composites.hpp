@@ -1,0 +1,43 @@
+#pragma once
+
+// The operators that stand for a formula of plainer ones, and those formulas.
+
+#include <optional>
+#include <vector>
+
+#include "graph/emitter.hpp"
+
+namespace dunnock::ir {
+
+/// Whether it is an Attention, a Rotary or a PackedFullyConnected.
+bool is_composite(const Operator& op);
+
+/// Writes a composite as plain operators, and gives its outputs. Shapes may be dynamic, and any one
+/// float type may stand in for float32. There are two differences. `quantize_input` is passed over,
+/// being a permission. And a value that isn't finite spoils the queries that it is hidden from too,
+/// unless it lies past its sequence's length.
+std::vector<Value> decompose(Emitter& emit, const Operator& op, const std::vector<Value>& inputs);
+
+/// An Attention's outputs, and what it never holds whole.
+struct AttentionSteps {
+  Value result = Value::None;
+  /// All that it attends to, as [batch, key heads, keys, size].
+  Value keys = Value::None;
+  Value values = Value::None;
+  // These are [batch, heads, tokens, keys], and each follows from the one before.
+  Value scores = Value::None;
+  Value capped = Value::None;
+  /// With -infinity for a hidden key.
+  Value masked = Value::None;
+  Value weights = Value::None;
+};
+
+/// As `decompose`. The softmax may have a type of its own.
+AttentionSteps decompose_attention(Emitter& emit, const op::Attention& op,
+                                   const std::vector<Value>& inputs,
+                                   std::optional<DataType> softmax_type = std::nullopt);
+
+/// The indices, but with each negative one out of range, where it would count from the end.
+Term from_start_only(Term indices);
+
+}  // namespace dunnock::ir
