@@ -61,5 +61,7 @@ Kernel arg_reduce_kernel(const Job& job, const op::ArgReduce& op);
 Kernel softmax_kernel(const Job& job, const op::Softmax& op);
 Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op);
 Kernel resize_kernel(const Job& job, const op::Resize& op);
+Kernel rotary_kernel(const Job& job, const op::Rotary& op);
+Kernel attention_kernel(const Job& job, const op::Attention& op);
 
 }  // namespace dunnock::cpu

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/families.hpp"
 #include "core/errors.hpp"
+#include "ops/attention.hpp"
 #include "ops/rearrangement.hpp"
 
 namespace dunnock::cpu {
@@ -99,7 +100,15 @@ Kernel kernel_of(const Job& job) {
   if (const auto* op = node.as<op::Softmax>()) return softmax_kernel(job, *op);
   if (const auto* op = node.as<op::LayerNormalization>()) return normalization_kernel(job, *op);
   if (const auto* op = node.as<op::Resize>()) return resize_kernel(job, *op);
+  if (const auto* op = node.as<op::Rotary>()) return rotary_kernel(job, *op);
+  if (const auto* op = node.as<op::Attention>()) return attention_kernel(job, *op);
   return is_any<op::Select>(node) ? select_kernel(job) : rearrangement_kernel(job);
+}
+
+std::vector<Growth> growths_of(const ir::Node& node) {
+  using namespace ops::attention_input;
+  if (!is_any<op::Attention>(node) || node.input(kPastKeys) == Value::None) return {};
+  return {{node.inputs[kPastKeys], node.outputs[1]}, {node.inputs[kPastValues], node.outputs[2]}};
 }
 
 }  // namespace
@@ -116,7 +125,7 @@ AxisView view_around(const Shape& shape, int axis) {
 
 std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node) {
   if (ops::is_view(node.op) || ops::is_rearrangement(node.op) ||
-      is_any<op::Gather, op::GatherNd, op::Select>(node)) {
+      is_any<op::Gather, op::GatherNd, op::Select, op::Rotary, op::Attention>(node)) {
     return {};
   }
   if (!is_any<op::Unary, op::Binary, op::Compare, op::Cast, op::Quantize, op::Dequantize, op::Pool,
@@ -140,7 +149,9 @@ Workload prepare_operator(const ir::Graph& graph, int index, Isa isa) {
           [&node, isa, function = std::move(function)](const Specialization& known) {
             const Job job{node, known, isa};
             return function ? elementwise_kernel(job, function) : kernel_of(job);
-          }};
+          },
+          0,
+          growths_of(node)};
 }
 
 }  // namespace dunnock::cpu

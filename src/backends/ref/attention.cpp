@@ -126,8 +126,11 @@ void compute(const op::Attention& op, const KernelCall& call) {
       double score = scale * std::inner_product(query.begin(), query.end(),
                                                 keys.at(sequence, key_head, key).begin(), 0.0);
       if (op.cap > 0) score = op.cap * std::tanh(score / op.cap);
-      if (score + term == kHidden) continue;
-      largest = std::max(largest, scores.emplace_back(key, score + term).second);
+      // As in float32, a term such as -1e9 leaves nothing of the score.
+      score = static_cast<float>(score + term);
+      if (score == kHidden) continue;
+      scores.emplace_back(key, score);
+      largest = std::max(largest, score);
     }
     const std::span<double> sums = result.at(sequence, head, token);
     if (scores.empty() && largest == kHidden && op.zero_if_blind) return;

@@ -105,6 +105,12 @@ HWY_INLINE Floats exp_of_negative(Floats x) {
   return exponential(at_least(x, splat(kExpLowest))).value();
 }
 
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats size = at_most(hn::Abs(x), splat(10));
+  const Floats grown = exponential(size + size).minus_one();
+  return hn::CopySign(grown / (grown + splat(2)), x);
+}
+
 /// log(1 + x) for x from -0.3 to 1, by the series of 2 * atanh(x / (x + 2)).
 HWY_INLINE Floats log_one_plus(Floats x) {
   const Floats ratio = x / (x + splat(2));

@@ -19,12 +19,6 @@ HWY_INLINE Floats times_sigmoid(Floats numerator, Floats x) {
   return numerator / hn::MulAdd(parts.power, parts.fraction(), splat(1));
 }
 
-HWY_INLINE Floats tanh(Floats x) {
-  const Floats size = at_most(hn::Abs(x), splat(10));
-  const Floats grown = exponential(size + size).minus_one();
-  return hn::CopySign(grown / (grown + splat(2)), x);
-}
-
 HWY_INLINE Floats erf(Floats x) {
   const Floats size = at_most(hn::Abs(x), splat(4.5F));
   // A minimax fit of log(erfc(size)) / size, which gives erf within 1e-7 of its own size.

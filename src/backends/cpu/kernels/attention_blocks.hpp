@@ -1,0 +1,166 @@
+#pragma once
+
+// What both forms of attention do with a block of keys.
+
+#include "backends/cpu/kernels/attention.hpp"
+#include "backends/cpu/kernels/lanes.hpp"
+
+DUNNOCK_BEGIN_KERNELS
+namespace attention {
+
+using FourTag = hn::CappedTag<float, 4>;
+using Four = hn::Vec<FourTag>;
+constexpr FourTag kFour;
+
+/// The largest score starts as this. Were it -infinity, a hidden key's weight would be NaN.
+constexpr float kLowest = -0x1.fffffep127F;
+
+/// Where the block that has this key ends, if that is before `end`.
+HWY_INLINE int64_t block_end(int64_t key, int64_t end) {
+  return HWY_MIN((key / kKeyBlock + 1) * kKeyBlock, end);
+}
+
+struct FloatRows {
+  const float* data;
+  int64_t stride;
+
+  [[nodiscard]] HWY_INLINE const float* row(int64_t index) const { return data + index * stride; }
+};
+
+template <typename Access>
+HWY_INLINE Floats load_halves(Access access, const uint16_t* from) {
+  const hn::Rebind<uint16_t, FloatTag> shorts;
+  const auto bits = access.load(shorts, from);
+  if constexpr (HWY_NATIVE_FMA) {
+    return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
+  } else {
+    // Highway's emulation makes numbers of infinities and NaNs.
+    const Ints wide = hn::PromoteTo(kInts, bits);
+    const Ints size = wide & hn::Set(kInts, 0x7FFF);
+    const Ints bias = hn::Set(kInts, (127 - 15) << 23);
+    const Ints normal =
+        hn::ShiftLeft<13>(size) + bias + hn::IfThenElseZero(size > hn::Set(kInts, 0x7BFF), bias);
+    const Ints tiny = hn::BitCast(kInts, hn::ConvertTo(kFloats, size) * splat(0x1p-24F));
+    return hn::BitCast(kFloats, hn::IfThenElse(size < hn::Set(kInts, 0x400), tiny, normal) |
+                                    hn::ShiftLeft<16>(wide ^ size));
+  }
+}
+
+/// So many rows from `first` on: in place, or widened into `staging`.
+HWY_NOINLINE FloatRows as_float_rows(const HeadRows& rows, bool halves, int64_t first,
+                                     int64_t count, float* staging) {
+  const std::byte* start = rows.data + first * rows.stride;
+  if (!halves) return {reinterpret_cast<const float*>(start), rows.stride / 4};
+  const int64_t size = rows.size;
+  for (int64_t row = 0; row < count; ++row) {
+    const auto* from = reinterpret_cast<const uint16_t*>(start + row * rows.stride);
+    for_vectors(size, [&](int64_t index, auto access) DUNNOCK_INLINE {
+      access.store(load_halves(access, from + index), kFloats, staging + row * size + index);
+    });
+  }
+  return {staging, size};
+}
+
+/// Brings rows that will soon be read into the second-level cache, a few at a time.
+struct RowFetcher {
+  const std::byte* row = nullptr;
+  int64_t stride = 0;
+  int64_t bytes = 0;
+  int64_t left = 0;
+  int64_t step = 0;
+
+  /// For the rows from `first` up to `end`, over so many calls.
+  static HWY_INLINE RowFetcher of(const HeadRows& rows, bool halves, int64_t first, int64_t end,
+                                  int64_t calls) {
+    if (first >= end || calls == 0) return {};
+    return {rows.data + first * rows.stride, rows.stride, rows.size * (halves ? 2 : 4), end - first,
+            (end - first + calls - 1) / calls};
+  }
+
+  HWY_INLINE void fetch() {
+    const int64_t count = HWY_MIN(step, left);
+    left -= count;
+    DUNNOCK_AS_WRITTEN
+    for (int64_t done = 0; done < count; ++done, row += stride) {
+      DUNNOCK_AS_WRITTEN
+      for (int64_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(row + offset, 0, 2);
+    }
+  }
+};
+
+/// The least and greatest of some terms, where NaN counts as infinity.
+struct TermRange {
+  Floats lows = splat(kInfinity);
+  Floats highs = splat(-kInfinity);
+
+  [[nodiscard]] HWY_INLINE float low() const { return hn::GetLane(hn::MinOfLanes(kFloats, lows)); }
+  [[nodiscard]] HWY_INLINE float high() const {
+    return hn::GetLane(hn::MaxOfLanes(kFloats, highs));
+  }
+};
+
+/// Whether nothing is added to its scores with the keys from `first` up to `end`.
+HWY_INLINE bool sees_plainly(const Query& query, int64_t first, int64_t end) {
+  return query.mask == nullptr && query.first <= first && end <= query.end;
+}
+
+HWY_INLINE bool sees_alike(const Query& one, const Query& other) {
+  return one.mask == other.mask && one.first == other.first && one.end == other.end;
+}
+
+template <typename Access>
+HWY_INLINE Floats load_mask(const Scoring& scoring, const void* mask, int64_t key, Access access) {
+  if (mask == nullptr) return splat(0);
+  const auto* floats = static_cast<const float*>(mask);
+  if (!scoring.mask_is_bool) {
+    return scoring.mask_repeats ? splat(*floats) : access.load(kFloats, floats + key);
+  }
+  const auto* bools = static_cast<const uint8_t*>(mask);
+  if (scoring.mask_repeats) return splat(*bools != 0 ? 0 : -kInfinity);
+  const Ints seen = hn::PromoteTo(kInts, access.load(hn::Rebind<uint8_t, IntTag>(), bools + key));
+  return hn::IfThenElseZero(hn::RebindMask(kFloats, seen == hn::Zero(kInts)), splat(-kInfinity));
+}
+
+/// Writes, in whole vectors, what is added to a query's scores with `count` keys of a block. That
+/// is -infinity where the mask or its bounds hide one.
+HWY_NOINLINE void write_terms(const Scoring& scoring, const Query& query, int64_t first,
+                              int64_t count, float* terms, TermRange& range) {
+  const Floats start = splat(static_cast<float>(query.first - first));
+  const Floats end = splat(static_cast<float>(query.end - first));
+  Floats keys = hn::Iota(kFloats, 0);
+  TermRange found = range;
+  for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Floats term =
+        hn::IfThenElse(hn::And(keys >= start, keys < end),
+                       load_mask(scoring, query.mask, first + index, access), splat(-kInfinity));
+    hn::Store(term, kFloats, terms + index);
+    const Floats ordered = hn::IfThenElse(hn::IsNaN(term), splat(kInfinity), term);
+    found.lows = hn::Min(found.lows, access.pad(ordered, kInfinity));
+    found.highs = hn::Max(found.highs, access.pad(ordered, -kInfinity));
+    keys = keys + splat(kLanes);
+  });
+  range = found;
+}
+
+/// A hidden key's score may be NaN, and is dropped.
+HWY_INLINE Floats with_term(Floats score, Floats term) {
+  return hn::IfThenElse(term == splat(-kInfinity), term, score + term);
+}
+
+/// Of so many aligned vectors, which are `stride` apart.
+HWY_NOINLINE void cap_scores(float cap, float* scores, int64_t vectors, int64_t stride) {
+  for (int64_t index = 0; index < vectors; ++index, scores += stride) {
+    hn::Store(splat(cap) * tanh(hn::Load(kFloats, scores) / splat(cap)), kFloats, scores);
+  }
+}
+
+/// The factor that turns a query's weighted sums into its result.
+HWY_INLINE Floats normalizer(const Scoring& scoring, Floats largest, Floats total, Floats sink) {
+  const Floats top = hn::Max(largest, sink);
+  const Floats shrink = exp_of_negative(largest - top);
+  const Floats all = hn::MulAdd(total, shrink, exp_of_negative(sink - top));
+  return scoring.zero_if_blind ? hn::IfThenZeroElse(all == splat(0), shrink / all) : shrink / all;
+}
+
+}  // namespace attention
+DUNNOCK_END_KERNELS
