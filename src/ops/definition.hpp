@@ -62,11 +62,12 @@ bool sizes_output(const Operator& op, size_t input);
 /// are broadcast.
 bool is_elementwise(const Operator& op);
 
-/// Whether it sums the products of two operands: the convolutions, FullyConnected and MatMul.
+/// Whether it sums the products of two operands: the convolutions, the fully connected layers and
+/// MatMul.
 bool is_product(const Operator& op);
 
 /// Whether its inputs are (x, weights, bias?), with the weights' first axis along the outputs: each
-/// product but MatMul.
+/// product but MatMul and PackedFullyConnected.
 bool has_weights(const Operator& op);
 
 /// Whether the outputs' shapes are known only once it has run.

@@ -98,6 +98,7 @@ int64_t chosen_expert(const op::PackedFullyConnected& op, int64_t choice) {
 const Traits kPackedFullyConnectedTraits{
     .inputs = {data("x"), data("weights"), optional(data("scales")), optional(data("zero points")),
                optional(data("bias")), optional(data("choices"))},
+    .category = Category::Product,
     .rounds_freely = true,
     .operations = packed_operations,
 };

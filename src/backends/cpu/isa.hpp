@@ -70,7 +70,7 @@ const Table& kernels([[maybe_unused]] Isa isa) {
   constexpr const IsaTarget* kTarget = targets::kAll[Index];
   if constexpr (Index == 0) {
     return compiled_kernels<Table, kTarget>();
-  } else if constexpr (kTarget->is_matrix_only) {
+  } else if constexpr (kTarget->is_matrix_only && !requires { Table::kHasDotProducts; }) {
     return kernels<Table, Index - 1>(isa);
   } else {
     return isa.has(kTarget->needs) ? compiled_kernels<Table, kTarget>()

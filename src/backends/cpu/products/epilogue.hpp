@@ -19,14 +19,14 @@ struct Epilogue {
     OperandSide operand = OperandSide::None;
   };
 
-  std::vector<int> nodes;
+  std::vector<int> nodes{};
   Value output = Value::None;
   /// The other operand of the one Binary node that there may be. It must have the output's shape.
   Value operand = Value::None;
   bool adds_residual = false;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
-  std::vector<Operation> steps;
+  std::vector<Operation> steps{};
 };
 
 /// The longest epilogue of open nodes that follows `value`. It doesn't take them.

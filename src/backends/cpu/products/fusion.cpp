@@ -7,20 +7,24 @@
 #include "backends/cpu/products/chain.hpp"
 #include "backends/cpu/products/dense.hpp"
 #include "backends/cpu/products/matmul.hpp"
+#include "backends/cpu/products/packed_layer.hpp"
 #include "backends/cpu/products/products.hpp"
 #include "backends/cpu/products/sequence.hpp"
 #include "backends/cpu/products/transposed.hpp"
 #include "backends/cpu/products/winograd_layer.hpp"
 #include "core/types.hpp"
+#include "ops/packed.hpp"
 
 namespace dunnock::cpu {
 namespace {
 
+using ops::packed_input::kChoices;
+
 /// A product with no weights to prepare.
 struct RuntimeOperand {};
 
-using LastLayer =
-    std::variant<DenseLayer, DepthwiseLayer, WinogradLayer, ProductLayer<RuntimeOperand>>;
+using LastLayer = std::variant<DenseLayer, DepthwiseLayer, WinogradLayer, NarrowLayer,
+                               ProductLayer<RuntimeOperand>>;
 
 /// One product, or a chain around a depthwise one.
 struct Fusion {
@@ -28,6 +32,8 @@ struct Fusion {
   /// Set if a pointwise layer follows it. Otherwise a depthwise layer is the last.
   std::optional<DepthwiseLayer> depthwise;
   LastLayer last;
+  /// For a last layer with narrow weights: one of the same input that makes its epilogue's operand.
+  std::optional<NarrowLayer> partner;
   /// For a run in which the epilogue's operand turns out to broadcast: the last layer with its
   /// epilogue cut short, and the rest of that on their own.
   std::optional<LastLayer> cut_short;
@@ -70,6 +76,8 @@ std::vector<SequencedKernel> layer_parts(const Fusion& fusion, const LastLayer& 
     kernel = own_kernel(*dense, shapes);
   } else if (const auto* winograd = std::get_if<WinogradLayer>(&last)) {
     kernel = winograd_kernel(*winograd, shapes);
+  } else if (const auto* narrow = std::get_if<NarrowLayer>(&last)) {
+    kernel = narrow_kernel(*narrow, fusion.partner ? &*fusion.partner : nullptr, shapes);
   } else {
     const auto& layer = std::get<ProductLayer<RuntimeOperand>>(last);
     kernel = matmul_kernel(*layer.graph, *layer.node, layer.epilogue, shapes, layer.isa);
@@ -120,10 +128,17 @@ class FusionBuilder {
     const Epilogue short_epilogue = epilogue_after(last, false);
     fusion->last = last_layer(last);
     const Epilogue& epilogue = epilogue_of(fusion->last);
-    fusion->inputs = {graph_.nodes[first].inputs[0], epilogue.operand};
+    if (const auto* narrow = std::get_if<NarrowLayer>(&fusion->last)) {
+      fusion->partner = partner_of(*narrow);
+    }
+    fusion->inputs = {graph_.nodes[first].inputs[0],
+                      fusion->partner ? Value::None : epilogue.operand};
     if (!has_weights(last)) fusion->inputs.push_back(graph_.nodes[last].inputs[1]);
+    if (const Value choices = graph_.nodes[last].input(kChoices); choices != Value::None) {
+      fusion->inputs.push_back(choices);
+    }
 
-    const bool may_broadcast = epilogue.operand != Value::None &&
+    const bool may_broadcast = fusion->inputs[1] != Value::None &&
                                !(graph_[epilogue.operand].info.shape.is_static() &&
                                  graph_[graph_.nodes[last].outputs[0]].info.shape.is_static());
     if (may_broadcast) {
@@ -133,6 +148,7 @@ class FusionBuilder {
         fusion->rest.push_back(prepare_operator(graph_, node, isa_));
       }
     }
+    std::ranges::sort(nodes_);
     return {std::move(nodes_),
             fusion->inputs,
             {epilogue.output},
@@ -170,7 +186,10 @@ class FusionBuilder {
   }
 
   [[nodiscard]] Epilogue epilogue_after(int node, bool allow_operand) const {
-    return match_epilogue(graph_, open_, graph_.nodes[node].outputs[0], allow_operand, isa_);
+    const Value output = graph_.nodes[node].outputs[0];
+    // Experts finish their rows out of order.
+    if (graph_.nodes[node].input(kChoices) != Value::None) return {.output = output};
+    return match_epilogue(graph_, open_, output, allow_operand, isa_);
   }
 
   /// The convolution that alone reads this one, after any unary nodes.
@@ -218,9 +237,48 @@ class FusionBuilder {
     return made;
   }
 
+  /// Half precision multiplies twice as fast as float32, and its dense panels are as narrow.
+  [[nodiscard]] bool suits_half_arithmetic(const ir::Node& node) const {
+    return half_ && graph_[node.inputs[1]].info.type == DataType::Float16 &&
+           node.input(kChoices) == Value::None;
+  }
+
+  NarrowLayer narrow_layer(int index, bool allow_operand) {
+    const auto pack = [&](const PackedWeights* packed) {
+      return pack_narrow(graph_, graph_.nodes[index], partition_.team, packed);
+    };
+    return layer(index, through_cache(index, pack), allow_operand);
+  }
+
+  std::optional<NarrowLayer> partner_of(const NarrowLayer& first) {
+    if (first.epilogue.operand == Value::None || first.epilogue.adds_residual) return {};
+    int index = open_.fusible_producer(first.epilogue.operand);
+    while (index != ir::kNoNode && graph_.nodes[index].as<op::Unary>() != nullptr) {
+      index = open_.fusible_producer(graph_.nodes[index].inputs[0]);
+    }
+    if (index == ir::kNoNode || !open_.is_open(index)) return {};
+    const ir::Node& node = graph_.nodes[index];
+    const auto* op = node.as<op::PackedFullyConnected>();
+    const auto form_of = [&](const ir::Node& each) {
+      return std::tuple(each.inputs[0], each.as<op::PackedFullyConnected>()->quantize_input,
+                        graph_[each.inputs[1]].info.type, graph_[each.inputs[1]].info.shape);
+    };
+    if (op == nullptr || form_of(node) != form_of(*first.node) ||
+        op->bits != first.node->as<op::PackedFullyConnected>()->bits ||
+        node.input(kChoices) != Value::None ||
+        epilogue_after(index, false).output != first.epilogue.operand) {
+      return {};
+    }
+    return narrow_layer(index, false);
+  }
+
   LastLayer last_layer(int index) {
     if (!has_weights(index)) return layer<RuntimeOperand>(index, nullptr, true);
     const ir::Node& node = graph_.nodes[index];
+    if (node.as<op::PackedFullyConnected>() != nullptr) {
+      if (!suits_half_arithmetic(node)) return narrow_layer(index, true);
+      return layer(index, dense(index, widened_operands(graph_, node), true), true);
+    }
     const ProductOperands found = operands(index);
     if (const auto* transposed = node.as<op::TransposedConvolution>()) {
       const bool half = half_ && !has_idle_taps(*transposed, found.weights.shape());

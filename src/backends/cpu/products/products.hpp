@@ -1,6 +1,7 @@
 #pragma once
 
-// Convolution, TransposedConvolution, FullyConnected and MatMul on the CPU back end.
+// Convolution, TransposedConvolution, FullyConnected, PackedFullyConnected and MatMul on the CPU
+// back end.
 
 #include "backends/cpu/products/epilogue.hpp"
 

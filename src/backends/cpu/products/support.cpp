@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/products/layer.hpp"
+#include "backends/cpu/products/packed_weights.hpp"
 #include "backends/cpu/products/products.hpp"
 #include "backends/cpu/products/transposed.hpp"
 #include "core/elements.hpp"
@@ -63,6 +64,7 @@ std::optional<std::string> runtime_operand_refusal(const ir::Graph& graph, const
 }  // namespace
 
 std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node) {
+  if (node.as<op::PackedFullyConnected>() != nullptr) return narrow_refusal(graph, node);
   const bool has_weights = graph.constant(node.inputs[1]) != nullptr;
   const bool has_bias = node.input(2) != Value::None;
   if (node.as<op::MatMul>() != nullptr ||
