@@ -33,7 +33,7 @@ add_subdirectory(explain)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)
 
-file(GLOB sources CONFIGURE_DEPENDS decoding/*.cpp c/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS decoding/*.cpp generation/*.cpp c/*.cpp)
 dunnock_part(dunnock_interfaces ${sources})
 file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp)
 dunnock_part(dunnock_formats ${sources})

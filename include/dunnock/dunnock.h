@@ -287,6 +287,91 @@ DUNNOCK_API dunnock_status dunnock_session_restore(dunnock_session* session,
 /// Returns them all to their first values.
 DUNNOCK_API dunnock_status dunnock_session_reset(dunnock_session* session);
 
+// Generation
+
+/// A decoder and its cache. One thread may use it at a time. It keeps its models alive. A call that
+/// fails or is cancelled leaves it usable, and may be made again.
+typedef struct dunnock_generator dunnock_generator;
+
+/// A field that is left as zeros has its default.
+typedef struct dunnock_generator_options {
+  /// sizeof(dunnock_generator_options), which lets later releases add fields.
+  size_t struct_size;
+  /// For a decoder that attends to an encoder's outputs.
+  const dunnock_model* encoder;
+  /// For a decoder that can't start from an empty cache: the one that takes the first ids.
+  const dunnock_model* first_decoder;
+  /// The most ids in one run, which bounds a prompt's working memory. The default is 256.
+  int64_t chunk;
+  /// The most ids that the model may read, if its tables of positions allow more.
+  int64_t context_length;
+  /// For ports that are named in another way: their names, and the usual ones that they stand for.
+  const char* const* own_names;
+  const char* const* usual_names;
+  size_t name_count;
+} dunnock_generator_options;
+
+/// How ids are chosen, and when they end. A field that is left as zeros has its default.
+typedef struct dunnock_generation_options {
+  /// sizeof(dunnock_generation_options), which lets later releases add fields.
+  size_t struct_size;
+  /// The default is no bound.
+  int64_t max_new_tokens;
+  /// One of these is the last id that is given.
+  const int64_t* stop;
+  size_t stop_count;
+  /// Divides the logits. The default is 1 with `top_k` or `top_p`, and otherwise the likeliest id
+  /// is taken.
+  float temperature;
+  /// Samples among the `top_k` likeliest ids, and the fewest of those that have the share `top_p`
+  /// of their probability.
+  float top_p;
+  int64_t top_k;
+  /// The same seed and logits give the same ids on every platform. 0 is a seed like any other.
+  uint64_t seed;
+  /// Ids that are never chosen, and those that aren't chosen first.
+  const int64_t* suppress;
+  size_t suppress_count;
+  const int64_t* suppress_first;
+  size_t suppress_first_count;
+} dunnock_generation_options;
+
+/// `options` may be NULL.
+DUNNOCK_API dunnock_status dunnock_generator_create(const dunnock_model* decoder,
+                                                    const dunnock_generator_options* options,
+                                                    dunnock_generator** generator);
+DUNNOCK_API void dunnock_generator_destroy(dunnock_generator* generator);
+
+/// Runs the encoder, whose outputs the later generations attend to, and empties the cache.
+DUNNOCK_API dunnock_status dunnock_generator_encode(dunnock_generator* generator,
+                                                    const dunnock_tensor* inputs,
+                                                    size_t input_count,
+                                                    const dunnock_run_options* options);
+/// Begins a generation, in place of any other. `ids` is the whole conversation, and the longest
+/// start of it that is in the cache isn't computed again. `options` may be NULL.
+DUNNOCK_API dunnock_status dunnock_generator_start(dunnock_generator* generator, const int64_t* ids,
+                                                   size_t count,
+                                                   const dunnock_generation_options* options);
+
+enum { DUNNOCK_NO_ID = -1 };
+
+/// Gives the next id, or DUNNOCK_NO_ID once the generation has ended. Past the context length, it
+/// fails with DUNNOCK_ERROR_LIMIT.
+DUNNOCK_API dunnock_status dunnock_generator_next(dunnock_generator* generator,
+                                                  const dunnock_run_options* options, int64_t* id);
+/// The model's logits that the last id was chosen from, or none. They are valid until the next call
+/// that is given the generator as other than const.
+DUNNOCK_API dunnock_status dunnock_generator_logits(const dunnock_generator* generator,
+                                                    const float** logits, size_t* count);
+/// How many of the conversation's first ids are in the cache.
+DUNNOCK_API dunnock_status dunnock_generator_cached(const dunnock_generator* generator,
+                                                    int64_t* count);
+/// The less of the option and what the model's tables allow, or 0 if neither bounds it.
+DUNNOCK_API dunnock_status dunnock_generator_context_length(const dunnock_generator* generator,
+                                                            int64_t* length);
+/// Ends any generation, empties the cache and frees its memory.
+DUNNOCK_API dunnock_status dunnock_generator_reset(dunnock_generator* generator);
+
 // Camera frames
 
 /// A pixel's bytes, in the order that they lie in memory. Alpha is passed over.

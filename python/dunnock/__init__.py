@@ -35,6 +35,7 @@ from ._explain import (
     WorkloadProfile,
 )
 from ._frames import FrameMapping, frame_input
+from ._generator import Generator
 from ._model import Model, Profiler, Session, load
 from ._network import Network
 from ._options import Context, Limits, Options, backends, delegate_path
@@ -61,6 +62,7 @@ __all__ = [
     "NearMiss",
     "FrameMapping",
     "Gate",
+    "Generator",
     "Gru",
     "Inspection",
     "InvalidArgumentError",

@@ -11,6 +11,7 @@ namespace dunnock::python {
 
 void bind_builder(nb::module_& module);
 void bind_explain(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_vision(nb::module_& module);
 

@@ -140,6 +140,7 @@ NB_MODULE(_core, module) {
   bind_network(module);
   bind_model(module);
   bind_session(module);
+  bind_generator(module);
   bind_builder(module);
   bind_explain(module);
   bind_vision(module);

@@ -63,6 +63,27 @@ Shape shape_of(int32_t rank, const int64_t* dimensions);
 MutableTensorView elements_of(const dunnock_tensor& tensor);
 std::string_view name_of(const dunnock_tensor& tensor);
 
+template <typename View>
+void bind_tensors(std::span<const dunnock_tensor> tensors, std::vector<Binding<View>>& bindings) {
+  bindings.clear();
+  for (const dunnock_tensor& tensor : tensors) {
+    bindings.emplace_back(name_of(tensor), elements_of(tensor));
+  }
+}
+
+/// Throws unless a struct of the caller's has this release's fields. `whose` is for the message.
+template <typename Struct>
+const Struct& sized(const Struct& given, const char* whose) {
+  if (given.struct_size != sizeof(Struct)) {
+    fail(ErrorKind::InvalidArgument, "{} struct_size must be {}, but is {}", whose, sizeof(Struct),
+         given.struct_size);
+  }
+  return given;
+}
+
+/// They refer to `options`, which may be null.
+RunOptions run_options(const dunnock_run_options* options);
+
 /// Each throws if its handle is null.
 const Model& model_of(const dunnock_model* model);
 const Port& input_of(const dunnock_model* model, size_t index);

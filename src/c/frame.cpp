@@ -31,10 +31,7 @@ const FrameOptions& or_defaults(const dunnock_frame_options* options) {
 }
 
 Frame frame_of(const dunnock_frame* frame) {
-  if (required(frame, "frame")->struct_size != sizeof(dunnock_frame)) {
-    fail(ErrorKind::InvalidArgument, "a frame's struct_size must be {}, but is {}",
-         sizeof(dunnock_frame), frame->struct_size);
-  }
+  sized(*required(frame, "frame"), "a frame's");
   return {.format = enum_of(frame->format, PixelFormat::Grey16, "pixel format"),
           .width = frame->width,
           .height = frame->height,

@@ -25,7 +25,9 @@ constexpr int64_t kLongestTimeout = int64_t{100} * 365 * 24 * 3600 * 1'000'000;
 
 Session& session_of(dunnock_session* session) { return required(session, "session")->session; }
 
-RunOptions run_options(const dunnock_run_options* options) {
+}  // namespace
+
+RunOptions dunnock::c::run_options(const dunnock_run_options* options) {
   if (options == nullptr) return {};
   RunOptions result{.cancelled = [options] { return options->cancelled.load(); }};
   if (const int64_t timeout = options->timeout; timeout != DUNNOCK_NO_TIMEOUT) {
@@ -33,16 +35,6 @@ RunOptions run_options(const dunnock_run_options* options) {
   }
   return result;
 }
-
-template <typename View>
-void bind_tensors(std::span<const dunnock_tensor> tensors, std::vector<Binding<View>>& bindings) {
-  bindings.clear();
-  for (const dunnock_tensor& tensor : tensors) {
-    bindings.emplace_back(name_of(tensor), elements_of(tensor));
-  }
-}
-
-}  // namespace
 
 dunnock_status dunnock_run_options_create(dunnock_run_options** options) {
   return give(options, [] { return new dunnock_run_options; });

@@ -32,6 +32,7 @@ class DryRun {
       : model_(model),
         program_(program),
         graph_(*program.graph),
+        wiring_(program),
         numbers_(runtime::number_nodes(graph_, first_node)),
         inspection_(inspection) {
     for (const ir::ValueData& value : graph_.values) slots_.push_back({value.info.shape});
@@ -62,22 +63,24 @@ class DryRun {
   bool add_plan(const Segment& segment) {
     const auto is_known = [&](Value input) { return shape(input).is_static(); };
     if (!segment.keys.empty() || !std::ranges::all_of(segment.inputs, is_known)) return false;
-    Plan plan;
+    Plan plan(program_, wiring_, segment, model_.context.threads());
     try {
-      plan = make_plan(program_, segment, slots_, model_.context.threads(), model_.limits);
+      revise(plan, slots_, {}, model_.limits);
     } catch (const Error&) {
       return false;  // The shapes were a guess, or this is a branch that they never take.
     }
-    for (const Plan::Step& step : plan.steps) operations_ += static_cast<double>(step.operations);
+    for (const Plan::Step& step : plan.steps) {
+      if (step.kernel.run) operations_ += static_cast<double>(step.operations);
+    }
     arena_bytes_ = std::max(arena_bytes_, plan.arena_bytes);
     for (const Plan::Export& exported : plan.exports) {
-      if (exported.graph_output < 0) inspection_.working_bytes += exported.bytes;
+      const int64_t bytes = plan.entries[exported.whole].room.bytes;
+      if (exported.graph_output < 0 || !plan.fills(exported)) inspection_.working_bytes += bytes;
     }
-    for (MemoryBlock& block : memory_of(graph_, plan, numbers_.front())) {
+    for (MemoryBlock& block : memory_of(plan, numbers_.front())) {
       inspection_.memory.push_back(std::move(block));
     }
-    size_t pointer = plan.shapes.size() - segment.outputs.size();
-    for (const Value output : segment.outputs) shape(output) = plan.shapes[pointer++];
+    for (const Value output : segment.outputs) shape(output) = plan.info(output).shape;
     return true;
   }
 
@@ -112,6 +115,7 @@ class DryRun {
   const runtime::CompiledModel& model_;
   const Program& program_;
   const ir::Graph& graph_;
+  runtime::Wiring wiring_;
   std::vector<int> numbers_;
   Inspection& inspection_;
   std::vector<Slot> slots_;

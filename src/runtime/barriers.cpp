@@ -33,6 +33,29 @@ void pass(Executor& executor, const ir::Graph& body, size_t index, const Slot& v
   executor.set_input(index, value);
 }
 
+/// -1 if it isn't among them.
+int place_in(const std::vector<Value>& values, Value value) {
+  const auto found = std::ranges::find(values, value);
+  return found == values.end() ? -1 : static_cast<int>(found - values.begin());
+}
+
+/// Lets an If's branch write straight to the memory for the outer graph's outputs.
+class BranchDestinations final : public Destinations {
+ public:
+  BranchDestinations(const ir::Graph& graph, const ir::Node& node, Destinations* outer)
+      : graph_(graph), node_(node), outer_(outer) {}
+
+  void* find(size_t output, const Shape& shape) override {
+    const int place = outer_ == nullptr ? -1 : place_in(graph_.outputs, node_.outputs[output]);
+    return place < 0 ? nullptr : outer_->find(place, shape);
+  }
+
+ private:
+  const ir::Graph& graph_;
+  const ir::Node& node_;
+  Destinations* outer_;
+};
+
 Shape stacked(int64_t count, const Shape& item) {
   Shape shape{count};
   for (const int64_t size : item) shape.push_back(std::max<int64_t>(size, 0));
@@ -49,12 +72,13 @@ void reverse_items(std::span<std::byte> items, int64_t count) {
 
 }  // namespace
 
-void Executor::run_barrier(int index, BarrierState& state, RunContext& run) {
+void Executor::run_barrier(int index, BarrierState& state, RunContext& run,
+                           Destinations* destinations, const LastRows& last_rows) {
   const ir::Node& node = graph_.nodes[index];
   run.watcher.check();
   try {
     if (node.as<op::If>() != nullptr) {
-      run_if(node, state, run);
+      run_if(node, state, run, destinations, last_rows);
     } else if (const auto* loop = node.as<op::Loop>()) {
       run_loop(node, *loop, state, run);
     } else if (const auto* read = node.as<op::ReadVariable>()) {
@@ -83,13 +107,17 @@ void Executor::run_barrier(int index, BarrierState& state, RunContext& run) {
   }
 }
 
-void Executor::run_if(const ir::Node& node, BarrierState& state, RunContext& run) {
+void Executor::run_if(const ir::Node& node, BarrierState& state, RunContext& run,
+                      Destinations* destinations, const LastRows& last_rows) {
   const size_t taken = holds(slot(node.inputs[0])) ? 0 : 1;
   Executor& branch = *state.bodies[taken];
   for (size_t i = 1; i < node.inputs.size(); ++i) {
     pass(branch, node.bodies[taken], i - 1, slot(node.inputs[i]));
   }
-  branch.run(run);
+  BranchDestinations of_branch(graph_, node, destinations);
+  LastRows rows = last_rows;
+  if (rows.output >= 0) rows.output = place_in(node.outputs, graph_.outputs[rows.output]);
+  branch.run(run, &of_branch, rows);
   for (size_t i = 0; i < node.outputs.size(); ++i) slot(node.outputs[i]) = branch.output(i);
 }
 

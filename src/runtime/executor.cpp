@@ -1,7 +1,7 @@
 #include "runtime/executor.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/operation_meter.hpp"
@@ -17,14 +17,33 @@ constexpr size_t kPlansKept = 8;
 
 std::byte* writable(const void* data) { return static_cast<std::byte*>(const_cast<void*>(data)); }
 
-}  // namespace
-
-void StoredTensor::assign(DataType type, const Slot& value) {
-  const int64_t bytes = byte_count(type, value.shape);
-  buffer.reserve(bytes);
-  shape = value.shape;
-  copy_bytes(buffer.data(), value.data, bytes);
+bool grows_in_place(const Plan& plan) {
+  return std::ranges::any_of(std::span(plan.entries).first(plan.segment.inputs.size()),
+                             [](const Plan::Entry& input) { return input.grown >= 0; });
 }
+
+/// The size of a step's inputs, weights and outputs.
+int64_t bytes_of(const Plan& plan, const Plan::Step& step) {
+  const Workload& workload = plan.workload(step);
+  int64_t bytes = 0;
+  const auto count = [&](Value value) {
+    if (value == Value::None) return;
+    const int entry = plan.entry_of(value, step.is_cut);
+    bytes += byte_count(entry < 0 ? plan.info(value) : plan.entries[entry].info);
+  };
+  std::ranges::for_each(workload.inputs, count);
+  std::ranges::for_each(workload.outputs, count);
+  for (const int index : workload.nodes) {
+    for (const Value input : plan.graph.nodes[index].inputs) {
+      const bool packed = input != Value::None && plan.entry_of(input) < 0 &&
+                          std::ranges::find(workload.inputs, input) == workload.inputs.end();
+      if (packed) count(input);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
 
 void Collection::append(std::span<const std::byte> bytes) {
   const int64_t needed = checked_add(size, std::ssize(bytes));
@@ -50,6 +69,7 @@ std::vector<int> number_nodes(const ir::Graph& graph, int first) {
 Executor::Executor(const Program& program, int first_node)
     : program_(program),
       graph_(*program.graph),
+      wiring_(program),
       node_numbers_(number_nodes(graph_, first_node)),
       slots_(graph_.values.size()),
       segments_(program.segments.size()) {
@@ -69,117 +89,156 @@ Executor::Executor(const Program& program, int first_node)
   }
 }
 
-void Executor::run(RunContext& run, Destinations* destinations) {
+void Executor::run(RunContext& run, Destinations* destinations, LastRows last_rows) {
   const bool is_subgraph = node_numbers_.front() > 0;
   if (!is_subgraph) run.number = runs_++;
+  int maker = ir::kNoNode;
+  if (last_rows.output >= 0) {
+    const Value output = graph_.outputs[last_rows.output];
+    if (wiring_.readers(output).empty() && std::ranges::count(graph_.outputs, output) == 1) {
+      maker = wiring_.producer(output);
+    }
+  }
+  const auto rows_between = [&](int first_node, int end_node) {
+    return maker >= first_node && maker < end_node ? last_rows : LastRows{};
+  };
   for (size_t index = 0; index < segments_.size(); ++index) {
     const Segment& segment = program_.segments[index];
     if (segment.first_node < segment.end_node) {
-      run_plan(segment, find_plan(segment, segments_[index].plans, run), run, destinations);
+      Plan& plan = find_plan(segment, segments_[index].plans,
+                             rows_between(segment.first_node, segment.end_node), run);
+      charge_operations(plan.operations);
+      bind_memory(plan, destinations);
+      run_plan(plan, run);
     }
-    if (segment.has_barrier) run_barrier(segment.end_node, segments_[index].barrier, run);
+    if (segment.has_barrier) {
+      run_barrier(segment.end_node, segments_[index].barrier, run, destinations,
+                  rows_between(segment.end_node, segment.end_node + 1));
+    }
   }
 }
 
-bool Executor::holds_for(const Plan& plan, const Segment& segment) {
-  for (size_t i = 0; i < segment.inputs.size(); ++i) {
-    if (slot(segment.inputs[i]).shape != plan.input_shapes[i]) return false;
-  }
-  for (size_t i = 0; i < segment.keys.size(); ++i) {
-    const std::span<const std::byte> key = plan.keys[i].bytes();
-    if (!key.empty() && std::memcmp(key.data(), slot(segment.keys[i]).data, key.size()) != 0) {
-      return false;
-    }
-  }
-  return true;
-}
-
-Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const RunContext& run) {
-  const auto found =
-      std::ranges::find_if(plans, [&](const Plan& plan) { return holds_for(plan, segment); });
+Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const LastRows& last_rows,
+                          const RunContext& run) {
+  const auto found = std::ranges::find_if(
+      plans, [&](const Plan& plan) { return holds_for(plan, slots_, last_rows); });
   if (found != plans.end()) {
     plans.splice(plans.begin(), plans, found);
-  } else {
-    if (plans.size() == kPlansKept) plans.pop_back();
-    plans.push_front(make_plan(program_, segment, slots_, run.threads, run.limits));
+    return plans.front();
   }
+  // The plan that is revised is one that is unlikely to hold again: the latest, if the state has
+  // outgrown it, or else the one that would be dropped. It is out of the list until it is whole.
+  std::list<Plan> taken;
+  if (!plans.empty() && grows_in_place(plans.front())) {
+    taken.splice(taken.end(), plans, plans.begin());
+  } else if (plans.size() == kPlansKept) {
+    taken.splice(taken.end(), plans, std::prev(plans.end()));
+  }
+  try {
+    if (!taken.empty()) revise(taken.front(), slots_, last_rows, run.limits);
+  } catch (const Error& error) {
+    // Halfway through, its totals count some of the old shapes. A new plan has the last word.
+    if (error.kind() != ErrorKind::Limit) throw;
+    taken.clear();
+  }
+  if (taken.empty()) {
+    revise(taken.emplace_back(program_, wiring_, segment, run.threads), slots_, last_rows,
+           run.limits);
+  }
+  plans.splice(plans.begin(), taken);
   return plans.front();
 }
 
-void Executor::run_plan(const Segment& segment, Plan& plan, RunContext& run,
-                        Destinations* destinations) {
-  charge_operations(plan.operations);
+void Executor::bind_memory(Plan& plan, Destinations* destinations) {
+  std::vector<std::byte*>& addresses = plan.addresses;
   arena_.reserve(plan.arena_bytes);
-  auto base = plan.bases.begin();
-  *base++ = arena_.data();
-  for (const Value input : segment.inputs) *base++ = writable(slot(input).data);
+  if (std::exchange(addresses[plan.entries.size()], arena_.data()) != arena_.data()) {
+    for (const Plan::Alias& block : plan.placed) {
+      addresses[block.address] = arena_.data() + block.offset;
+    }
+  }
+  for (size_t index = 0; index < plan.segment.inputs.size(); ++index) {
+    const Slot& input = slot(plan.segment.inputs[index]);
+    addresses[index] = input.growing != nullptr ? input.growing->data() : writable(input.data);
+  }
   for (const Plan::Export& exported : plan.exports) {
-    void* memory = destinations != nullptr && exported.graph_output >= 0
-                       ? destinations->find(exported.graph_output, exported.shape)
-                       : nullptr;
+    void* memory =
+        destinations != nullptr && exported.graph_output >= 0 && plan.fills(exported)
+            ? destinations->find(exported.graph_output, plan.entries[exported.entry].info.shape)
+            : nullptr;
     if (memory == nullptr) {
       Buffer& own = stored_[exported.value].buffer;
-      own.reserve(exported.bytes);
+      reserve_to_grow(own, plan.entries[exported.whole].room.bytes);
       memory = own.data();
     }
-    *base++ = writable(memory);
+    addresses[exported.whole] = writable(memory);
   }
-  for (const Plan::Patch& patch : plan.patches) {
-    plan.pointers[patch.pointer] = plan.bases[patch.base] + patch.offset;
+  for (const Plan::Alias& view : plan.views) {
+    addresses[view.address] = addresses[view.from] + view.offset;
   }
+  std::ranges::transform(plan.uses, plan.pointers.begin(), [&](int use) { return addresses[use]; });
+}
 
+void Executor::run_plan(Plan& plan, RunContext& run) {
+  // These are set while the entries are still in the cache. Nothing reads them if a step fails.
+  for (size_t index = 0; index < plan.results.size(); ++index) {
+    const Plan::Entry& entry = plan.entries[plan.results[index]];
+    TiedTensor* const tied = growing(plan, entry);
+    slot(plan.segment.outputs[index]) = {
+        entry.info.shape, tied != nullptr ? nullptr : plan.addresses[plan.results[index]], tied};
+  }
   for (const Plan::Step& step : plan.steps) {
+    if (!step.kernel.run) continue;
     run.watcher.check();
+    if (step.offsets.input >= 0) save_overwritten(plan, step);
     if (run.observer) {
       observe_step(plan, step, run);
     } else {
       run_step(plan, step, run, nullptr);
     }
   }
-
-  size_t pointer = plan.pointers.size() - segment.outputs.size();
-  for (const Value output : segment.outputs) {
-    slot(output) = {plan.shapes[pointer], plan.pointers[pointer]};
-    ++pointer;
-  }
 }
 
 void Executor::run_step(const Plan& plan, const Plan::Step& step, RunContext& run,
                         std::vector<TimedPart>* parts) {
-  const Workload& workload = step.node->workload;
-  void* const* inputs = &plan.pointers[step.first_pointer];
-  void* const* outputs = inputs + workload.inputs.size();
+  void* const* pointers = plan.pointers.data();
   try {
-    step.kernel.run({inputs, outputs, writable(outputs[workload.outputs.size()]), run.team, parts});
+    step.kernel.run({pointers + step.first_input, pointers + step.first_output,
+                     writable(pointers[step.scratch_pointer]), run.team, parts});
   } catch (const Error& error) {
-    rethrow_from_run(graph_.nodes[workload.nodes.front()], error);
+    rethrow_from_run(graph_.nodes[plan.workload(step).nodes.front()], error);
   }
 }
 
 void Executor::observe_step(Plan& plan, const Plan::Step& step, RunContext& run) {
+  std::vector<Tensor> dense_copies;
+  const auto bind = [&](const std::vector<Value>& values, int pointer) {
+    std::vector<Input> tensors;
+    for (const Value value : values) {
+      const void* data = plan.pointers[pointer++];
+      if (value == Value::None) continue;
+      const int entry = plan.entry_of(value, step.is_cut);
+      const Shape& shape = (entry < 0 ? plan.info(value) : plan.entries[entry].info).shape;
+      if (TiedTensor* tied = entry < 0 ? nullptr : growing(plan, plan.entries[entry])) {
+        data =
+            dense_copies.emplace_back(copy_of(type(value), {shape, nullptr, tied})).bytes().data();
+      }
+      tensors.emplace_back(graph_[value].name, view_of(type(value), shape, data));
+    }
+    return tensors;
+  };
+  const Workload& workload = plan.workload(step);
+  const Identity& whole = program_.nodes[step.node].identity;
+  const std::vector<Input> inputs = bind(workload.inputs, step.first_input);
+
   std::vector<TimedPart> parts;
   const Clock::time_point start = Clock::now();
   run_step(plan, step, run, &parts);
   const Clock::duration duration = Clock::now() - start;
   const std::span<const ThreadSpan> threads = run.watcher.take_spans();
 
-  size_t pointer = step.first_pointer;
-  const auto bind = [&](const std::vector<Value>& values) {
-    std::vector<Input> tensors;
-    for (const Value value : values) {
-      if (value != Value::None) {
-        tensors.emplace_back(graph_[value].name,
-                             view_of(type(value), plan.shapes[pointer], plan.pointers[pointer]));
-      }
-      ++pointer;
-    }
-    return tensors;
-  };
-  const Workload& workload = step.node->workload;
-  const Identity& whole = step.node->identity;
-  const std::vector<Input> inputs = bind(workload.inputs);
-  const std::vector<Input> outputs = bind(workload.outputs);
-  if (!plan.memory) plan.memory = memory_of(graph_, plan, node_numbers_.front());
+  const std::vector<Input> outputs = bind(workload.outputs, step.first_output);
+  if (!plan.memory) plan.memory = memory_of(plan, node_numbers_.front());
   const auto from = [&](int id) {
     return std::ranges::lower_bound(*plan.memory, id, {}, &MemoryBlock::first_workload);
   };
@@ -187,7 +246,7 @@ void Executor::observe_step(Plan& plan, const Plan::Step& step, RunContext& run)
 
   if (parts.empty()) {
     WorkloadEvent event{whole.id, whole.name, whole.backend,   step.kernel.name,
-                        start,    duration,   step.operations, step.bytes,
+                        start,    duration,   step.operations, bytes_of(plan, step),
                         inputs,   outputs,    threads};
     event.memory = memory;
     notify(event, workload.nodes, run);

@@ -11,16 +11,6 @@
 
 namespace dunnock::runtime {
 
-/// A tensor whose memory is used again for each new value.
-struct StoredTensor {
-  Shape shape;
-  Buffer buffer;
-
-  [[nodiscard]] bool has_value() const { return buffer.data() != nullptr; }
-  [[nodiscard]] Slot slot() const { return {shape, buffer.data()}; }
-  void assign(DataType type, const Slot& value);
-};
-
 /// What a loop has collected so far, in memory that is used again for each run.
 struct Collection {
   Buffer buffer;
@@ -69,14 +59,21 @@ class Executor {
  public:
   /// `first_node` is where the program's nodes start in Model::nodes().
   explicit Executor(const Program& program, int first_node = 0);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   /// The memory must stay as it is until the outputs have been read.
   void set_input(size_t index, const Slot& value) { slot(graph_.inputs[index]) = value; }
-  void run(RunContext& run, Destinations* destinations = nullptr);
+  void run(RunContext& run, Destinations* destinations = nullptr, LastRows last_rows = {});
   /// Valid until the next run. It may be in a destination, an input, or the executor's own memory.
   [[nodiscard]] const Slot& output(size_t index) const {
     return slots_[ir::index_of(graph_.outputs[index])];
   }
+
+  /// Whether an input may be given as a TiedTensor that grows into this output: all that reads its
+  /// elements is a workload's Growth, or an If whose branches each do that or pass it over. In
+  /// growth.cpp.
+  [[nodiscard]] bool can_grow(size_t input, size_t output) const;
 
  private:
   /// What a barrier keeps from run to run.
@@ -98,9 +95,18 @@ class Executor {
   [[nodiscard]] DataType type(Value value) const { return graph_[value].info.type; }
   TensorView view(Value value) { return view_of(type(value), slot(value).shape, slot(value).data); }
 
-  bool holds_for(const Plan& plan, const Segment& segment);
-  Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const RunContext& run);
-  void run_plan(const Segment& segment, Plan& plan, RunContext& run, Destinations* destinations);
+  /// The segment's input that this is an end of, if it grows in place.
+  TiedTensor* growing(const Plan& plan, const Plan::Entry& entry) {
+    return entry.grown < 0 ? nullptr : slot(plan.segment.inputs[entry.grown]).growing;
+  }
+  /// The node that alone reads the value's elements, kNoNode if none does, or else kManyReaders.
+  [[nodiscard]] int element_reader(Value value) const;
+  void save_overwritten(const Plan& plan, const Plan::Step& step);
+
+  Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const LastRows& last_rows,
+                  const RunContext& run);
+  void bind_memory(Plan& plan, Destinations* destinations);
+  void run_plan(Plan& plan, RunContext& run);
   void run_step(const Plan& plan, const Plan::Step& step, RunContext& run,
                 std::vector<TimedPart>* parts);
   void observe_step(Plan& plan, const Plan::Step& step, RunContext& run);
@@ -108,14 +114,17 @@ class Executor {
   void notify(WorkloadEvent event, std::span<const int> nodes, const RunContext& run) const;
 
   // In barriers.cpp
-  void run_barrier(int index, BarrierState& state, RunContext& run);
-  void run_if(const ir::Node& node, BarrierState& state, RunContext& run);
+  void run_barrier(int index, BarrierState& state, RunContext& run, Destinations* destinations,
+                   const LastRows& last_rows);
+  void run_if(const ir::Node& node, BarrierState& state, RunContext& run,
+              Destinations* destinations, const LastRows& last_rows);
   void run_loop(const ir::Node& node, const op::Loop& loop, BarrierState& state, RunContext& run);
   int64_t most_trips(const ir::Node& node, const op::Loop& loop);
   void evaluate(int index, BarrierState& state, const RunContext& run);
 
   const Program& program_;
   const ir::Graph& graph_;
+  Wiring wiring_;
   std::vector<int> node_numbers_;
   int64_t runs_ = 0;
   std::vector<Slot> slots_;

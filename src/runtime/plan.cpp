@@ -1,249 +1,274 @@
 #include "runtime/plan.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <cstring>
 
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
 #include "core/operation_meter.hpp"
 #include "core/types.hpp"
+#include "ops/attention.hpp"
 #include "runtime/custom_backend.hpp"
 
 namespace dunnock::runtime {
 namespace {
 
-constexpr size_t kArenaBase = 0;
+/// The entries that aren't the cut's.
+int whole_entries(const Plan& plan) {
+  return static_cast<int>(plan.segment.inputs.size()) +
+         plan.wiring.values_before(plan.segment.end_node) -
+         plan.wiring.values_before(plan.segment.first_node);
+}
 
-/// A stretch of memory, which one or more values view.
-struct Root {
-  /// Set for a constant. Otherwise it is at one of the plan's bases.
-  const std::byte* constant = nullptr;
-  size_t base = kArenaBase;
-  ArenaBlock block{};
-  Value value = Value::None;
+bool has_elements(const Tensor& tensor, const void* data) {
+  return tensor.bytes().empty() ||
+         std::memcmp(tensor.bytes().data(), data, tensor.bytes().size()) == 0;
+}
 
-  [[nodiscard]] bool in_arena() const { return constant == nullptr && base == kArenaBase; }
-};
+bool is_as_planned(const Plan::Entry& input, const Slot& slot) {
+  return input.info.shape == slot.shape && (input.grown >= 0) == (slot.growing != nullptr) &&
+         (slot.growing == nullptr || input.capacity == slot.growing->capacity()) &&
+         (input.elements == nullptr || has_elements(*input.elements, slot.data));
+}
 
-struct Location {
-  int root = -1;
-  int64_t offset = 0;
-};
-
-class Planner final : public Specialization {
+/// What a workload within the cut is specialised for.
+class CutShapes final : public Specialization {
  public:
-  Planner(const Program& program, int threads, const Limits& limits)
-      : program_(program), graph_(*program.graph), threads_(threads), limits_(limits) {}
+  explicit CutShapes(const Plan& plan) : plan_(plan) {}
 
-  Plan plan(const Segment& segment, std::span<const Slot> slots) && {
-    bind_inputs(segment, slots);
-    for (int index = segment.first_node; index < segment.end_node; ++index) {
-      try {
-        add_node(graph_.nodes[index], program_.nodes[index]);
-      } catch (const Error& error) {
-        rethrow_from_run(graph_.nodes[index], error);
-      }
-    }
-    export_outputs(segment);
-    place_memory();
-    return std::move(plan_);
+  [[nodiscard]] const TensorInfo& info(Value value) const override {
+    const int entry = plan_.entry_of(value, true);
+    return entry < 0 ? plan_.info(value) : plan_.entries[entry].info;
   }
-
-  const TensorInfo& info(Value value) const override {
-    const auto found = known_.find(value);
-    return found == known_.end() ? graph_[value].info : found->second.info;
-  }
-  const TensorView* values(Value value) const override {
-    const auto found = known_.find(value);
-    return found == known_.end() ? graph_.constant(value) : found->second.values;
-  }
-  int threads() const override { return threads_; }
+  [[nodiscard]] const TensorView* values(Value value) const override { return plan_.values(value); }
+  [[nodiscard]] int threads() const override { return plan_.threads(); }
 
  private:
-  struct Known {
-    TensorInfo info{};
-    const TensorView* values = nullptr;
-    Location location{};
-  };
+  const Plan& plan_;
+};
+
+/// Calls `visit` with the index of each flag that is set, in order, and clears it. `visit` may set
+/// later ones.
+template <typename Visit>
+void take_flags(std::vector<uint8_t>& flags, const Visit& visit) {
+  for (auto flag = flags.begin(); (flag = std::find(flag, flags.end(), 1)) != flags.end();) {
+    *flag = 0;
+    visit(static_cast<int>(flag - flags.begin()));
+  }
+}
+
+class Reviser {
+ public:
+  Reviser(Plan& plan, std::span<const Slot> slots, const Limits& limits)
+      : plan_(plan),
+        graph_(plan.graph),
+        segment_(plan.segment),
+        slots_(slots),
+        limits_(limits),
+        needs_layout_(plan.addresses.empty()) {}
+
+  void revise(const LastRows& last_rows) {
+    read_inputs();
+    take_flags(plan_.stale_nodes, [&](int place) {
+      const int index = segment_.first_node + place;
+      at_node(index, [&] { infer(index); });
+    });
+    plan_.last_rows = last_rows;
+    replace_cut(cut_rows(plan_));
+    take_flags(plan_.stale_steps, [&](int place) {
+      Plan::Step& step = plan_.steps[place];
+      at_node(step.node, [&] { specialize(step); });
+    });
+    if (needs_layout_) lay_out(plan_, true);
+    // Near the limit, the spare room might be what some other memory needs.
+    if (working_bytes() > limits_.total_bytes / 2) lay_out(plan_, false);
+    check_working_bytes(working_bytes());
+  }
+
+ private:
+  template <typename Function>
+  void at_node(int index, const Function& function) const {
+    try {
+      function();
+    } catch (const Error& error) {
+      rethrow_from_run(graph_.nodes[index], error);
+    }
+  }
 
   /// Back ends have relied on what the graph says of a value, which a compiled file may make up.
-  void require_declared(Value value) const {
+  void require_declared(Value value, const Shape& shape) const {
     const Shape& declared = graph_[value].info.shape;
-    if (compatible(info(value).shape, declared)) return;
-    invalid("a tensor is declared as {}, but is {}", to_string(declared),
-            to_string(info(value).shape));
+    if (compatible(shape, declared)) return;
+    invalid("a tensor is declared as {}, but is {}", to_string(declared), to_string(shape));
   }
 
-  void bind_inputs(const Segment& segment, std::span<const Slot> slots) {
-    plan_.bases.resize(1 + segment.inputs.size());
-    for (const Value input : segment.inputs) {
-      Known& known = known_[input];
-      known.info = graph_[input].info;
-      known.info.shape = plan_.input_shapes.emplace_back(slots[ir::index_of(input)].shape);
-      require_declared(input);
-      known.location = add_root({.base = plan_.input_shapes.size()});
-    }
-    plan_.keys.reserve(segment.keys.size());  // So that none moves.
-    for (const Value key : segment.keys) {
-      const Slot& slot = slots[ir::index_of(key)];
-      known_[key].values =
-          &plan_.keys.emplace_back(view_of(graph_[key].info.type, slot.shape, slot.data));
+  void mark_readers(Value value) {
+    for (const int reader : plan_.wiring.readers(value)) {
+      if (reader >= segment_.first_node && reader < segment_.end_node) {
+        plan_.stale_nodes[reader - segment_.first_node] = 1;
+      }
     }
   }
 
-  void add_node(const ir::Node& node, const NodeProgram& prepared) {
-    const ops::Operands inputs = operands(node);
+  void read_inputs() {
+    for (int index = 0; index < std::ssize(segment_.inputs); ++index) {
+      const Value input = segment_.inputs[index];
+      const Slot& slot = slots_[ir::index_of(input)];
+      Plan::Entry& entry = plan_.entries[index];
+      if (is_as_planned(entry, slot)) continue;
+      require_declared(input, slot.shape);
+      entry.info.shape = slot.shape;
+      entry.grown = slot.growing != nullptr ? index : -1;
+      entry.capacity = slot.growing != nullptr ? slot.growing->capacity() : 0;
+      if (std::ranges::binary_search(segment_.keys, input)) {
+        entry.elements = std::make_unique<Tensor>(view_of(entry.info.type, slot.shape, slot.data));
+      }
+      mark_readers(input);
+    }
+  }
+
+  void infer(int index) {
+    const ir::Node& node = graph_.nodes[index];
+    const NodeProgram& prepared = plan_.program.nodes[index];
+    const ops::Operands inputs = plan_.operands(node);
     const TensorInfo* result = &graph_[node.outputs.front()].info;
     std::vector<TensorInfo> outputs = node.as<op::Custom>() != nullptr
                                           ? custom_outputs(*prepared.backend, graph_, node, inputs)
                                           : ops::infer(node.op, inputs, result);
-    for (const TensorInfo& output : outputs) check_size(output, limits_);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      known_[node.outputs[i]].info = std::move(outputs[i]);
-      require_declared(node.outputs[i]);
+      check_size(outputs[i], limits_);
+      require_declared(node.outputs[i], outputs[i].shape);
     }
+    int64_t& operations = plan_.node_operations[index - segment_.first_node];
+    const int64_t count =
+        node.as<op::ShapeOf>() != nullptr ? 0 : ops::operation_count(node.op, inputs, outputs);
 
     if (prepared.role == Role::Folded) {
-      if (node.as<op::ShapeOf>() == nullptr) {
-        charge(ops::operation_count(node.op, inputs, Specialization::outputs(node)));
-      }
+      charge(operations, count);
       std::vector<Tensor> tensors = ref::evaluate(node.op, inputs, result);
       for (size_t i = 0; i < tensors.size(); ++i) {
-        Known& known = known_[node.outputs[i]];
-        known.info.shape = tensors[i].shape();
-        require_declared(node.outputs[i]);
-        known.values = &plan_.constants.emplace_back(std::move(tensors[i]));
-        check_working_bytes(folded_bytes_ += byte_count(known.info));
-      }
-    } else if (!prepared.covered) {
-      known_[node.outputs.front()].location = locate(node.inputs.front());
-    } else if (!prepared.workload.nodes.empty()) {
-      add_step(prepared);
-    }
-  }
-
-  void add_step(const NodeProgram& prepared) {
-    const Workload& workload = prepared.workload;
-    const bool has_work = std::ranges::any_of(
-        workload.outputs, [&](Value output) { return info(output).shape.element_count() > 0; });
-    Kernel kernel = has_work ? workload.specialize(*this) : Kernel{};
-    if (!kernel.view_offsets.empty()) {
-      const Location whole = locate(workload.inputs.front());
-      for (size_t i = 0; i < workload.outputs.size(); ++i) {
-        known_[workload.outputs[i]].location = {whole.root, whole.offset + kernel.view_offsets[i]};
+        outputs[i].shape = tensors[i].shape();
+        require_declared(node.outputs[i], outputs[i].shape);
+        set_folded(node.outputs[i], std::move(outputs[i]), std::move(tensors[i]));
       }
       return;
     }
-    for (const Value output : workload.outputs) {
-      known_[output].location = add_block(byte_count(info(output)), output);
+    operations = count;
+    if (prepared.covered) plan_.stale_steps[plan_.step_of(index)] = 1;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      TensorInfo& known = plan_.entries[plan_.entry_of(node.outputs[i])].info;
+      if (known == outputs[i]) continue;
+      known = std::move(outputs[i]);
+      mark_readers(node.outputs[i]);
     }
-    if (!has_work) return;
-
-    Plan::Step step{&prepared, std::move(kernel), uses_.size()};
-    for (const Value input : workload.inputs) use(input);
-    for (const Value output : workload.outputs) use(output);
-    uses_.push_back(step.kernel.scratch_bytes > 0 ? add_block(step.kernel.scratch_bytes)
-                                                  : Location{});
-    plan_.shapes.emplace_back();
-    measure(workload, step);
-    int64_t written = 0;
-    for (const Value output : workload.outputs)
-      written = checked_add(written, info(output).shape.element_count());
-    charge(std::max(step.operations, written));
-    plan_.steps.push_back(std::move(step));
   }
 
-  void charge(int64_t operations) {
-    plan_.operations = checked_add(plan_.operations, operations);
+  void set_folded(Value value, TensorInfo info, Tensor tensor) {
+    const int index = plan_.entry_of(value);
+    Plan::Entry& entry = plan_.entries[index];
+    if (entry.info == info && has_elements(*entry.elements, tensor.bytes().data())) return;
+    if (entry.elements == nullptr) entry.elements = std::make_unique<Tensor>();
+    plan_.folded_bytes += std::ssize(tensor.bytes()) - std::ssize(entry.elements->bytes());
+    check_working_bytes(plan_.folded_bytes);
+    entry.info = std::move(info);
+    *entry.elements = std::move(tensor);
+    if (!needs_layout_) plan_.addresses[index] = entry.elements->mutable_bytes().data();
+    mark_readers(value);
+  }
+
+  void replace_cut(RowCut cut) {
+    if (cut.nodes.empty() && plan_.cut.nodes.empty()) return;
+    needs_layout_ = true;
+    const auto mark = [&](bool is_cut) {
+      for (const int node : plan_.cut.nodes) {
+        if (!plan_.program.nodes[node].covered) continue;
+        plan_.stale_steps[plan_.step_of(node)] = 1;
+        plan_.steps[plan_.step_of(node)].is_cut = is_cut;
+      }
+    };
+    mark(false);
+    plan_.cut = std::move(cut);
+    mark(true);
+    plan_.entries.resize(whole_entries(plan_));
+    for (const Value value : plan_.cut.values) {
+      Plan::Entry entry;
+      entry.info = plan_.info(value);
+      entry.info.shape = with_rows(entry.info.shape, plan_.last_rows.count);
+      plan_.entries.push_back(std::move(entry));
+    }
+  }
+
+  void specialize(Plan::Step& step) {
+    const Workload& workload = plan_.workload(step);
+    grow_in_place(workload, step);
+    int64_t written = 0;
+    for (const Value output : workload.outputs) {
+      Plan::Entry& entry = plan_.entries[plan_.entry_of(output, step.is_cut)];
+      const int64_t count = entry.info.shape.element_count();
+      written = checked_add(written, count);
+      needs_layout_ |= !entry.room.resize(count * static_cast<int64_t>(size_of(entry.info.type)));
+    }
+
+    Kernel& kernel = step.kernel;
+    const bool had_run = kernel.run != nullptr;
+    const bool was_view = !kernel.view_offsets.empty();
+    kernel = {};  // It may hold a device's memory.
+    if (written > 0) {
+      kernel = step.is_cut ? workload.specialize(CutShapes(plan_)) : workload.specialize(plan_);
+    }
+    const bool is_view = !kernel.view_offsets.empty();
+    if (is_view) kernel.run = nullptr;
+    needs_layout_ |= !step.scratch.resize(kernel.scratch_bytes);
+    needs_layout_ |= was_view != is_view || had_run != (kernel.run != nullptr);
+    for (size_t i = 0; i < kernel.view_offsets.size() && !needs_layout_; ++i) {
+      plan_.views[step.first_view + i].offset = kernel.view_offsets[i];
+    }
+
+    step.operations = 0;
+    for (const int node : workload.nodes) {
+      step.operations =
+          checked_add(step.operations, plan_.node_operations[node - segment_.first_node]);
+    }
+    if (step.is_cut) step.operations = step.operations / plan_.cut.rows * plan_.last_rows.count;
+    charge(step.charge, kernel.run ? std::max(step.operations, written) : 0);
+  }
+
+  void grow_in_place(const Workload& workload, Plan::Step& step) {
+    step.offsets = {};
+    for (const Growth& growth : workload.growths) {
+      const int from = plan_.entry_of(growth.from);
+      const bool in_place = from >= 0 && plan_.entries[from].grown == from;
+      Plan::Entry& to = plan_.entries[plan_.entry_of(growth.to)];
+      needs_layout_ |= in_place != (to.grown >= 0);
+      to.grown = in_place ? from : -1;
+      to.capacity = 0;
+      if (!in_place) continue;
+      TiedTensor& tied = *slots_[ir::index_of(growth.from)].growing;
+      plan_.entries[from].capacity = to.capacity = tied.make_room(to.info.shape[-2]);
+
+      const ir::Node& node = graph_.nodes[plan_.wiring.producer(growth.to)];
+      const Value offsets = node.input(ops::attention_input::kOffsets);
+      if (offsets == Value::None || step.offsets.input >= 0) continue;
+      const TensorInfo& info = plan_.info(offsets);
+      step.offsets = {
+          static_cast<int>(std::ranges::find(workload.inputs, offsets) - workload.inputs.begin()),
+          info.type == DataType::Int64, info.shape[0], tied.shape()[-2]};
+    }
+  }
+
+  /// Replaces one part of the plan's operations.
+  void charge(int64_t& part, int64_t operations) {
+    plan_.operations = checked_add(plan_.operations - part, operations);
+    part = operations;
     check_operations(plan_.operations, limits_.operations);
   }
 
-  void measure(const Workload& workload, Plan::Step& step) const {
-    const auto count = [&](Value value) {
-      if (value != Value::None) step.bytes += byte_count(info(value));
-    };
-    std::ranges::for_each(workload.inputs, count);
-    std::ranges::for_each(workload.outputs, count);
-    for (const int index : workload.nodes) {
-      const ir::Node& node = graph_.nodes[index];
-      step.operations = checked_add(step.operations,
-                                    ops::operation_count(node.op, operands(node), outputs(node)));
-      for (const Value input : node.inputs) {
-        const bool packed = input != Value::None && !known_.contains(input) &&
-                            std::ranges::find(workload.inputs, input) == workload.inputs.end();
-        if (packed) count(input);
-      }
+  [[nodiscard]] int64_t working_bytes() const {
+    int64_t total = checked_add(plan_.arena_bytes, plan_.folded_bytes);
+    for (const Plan::Export& exported : plan_.exports) {
+      total = checked_add(total, plan_.entries[exported.whole].room.bytes);
     }
-  }
-
-  Location add_root(const Root& root) {
-    roots_.push_back(root);
-    return {static_cast<int>(roots_.size()) - 1};
-  }
-
-  Location add_block(int64_t bytes, Value value = Value::None) {
-    return add_root({.block = {bytes, now(), now()}, .value = value});
-  }
-
-  [[nodiscard]] int now() const { return static_cast<int>(plan_.steps.size()); }
-
-  Location locate(Value value) {
-    const auto found = known_.find(value);
-    if (found != known_.end() && found->second.location.root >= 0) return found->second.location;
-    return add_root({.constant = values(value)->bytes().data()});
-  }
-
-  /// Appends the value's pointer, and keeps its memory until now.
-  void use(Value value) {
-    const bool absent = value == Value::None;
-    const Location location = uses_.emplace_back(absent ? Location{} : locate(value));
-    plan_.shapes.push_back(absent ? Shape{} : info(value).shape);
-    if (!absent) roots_[location.root].block.last_step = now();
-  }
-
-  void export_outputs(const Segment& segment) {
-    for (const Value output : segment.outputs) {
-      use(output);
-      Root& root = roots_[uses_.back().root];
-      if (!root.in_arena()) continue;
-      root.base = plan_.bases.size();
-      plan_.bases.emplace_back();
-      Plan::Export& exported = plan_.exports.emplace_back();
-      exported = {output, root.block.bytes, info(output).shape};
-      const auto found = std::ranges::find(graph_.outputs, output);
-      if (found != graph_.outputs.end() && byte_count(info(output)) == root.block.bytes) {
-        exported.graph_output = static_cast<int>(found - graph_.outputs.begin());
-      }
-    }
-  }
-
-  void place_memory() {
-    std::vector<ArenaBlock> blocks;
-    for (const Root& root : roots_) {
-      if (root.in_arena()) blocks.push_back(root.block);
-    }
-    plan_.arena_bytes = plan_arena(blocks, kAlignment);
-    int64_t total = checked_add(plan_.arena_bytes, folded_bytes_);
-    for (const Plan::Export& exported : plan_.exports) total = checked_add(total, exported.bytes);
-    check_working_bytes(total);
-    auto placed = blocks.begin();
-    for (Root& root : roots_) {
-      if (!root.in_arena()) continue;
-      root.block = *placed++;
-      if (root.block.bytes > 0) plan_.blocks.push_back({root.value, root.block});
-    }
-
-    plan_.pointers.resize(uses_.size());
-    for (size_t pointer = 0; pointer < uses_.size(); ++pointer) {
-      const auto [index, offset] = uses_[pointer];
-      if (index < 0) continue;
-      const Root& root = roots_[index];
-      if (root.constant != nullptr) {
-        plan_.pointers[pointer] = const_cast<std::byte*>(root.constant + offset);
-      } else {
-        plan_.patches.push_back({pointer, root.base, root.block.offset + offset});
-      }
-    }
+    return total;
   }
 
   void check_working_bytes(int64_t bytes) const {
@@ -253,35 +278,107 @@ class Planner final : public Specialization {
     }
   }
 
-  const Program& program_;
+  Plan& plan_;
   const ir::Graph& graph_;
-  int threads_;
+  const Segment& segment_;
+  std::span<const Slot> slots_;
   const Limits& limits_;
-
-  Plan plan_;
-  std::unordered_map<Value, Known> known_;
-  std::vector<Root> roots_;
-  std::vector<Location> uses_;  // One for each of the plan's pointers.
-  int64_t folded_bytes_ = 0;
+  bool needs_layout_;
 };
 
 }  // namespace
 
-Plan make_plan(const Program& program, const Segment& segment, std::span<const Slot> slots,
-               int threads, const Limits& limits) {
-  return Planner(program, threads, limits).plan(segment, slots);
+bool Plan::Room::resize(int64_t size) {
+  if (size == bytes) return true;
+  wanted = room_to_grow(bytes, size);
+  bytes = size;
+  // Small tensors that are left far apart would share few pages, and the same cache sets.
+  constexpr int64_t kMostIdle = 16384;
+  return given == kNotInArena || (bytes <= given && (given - kMostIdle) / 4 <= bytes);
 }
 
-std::vector<MemoryBlock> memory_of(const ir::Graph& graph, const Plan& plan, int arena) {
-  std::vector<MemoryBlock> memory;
-  for (const auto& [value, extent] : plan.blocks) {
-    const Identity& first = plan.steps[extent.first_step].node->identity;
-    const bool is_named = value != Value::None && !graph[value].name.empty();
-    memory.push_back({is_named ? graph[value].name : first.name, arena, extent.offset, extent.bytes,
-                      first.id, plan.steps[extent.last_step].node->identity.id,
-                      value == Value::None});
+Plan::Plan(const Program& of_program, const Wiring& of_wiring, const Segment& of_segment,
+           int threads)
+    : program(of_program),
+      graph(*program.graph),
+      wiring(of_wiring),
+      segment(of_segment),
+      most_threads(threads),
+      entries(whole_entries(*this)),
+      steps(wiring.workloads_before(segment.end_node) -
+            wiring.workloads_before(segment.first_node)),
+      node_operations(segment.end_node - segment.first_node),
+      stale_nodes(node_operations.size(), 1),
+      stale_steps(steps.size()) {
+  for (size_t index = 0; index < segment.inputs.size(); ++index) {
+    const TensorInfo& declared = graph[segment.inputs[index]].info;
+    entries[index].info = {declared.type, Shape::unranked(), declared.quantization};
   }
-  return memory;
+  for (int node = segment.first_node; node < segment.end_node; ++node) {
+    if (!program.nodes[node].workload.nodes.empty()) steps[step_of(node)].node = node;
+  }
+}
+
+const TensorInfo& Plan::info(Value value) const {
+  const int entry = entry_of(value);
+  return entry < 0 ? graph[value].info : entries[entry].info;
+}
+
+const TensorView* Plan::values(Value value) const {
+  const int entry = entry_of(value);
+  return entry < 0 ? graph.constant(value) : entries[entry].elements.get();
+}
+
+int64_t Plan::capacity(Value value) const {
+  const int entry = entry_of(value);
+  return entry < 0 ? 0 : entries[entry].capacity;
+}
+
+bool Plan::makes(Value value) const {
+  const int producer = wiring.producer(value);
+  return producer >= segment.first_node && producer < segment.end_node;
+}
+
+int Plan::entry_of(Value value, bool within_cut) const {
+  if (within_cut) {
+    const auto found = std::ranges::lower_bound(cut.values, value);
+    if (found != cut.values.end() && *found == value) {
+      return whole_entries(*this) + static_cast<int>(found - cut.values.begin());
+    }
+  }
+  if (makes(value)) {
+    return static_cast<int>(segment.inputs.size()) + wiring.number(value) -
+           wiring.values_before(segment.first_node);
+  }
+  if (wiring.is_constant(value)) return -1;
+  const auto found = std::ranges::lower_bound(segment.inputs, value);
+  const bool is_input = found != segment.inputs.end() && *found == value;
+  return is_input ? static_cast<int>(found - segment.inputs.begin()) : -1;
+}
+
+bool Plan::is_cut(int node) const {
+  return std::ranges::binary_search(cut.nodes, wiring.owner(node));
+}
+
+bool Plan::fills(const Export& exported) const {
+  return byte_count(entries[exported.entry].info) == entries[exported.whole].room.bytes;
+}
+
+int Plan::step_of(int node) const {
+  return wiring.workloads_before(wiring.owner(node)) - wiring.workloads_before(segment.first_node);
+}
+
+bool holds_for(const Plan& plan, std::span<const Slot> slots, const LastRows& last_rows) {
+  for (size_t index = 0; index < plan.segment.inputs.size(); ++index) {
+    const Slot& slot = slots[ir::index_of(plan.segment.inputs[index])];
+    if (!is_as_planned(plan.entries[index], slot)) return false;
+  }
+  return plan.last_rows == last_rows;
+}
+
+void revise(Plan& plan, std::span<const Slot> slots, const LastRows& last_rows,
+            const Limits& limits) {
+  Reviser(plan, slots, limits).revise(last_rows);
 }
 
 void check_size(const TensorInfo& info, const Limits& limits) {

@@ -52,17 +52,17 @@ void match_ports(std::span<const Binding<View>> bindings, const std::vector<Port
 }
 
 void require_fit(std::string_view kind, std::string_view name, DataType type, const Shape& shape,
-                 const TensorView& tensor) {
-  if (tensor.type() != type || !compatible(tensor.shape(), shape)) {
+                 DataType found_type, const Shape& found_shape) {
+  if (found_type != type || !compatible(found_shape, shape)) {
     fail(ErrorKind::InvalidInput, "{} \"{}\" must be {}{}, but is {}{}", kind, name,
-         to_string(type), to_string(shape), to_string(tensor.type()), to_string(tensor.shape()));
+         to_string(type), to_string(shape), to_string(found_type), to_string(found_shape));
   }
 }
 
 /// For a tensor that is read.
 void require_values(std::string_view kind, std::string_view name, const TensorInfo& info,
                     const TensorView& tensor) {
-  require_fit(kind, name, info.type, info.shape, tensor);
+  require_fit(kind, name, info.type, info.shape, tensor.type(), tensor.shape());
   if (has_faulty_bools(tensor)) {
     fail(ErrorKind::InvalidInput, "{} \"{}\" has a bool that is neither 0 nor 1", kind, name);
   }
@@ -105,7 +105,7 @@ class CallerBuffers final : public Destinations {
   void* find(size_t output, const Shape& shape) override {
     if (given_[output] == nullptr) return nullptr;
     require_fit("the buffer for output", ports_[output].name, ports_[output].info.type, shape,
-                *given_[output]);
+                given_[output]->type(), given_[output]->shape());
     return given_[output]->mutable_bytes().data();
   }
 
@@ -124,7 +124,8 @@ SessionState::SessionState(std::shared_ptr<const CompiledModel> model)
       results_account_(
           std::make_shared<MemoryAccount>(Internals::state(model_->context).allocator)),
       executor_(model_->program),
-      variables_(module_.variables.size()) {
+      variables_(module_.variables.size()),
+      tie_of_(module_.inputs.size(), kNotTied) {
   call([&] { reset(); });
 }
 
@@ -144,7 +145,7 @@ void SessionState::enqueue(std::function<void()> job) {
 
 Tensors SessionState::run(std::span<const Input> inputs, const RunOptions& options) {
   NewTensors outputs(module_.outputs, *results_account_);
-  execute(inputs, outputs, options);
+  execute(match_inputs(inputs), outputs, options);
   return outputs.take();
 }
 
@@ -165,32 +166,35 @@ void SessionState::run_into(std::span<const Input> inputs, std::span<const Outpu
     }
   }
   CallerBuffers buffers(module_.outputs, given_outputs_);
-  execute(inputs, buffers, options);
+  execute(match_inputs(inputs), buffers, options);
 }
 
-void SessionState::bind_inputs(std::span<const Input> inputs) {
-  const auto tie_of = [&](size_t input) { return std::ranges::find(ties_, input, &Tie::input); };
+std::span<const TensorView* const> SessionState::match_inputs(std::span<const Input> inputs) {
   match_ports(
-      inputs, module_.inputs, "input", [&](size_t input) { return tie_of(input) == ties_.end(); },
+      inputs, module_.inputs, "input", [&](size_t input) { return tie_of_[input] == kNotTied; },
       given_inputs_);
-  for (size_t index = 0; index < given_inputs_.size(); ++index) {
+  return given_inputs_;
+}
+
+void SessionState::bind_inputs(std::span<const TensorView* const> inputs) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = module_.inputs[index];
-    const auto tie = tie_of(index);
-    if (given_inputs_[index] == nullptr && tie == ties_.end()) {
+    if (inputs[index] != nullptr) {
+      require_values("input", port.name, port.info, *inputs[index]);
+      executor_.set_input(index, slot_of(*inputs[index]));
+    } else if (tie_of_[index] != kNotTied) {
+      require_fit("input", port.name, port.info.type, port.info.shape, port.info.type,
+                  tied(index).shape());
+      executor_.set_input(index, tied(index).slot());
+    } else {
       fail(ErrorKind::InvalidInput, "input \"{}\", {}, is missing", port.name,
            to_string(port.info));
     }
-    const TensorView tensor =
-        given_inputs_[index] != nullptr
-            ? *given_inputs_[index]
-            : view_of(port.info.type, tie->present.shape, tie->present.buffer.data());
-    require_values("input", port.name, port.info, tensor);
-    executor_.set_input(index, slot_of(tensor));
   }
 }
 
-void SessionState::execute(std::span<const Input> inputs, Destinations& destinations,
-                           const RunOptions& options) {
+void SessionState::execute(std::span<const TensorView* const> inputs, Destinations& destinations,
+                           const RunOptions& options, const LastRows& last_rows) {
   bind_inputs(inputs);
   ThreadPool& pool = Internals::state(model_->context).pool;
   Watcher watcher(options, observer ? pool.threads() : 0);
@@ -202,37 +206,42 @@ void SessionState::execute(std::span<const Input> inputs, Destinations& destinat
   for (StoredVariable& variable : variables_) variable.is_written = false;
   RunContext run{team,       watcher, pool.threads(), model_->limits, module_.variables,
                  variables_, observer};
-  executor_.run(run, &destinations);
-
-  for (size_t index = 0; index < module_.outputs.size(); ++index) {
-    const Slot& output = executor_.output(index);
-    void* destination = destinations.find(index, output.shape);
-    if (destination == nullptr || destination == output.data) continue;
-    copy_bytes(destination, output.data,
-               byte_count(module_.outputs[index].info.type, output.shape));
+  try {
+    executor_.run(run, &destinations, last_rows);
+    for (size_t index = 0; index < module_.outputs.size(); ++index) {
+      const Slot& output = executor_.output(index);
+      void* destination = destinations.find(index, output.shape);
+      if (destination == nullptr || destination == output.data) continue;
+      copy_elements(destination, module_.outputs[index].info.type, output);
+    }
+    for (Tie& tie : ties_) tie.value.stage(executor_.output(tie.output));
+  } catch (...) {
+    for (Tie& tie : ties_) tie.value.roll_back();
+    throw;
   }
-  for (Tie& tie : ties_) tie.next.assign(tie.initial.type(), executor_.output(tie.output));
-  // Nothing fails from here on.
-  for (Tie& tie : ties_) std::swap(tie.present, tie.next);
+  for (Tie& tie : ties_) tie.value.commit();
   for (StoredVariable& variable : variables_) {
     if (variable.is_written) std::swap(variable.committed, variable.written);
   }
 }
 
 void SessionState::tie(std::string_view output, std::string_view input, const TensorView* initial) {
-  Tie tie;
-  tie.output = find_port(module_.outputs, output, "output");
-  tie.input = find_port(module_.inputs, input, "input");
-  const Port& from = module_.outputs[tie.output];
-  const Port& to = module_.inputs[tie.input];
+  const size_t from = find_port(module_.outputs, output, "output");
+  tie(from, find_port(module_.inputs, input, "input"), initial);
+}
+
+void SessionState::tie(size_t output, size_t input, const TensorView* initial) {
+  const Port& from = module_.outputs[output];
+  const Port& to = module_.inputs[input];
   if (!same_encoding(from.info, to.info) || !compatible(from.info.shape, to.info.shape)) {
     fail(ErrorKind::InvalidArgument,
          "output \"{}\", {}, doesn't have the type, shape and quantisation of input \"{}\", {}",
          from.name, to_string(from.info), to.name, to_string(to.info));
   }
+  Tensor first;
   if (initial != nullptr) {
     require_values("input", to.name, to.info, *initial);
-    tie.initial = Tensor(*initial);
+    first = Tensor(*initial);
   } else {
     TensorInfo info = to.info;
     if (!info.shape.is_static()) info.shape = to.default_shape;
@@ -240,25 +249,27 @@ void SessionState::tie(std::string_view output, std::string_view input, const Te
       fail(ErrorKind::InvalidArgument, "input \"{}\" is {}, so tying it needs a first value",
            to.name, to_string(to.info));
     }
-    tie.initial = zero_tensor(info);
+    first = zero_tensor(info);
   }
-  tie.present.assign(to.info.type, slot_of(tie.initial));
-  std::erase_if(ties_, [&](const Tie& other) { return other.input == tie.input; });
+  Tie tie{output, input, {std::move(first), executor_.can_grow(input, output)}};
+  if (tie_of_[input] != kNotTied) ties_.erase(ties_.begin() + tie_of_[input]);
   ties_.push_back(std::move(tie));
+  for (int place = 0; place < std::ssize(ties_); ++place) tie_of_[ties_[place].input] = place;
 }
 
-Tensors SessionState::state() const {
+Tensors SessionState::state() {
   const MemoryScope scope(results_account_.get());
   std::vector<NamedTensor> tensors;
-  const auto add = [&](const std::string& name, DataType type, const StoredTensor& stored) {
-    if (!stored.has_value()) return;
-    tensors.push_back({name, Tensor(view_of(type, stored.shape, stored.buffer.data()))});
-  };
   for (size_t index = 0; index < variables_.size(); ++index) {
-    add(module_.variables[index].name, module_.variables[index].info.type,
-        variables_[index].committed);
+    const ir::Variable& declared = module_.variables[index];
+    const StoredTensor& stored = variables_[index].committed;
+    if (!stored.has_value()) continue;
+    tensors.push_back({declared.name, copy_of(declared.info.type, stored.slot())});
   }
-  for (const Tie& tie : ties_) add(module_.inputs[tie.input].name, tie.initial.type(), tie.present);
+  for (Tie& tie : ties_) {
+    const Port& port = module_.inputs[tie.input];
+    tensors.push_back({port.name, copy_of(port.info.type, tie.value.slot())});
+  }
   return Tensors(std::move(tensors));
 }
 
@@ -266,16 +277,18 @@ void SessionState::restore(const Tensors& state) {
   struct StatePart {
     const std::string& name;
     const TensorInfo& info;
-    StoredTensor& stored;
+    StoredTensor* variable;
+    TiedTensor* tied;
     const Tensor* given = nullptr;
   };
   std::vector<StatePart> parts;
   for (size_t index = 0; index < variables_.size(); ++index) {
     parts.push_back({module_.variables[index].name, module_.variables[index].info,
-                     variables_[index].committed});
+                     &variables_[index].committed, nullptr});
   }
   for (Tie& tie : ties_) {
-    parts.push_back({module_.inputs[tie.input].name, module_.inputs[tie.input].info, tie.present});
+    parts.push_back(
+        {module_.inputs[tie.input].name, module_.inputs[tie.input].info, nullptr, &tie.value});
   }
   // All are checked before any is set. Parts that share a name take its tensors in order.
   for (const NamedTensor& named : state) {
@@ -289,7 +302,12 @@ void SessionState::restore(const Tensors& state) {
     part->given = &named.tensor;
   }
   for (const StatePart& part : parts) {
-    if (part.given != nullptr) part.stored.assign(part.info.type, slot_of(*part.given));
+    if (part.given == nullptr) continue;
+    if (part.tied != nullptr) {
+      part.tied->assign(*part.given);
+    } else {
+      part.variable->assign(part.info.type, slot_of(*part.given));
+    }
   }
 }
 
@@ -301,7 +319,7 @@ void SessionState::reset() {
       variables_[index] = {};
     }
   }
-  for (Tie& tie : ties_) tie.present.assign(tie.initial.type(), slot_of(tie.initial));
+  for (Tie& tie : ties_) tie.value.reset();
 }
 
 }  // namespace dunnock::runtime

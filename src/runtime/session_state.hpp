@@ -31,27 +31,34 @@ class SessionState {
   void run_into(std::span<const Input> inputs, std::span<const Output> outputs,
                 const RunOptions& options);
   void tie(std::string_view output, std::string_view input, const TensorView* initial);
-  [[nodiscard]] Tensors state() const;
+  [[nodiscard]] Tensors state();
   void restore(const Tensors& state);
   void reset();
+
+  /// What is given for each port, or null. It is valid until the next call or run.
+  std::span<const TensorView* const> match_inputs(std::span<const Input> inputs);
+  /// A run for callers within the library. `inputs` has one for each port, which is null for a tied
+  /// input that is to take its state.
+  void execute(std::span<const TensorView* const> inputs, Destinations& destinations,
+               const RunOptions& options, const LastRows& last_rows = {});
+  void tie(size_t output, size_t input, const TensorView* initial);
+  /// Valid until the next call of `tie`.
+  [[nodiscard]] TiedTensor& tied(size_t input) { return ties_[tie_of_[input]].value; }
 
   std::function<void(const WorkloadEvent&)> observer;
 
  private:
+  static constexpr int kNotTied = -1;
+
   struct Tie {
     size_t output = 0;
     size_t input = 0;
-    Tensor initial;
-    StoredTensor present;
-    /// An output may be another tied input's memory, so all are copied before any is replaced.
-    StoredTensor next;
+    TiedTensor value;
   };
 
   /// Lets go of a queue that came through a fork.
   bool has_queue();
-  void execute(std::span<const Input> inputs, Destinations& destinations,
-               const RunOptions& options);
-  void bind_inputs(std::span<const Input> inputs);
+  void bind_inputs(std::span<const TensorView* const> inputs);
 
   std::shared_ptr<const CompiledModel> model_;
   const ir::Module& module_;
@@ -61,6 +68,8 @@ class SessionState {
   Executor executor_;
   std::vector<StoredVariable> variables_;
   std::vector<Tie> ties_;
+  /// For each input, its place in `ties_`.
+  std::vector<int> tie_of_;
   // What the present run is given for each port. They are members so that a run allocates nothing.
   std::vector<const TensorView*> given_inputs_;
   std::vector<const MutableTensorView*> given_outputs_;
