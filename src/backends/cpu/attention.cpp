@@ -26,8 +26,8 @@ class AttentionScratch {
     shared_ = bytes(sizes.batch, sizeof(ops::SequenceExtent));
     threads_ = checked_add(shared_, bytes(shared_floats, sizeof(float)));
     staging_ = bytes(queries, sizeof(Query));
-    const int64_t staged = layout.scoring().halves ? sizes.size + sizes.value_size : 0;
-    tiles_ = checked_add(staging_, bytes(staged, kKeyBlock * sizeof(float)));
+    tiles_ = checked_add(staging_,
+                         bytes(sizes.size + sizes.value_size, kMostStagedKeys * sizeof(float)));
     each_ = checked_add(tiles_, bytes(tile_floats, sizeof(float)));
   }
 
@@ -127,59 +127,107 @@ struct KeyChunks {
   int64_t count;
 };
 
-Kernel attention_by_rows(const Job& job, const op::Attention& op, const AttentionLayout& layout,
-                         const AttentionKernels& table) {
-  const ops::AttentionSizes& sizes = layout.sizes();
-  const int64_t most = std::min(divide_up(kChunksOfSequence, sizes.key_heads), kMostChunks);
-  const int64_t chunk_floats = checked_multiply(layout.sharers(), partial_floats(sizes.value_size));
-  const AttentionScratch scratch(
-      layout, checked_multiply(sizes.batch * sizes.key_heads * most, chunk_floats),
-      layout.sharers(), 0);
-  const auto run = [=, &op, &table, threads = job.threads()](const Arguments& arguments) {
-    if (!start_attention(layout, arguments)) return;
-    const ops::AttentionSizes& sizes = layout.sizes();
-    const int64_t key_heads = sizes.batch * sizes.key_heads;
-    const auto chunks_of = [&](int64_t key_head) {
-      return KeyChunks(op, AttentionScratch::extents(arguments)[key_head / sizes.key_heads],
-                       sizes.tokens, most);
-    };
-    const auto task_of = [&](int64_t key_head, int thread) {
-      return scratch.task(layout, arguments, thread, key_head, 0, layout.sharers());
-    };
-    const auto partials = [&](int64_t key_head, int64_t chunk) {
-      return scratch.shared(arguments) + (key_head * most + chunk) * chunk_floats;
-    };
+/// A run's items are each key head's chunks, in `slots` places, which a short sequence doesn't
+/// fill.
+class AttentionByRows {
+ public:
+  AttentionByRows(const op::Attention& op, const AttentionLayout& layout,
+                  const AttentionKernels& table, int threads)
+      : op_(op),
+        layout_(layout),
+        table_(table),
+        threads_(threads),
+        key_heads_(layout.sizes().batch * layout.sizes().key_heads),
+        most_(std::min(divide_up(kChunksOfSequence, layout.sizes().key_heads), kMostChunks)),
+        chunk_floats_(
+            checked_multiply(layout.sharers(), partial_floats(layout.sizes().value_size))),
+        scratch_(layout, checked_multiply(key_heads_ * most_, chunk_floats_), layout.sharers(), 0) {
+  }
+
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(threads_); }
+
+  void operator()(const Arguments& arguments) const {
+    if (!start_attention(layout_, arguments)) return;
+    const ops::AttentionSizes& sizes = layout_.sizes();
     int64_t blocks = 1;
-    for (int64_t key_head = 0; key_head < key_heads; key_head += sizes.key_heads) {
-      blocks = std::max(blocks, chunks_of(key_head).blocks);
+    for (int64_t key_head = 0; key_head < key_heads_; key_head += sizes.key_heads) {
+      blocks = std::max(blocks, chunks_of(arguments, key_head).blocks);
     }
-    const int64_t slots = std::min(blocks, most);
+    const int64_t slots = std::min(blocks, most_);
     // Memory gives a core some two floats a cycle.
     const double cycles = static_cast<double>(divide_up(blocks, slots) * kKeyBlock) *
                           static_cast<double>(sizes.size + sizes.value_size) / 2;
-    Split(key_heads * slots, cycles, threads)
-        .run(arguments.team, [&](int64_t first, int64_t end, int thread) {
-          for (int64_t key_head = first / slots; key_head * slots < end; ++key_head) {
-            const KeyChunks chunks = chunks_of(key_head);
-            const AttentionTask task = task_of(key_head, thread);
-            const int64_t stop = std::min(end - key_head * slots, chunks.count);
-            for (int64_t chunk = std::max<int64_t>(first - key_head * slots, 0); chunk < stop;
-                 ++chunk) {
-              table.attend_by_rows(task, chunks.start(chunk), chunks.start(chunk + 1),
-                                   partials(key_head, chunk));
-            }
-          }
-        });
-    Split(key_heads, static_cast<double>(slots * chunk_floats) / 4, threads)
-        .run(arguments.team, [&](int64_t first, int64_t end, int thread) {
-          for (int64_t key_head = first; key_head < end; ++key_head) {
-            table.merge(task_of(key_head, thread), partials(key_head, 0),
-                        chunks_of(key_head).count);
-          }
-        });
-  };
-  return {job.name("attention_rows"), run, scratch.bytes(job.threads())};
-}
+    // Each task starts with a block that nothing has fetched, so a thread gets one, or a few long
+    // ones.
+    const Split split(key_heads_ * slots, cycles, threads_);
+    const int64_t items = key_heads_ * slots;
+    const int64_t tasks = key_heads_ * blocks >= 32 * split.tasks()
+                              ? split.tasks()
+                              : std::min<int64_t>(split.tasks(), threads_);
+    arguments.team.run(tasks, [&](int64_t task, int thread) {
+      attend(arguments, slots, items * task / tasks, items * (task + 1) / tasks, thread);
+    });
+    const Split merges(key_heads_, static_cast<double>(slots * chunk_floats_) / 4, threads_);
+    merges.run(arguments.team, [&](int64_t first, int64_t end, int thread) {
+      for (int64_t key_head = first; key_head < end; ++key_head) {
+        table_.merge(task_of(arguments, key_head, thread), partials(arguments, key_head, 0),
+                     chunks_of(arguments, key_head).count);
+      }
+    });
+  }
+
+ private:
+  [[nodiscard]] KeyChunks chunks_of(const Arguments& arguments, int64_t key_head) const {
+    const ops::AttentionSizes& sizes = layout_.sizes();
+    return {op_, AttentionScratch::extents(arguments)[key_head / sizes.key_heads], sizes.tokens,
+            most_};
+  }
+  [[nodiscard]] AttentionTask task_of(const Arguments& arguments, int64_t key_head,
+                                      int thread) const {
+    return scratch_.task(layout_, arguments, thread, key_head, 0, layout_.sharers());
+  }
+  [[nodiscard]] float* partials(const Arguments& arguments, int64_t key_head, int64_t chunk) const {
+    return scratch_.shared(arguments) + (key_head * most_ + chunk) * chunk_floats_;
+  }
+
+  /// The first block of a chunk.
+  [[nodiscard]] KeyRun run_from(const Arguments& arguments, int64_t key_head, int64_t chunk) const {
+    const KeyChunks chunks = chunks_of(arguments, key_head);
+    const int64_t first = chunks.start(chunk);
+    const HeadRows keys = layout_.rows(arguments, key_head, 0);
+    const HeadRows values = layout_.rows(arguments, key_head, 1);
+    return {keys.data + first * keys.stride, values.data + first * values.stride,
+            std::min(chunks.seen.end - first, kKeyBlock)};
+  }
+
+  void attend(const Arguments& arguments, int64_t slots, int64_t first, int64_t end,
+              int thread) const {
+    for (int64_t key_head = first / slots; key_head * slots < end; ++key_head) {
+      const KeyChunks chunks = chunks_of(arguments, key_head);
+      const AttentionTask task = task_of(arguments, key_head, thread);
+      const int64_t stop = std::min(end - key_head * slots, chunks.count);
+      for (int64_t chunk = std::max<int64_t>(first - key_head * slots, 0); chunk < stop; ++chunk) {
+        KeyRun next;
+        if (chunk + 1 < stop) {
+          next = run_from(arguments, key_head, chunk + 1);
+        } else if ((key_head + 1) * slots < end) {
+          next = run_from(arguments, key_head + 1, 0);
+        }
+        table_.attend_by_rows(task, chunks.start(chunk), chunks.start(chunk + 1), next,
+                              partials(arguments, key_head, chunk));
+      }
+    }
+  }
+
+  const op::Attention& op_;
+  AttentionLayout layout_;
+  const AttentionKernels& table_;
+  int threads_;
+  int64_t key_heads_;
+  int64_t most_;
+  int64_t chunk_floats_;
+  AttentionScratch scratch_;
+};
 
 }  // namespace
 
@@ -187,9 +235,11 @@ Kernel attention_kernel(const Job& job, const op::Attention& op) {
   const AttentionLayout layout(job, op);
   const auto& table = kernels<AttentionKernels>(job.isa);
   // Half a tile would leave lanes idle, and one token's tiles would leave threads idle.
-  return layout.sizes().tokens == 1 || 2 * layout.sharers() < table.tile
-             ? attention_by_rows(job, op, layout, table)
-             : attention_by_tiles(job, layout, table);
+  if (layout.sizes().tokens > 1 && 2 * layout.sharers() >= table.tile) {
+    return attention_by_tiles(job, layout, table);
+  }
+  const AttentionByRows by_rows(op, layout, table, job.threads());
+  return {job.name("attention_rows"), by_rows, by_rows.scratch_bytes()};
 }
 
 }  // namespace dunnock::cpu

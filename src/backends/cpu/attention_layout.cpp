@@ -88,19 +88,19 @@ void AttentionLayout::extend_head(const Arguments& arguments, int which, int64_t
   const HeadLayout& present = present_[which];
   const int64_t bytes = present.position;
   if (bytes == 0) return;
-  std::byte* rows = arguments.output<std::byte>(1 + which) + present.offset(sequence, head, 0);
+  std::byte* all = arguments.output<std::byte>(1 + which) + present.offset(sequence, head, 0);
   if (!in_place_[which] && sizes_.past > 0) {
     const auto* past = arguments.input<std::byte>(attention_input::kPastKeys + which);
-    std::memcpy(rows, past + past_[which].offset(sequence, head, 0), sizes_.past * bytes);
+    std::memcpy(all, past + past_[which].offset(sequence, head, 0), sizes_.past * bytes);
   }
   const auto clear = [&](int64_t first, int64_t end) {
-    if (first < end) std::memset(rows + first * bytes, 0, (end - first) * bytes);
+    if (first < end) std::memset(all + first * bytes, 0, (end - first) * bytes);
   };
   clear(sizes_.past, offset);
   clear(std::max(sizes_.past, offset + sizes_.new_keys), sizes_.keys);
   for (int64_t key = 0; key < sizes_.new_keys; ++key) {
     const std::byte* from = fresh(arguments, which) + fresh_[which].offset(sequence, head, key);
-    std::byte* to = rows + (offset + key) * bytes;
+    std::byte* to = all + (offset + key) * bytes;
     if (scoring_.halves) {
       const std::span floats(reinterpret_cast<const float*>(from), present.size);
       std::ranges::transform(floats, reinterpret_cast<uint16_t*>(to), to_float16);
@@ -125,16 +125,24 @@ void AttentionLayout::extend_past(const Arguments& arguments,
   });
 }
 
+HeadRows AttentionLayout::rows(const Arguments& arguments, int64_t key_head, int which) const {
+  const HeadLayout& layout = sizes_.has_past ? present_[which] : fresh_[which];
+  const std::byte* data =
+      sizes_.has_past ? arguments.output<std::byte>(1 + which) : fresh(arguments, which);
+  return {data + layout.offset(key_head / sizes_.key_heads, key_head % sizes_.key_heads, 0),
+          layout.position, layout.size};
+}
+
 AttentionTask AttentionLayout::task(const Arguments& arguments, const ops::SequenceExtent* extents,
                                     int64_t key_head, int64_t first,
                                     std::span<Query> queries) const {
   using namespace attention_input;
   const int64_t sequence = key_head / sizes_.key_heads;
-  key_head %= sizes_.key_heads;
+  const int64_t first_head = key_head % sizes_.key_heads * group_;
   int64_t token = first / group_;
   int64_t member = first % group_;
   for (Query& query : queries) {
-    const int64_t head = key_head * group_ + member;
+    const int64_t head = first_head + member;
     const ops::KeyRange seen = ops::seen_keys(*op_, extents[sequence], token);
     query = {
         reinterpret_cast<const float*>(arguments.input<std::byte>(kQueries) +
@@ -151,13 +159,8 @@ AttentionTask AttentionLayout::task(const Arguments& arguments, const ops::Seque
       ++token;
     }
   }
-  const auto rows = [&](int which) -> HeadRows {
-    const HeadLayout& layout = sizes_.has_past ? present_[which] : fresh_[which];
-    const std::byte* data =
-        sizes_.has_past ? arguments.output<std::byte>(1 + which) : fresh(arguments, which);
-    return {data + layout.offset(sequence, key_head, 0), layout.position, layout.size};
-  };
-  return {scoring_, queries.data(), std::ssize(queries), rows(0), rows(1)};
+  return {scoring_, queries.data(), std::ssize(queries), rows(arguments, key_head, 0),
+          rows(arguments, key_head, 1)};
 }
 
 }  // namespace dunnock::cpu

@@ -36,8 +36,9 @@ class AttentionLayout {
   /// Writes the outputs that follow the first.
   void extend_past(const Arguments& arguments, const ops::SequenceExtent* extents) const;
 
+  /// Those that are attended to. Key heads are counted through the whole batch.
+  [[nodiscard]] HeadRows rows(const Arguments& arguments, int64_t key_head, int which) const;
   /// The task of so many of a key head's sharers, from `first` on, which it lists in `queries`.
-  /// Key heads are counted through the whole batch.
   AttentionTask task(const Arguments& arguments, const ops::SequenceExtent* extents,
                      int64_t key_head, int64_t first, std::span<Query> queries) const;
 

@@ -8,10 +8,11 @@
 
 namespace dunnock::cpu {
 
-/// The keys that are scored at once. Blocks start at multiples of it, so that a query's sums don't
-/// depend on how the work is divided. With 24 queries and heads of 64, the tile's queries, scores
-/// and sums are then 6 KiB each, and leave nearly half of L1 to the keys or values.
+/// The keys that a few queries meet at once: with heads of 64, they and their values are 32 KiB.
+/// Blocks start at multiples of their size, so that no sum depends on how the work is divided.
 inline constexpr int64_t kKeyBlock = 64;
+/// The longest block of either form.
+inline constexpr int64_t kMostStagedKeys = 128;
 /// The most parts that a head's keys are cut into, for threads to share a few queries' work.
 inline constexpr int64_t kMostChunks = 16;
 
@@ -34,6 +35,13 @@ struct HeadRows {
   int64_t size = 0;    ///< In elements.
 };
 
+/// So many neighbouring keys, and their values.
+struct KeyRun {
+  const std::byte* keys = nullptr;
+  const std::byte* values = nullptr;
+  int64_t count = 0;
+};
+
 /// What all of a node's queries have in common.
 struct Scoring {
   float scale = 1;
@@ -53,7 +61,7 @@ struct AttentionTask {
   int64_t count = 0;
   HeadRows keys{};
   HeadRows values{};
-  /// Room for a block of keys and one of values, as floats.
+  /// Room for kMostStagedKeys keys and as many values, as floats.
   float* staging = nullptr;
 };
 
@@ -69,8 +77,10 @@ struct AttentionKernels {
   /// For many queries. `tiles` is aligned room for size + partial_floats(value size) floats for
   /// each query of whole tiles.
   void (*attend_by_tiles)(const AttentionTask& task, float* tiles);
-  /// For a few queries, and the keys from `first` up to `end`. It writes each one's partial sums.
-  void (*attend_by_rows)(const AttentionTask& task, int64_t first, int64_t end, float* partials);
+  /// For a few queries, and the keys from `first` up to `end`. It writes each one's partial sums,
+  /// and starts to fetch `next`, whose rows are laid out alike.
+  void (*attend_by_rows)(const AttentionTask& task, int64_t first, int64_t end, const KeyRun& next,
+                         float* partials);
   /// Gives the results from so many of those, which follow one another.
   void (*merge)(const AttentionTask& task, const float* partials, int64_t chunks);
   /// The first `rotated` elements of one head.

@@ -16,8 +16,8 @@ constexpr FourTag kFour;
 constexpr float kLowest = -0x1.fffffep127F;
 
 /// Where the block that has this key ends, if that is before `end`.
-HWY_INLINE int64_t block_end(int64_t key, int64_t end) {
-  return HWY_MIN((key / kKeyBlock + 1) * kKeyBlock, end);
+HWY_INLINE int64_t block_end(int64_t key, int64_t end, int64_t block = kKeyBlock) {
+  return HWY_MIN((key / block + 1) * block, end);
 }
 
 struct FloatRows {
@@ -46,46 +46,78 @@ HWY_INLINE Floats load_halves(Access access, const uint16_t* from) {
   }
 }
 
-/// So many rows from `first` on: in place, or widened into `staging`.
+/// So many rows from `first` on: in place, or in `staging` if they are halves or it `copies`.
 HWY_NOINLINE FloatRows as_float_rows(const HeadRows& rows, bool halves, int64_t first,
-                                     int64_t count, float* staging) {
+                                     int64_t count, float* staging, bool copies = false) {
   const std::byte* start = rows.data + first * rows.stride;
-  if (!halves) return {reinterpret_cast<const float*>(start), rows.stride / 4};
+  if (!halves && !copies) return {reinterpret_cast<const float*>(start), rows.stride / 4};
   const int64_t size = rows.size;
   for (int64_t row = 0; row < count; ++row) {
-    const auto* from = reinterpret_cast<const uint16_t*>(start + row * rows.stride);
+    const std::byte* from = start + row * rows.stride;
     for_vectors(size, [&](int64_t index, auto access) DUNNOCK_INLINE {
-      access.store(load_halves(access, from + index), kFloats, staging + row * size + index);
+      access.store(halves ? load_halves(access, reinterpret_cast<const uint16_t*>(from) + index)
+                          : access.load(kFloats, reinterpret_cast<const float*>(from) + index),
+                   kFloats, staging + row * size + index);
     });
   }
   return {staging, size};
 }
 
-/// Brings rows that will soon be read into the second-level cache, a few at a time.
-struct RowFetcher {
-  const std::byte* row = nullptr;
-  int64_t stride = 0;
-  int64_t bytes = 0;
-  int64_t left = 0;
-  int64_t step = 0;
+HWY_INLINE KeyRun run_of(const AttentionTask& task, int64_t first, int64_t end) {
+  return {task.keys.data + first * task.keys.stride, task.values.data + first * task.values.stride,
+          end - first};
+}
 
-  /// For the rows from `first` up to `end`, over so many calls.
-  static HWY_INLINE RowFetcher of(const HeadRows& rows, bool halves, int64_t first, int64_t end,
-                                  int64_t calls) {
-    if (first >= end || calls == 0) return {};
-    return {rows.data + first * rows.stride, rows.stride, rows.size * (halves ? 2 : 4), end - first,
-            (end - first + calls - 1) / calls};
-  }
+/// Brings the next block into the second-level cache, evenly over so many calls. It fetches from
+/// both halves of the keys and of the values at once, as four streams get a quarter more from
+/// memory than one.
+class BlockFetcher {
+ public:
+  HWY_INLINE BlockFetcher(const AttentionTask& task, const KeyRun& run, int64_t calls)
+      : keys_(run.keys),
+        values_(run.values),
+        key_stride_(task.keys.stride),
+        value_stride_(task.values.stride),
+        bytes_(HWY_MAX(task.keys.size, task.values.size) * (task.scoring.halves ? 2 : 4)),
+        left_((run.count + 1) / 2),
+        key_half_(left_ * key_stride_),
+        value_half_(left_ * value_stride_),
+        pace_(left_ * kWhole / HWY_MAX(calls, 1) + 1) {}
 
   HWY_INLINE void fetch() {
-    const int64_t count = HWY_MIN(step, left);
-    left -= count;
     DUNNOCK_AS_WRITTEN
-    for (int64_t done = 0; done < count; ++done, row += stride) {
+    for (owed_ += pace_; owed_ >= kWhole && left_ > 0; owed_ -= kWhole, --left_) {
+      const std::byte* keys = keys_;
+      const std::byte* values = values_;
+      const std::byte* end = keys + bytes_;
       DUNNOCK_AS_WRITTEN
-      for (int64_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(row + offset, 0, 2);
+      do {
+        __builtin_prefetch(keys, 0, 2);
+        __builtin_prefetch(values, 0, 2);
+        __builtin_prefetch(keys + key_half_, 0, 2);
+        __builtin_prefetch(values + value_half_, 0, 2);
+        keys += 64;
+        values += 64;
+      } while (keys < end);
+      keys_ += key_stride_;
+      values_ += value_stride_;
     }
   }
+
+ private:
+  /// The pace and what is owed count rows, in these parts.
+  static constexpr int64_t kWhole = 1 << 16;
+
+  const std::byte* keys_;
+  const std::byte* values_;
+  int64_t key_stride_;
+  int64_t value_stride_;
+  int64_t bytes_;
+  int64_t left_;
+  int64_t key_half_;
+  int64_t value_half_;
+  int64_t pace_;
+  int64_t owed_ = 0;
 };
 
 /// The least and greatest of some terms, where NaN counts as infinity.
@@ -152,6 +184,24 @@ HWY_NOINLINE void cap_scores(float cap, float* scores, int64_t vectors, int64_t 
   for (int64_t index = 0; index < vectors; ++index, scores += stride) {
     hn::Store(splat(cap) * tanh(hn::Load(kFloats, scores) / splat(cap)), kFloats, scores);
   }
+}
+
+/// Turns a few aligned vectors of scores, which are `stride` apart, into weights. Gives their sum.
+template <int Count>
+HWY_INLINE Floats raise(float* scores, int64_t stride, Floats largest) {
+  Floats exponents[Count];
+  for_each_of<Count>([&](int i) DUNNOCK_INLINE {
+    exponents[i] = at_least(hn::Load(kFloats, scores + i * stride) - largest, splat(kExpLowest));
+  });
+  Exponential parts[Count];
+  exponentials(exponents, parts);
+  Floats total = splat(0);
+  for_each_of<Count>([&](int i) DUNNOCK_INLINE {
+    const Floats weight = parts[i].value();
+    hn::Store(weight, kFloats, scores + i * stride);
+    total = i == 0 ? weight : total + weight;
+  });
+  return total;
 }
 
 /// The factor that turns a query's weighted sums into its result.

@@ -1,8 +1,8 @@
 #pragma once
 
 // Attention for a few queries, as in decoding, where the time goes on reading keys and values. The
-// lanes run along a head. A block is read from memory once for all the queries, and while its keys
-// are scored its values are fetched, and then the next block's keys.
+// lanes run along a head. A block is read from memory once for all the queries, while the next is
+// fetched.
 
 #include "backends/cpu/kernels/attention_blocks.hpp"
 
@@ -11,7 +11,8 @@ namespace attention {
 
 /// The queries that are in registers at once, each with four sums: 3 x 4 + 3 + 1 = 16.
 constexpr int kTogether = 3;
-using BlockRow = float[kKeyBlock];
+/// With room for a store that starts at the last key.
+using BlockRow = float[kKeyBlock + kLanes];
 
 /// Adds up a vector's blocks of four lanes.
 template <typename Tag>
@@ -34,22 +35,27 @@ HWY_INLINE Four totals_of(const Floats (&vectors)[4]) {
 
 template <int Count>
 HWY_NOINLINE void score_rows(const AttentionTask& task, const Query* queries, FloatRows keys,
-                             int64_t count, BlockRow* scores, RowFetcher& fetcher) {
+                             int64_t count, BlockRow* scores, BlockFetcher& fetcher) {
   const int64_t size = task.keys.size;
-  for (int64_t key = 0; key < count; key += 4) {
+  const float* vectors[Count];
+  for_each_of<Count>([&](int q) DUNNOCK_INLINE { vectors[q] = queries[q].elements; });
+  for (int64_t key = 0; key < count; key += count - key >= 4 ? 4 : 1) {
     fetcher.fetch();
+    // The last few keys go one at a time.
+    const int64_t apart = count - key >= 4 ? keys.stride : 0;
     const float* rows[4];
     Floats sums[Count][4];
     DUNNOCK_UNROLL
     for (int k = 0; k < 4; ++k) {
-      rows[k] = keys.row(HWY_MIN(key + k, count - 1));
+      rows[k] = keys.row(key) + k * apart;
+      asm("" : "+r"(rows[k]));
       DUNNOCK_UNROLL
       for (int q = 0; q < Count; ++q) sums[q][k] = splat(0);
     }
     for_vectors(size, [&](int64_t index, auto access) DUNNOCK_INLINE {
       Floats own[Count];
       DUNNOCK_UNROLL
-      for (int q = 0; q < Count; ++q) own[q] = access.load(kFloats, queries[q].elements + index);
+      for (int q = 0; q < Count; ++q) own[q] = access.load(kFloats, vectors[q] + index);
       DUNNOCK_UNROLL
       for (int k = 0; k < 4; ++k) {
         const Floats elements = access.load(kFloats, rows[k] + index);
@@ -67,7 +73,7 @@ HWY_NOINLINE void score_rows(const AttentionTask& task, const Query* queries, Fl
 /// Adds the weighted values of the keys from `first` up to `end` to each query's partial sums.
 template <int Count>
 HWY_NOINLINE void add_values(FloatRows values, int64_t size, int64_t first, int64_t end,
-                             const BlockRow* weights, float* partials, RowFetcher& fetcher) {
+                             const BlockRow* weights, float* partials, BlockFetcher& fetcher) {
   const int64_t stride = partial_floats(size);
   const auto add = [&]<int Vectors>(int64_t column, auto access) DUNNOCK_INLINE {
     Floats sums[Count][Vectors];
@@ -78,17 +84,20 @@ HWY_NOINLINE void add_values(FloatRows values, int64_t size, int64_t first, int6
     for (int i = 0; i < Count * Vectors; ++i) {
       sums[i / Vectors][i % Vectors] = hn::Load(kFloats, place(i));
     }
-    DUNNOCK_AS_WRITTEN
-    for (int64_t key = first; key < end; ++key) {
-      if (key % 4 == 0) fetcher.fetch();
-      Floats own[Count];
-      DUNNOCK_UNROLL
-      for (int q = 0; q < Count; ++q) own[q] = splat(weights[q][key]);
-      DUNNOCK_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        const Floats elements = access.load(kFloats, values.row(key) + column + v * kLanes);
+    const float* row = values.row(first) + column;
+    for (int64_t key = first; key < end;) {
+      fetcher.fetch();
+      DUNNOCK_AS_WRITTEN
+      for (const int64_t stop = HWY_MIN(key + 8, end); key < stop; ++key, row += values.stride) {
+        Floats own[Count];
         DUNNOCK_UNROLL
-        for (int q = 0; q < Count; ++q) sums[q][v] = hn::MulAdd(own[q], elements, sums[q][v]);
+        for (int q = 0; q < Count; ++q) own[q] = splat(weights[q][key]);
+        DUNNOCK_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          const Floats elements = access.load(kFloats, row + v * kLanes);
+          DUNNOCK_UNROLL
+          for (int q = 0; q < Count; ++q) sums[q][v] = hn::MulAdd(own[q], elements, sums[q][v]);
+        }
       }
     }
     DUNNOCK_UNROLL
@@ -120,10 +129,13 @@ HWY_NOINLINE void weigh_row(float* scores, const float* terms, int64_t count, fl
   largest = hn::MaxOfLanes(kFloats, largest);
   Floats total = splat(0);
   DUNNOCK_AS_WRITTEN
-  for (int64_t index = 0; index < count; index += kLanes) {
-    const Floats weight = exp_of_negative(hn::Load(kFloats, scores + index) - largest);
-    hn::Store(weight, kFloats, scores + index);
-    total = total + weight;
+  for (int64_t index = (count + kLanes - 1) / kLanes * kLanes; index % (4 * kLanes) != 0;
+       index += kLanes) {
+    hn::Store(splat(-kInfinity), kFloats, scores + index);
+  }
+  DUNNOCK_AS_WRITTEN
+  for (int64_t index = 0; index < count; index += 4 * kLanes) {
+    total = total + raise<4>(scores + index, kLanes, largest);
   }
   const Floats factor = exp_of_negative(splat(state[0]) - largest);
   DUNNOCK_AS_WRITTEN
@@ -136,7 +148,7 @@ HWY_NOINLINE void weigh_row(float* scores, const float* terms, int64_t count, fl
 
 /// The same as add_values, but without reading the values that are hidden.
 void add_unhidden(FloatRows values, int64_t size, int64_t count, const BlockRow* weights,
-                  const float* terms, float* partial, RowFetcher& fetcher) {
+                  const float* terms, float* partial, BlockFetcher& fetcher) {
   for (int64_t first = 0; first < count;) {
     int64_t end = first;
     while (end < count && terms[end] != -kInfinity) ++end;
@@ -145,20 +157,18 @@ void add_unhidden(FloatRows values, int64_t size, int64_t count, const BlockRow*
   }
 }
 
-/// One block, whose keys are those from `first` up to `next`. The task's last is before `end`.
-void meet_rows(const AttentionTask& task, int64_t first, int64_t next, int64_t end,
+/// One block, whose keys are those from `first` up to `end`.
+void meet_rows(const AttentionTask& task, int64_t first, int64_t end, const KeyRun& upcoming,
                float* partials) {
   constexpr decltype(&score_rows<1>) kScore[] = {score_rows<1>, score_rows<2>, score_rows<3>};
   constexpr decltype(&add_values<1>) kAdd[] = {add_values<1>, add_values<2>, add_values<3>};
   const bool halves = task.scoring.halves;
-  const int64_t count = next - first;
+  const int64_t count = end - first;
   const int64_t size = task.values.size;
   const int64_t stride = partial_floats(size);
   const int64_t groups = (task.count + kTogether - 1) / kTogether;
-  const int64_t steps = (count + 3) / 4;
-  auto own_values = RowFetcher::of(task.values, halves, first, next, steps);
-  auto next_keys = RowFetcher::of(task.keys, halves, next, block_end(next, end),
-                                  steps * groups * ((size + 4 * kLanes - 1) / (4 * kLanes)));
+  const int64_t passes = size / (4 * kLanes) + (size % (4 * kLanes) + kLanes - 1) / kLanes;
+  BlockFetcher fetcher(task, upcoming, groups * (count / 4 + passes * (count / 8)));
   FloatRows keys{};
   FloatRows values{};
   for (int64_t group = 0, done = 0; group < groups; ++group) {
@@ -168,7 +178,7 @@ void meet_rows(const AttentionTask& task, int64_t first, int64_t next, int64_t e
     done += members;
     HWY_ALIGN BlockRow terms[kTogether];
     const bool has_terms =
-        !sees_plainly(queries[0], first, next) || !sees_plainly(queries[members - 1], first, next);
+        !sees_plainly(queries[0], first, end) || !sees_plainly(queries[members - 1], first, end);
     bool hides = false;
     if (has_terms) {
       TermRange range;
@@ -181,7 +191,7 @@ void meet_rows(const AttentionTask& task, int64_t first, int64_t next, int64_t e
     const bool is_first = keys.data == nullptr;
     if (is_first) keys = as_float_rows(task.keys, halves, first, count, task.staging);
     HWY_ALIGN BlockRow scores[kTogether];
-    kScore[members - 1](task, queries, keys, count, scores, own_values);
+    kScore[members - 1](task, queries, keys, count, scores, fetcher);
     for (int64_t q = 0; q < members; ++q) {
       if (task.scoring.cap > 0) {
         cap_scores(task.scoring.cap, scores[q], (count + kLanes - 1) / kLanes, kLanes);
@@ -192,19 +202,23 @@ void meet_rows(const AttentionTask& task, int64_t first, int64_t next, int64_t e
       values = as_float_rows(task.values, halves, first, count,
                              task.staging + kKeyBlock * task.keys.size);
     }
-    if (!hides) kAdd[members - 1](values, size, 0, count, scores, sums, next_keys);
+    if (!hides) kAdd[members - 1](values, size, 0, count, scores, sums, fetcher);
     for (int64_t q = 0; hides && q < members; ++q) {
-      add_unhidden(values, size, count, scores + q, terms[q], sums + q * stride, next_keys);
+      add_unhidden(values, size, count, scores + q, terms[q], sums + q * stride, fetcher);
     }
   }
 }
 
-void attend_by_rows(const AttentionTask& task, int64_t first, int64_t end, float* partials) {
+void attend_by_rows(const AttentionTask& task, int64_t first, int64_t end, const KeyRun& next,
+                    float* partials) {
   const int64_t stride = partial_floats(task.values.size);
   __builtin_memset(partials, 0, task.count * stride * sizeof(float));
   for (int64_t query = 1; query <= task.count; ++query) partials[query * stride - 2] = kLowest;
-  for (; first < end; first = block_end(first, end)) {
-    meet_rows(task, first, block_end(first, end), end, partials);
+  while (first < end) {
+    const int64_t stop = block_end(first, end);
+    meet_rows(task, first, stop, stop < end ? run_of(task, stop, block_end(stop, end)) : next,
+              partials);
+    first = stop;
   }
 }
 

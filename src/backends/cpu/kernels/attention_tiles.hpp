@@ -14,6 +14,8 @@ namespace attention {
 
 constexpr int kTileVectors = 3;
 constexpr int64_t kTileQueries = kTileVectors * kLanes;
+/// The keys in a block. Their scores take at most 12 KiB, which leaves over half of L1 to the rest.
+constexpr int64_t kTileKeys = kLanes > 8 ? kKeyBlock : kMostStagedKeys;
 
 /// The rows of sums in registers, beside a row of the right and an element of the left:
 /// 4 x 3 + 3 + 1 = 16, and 8 x 3 + 3 + 1 = 28 of 32. One vector needs 8 to keep two pipes busy.
@@ -46,7 +48,7 @@ struct TileProduct {
 };
 
 template <int Vectors>
-HWY_NOINLINE void multiply_tile(const TileProduct& given, RowFetcher& fetcher) {
+HWY_NOINLINE void multiply_tile(const TileProduct& given, BlockFetcher& fetcher) {
   constexpr int kRows = rows_for(Vectors);
   const TileProduct product = given;
   for (int64_t row = 0; row < product.rows; row += kRows) {
@@ -61,9 +63,8 @@ HWY_NOINLINE void multiply_tile(const TileProduct& given, RowFetcher& fetcher) {
       for (int v = 0; v < Vectors; ++v) sums[r][v] = splat(0);
     }
     const float* right = product.right;
-    const float* end = right + product.depth * kTileQueries;
-    DUNNOCK_AS_WRITTEN
-    for (int64_t offset = 0; right != end; right += kTileQueries, offset += product.depth_stride) {
+    int64_t offset = 0;
+    const auto step = [&](int) DUNNOCK_INLINE {
       asm("" : "+r"(offset));  // Or the compiler makes a second pointer for each row.
       Floats vectors[Vectors];
       DUNNOCK_UNROLL
@@ -75,7 +76,14 @@ HWY_NOINLINE void multiply_tile(const TileProduct& given, RowFetcher& fetcher) {
         for (int v = 0; v < Vectors; ++v)
           sums[r][v] = add_multiple(sums[r][v], element, vectors[v]);
       }
-    }
+      right += kTileQueries;
+      offset += product.depth_stride;
+      asm volatile("" ::: "memory");
+    };
+    DUNNOCK_AS_WRITTEN
+    for (int64_t fours = product.depth / 4; fours > 0; --fours) for_each_of<4>(step);
+    DUNNOCK_AS_WRITTEN
+    for (int64_t rest = product.depth % 4; rest > 0; --rest) step(0);
     float* results = product.results + row * kTileQueries;
     if (product.factors != nullptr) {
       DUNNOCK_UNROLL
@@ -96,7 +104,7 @@ HWY_NOINLINE void multiply_tile(const TileProduct& given, RowFetcher& fetcher) {
   }
 }
 
-void multiply_tile(const TileProduct& product, int64_t lanes, RowFetcher& fetcher) {
+void multiply_tile(const TileProduct& product, int64_t lanes, BlockFetcher& fetcher) {
   if (lanes == kLanes) return multiply_tile<1>(product, fetcher);
   if (lanes == 2 * kLanes) return multiply_tile<2>(product, fetcher);
   multiply_tile<kTileVectors>(product, fetcher);
@@ -215,14 +223,14 @@ class QueryTile {
     }
   }
 
-  void meet(KeyBlock& block, RowFetcher& next_keys, RowFetcher& next_values) const {
+  void meet(KeyBlock& block, BlockFetcher& fetcher) const {
     const Query& last = queries_[count_ - 1];
     const int64_t first = HWY_MAX(block.first, queries_->first);
     const int64_t end = HWY_MIN(block.end, last.end);
     const int64_t keys = end - first;
     if (keys <= 0) return;
-    HWY_ALIGN float terms[kKeyBlock * kTileQueries];
-    HWY_ALIGN float scores[kKeyBlock * kTileQueries];
+    HWY_ALIGN float terms[kTileKeys * kTileQueries];
+    HWY_ALIGN float scores[kTileKeys * kTileQueries];
     bool has_terms = !sees_plainly(*queries_, first, end) || !sees_plainly(last, first, end);
     bool hides = false;
     if (has_terms) {
@@ -230,7 +238,7 @@ class QueryTile {
       TermRange range;
       for (int64_t lane = 0; lane < lanes_; ++lane) {
         const bool repeats = lane > 0 && sees_alike(query(lane), query(lane - 1));
-        float* own = scores + lane * kKeyBlock;
+        float* own = scores + lane * kTileKeys;
         if (!repeats) write_terms(task_.scoring, query(lane), first, keys, own, range);
         rows[lane] = repeats ? rows[lane - 1] : own;
       }
@@ -244,7 +252,7 @@ class QueryTile {
 
     multiply_tile({block.keys.row(first - block.first), keys, block.keys.stride, task_.keys.size, 1,
                    elements_, scores, nullptr},
-                  lanes_, next_keys);
+                  lanes_, fetcher);
     HWY_ALIGN float factors[kTileQueries];
     for (int64_t lane = 0; lane < lanes_; lane += kLanes) {
       if (task_.scoring.cap > 0) cap_scores(task_.scoring.cap, scores + lane, keys, kTileQueries);
@@ -263,7 +271,7 @@ class QueryTile {
                                sums_,
                                factors};
     if (hides && !has_finite_values(block)) return multiply_unhidden(weighted, lanes_, terms);
-    multiply_tile(weighted, lanes_, next_values);
+    multiply_tile(weighted, lanes_, fetcher);
   }
 
   void finish() const {
@@ -301,20 +309,19 @@ class QueryTile {
     };
     const Floats before = hn::Load(kFloats, largest_ + lane);
     Floats largest = before;
-    int64_t key = 0;
     DUNNOCK_AS_WRITTEN
-    for (; key + 4 <= keys; key += 4) {
+    for (int64_t key = keys; key % 4 != 0; ++key) {
+      hn::Store(splat(-kInfinity), kFloats, scores + key * kTileQueries);
+    }
+    DUNNOCK_AS_WRITTEN
+    for (int64_t key = 0; key < keys; key += 4) {
       largest = hn::Max(largest, hn::Max(hn::Max(score(key), score(key + 1)),
                                          hn::Max(score(key + 2), score(key + 3))));
     }
-    DUNNOCK_AS_WRITTEN
-    for (; key < keys; ++key) largest = hn::Max(largest, score(key));
     Floats total = splat(0);
     DUNNOCK_AS_WRITTEN
-    for (key = 0; key < keys; ++key) {
-      const Floats weight = exp_of_negative(score(key) - largest);
-      hn::Store(weight, kFloats, scores + key * kTileQueries);
-      total = total + weight;
+    for (int64_t key = 0; key < keys; key += 4) {
+      total = total + raise<4>(scores + key * kTileQueries, kTileQueries, largest);
     }
     const Floats factor = exp_of_negative(before - largest);
     hn::Store(largest, kFloats, largest_ + lane);
@@ -368,17 +375,17 @@ void attend_by_tiles(const AttentionTask& task, float* tiles) {
   const int64_t end = task.queries[task.count - 1].end;
   const int64_t count = (task.count + kTileQueries - 1) / kTileQueries;
   constexpr int64_t kRows = rows_for(kTileVectors);
+  // A column of values is read at a time, and rows that are so far apart fall in two of L1's sets.
+  const bool copies = count > 1 && task.values.stride % 2048 == 0;
   for_tiles([](const QueryTile& tile) { tile.start(); });
   for (int64_t first = task.queries->first; first < end;) {
-    const int64_t next = block_end(first, end);
-    float* staged_values = task.staging + kKeyBlock * task.keys.size;
+    const int64_t next = block_end(first, end, kTileKeys);
+    float* staged_values = task.staging + kTileKeys * task.keys.size;
     KeyBlock block{first, next, as_float_rows(task.keys, halves, first, next - first, task.staging),
-                   as_float_rows(task.values, halves, first, next - first, staged_values)};
-    const int64_t after = block_end(next, end);
-    auto keys = RowFetcher::of(task.keys, halves, next, after, count * (kKeyBlock / kRows));
-    auto values =
-        RowFetcher::of(task.values, halves, next, after, count * (task.values.size / kRows));
-    for_tiles([&](const QueryTile& tile) { tile.meet(block, keys, values); });
+                   as_float_rows(task.values, halves, first, next - first, staged_values, copies)};
+    BlockFetcher fetcher(task, run_of(task, next, block_end(next, end, kTileKeys)),
+                         count * (kTileKeys + task.values.size) / kRows);
+    for_tiles([&](const QueryTile& tile) { tile.meet(block, fetcher); });
     first = next;
   }
   for_tiles([](const QueryTile& tile) { tile.finish(); });

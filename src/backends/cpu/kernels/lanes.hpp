@@ -79,25 +79,51 @@ struct Exponential {
 constexpr float kExpLowest = -88.0F;
 constexpr float kExpHighest = 88.7F;
 
+/// Calls step(index) for each of a few, with no loop.
+template <int Count, typename Function>
+HWY_INLINE void for_each_of(const Function& step) {
+  DUNNOCK_UNROLL
+  for (int index = 0; index < Count; ++index) step(index);
+}
+
 /// For x between those, or NaN. The result is scaled by 2 ^ Shift, which moves that range too.
-/// `Negated` gives exp(-x) at no extra cost.
-template <int Shift = 0, bool Negated = false>
-HWY_INLINE Exponential exponential(Floats x) {
+/// `Negated` gives exp(-x) at no extra cost. Each step waits for the last, and a core looks too
+/// little ahead to fill those waits from a loop's later trips. So several vectors go in step.
+template <int Shift = 0, bool Negated = false, int Count>
+HWY_INLINE void exponentials(const Floats (&x)[Count], Exponential (&to)[Count]) {
   // With the exponent's own bias added too, the low bits need only be shifted into place.
   const Floats bias = splat(kRoundingBias + 127 + Shift);
-  const Floats biased = hn::MulAdd(x, splat(Negated ? -1.44269504F : 1.44269504F), bias);
-  const Floats whole = biased - bias;
-  Floats rest;
-  if constexpr (HWY_NATIVE_FMA) {
-    rest = Negated ? hn::NegMulSub(whole, splat(kLogOfTwo), x)
-                   : hn::NegMulAdd(whole, splat(kLogOfTwo), x);
-  } else {
-    rest = (Negated ? hn::Neg(x) : x) - whole * splat(kLogOfTwoHigh) - whole * splat(kLogOfTwoLow);
-  }
+  Floats biased[Count];
+  for_each_of<Count>([&](int i) DUNNOCK_INLINE {
+    biased[i] = hn::MulAdd(x[i], splat(Negated ? -1.44269504F : 1.44269504F), bias);
+  });
+  for_each_of<Count>([&](int i) DUNNOCK_INLINE {
+    const Floats whole = biased[i] - bias;
+    if constexpr (HWY_NATIVE_FMA) {
+      to[i].rest = Negated ? hn::NegMulSub(whole, splat(kLogOfTwo), x[i])
+                           : hn::NegMulAdd(whole, splat(kLogOfTwo), x[i]);
+    } else {
+      to[i].rest = (Negated ? hn::Neg(x[i]) : x[i]) - whole * splat(kLogOfTwoHigh) -
+                   whole * splat(kLogOfTwoLow);
+    }
+    to[i].power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased[i])));
+  });
   // A minimax fit of (exp(rest) - 1) / rest, within 4.5e-7.
-  const Floats slope =
-      polynomial(rest, 0.00837269053F, 0.0418753438F, 0.166664809F, 0.499993771F, 1.0F);
-  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased))), rest, slope};
+  constexpr float kSlope[] = {0.00837269053F, 0.0418753438F, 0.166664809F, 0.499993771F, 1.0F};
+  for_each_of<5>([&](int term) DUNNOCK_INLINE {
+    for_each_of<Count>([&](int i) DUNNOCK_INLINE {
+      const Floats next = splat(kSlope[term]);
+      to[i].slope = term == 0 ? next : hn::MulAdd(to[i].slope, to[i].rest, next);
+    });
+  });
+}
+
+template <int Shift = 0, bool Negated = false>
+HWY_INLINE Exponential exponential(Floats x) {
+  const Floats one[1] = {x};
+  Exponential parts[1];
+  exponentials<Shift, Negated>(one, parts);
+  return parts[0];
 }
 
 /// For x up to 0, or NaN.
