@@ -23,7 +23,7 @@ ops::AttentionSizes attention_sizes(Sample& sample) {
   sizes.heads = sizes.key_heads * (sizes.tokens < 9 ? sample.integer(1, 7) : sample.integer(1, 2));
   sizes.size = sample.channels(sizes.tokens < 9 ? 80 : 20);
   sizes.value_size = sample.chance(0.6) ? sizes.size : sample.channels(70);
-  sizes.new_keys = sample.chance(0.5) ? sizes.tokens : sample.integer(0, 150);
+  sizes.new_keys = sample.chance(0.5) ? sizes.tokens : sample.integer(0, 280);
   return sizes;
 }
 
@@ -112,7 +112,7 @@ TEST(Attention, WithoutAPast) {
 }
 
 TEST(Attention, WithAPast) {
-  compare_backends(150, [](Sample& sample) {
+  compare_backends(100, [](Sample& sample) {
     ops::AttentionSizes sizes = attention_sizes(sample);
     sizes.past = sample.integer(0, sizes.tokens == 1 && sample.chance(0.2) ? 1300 : 140);
     add_attention(sample, sizes, true);
@@ -132,7 +132,7 @@ TEST(Attention, OnlyExtendsThePastIfThereAreNoQueries) {
 TEST(Attention, KeepsNansFromTheQueriesThatDontSeeThem) {
   compare_backends(80, [](Sample& sample) {
     const int64_t tokens = sample.pick({1, 3, 30, 70});
-    const int64_t keys = sample.integer(70, 200);
+    const int64_t keys = sample.integer(70, 300);
     const int64_t size = sample.channels(20);
     const DataType type = sample.pick({Float32, Float16});
     std::vector<Value> inputs(kOffsets + 1, Value::None);
@@ -156,13 +156,22 @@ TEST(Attention, KeepsNansFromTheQueriesThatDontSeeThem) {
 
 TEST(Attention, ALargeScoreOutweighsALowTerm) {
   compare_backends(4, [](Sample& sample) {
-    const Tensor keys = sample.tensor(Float32, {1, 130, 1, 1});
-    keys.mutable_values<float>()[100] = 3e4F;
-    const Tensor mask = sample.tensor(Float32, {130});
-    std::ranges::fill(mask.mutable_values<float>().subspan(64), -1e4F);
+    const Tensor keys = sample.tensor(Float32, {1, 260, 1, 1});
+    keys.mutable_values<float>()[200] = 3e4F;
+    const Tensor mask = sample.tensor(Float32, {260});
+    std::ranges::fill(mask.mutable_values<float>().subspan(128), -1e4F);
     sample.output(sample.add(op::Attention{},
                              {sample.input({Float32, {1, 50, 1, 1}}, 1, 2), sample.input_of(keys),
-                              sample.floats({1, 130, 1, 3}), sample.input_of(mask)}));
+                              sample.floats({1, 260, 1, 3}), sample.input_of(mask)}));
+  });
+}
+
+TEST(Attention, ValuesThatLieFarApart) {
+  compare_backends(1, [](Sample& sample) {
+    const Shape keys{1, 131, 32, 16};
+    sample.output(
+        sample.add(op::Attention{.after = 0},
+                   {sample.floats({1, 50, 32, 16}), sample.floats(keys), sample.floats(keys)}));
   });
 }
 
