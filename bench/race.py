@@ -17,13 +17,13 @@ from report import OURS, Entry, Result
 HERE = Path(__file__).resolve().parent
 
 
-def measure_peak() -> float:
-    """One core's float32 GFLOP/s."""
+def measure(name: str, *arguments: int) -> float:
+    """Builds one of the programs here that measure the machine, and gives what it prints."""
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch, "peak")
+        program = Path(scratch, name)
         flags = ["-O2", "-march=native", "-ffp-contract=fast"]
-        subprocess.run(["clang++", *flags, HERE / "peak.cpp", "-o", program], check=True)
-        return float(subprocess.check_output([program]))
+        subprocess.run(["clang++", *flags, HERE / f"{name}.cpp", "-o", program], check=True)
+        return float(subprocess.check_output([program, *map(str, arguments)]))
 
 
 def peers_for(case: Case, wanted: list[str]) -> list[str]:
@@ -104,7 +104,7 @@ def main() -> int:
     names = args.models or SUITE
     if args.group:
         names = [name for name, case in corpus_cases().items() if case["group"] == args.group]
-    peak = measure_peak()
+    peak = measure("peak")
     results = []
     for name in names:
         case = case_for(name, args.input)

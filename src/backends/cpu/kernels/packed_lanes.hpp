@@ -124,7 +124,7 @@ template <typename Accumulate>
 HWY_INLINE void stream_panels(const PackedProduct& product, const Accumulate& accumulate) {
   const int64_t panels = (product.columns + kPackedColumns - 1) / kPackedColumns;
   const int64_t length = (panels + kStreams - 1) / kStreams;
-  PanelStreams streams;
+  PanelStreams streams{};
   for (int64_t first = 0; first < length; ++first) {
     for (int s = 0; s < kStreams; ++s) {
       const int64_t panel = first + s * length < panels ? first + s * length : first;

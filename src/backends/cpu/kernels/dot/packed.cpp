@@ -382,8 +382,9 @@ void multiply_many_codes(const StagedRows& left, const PackedProduct& product, s
             add_chunk<2>(bytes, r, chunk, totals + r, ahead, ahead_step);
           }
         }
+        if (part < chunks - 1) continue;
         DUNNOCK_AS_WRITTEN
-        for (int64_t r = 0; r < rows && part == chunks - 1; ++r) {
+        for (int64_t r = 0; r < rows; ++r) {
           finish_row<kTileVectors>(totals[r], product, tile * kRows + r, column);
         }
       }
