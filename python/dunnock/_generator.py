@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from . import _core
-from ._arrays import by_name, conform_inputs
+from ._arrays import by_name, conform_inputs, is_literal
 from ._errors import InvalidArgumentError, InvalidInputError
 from ._model import Model
 from ._types import Array
@@ -14,7 +14,7 @@ def _core_of(model: Model | None, what: str) -> _core.Model | None:
     if model is not None and not isinstance(model, Model):
         kind = type(model).__name__
         raise TypeError(f"{what} must be a Model, but is a {kind}; dunnock.load reads files")
-    return model and model._core
+    return None if model is None else model._core
 
 
 def _one_sequence(ids: Any) -> Any:
@@ -74,6 +74,8 @@ class Generator:
         if self._encoder is None:
             raise InvalidArgumentError("the generator was made with no encoder")
         ports = self._encoder.inputs
+        if len(inputs) == 1 and is_literal(inputs[0]) and ports:
+            inputs = ({ports[0].name: inputs[0]},)  # Lists of ids are one input, and not several.
         arrays = conform_inputs(by_name(inputs, ports, "input"), ports)
         self._core.encode(arrays.items(), self._stop)
         self._generation += 1

@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "core/operation_meter.hpp"
 #include "core/types.hpp"
+#include "runtime/prefetch.hpp"
 
 namespace dunnock::runtime {
 namespace {
@@ -181,6 +182,7 @@ void Executor::bind_memory(Plan& plan, Destinations* destinations) {
 
 void Executor::run_plan(Plan& plan, RunContext& run) {
   // These are set while the entries are still in the cache. Nothing reads them if a step fails.
+  for (const Value output : plan.segment.outputs) prefetch(slot(output));
   for (size_t index = 0; index < plan.results.size(); ++index) {
     const Plan::Entry& entry = plan.entries[plan.results[index]];
     TiedTensor* const tied = growing(plan, entry);
@@ -188,6 +190,7 @@ void Executor::run_plan(Plan& plan, RunContext& run) {
         entry.info.shape, tied != nullptr ? nullptr : plan.addresses[plan.results[index]], tied};
   }
   for (const Plan::Step& step : plan.steps) {
+    if (&step != &plan.steps.back()) prefetch((&step)[1].node, (&step)[1].kernel.run);
     if (!step.kernel.run) continue;
     run.watcher.check();
     if (step.offsets.input >= 0) save_overwritten(plan, step);

@@ -118,6 +118,8 @@ struct Plan final : Specialization {
 
   /// -1 for a constant. Within the cut, a value that it takes by rows has an entry for just those.
   [[nodiscard]] int entry_of(Value value, bool within_cut = false) const;
+  /// How many entries come before the cut's.
+  [[nodiscard]] int whole_entries() const;
   [[nodiscard]] bool is_cut(int node) const;
   [[nodiscard]] bool makes(Value value) const;
   /// Whether its value is all of its memory.
@@ -165,7 +167,7 @@ struct Plan final : Specialization {
   int64_t arena_bytes = 0;
 };
 
-// `slots` has an entry for each of the graph's values.
+// These two are in plan_revision.cpp. `slots` has an entry for each of the graph's values.
 
 bool holds_for(const Plan& plan, std::span<const Slot> slots, const LastRows& last_rows);
 

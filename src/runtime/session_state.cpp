@@ -9,6 +9,7 @@
 #include "core/stopping.hpp"
 #include "core/types.hpp"
 #include "runtime/context.hpp"
+#include "runtime/prefetch.hpp"
 
 namespace dunnock::runtime {
 namespace {
@@ -177,6 +178,7 @@ std::span<const TensorView* const> SessionState::match_inputs(std::span<const In
 }
 
 void SessionState::bind_inputs(std::span<const TensorView* const> inputs) {
+  for (const Port& port : module_.inputs) prefetch(port.info.type, port.info.shape);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = module_.inputs[index];
     if (inputs[index] != nullptr) {

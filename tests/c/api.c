@@ -407,6 +407,45 @@ static void test_nulls(void) {
   dunnock_session_destroy(session);
 }
 
+static void test_generator(void) {
+  dunnock_model* model = load("next.onnx", NULL);  // The likeliest id is the last one's successor.
+  dunnock_generator* generator;
+  FAILS(dunnock_generator_create(model, NULL, &generator), UNSUPPORTED, "input_ids");
+  dunnock_generator_options named = {.struct_size = sizeof named,
+                                     .context_length = 4,
+                                     .own_names = (const char*[]){"text"},
+                                     .usual_names = (const char*[]){"input_ids"},
+                                     .name_count = 1};
+  OK(dunnock_generator_create(model, &named, &generator));
+  dunnock_model_destroy(model);
+
+  dunnock_generation_options options = {.stop = (int64_t[]){3}, .stop_count = 1};
+  WRONG(dunnock_generator_start(generator, (int64_t[]){1}, 1, &options), "struct_size");
+  options.struct_size = sizeof options;
+  OK(dunnock_generator_start(generator, (int64_t[]){1}, 1, &options));
+  int64_t id;
+  for (int64_t step = 0; step < 3; ++step) {
+    OK(dunnock_generator_next(generator, NULL, &id));
+    CHECK(id == (step < 2 ? step + 2 : DUNNOCK_NO_ID));
+  }
+  const float* logits;
+  size_t count;
+  OK(dunnock_generator_logits(generator, &logits, &count));
+  CHECK(count == 5 && holds(logits + 2, 0, 1));
+  int64_t length;
+  OK(dunnock_generator_cached(generator, &length));
+  CHECK(length == 2);
+
+  OK(dunnock_generator_context_length(generator, &length));
+  OK(dunnock_generator_start(generator, (int64_t[]){0, 1, 2, 3}, (size_t)length, NULL));
+  OK(dunnock_generator_next(generator, NULL, &id));
+  CHECK(id == 4);
+  FAILS(dunnock_generator_next(generator, NULL, &id), LIMIT, "context length of 4");
+  WRONG(dunnock_generator_encode(generator, NULL, 0, NULL), "no encoder");
+  OK(dunnock_generator_reset(generator));
+  dunnock_generator_destroy(generator);
+}
+
 static void check_message_has_gone(void) {
   if (*dunnock_last_error() != 0) _Exit(1);
 }
@@ -420,10 +459,11 @@ int main(int count, char** words) {
   const struct {
     const char* name;
     void (*function)(void);
-  } cases[] = {{"facts", test_facts},       {"ports", test_ports},     {"sources", test_sources},
-               {"options", test_options},   {"buffers", test_buffers}, {"state", test_state},
-               {"stopping", test_stopping}, {"context", test_context}, {"frames", test_frames},
-               {"nulls", test_nulls},       {"exit", test_exit}};
+  } cases[] = {
+      {"facts", test_facts},       {"ports", test_ports},     {"sources", test_sources},
+      {"options", test_options},   {"buffers", test_buffers}, {"state", test_state},
+      {"stopping", test_stopping}, {"context", test_context}, {"frames", test_frames},
+      {"nulls", test_nulls},       {"exit", test_exit},       {"generator", test_generator}};
   for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; ++i) {
     if (strcmp(words[1], cases[i].name) == 0) {
       cases[i].function();

@@ -40,6 +40,12 @@ def folder(installed, tmp_path_factory):  # noqa: F811
             two=np.float32(2),
         ),
         "count.onnx": counter(),
+        "next.onnx": model(
+            [node("Gather", "table text", "logits")],
+            [port("text", [1, "n"], np.int64)],
+            [port("logits", [1, "n", 5])],
+            table=np.eye(5, k=1, dtype=np.float32),
+        ),
         "picture.onnx": cli_models.identity([1, 3, 2, 3]),
         "unknown.onnx": model([node("Unheard", "x", "y")], [port("x", [1])], [port("y", [1])]),
         "quantized.tflite": build(Graph(Node("DEQUANTIZE", [quantized], [result()]))),
