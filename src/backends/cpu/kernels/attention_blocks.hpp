@@ -85,7 +85,6 @@ class BlockFetcher {
         pace_(left_ * kWhole / HWY_MAX(calls, 1) + 1) {}
 
   HWY_INLINE void fetch() {
-    DUNNOCK_AS_WRITTEN
     for (owed_ += pace_; owed_ >= kWhole && left_ > 0; owed_ -= kWhole, --left_) {
       const std::byte* keys = keys_;
       const std::byte* values = values_;
@@ -122,8 +121,10 @@ class BlockFetcher {
 
 /// The least and greatest of some terms, where NaN counts as infinity.
 struct TermRange {
-  Floats lows = splat(kInfinity);
-  Floats highs = splat(-kInfinity);
+  Floats lows;
+  Floats highs;
+
+  HWY_INLINE TermRange() : lows(splat(kInfinity)), highs(splat(-kInfinity)) {}
 
   [[nodiscard]] HWY_INLINE float low() const { return hn::GetLane(hn::MinOfLanes(kFloats, lows)); }
   [[nodiscard]] HWY_INLINE float high() const {

@@ -68,6 +68,9 @@ struct Exponential {
   Floats rest;
   Floats slope;
 
+  // GCC gives an implicit constructor none of the target's features.
+  HWY_INLINE Exponential() : power(splat(0)), rest(power), slope(power) {}
+
   [[nodiscard]] HWY_INLINE Floats fraction() const { return hn::MulAdd(rest, slope, splat(1)); }
   [[nodiscard]] HWY_INLINE Floats value() const { return power * fraction(); }
   [[nodiscard]] HWY_INLINE Floats minus_one() const {
