@@ -55,6 +55,7 @@ foreach(source ${tools})
 endforeach()
 target_sources(starve PRIVATE runtime/allocations.cpp)
 target_compile_definitions(test_concurrency PRIVATE DUNNOCK_SOURCE="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(test_formats PRIVATE DUNNOCK_SOURCE="${PROJECT_SOURCE_DIR}")
 
 add_executable(bench_kernels ${PROJECT_SOURCE_DIR}/bench/kernels.cpp)
 target_link_libraries(bench_kernels PRIVATE dunnock_internals dunnock_without_formats)

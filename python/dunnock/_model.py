@@ -14,6 +14,7 @@ from ._errors import InvalidArgumentError
 from ._explain import Comparison, Inspection, Profile, Timing
 from ._network import LOCAL_OPTIONS, READING_OPTIONS, Graph, Network, Source, opened, without
 from ._options import Context, Options, PathLike, backend_names, checked, context_of, for_core
+from ._origin import KEPT_BYTES, Origin
 from ._runs import RunQueue, run_on
 from ._types import Array, Node, TensorInfo, WorkloadEvent
 
@@ -34,6 +35,7 @@ class Model(Graph):
     number of threads may use it at once."""
 
     _core: _core.Model
+    _network: Network | Origin | None
 
     def __init__(
         self, network: Network, *, keep_network: bool = True, **options: Unpack[Options]
@@ -70,7 +72,7 @@ class Model(Graph):
                 "the model was loaded with keep_network=False, so it can't be saved, pickled or "
                 "compared"
             )
-        return self._network
+        return self._network.network() if isinstance(self._network, Origin) else self._network
 
     def run(self, *inputs: Any, timeout: float | None = None) -> dict[str, Array]:
         """Runs from the model's first state, and gives the outputs by name, in the model's order.
@@ -249,25 +251,38 @@ class Session:
         raise TypeError("a Session can't be pickled or copied, but its model and its state() can")
 
 
-def load(source: Source, *, keep_network: bool = True, **options: Unpack[Options]) -> Model:
-    """Loads a .tflite, .onnx or .dnk file, or its bytes. The model doesn't depend on it afterwards.
+def load(source: Source, *, keep_network: bool | None = None, **options: Unpack[Options]) -> Model:
+    """Loads a .tflite, .onnx or .dnk file, or its bytes. Runs don't depend on it afterwards.
 
     backends: In order of preference, node by node. The default is ["cpu", "ref"].
     threads: The default is one for each fast core.
-    keep_network: False saves a copy of the weights in memory, and gives up `save`, `compare` and
-        pickling.
+    keep_network: `save`, `compare` and pickling need the network, which is another copy of the
+        weights. True keeps it, and False gives those up. By default it is kept unless it is large
+        and from a file, which is then read again for them.
 
     dunnock.Options lists the other keywords.
     """
     settings = checked(options)
-    later = without(settings, READING_OPTIONS)
-    network = Network.load(source, **settings) if keep_network else None
-    if network and not _is_compiled(source):
-        return Model(network, **later)
-    # Only this way uses a .dnk file's cache.
     model = Model.__new__(Model)
-    model._begin(later)
-    model._network = network
+    model._begin(without(settings, READING_OPTIONS))
+    for_load = for_core(settings, model.context)
+    if keep_network is None and isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        if not _is_compiled(source):
+            model._core, kept = _core.Model.load_with_network(source, for_load, KEPT_BYTES)
+            model._network = (
+                Origin(source, settings, kept) if isinstance(kept, int) else Network(kept, settings)
+            )
+            return model
+        if os.path.getsize(source) > KEPT_BYTES:
+            model._core = _core.Model.load(source, for_load)
+            model._network = Origin(source, settings, None)
+            return model
+    keeps = keep_network is None or keep_network
+    model._network = Network.load(source, **settings) if keeps else None
+    if model._network and not _is_compiled(source):
+        model._core = _core.Model.prepare(model._network._core, model._core_options())
+        return model
+    # Only this way uses a .dnk file's cache.
     with opened(source) as contents:
-        model._core = _core.Model.load(contents, for_core(settings, model.context))
+        model._core = _core.Model.load(contents, for_load)
     return model

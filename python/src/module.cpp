@@ -2,6 +2,10 @@
 
 #include "bindings.hpp"
 #include "core/clipping.hpp"
+#include "core/internals.hpp"
+#include "formats/compiled/compiled.hpp"
+#include "runtime/guarded.hpp"
+#include "runtime/loader.hpp"
 
 namespace dunnock::python {
 namespace {
@@ -33,6 +37,40 @@ Loaded load(nb::handle source, nb::handle settings) {
   return without_lock([&] { return Loaded::load(path, options); });
 }
 
+size_t bytes_of_constants(const ir::Graph& graph) {
+  size_t bytes = 0;
+  for (const ir::ValueData& value : graph.values) {
+    if (value.constant) bytes += value.constant->bytes().size();
+  }
+  for (const ir::Node& node : graph.nodes) {
+    for (const ir::Graph& body : node.bodies) bytes += bytes_of_constants(body);
+  }
+  return bytes;
+}
+
+/// A Model, and either its Network or, if that has more than `most_bytes`, only its checksum.
+nb::object load_with_network(nb::handle file, nb::handle settings, size_t most_bytes) {
+  const std::filesystem::path path = read_path(file);
+  const auto options = read_as<Options>(settings, "options");
+  std::shared_ptr<const ir::Module> kept;
+  uint64_t checksum = 0;
+  Model model = without_lock([&] {
+    return runtime::guarded([&] {
+      runtime::warn_of_idle_options(options);
+      runtime::Loader loader(options);
+      ir::Module module = loader.import_model(path);
+      if (bytes_of_constants(module.graph) <= most_bytes) {
+        kept = std::make_shared<ir::Module>(module);
+      } else {
+        checksum = compiled::checksum_of(module);
+      }
+      return Internals::wrap<Model>(loader.compile(std::move(module)));
+    });
+  });
+  return nb::make_tuple(std::move(model),
+                        kept ? nb::cast(Internals::wrap<Network>(kept)) : nb::cast(checksum));
+}
+
 void bind_network(nb::module_& module) {
   nb::class_<Network>(module, "Network")
       .def_static("load", load<Network>)
@@ -45,6 +83,10 @@ void bind_network(nb::module_& module) {
              const auto options = read_as<Options>(settings, "options");
              without_lock([&] { self.save(path, options); });
            })
+      .def("checksum",
+           [](const Network& self) {
+             return without_lock([&] { return compiled::checksum_of(Internals::module(self)); });
+           })
       .def("to_bytes", [](const Network& self) {
         const std::vector<std::byte> bytes = without_lock([&] { return self.to_bytes(); });
         return to_python(std::span(bytes));
@@ -54,6 +96,7 @@ void bind_network(nb::module_& module) {
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load", load<Model>)
+      .def_static("load_with_network", load_with_network)
       .def_static("prepare",
                   [](const Network& network, nb::handle settings) {
                     const auto options = read_as<Options>(settings, "options");

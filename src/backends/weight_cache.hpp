@@ -1,7 +1,8 @@
 #pragma once
 
-// The packed weights that go into a .dnk file, or come out of one.
+// The packed weights that go into a .dnk file, come out of one, or are shared between layers.
 
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -32,23 +33,33 @@ struct PackedWeights {
   [[nodiscard]] Buffer part(size_t index, int64_t size) const;
 };
 
-/// A node's packed weights stand in for the elements of its weights input. A file leaves those
-/// elements out, and they read as zeros, so the back end must not depend on them in any way.
+/// A node's packed weights stand in for the elements of some of its inputs. A file leaves those
+/// elements out, and a load frees them once the weights are added. They then read as zeros, so the
+/// back end must not depend on them in any way.
 class WeightCache {
  public:
-  /// Which of a node's inputs is its weights.
-  static constexpr size_t kInput = 1;
+  using Listener = std::function<void(const ir::Node&, const PackedWeights&)>;
+
+  WeightCache() = default;
+  explicit WeightCache(Listener on_add) : on_add_(std::move(on_add)) {}
+
+  /// Whether this is one of those inputs.
+  static bool stands_in_for(const ir::Node& node, size_t input);
 
   /// Nodes are known by their addresses.
-  void add(const ir::Node& node, PackedWeights weights) { entries_[&node] = std::move(weights); }
+  void add(const ir::Node& node, PackedWeights weights);
+  /// Has a node share weights that were packed for another.
+  void offer(const ir::Node& node, const PackedWeights& weights);
   /// Null if the node has none.
   [[nodiscard]] const PackedWeights* find(const ir::Node& node) const;
   /// The same, for the back end that will use them.
   const PackedWeights* take(const ir::Node& node);
+  [[nodiscard]] bool is_taken(const ir::Node& node) const { return taken_.contains(&node); }
   /// If not, some node may have been prepared from zeros.
   [[nodiscard]] bool all_taken() const { return taken_.size() == entries_.size(); }
 
  private:
+  Listener on_add_;
   std::map<const ir::Node*, PackedWeights> entries_;
   std::set<const ir::Node*> taken_;
 };

@@ -10,20 +10,18 @@
 namespace dunnock {
 namespace {
 
-thread_local MemoryAccount* current_account = nullptr;
+thread_local MemoryAccount* scope_account = nullptr;
 
 }  // namespace
 
-MemoryScope::MemoryScope(MemoryAccount* account)
-    : outer_(std::exchange(current_account, account)) {}
+MemoryScope::MemoryScope(MemoryAccount* account) : outer_(std::exchange(scope_account, account)) {}
 
-MemoryScope::~MemoryScope() { current_account = outer_; }
+MemoryScope::~MemoryScope() { scope_account = outer_; }
 
-MemoryAccount* MemoryScope::current() { return current_account; }
+MemoryAccount* MemoryScope::current() { return scope_account; }
 
 Buffer::Buffer(int64_t size) : size_(size) {
-  auto account = current_account != nullptr ? current_account->shared_from_this()
-                                            : std::make_shared<MemoryAccount>(nullptr);
+  auto account = current_account();
   auto* data = static_cast<std::byte*>(account->allocate(size));
   data_.reset(data, [account = std::move(account), size](std::byte* held) {
     account->release(held, size);

@@ -5,14 +5,37 @@
 
 #include "core/errors.hpp"
 #include "core/memory.hpp"
+#include "core/page_heap.hpp"
 #include "platform/pages.hpp"
 
 namespace dunnock {
 namespace {
 
+// A load has a heap once it holds this much, which repays its system calls.
+constexpr int64_t kLeastHeapTotal = 256 << 10;
+constexpr int64_t kLeastHeapBytes = 16 << 10;
+
 size_t nonzero(int64_t size) { return std::max<int64_t>(size, 1); }
 
 }  // namespace
+
+std::shared_ptr<MemoryAccount> current_account() {
+  MemoryAccount* account = MemoryScope::current();
+  return account != nullptr ? account->shared_from_this()
+                            : std::make_shared<MemoryAccount>(nullptr);
+}
+
+void MemoryAccount::start_loading() {
+  if (!allocator_) heap_ = std::make_shared<PageHeap>();
+}
+
+void MemoryAccount::finish_loading() noexcept {
+  if (heap_) heap_->settle();
+}
+
+bool MemoryAccount::releases_parts_of(const void* data) const {
+  return heap_ && heap_->contains(static_cast<const std::byte*>(data));
+}
 
 void MemoryAccount::require_room(int64_t size, int64_t used) const {
   if (size < 0 || size > limit_ - used) {
@@ -28,8 +51,12 @@ __attribute__((no_sanitize("alignment"))) void* MemoryAccount::allocate(int64_t 
   } while (!used_.compare_exchange_weak(used, used + size, std::memory_order_relaxed));
   void* data = nullptr;
   try {
-    data = allocator_ ? allocator_->allocate(nonzero(size), kAlignment)
-                      : platform::allocate_aligned(nonzero(size), kAlignment);
+    if (heap_ && size >= kLeastHeapBytes && used + size >= kLeastHeapTotal) {
+      data = heap_->allocate(size);
+    } else {
+      data = allocator_ ? allocator_->allocate(nonzero(size), kAlignment)
+                        : platform::allocate_aligned(nonzero(size), kAlignment);
+    }
   } catch (const std::exception&) {
     used_.fetch_sub(size, std::memory_order_relaxed);
     fail(ErrorKind::Limit, "there isn't the memory for {} more bytes", size);
@@ -47,6 +74,8 @@ __attribute__((no_sanitize("alignment"))) void* MemoryAccount::allocate(int64_t 
 void MemoryAccount::release(void* data, int64_t size) noexcept {
   if (allocator_) {
     allocator_->deallocate(data, nonzero(size), kAlignment);
+  } else if (releases_parts_of(data)) {
+    heap_->release(static_cast<std::byte*>(data), size);
   } else {
     std::free(data);
   }

@@ -5,6 +5,7 @@
 #include "core/errors.hpp"
 #include "core/lfs.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/skim.hpp"
 #include "formats/tflite/tflite.hpp"
 
 namespace dunnock::formats {
@@ -14,18 +15,25 @@ bool is_named(const Port& port, const std::string& name) {
   return port.name == name || (!name.empty() && port.alias == name);
 }
 
-[[noreturn]] void refuse_format() {
-  invalid("this is neither a TFLite nor an ONNX model, nor a .dnk file");
-}
+constexpr std::string_view kNoModel = "this is neither a TFLite nor an ONNX model, nor a .dnk file";
 
 }  // namespace
 
-void require_model_file(const std::filesystem::path& path) {
+FileBytes read_model(const std::filesystem::path& path) {
   constexpr int64_t kSmallBytes = 1 << 20;
   std::error_code error;
-  if (std::filesystem::file_size(path, error) <= kSmallBytes || error) return;
+  if (std::filesystem::file_size(path, error) <= kSmallBytes || error) return FileBytes(path);
   const FileBytes head(path, 0, 64);
-  if (!tflite::recognizes(head.bytes()) && !onnx::recognizes(head.bytes())) refuse_format();
+  if (tflite::recognizes(head.bytes())) return FileBytes(path);
+  if (!onnx::recognizes(head.bytes())) invalid("{}: {}", path.string(), kNoModel);
+  // Its tensors are mostly misaligned, so each is read straight to a place of its own.
+  FileBytes file = FileBytes::sparse(path);
+  onnx::skim(file);
+  return file;
+}
+
+FileBytes read_model(std::span<const std::byte> bytes) {
+  return tflite::recognizes(bytes) ? FileBytes(bytes) : FileBytes::borrowing(bytes);
 }
 
 ir::Module import_model(const FileBytes& file,
@@ -44,7 +52,7 @@ ir::Module import_model(const FileBytes& file,
     }
     module = onnx::import_model(file, model_path, options);
   } else {
-    refuse_format();
+    invalid("{}", kNoModel);
   }
   require_shapes_of_inputs(module.inputs, options);
   ir::verify(module.graph);

@@ -9,8 +9,11 @@
 
 namespace dunnock::formats {
 
-/// Throws if a large file doesn't begin as a model does, which spares reading the rest.
-void require_model_file(const std::filesystem::path& path);
+/// Reads as much of a model as importing needs to begin with. Throws if a large file doesn't begin
+/// as a model does, which spares reading the rest.
+FileBytes read_model(const std::filesystem::path& path);
+/// The bytes must outlive the result.
+FileBytes read_model(std::span<const std::byte> bytes);
 
 /// Tells the format from the contents, imports the model, and verifies it. `model_path` is where
 /// the file lies, if it is on disk.

@@ -1,8 +1,11 @@
 #include "graph/packed_weights.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/elements.hpp"
 #include "core/errors.hpp"
+#include "core/memory.hpp"
 #include "core/types.hpp"
 #include "graph/emitter.hpp"
 #include "ops/packed.hpp"
@@ -36,7 +39,49 @@ Term with_last_axes_joined(Term x, int axes, int64_t size) {
   return x.reshape(shape);
 }
 
+Tensor transposed_matrix(const Tensor& matrix) {
+  const int64_t rows = matrix.shape()[0];
+  const int64_t columns = matrix.shape()[1];
+  const size_t size = size_of(matrix.type());
+  const Tensor result = uninitialized_tensor(matrix.type(), {columns, rows});
+  std::byte* to = result.mutable_bytes().data();
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row) {
+      to = std::copy_n(&matrix.bytes()[(row * columns + column) * size], size, to);
+    }
+  }
+  return result;
+}
+
 }  // namespace
+
+PackedWeights pack_weights(Emitter& emit, const BlockedMatrix& matrix) {
+  const auto by_rows = [&](const Tensor& table) {
+    return matrix.is_transposed ? transposed_matrix(table) : table;
+  };
+  const int64_t columns = matrix.integers.shape()[matrix.is_transposed ? 0 : 1];
+  const int64_t block =
+      matrix.block < columns ? matrix.block : round_up(columns, ops::kRoundedInputs);
+  PackedWeights weights{
+      emit.constant(pack_codes(matrix.integers, matrix.is_transposed, matrix.bits, block)),
+      emit.constant(by_rows(matrix.scales)), emit.term(Value::None), matrix.bits, columns};
+  const int middle = 1 << (matrix.bits - 1);
+  const int raise = is_unsigned(matrix.integers.type()) ? 0 : middle;
+  const Shape& grid = matrix.scales.shape();
+  std::vector<double> zeros = matrix.zero_points ? read_reals(*matrix.zero_points)
+                                                 : std::vector<double>(grid.element_count());
+  for (double& zero : zeros) zero += raise;
+  if (std::ranges::count(zeros, middle) != std::ssize(zeros)) {
+    const bool are_codes = std::ranges::all_of(zeros, [&](double zero) {
+      return zero >= 0 && zero < 2 * middle && zero == std::trunc(zero);
+    });
+    const Tensor table =
+        uninitialized_tensor(are_codes ? DataType::UInt8 : DataType::Float32, grid);
+    write_reals(zeros, table);
+    weights.zero_points = emit.constant(by_rows(table));
+  }
+  return weights;
+}
 
 Term with_inputs(Term x, int64_t inputs) {
   if (x.shape().has_rank() && (x.rank() == 0 || !compatible({x.size(-1)}, {inputs}))) {

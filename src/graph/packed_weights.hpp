@@ -17,6 +17,22 @@ struct PackedWeights {
   [[nodiscard]] int64_t block() const { return codes.size(2) * 8 / bits; }
 };
 
+/// A matrix as files state it, with a byte for each element.
+struct BlockedMatrix {
+  /// int8 or uint8 [rows, columns], whose values fit in `bits`.
+  Tensor integers;
+  /// [rows, blocks]. Zero points are of any type, and are 0 if there are none.
+  Tensor scales;
+  std::optional<Tensor> zero_points;
+  int bits = 4;
+  /// The columns that share a scale: a multiple of 8, or else at least all of them.
+  int64_t block = 0;
+  /// Whether all three tensors have their axes the other way round.
+  bool is_transposed = false;
+};
+
+PackedWeights pack_weights(Emitter& emit, const BlockedMatrix& matrix);
+
 /// x, whose last axis must have `inputs`, which is checked when it runs if it can't be before.
 Term with_inputs(Term x, int64_t inputs);
 

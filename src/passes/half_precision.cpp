@@ -21,6 +21,8 @@ bool does_no_arithmetic(const Node& node) {
 
 class Widening {
  public:
+  explicit Widening(bool keeps_halves) : keeps_halves_(keeps_halves) {}
+
   Replacement operator()(Rewriter& graph, const Node& node) {
     const auto is_narrow = [&](Value value) { return is_half(graph, value); };
     if (std::ranges::none_of(node.inputs, is_narrow)) return {};
@@ -29,13 +31,20 @@ class Widening {
     const auto was_wide = [&](Value value) { return wide_source(graph, value) != Value::None; };
     if (does_no_arithmetic(node) && std::ranges::none_of(node.inputs, was_wide)) return {};
 
-    std::vector<Value> inputs = node.inputs;
-    for (Value& input : inputs) {
-      if (!is_narrow(input)) continue;
-      input =
-          was_wide(input) ? wide_source(graph, input) : graph.term(input).cast(DataType::Float32);
+    const auto widened = [&](Value input) -> Value {
+      if (!is_narrow(input)) return input;
+      return was_wide(input) ? wide_source(graph, input) : graph.term(input).widened();
+    };
+    std::vector<Value> outputs;
+    if (keeps_halves_ && has_large_half_weights(graph, node)) {
+      outputs = {graph.term(widened(node.inputs[0]))
+                     .apply(op::PackedFullyConnected{},
+                            {node.inputs[1], Value::None, Value::None, widened(node.input(2))})};
+    } else {
+      std::vector<Value> inputs = node.inputs;
+      std::ranges::transform(inputs, inputs.begin(), widened);
+      outputs = graph.add_like(node, node.op, inputs);
     }
-    std::vector<Value> outputs = graph.add_like(node, node.op, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const DataType type = graph.type(node.outputs[i]);
       if (graph.type(outputs[i]) == type) continue;
@@ -53,11 +62,12 @@ class Widening {
     return cast == nullptr ? Value::None : cast->inputs[0];
   }
 
+  bool keeps_halves_;
   std::unordered_set<Value> narrowed_;
 };
 
 }  // namespace
 
-Rule widen_half_precision() { return Widening(); }
+Rule widen_half_precision(bool keeps_halves) { return Widening(keeps_halves); }
 
 }  // namespace dunnock::passes

@@ -56,6 +56,7 @@ bool is_arctangent(const Node& node) { return is(&node, op::UnaryKind::Atan); }
 struct Optimization {
   const Limits& limits;
   ir::Evaluator transpose;
+  bool keeps_halves;
   /// The bytes that folding may still make.
   int64_t budget = limits.total_bytes;
   LazyPatterns activations{define_activations, is_scaling};
@@ -93,7 +94,7 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
   // A sweep's rules aren't offered what they emit, so one that prepares for another comes earlier.
   Rewriter::sweep(graph, shared.limits, beyond, gather_before_widening, {});
   sweep({shared.atan2.fusing_in(graph), fold_dimensions()});
-  sweep({widen_half_precision()});
+  sweep({widen_half_precision(shared.keeps_halves)});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
   sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
   // Recognising these first keeps transposes from being pushed in among their pieces.
@@ -119,8 +120,10 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
 
 }  // namespace
 
-void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose) {
-  Optimization shared{limits, transpose};
+void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose,
+              bool keeps_halves) {
+  arrange_stored_weights(module.graph, limits, transpose, keeps_halves);
+  Optimization shared{limits, transpose, keeps_halves};
   optimize_graph(module.graph, {.variables = ir::has_jump(module.graph)}, shared);
 }
 

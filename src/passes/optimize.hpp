@@ -11,6 +11,10 @@ namespace dunnock::passes {
 ///
 /// `transpose` is given each constant Transpose, with its inferred result. Most weights of an ONNX
 /// model pass through one, and the reference kernel is too slow for a load.
-void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose = ref::evaluate);
+///
+/// With `keeps_halves`, products with large float16 or bfloat16 weights become
+/// PackedFullyConnected.
+void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose = ref::evaluate,
+              bool keeps_halves = true);
 
 }  // namespace dunnock::passes

@@ -8,6 +8,13 @@
 
 namespace dunnock::passes {
 
+/// Has the products of a graph and its bodies read their large weights by rows, which are made once
+/// for all that share them. With `keeps_halves`, no Cast widens them.
+void arrange_stored_weights(ir::Graph& graph, const Limits& limits, ir::Evaluator transpose,
+                            bool keeps_halves);
+/// Whether the node is a product that reads a large float16 or bfloat16 constant by rows.
+bool has_large_half_weights(const Rewriter& graph, const Node& node);
+
 /// Runs nodes whose inputs are all constant. `budget` is the bytes that it may still make.
 /// `transpose` runs the Transposes.
 Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget,
@@ -31,8 +38,8 @@ Rule merge_common_subexpressions();
 
 /// Atan2, from the Atan of a quotient and the corrections of its quadrant.
 void define_atan2(Patterns& patterns);
-/// Does float16 and bfloat16 arithmetic in float32.
-Rule widen_half_precision();
+/// Does float16 and bfloat16 arithmetic in float32. With `keeps_halves`, large weights stay narrow.
+Rule widen_half_precision(bool keeps_halves);
 /// Gives float arithmetic that can be written in several ways one form, for the patterns to find.
 Replacement normalize_arithmetic(Rewriter& graph, const Node& node);
 /// GELU, SiLU, hard swish and hard sigmoid, from their pieces.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/memory.hpp"
+#include "ops/packed.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
 
@@ -60,6 +61,9 @@ const Node* foldable_layer(const Rewriter& graph, Value value) {
   if (const auto* normalization = node->as<op::LayerNormalization>()) {
     return normalization->axis == -1 || normalization->axis == shape.rank() - 1 ? node : nullptr;
   }
+  if (const auto* packed = node->as<op::PackedFullyConnected>()) {
+    return packed->experts == 1 && graph.tensor(node->inputs[1]) != nullptr ? node : nullptr;
+  }
   // Constant weights bound the channels, and so the memory that folding takes.
   const Tensor* weights = has_weights(node) ? graph.tensor(node->inputs[1]) : nullptr;
   return weights != nullptr && !weights->bytes().empty() ? node : nullptr;
@@ -67,11 +71,13 @@ const Node* foldable_layer(const Rewriter& graph, Value value) {
 
 Value fold(Rewriter& graph, const Node& layer, BinaryKind kind, std::vector<float> constants) {
   std::vector<Value> inputs = layer.inputs;
-  inputs.resize(std::max<size_t>(inputs.size(), 3), Value::None);
-  auto bias = inputs[2] == Value::None ? std::vector<float>(constants.size())
-                                       : per_channel(graph, inputs[2], std::ssize(constants));
-  if (!bias) return Value::None;
+  const bool is_packed = layer.as<op::PackedFullyConnected>() != nullptr;
+  const size_t slot = is_packed ? size_t{ops::packed_input::kBias} : 2;
+  inputs.resize(std::max(inputs.size(), slot + 1), Value::None);
+  auto bias = inputs[slot] == Value::None ? std::vector<float>(constants.size())
+                                          : per_channel(graph, inputs[slot], std::ssize(constants));
   const bool is_offset = kind == BinaryKind::Add || kind == BinaryKind::Subtract;
+  if (!bias || (is_packed && !is_offset)) return Value::None;
   for (size_t i = 0; i < constants.size(); ++i) {
     if (kind == BinaryKind::Subtract) constants[i] = -constants[i];
     if (kind == BinaryKind::Divide) constants[i] = 1 / constants[i];
@@ -82,7 +88,7 @@ Value fold(Rewriter& graph, const Node& layer, BinaryKind kind, std::vector<floa
     inputs[1] = scaled_weights(graph, layer, constants);
     if (inputs[1] == Value::None) return Value::None;
   }
-  if (is_offset || inputs[2] != Value::None) inputs[2] = vector_constant(graph, *bias);
+  if (is_offset || inputs[slot] != Value::None) inputs[slot] = vector_constant(graph, *bias);
   return graph.add_like(layer, layer.op, inputs).front();
 }
 

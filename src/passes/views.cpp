@@ -51,7 +51,9 @@ Value before_view(Rewriter& graph, const Node& view, Value operand) {
     return other->inputs[0];
   }
   // Any other operand needs a view of its own, which pays only if the node can then fuse.
-  const bool may_fuse = has_weights(graph.producer(source)) && graph.uses(source) == 1;
+  const bool may_fuse = (has_weights(graph.producer(source)) ||
+                         made_by<op::PackedFullyConnected>(graph, source) != nullptr) &&
+                        graph.uses(source) == 1;
   if (!may_fuse || shape != to || !to.is_static() || !from.is_static()) return Value::None;
   return graph.term(operand).reshape_to(dimensions_of(from));
 }

@@ -88,7 +88,11 @@ Loader::Loader(const Options& options)
       account_(std::make_shared<MemoryAccount>(
           options.context ? Internals::state(*options.context).allocator : nullptr,
           options.limits.total_bytes)),
-      scope_(account_.get()) {}
+      scope_(account_.get()) {
+  account_->start_loading();
+}
+
+Loader::~Loader() { account_->finish_loading(); }
 
 void Loader::end_phase(std::string name) {
   const auto now = std::chrono::steady_clock::now();
@@ -110,8 +114,7 @@ ir::Module Loader::import_model(std::span<const std::byte> bytes) {
 
 ir::Module Loader::import_source(const std::filesystem::path& path) {
   warn_if_mapped(options_);
-  within(path, [&] { formats::require_model_file(path); });
-  const FileBytes file(path);
+  const FileBytes file = formats::read_model(path);
   end_phase("read");
   ir::Module module = within(
       path, [&] { return formats::import_model(file, std::filesystem::absolute(path), options_); });
@@ -120,7 +123,7 @@ ir::Module Loader::import_source(const std::filesystem::path& path) {
 }
 
 ir::Module Loader::import_source(std::span<const std::byte> bytes) {
-  const FileBytes file(bytes);
+  const FileBytes file = formats::read_model(bytes);
   end_phase("read");
   ir::Module module = formats::import_model(file, std::nullopt, options_);
   end_phase("import");
@@ -147,7 +150,9 @@ void Loader::optimize_and_place(CompiledModel& model, ir::Module module) {
   model.module = std::move(module);
   verify_variables(model.module.graph, model.module.variables);
   if (options_.optimize) {
-    passes::optimize(model.module, options_.limits, cpu::transpose_constant);
+    // The others would leave a PackedFullyConnected to cpu.
+    const bool keeps_halves = model.backends.front()->name() == "cpu";
+    passes::optimize(model.module, options_.limits, cpu::transpose_constant, keeps_halves);
   }
   end_phase("optimise");
   model.placements = place(model.module.graph, model.backends);

@@ -14,6 +14,9 @@ class Loader {
  public:
   /// The options must outlive it.
   explicit Loader(const Options& options);
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+  ~Loader();
 
   /// Of a .dnk file, these read the portable graph.
   ir::Module import_model(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "runtime/shared_weights.hpp"
 
 namespace dunnock::runtime {
 namespace {
@@ -131,20 +132,9 @@ void free_packed_constants(const Program& program, ir::Graph& graph) {
       if (!program.nodes[index].covered || ops::sizes_output(node.op, i)) need(node.inputs[i]);
     }
   }
-  size_t freed = 0;
-  size_t kept = 0;
   for (size_t index = 0; index < graph.values.size(); ++index) {
     std::optional<Tensor>& constant = graph.values[index].constant;
-    if (!constant || constant->bytes().size() < kFreedBytes) continue;
-    (needed[index] ? kept : freed) += constant->bytes().size();
-    if (!needed[index]) constant.reset();
-  }
-  // What is kept may lie in the file's bytes, and would hold them all in memory.
-  if (kept > freed / 8) return;
-  for (ir::ValueData& value : graph.values) {
-    if (value.constant && value.constant->bytes().size() >= kFreedBytes) {
-      value.constant = Tensor(static_cast<const TensorView&>(*value.constant));
-    }
+    if (constant && constant->bytes().size() >= kFreedBytes && !needed[index]) constant.reset();
   }
 }
 
@@ -193,8 +183,11 @@ std::string joined_names(const ir::Graph& graph, std::span<const int> nodes) {
 Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team,
                         WeightCache* cache) {
   int next_id = 0;
-  Program program = prepare(graph, placements, team, cache, next_id);
-  if (cache == nullptr) free_packed_constants(program, graph);
+  if (cache != nullptr) return prepare(graph, placements, team, cache, next_id);
+  SharedWeights weights(graph, placements);
+  Program program = prepare(graph, placements, team, &weights.cache(), next_id);
+  weights.require_all_taken();
+  free_packed_constants(program, graph);
   return program;
 }
 

@@ -206,6 +206,30 @@ Network every_operator() {
   return changed(b.build(), add_extras);
 }
 
+/// The operators that came after those. transformers.dnk was saved from this.
+Network transformer_operators() {
+  using namespace op;
+  Builder b;
+  const auto reals = [&](const Shape& shape, DataType type = Float32) {
+    return b.constant(quantize(ramp(shape), type));
+  };
+  const auto codes = [&](const Shape& shape) {
+    return b.constant(quantize(ramp(shape), UInt8, {{1 / 128.0F}, {128}}));
+  };
+  const Value x = b.input("x", {Float32, {1, 3, 4, 64}});
+  const Value turned = b.add(Rotary{true, 1}, {x, reals({1, 3, 8}), reals({1, 3, 8})});
+  b.output("attended", b.add(Attention{0.1F, 5, 1, 0, 1, false, false}, {turned}));
+  const Value keys = reals({1, 2, 5, 64});
+  b.output("by head", b.add(Attention{.keys_by_head = true}, {x, keys, keys}));
+  const Value choices =
+      b.constant(Tensor::of<int32_t>({1, 3, 4}, {0, 1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0}));
+  b.output("experts",
+           b.add(PackedFullyConnected{2, true, 2}, {x, codes({400, 2, 8}), reals({400, 2}, Float16),
+                                                    reals({400, 2}), reals({400}), choices}));
+  b.output("halves", b.add(PackedFullyConnected{}, {x, reals({20, 64}, BFloat16)}));
+  return b.build();
+}
+
 /// A layer for each form of packed weights, and a residual that is fused.
 Network products(int64_t batch = 1) {
   Builder b;
@@ -275,8 +299,9 @@ TEST_F(Compiled, KeepsEveryOperatorAndField) {
   const Network network = every_operator();
   std::set<size_t> used;
   for (const ir::Node& node : Internals::module(network).graph.nodes) used.insert(node.op.index());
-  // Those of version 1. operator_table saves and loads a sample of each later one too.
-  EXPECT_EQ(used.size(), Operator(op::Custom{}).index() + 1);
+  const Network later = transformer_operators();
+  for (const ir::Node& node : Internals::module(later).graph.nodes) used.insert(node.op.index());
+  EXPECT_EQ(used.size(), std::variant_size_v<Operator>);
   const Bytes bytes = network.to_bytes();
   const Network again = Network::load(bytes);
   EXPECT_TRUE(again.to_bytes() == bytes);
@@ -286,6 +311,69 @@ TEST_F(Compiled, KeepsEveryOperatorAndField) {
   expect_same_results(Model(again), Model(network));
   expect_same_results(Model::load(saved(network), options_), Model(network));
   EXPECT_EQ(log_, "");
+}
+
+TEST_F(Compiled, KeepsTheOperatorsOfTransformers) {
+  const Network network = transformer_operators();
+  const Bytes bytes = network.to_bytes();
+  EXPECT_TRUE(Network::load(bytes).to_bytes() == bytes);
+  expect_same_results(Model::load(bytes), Model(network));
+  expect_same_results(Model::load(saved(network), options_), Model(network));
+  EXPECT_EQ(log_, "");
+  expect_same_results(Model::load(DUNNOCK_SOURCE "/tests/formats/transformers.dnk"),
+                      Model(network));
+}
+
+TEST_F(Compiled, CachesNarrowWeightsOnlyPackedAndRefusesForgedOnes) {
+  const Network network = transformer_operators();
+  const Bytes file = saved(network);
+  const std::optional<compiled::File> opened = compiled::File::open(file);
+  ASSERT_TRUE(opened);
+  const Buffer stored_key = opened.value().read(compiled::kCacheKey);
+  const std::string key(stored_key.as<char>(), stored_key.size());
+  Team team;
+  WeightCache weights;
+  const ir::Module optimized = compiled::read_cache(opened.value(), key, options_, team, weights);
+  const ir::Node& experts = *std::ranges::find(optimized.graph.nodes, size_t{6},
+                                               [](const auto& node) { return node.inputs.size(); });
+  for (const size_t input : {1, 2, 3}) {
+    const auto bytes = optimized.graph.constant(experts.inputs[input])->bytes();
+    EXPECT_EQ(std::ranges::count(bytes, std::byte{0}), std::ssize(bytes)) << input;
+  }
+
+  const auto expect_refused = [&](const char* why,
+                                  const std::function<void(PackedWeights&)>& forge) {
+    WeightCache forged;
+    for (const ir::Node& node : optimized.graph.nodes) {
+      const PackedWeights* found = weights.find(node);
+      if (found == nullptr) continue;
+      PackedWeights copy{found->form};
+      for (const Buffer& part : found->parts) copy.parts.push_back(shared(part));
+      if (&node == &experts) forge(copy);
+      forged.add(node, std::move(copy));
+    }
+    const compiled::Cache cache{key, optimized, forged};
+    Bytes bytes;
+    compiled::write(Internals::module(network), &cache, [&](compiled::Pieces pieces) {
+      for (const auto piece : pieces) bytes.insert(bytes.end(), piece.begin(), piece.end());
+    });
+    log_.clear();
+    expect_same_results(Model::load(bytes, options_), Model(network));
+    expect_within(log_, why);
+  };
+  expect_refused("form", [](PackedWeights& packed) { packed.form = -1; });
+  expect_refused("no part 0", [](PackedWeights& packed) {
+    packed.parts[0] = Buffer(packed.parts[0].owner(), 64);
+  });
+  expect_refused("no part 1", [](PackedWeights& packed) { packed.parts.pop_back(); });
+
+  Bytes damaged = file;
+  const Buffer& panels = weights.find(experts)->parts[0];
+  *std::search(damaged.begin(), damaged.end(), panels.data(), panels.data() + panels.size()) ^=
+      std::byte{1};
+  log_.clear();
+  expect_same_results(Model::load(damaged, options_), Model(network));
+  expect_within(log_, "fails its checksum");
 }
 
 TEST_F(Compiled, MakesTheCacheAgainForOtherOptions) {

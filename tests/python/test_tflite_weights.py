@@ -238,8 +238,9 @@ def test_blockwise_weights(run_model):
         detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details
     )
     found = run_model(build(graph), graph.feeds)
-    assert_close(found, [x.array @ (weights.array * scales.array.astype("f").repeat(32, 1)).T])
-    # LiteRT quantises the inputs too.
+    exact = x.array @ (weights.array * scales.array.astype("f").repeat(32, 1)).T
+    assert_close(found, [exact], error=5e-3)
+    # Each quantises the inputs, in its own way.
     assert_close(found, litert(build(graph), graph.feeds, XNNPACK), error=1e-2)
 
 

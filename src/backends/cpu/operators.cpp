@@ -132,6 +132,12 @@ std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::No
               op::Reduce, op::ArgReduce, op::Softmax, op::LayerNormalization, op::Resize>(node)) {
     return text("it has no kernel for {}", ops::name_of(node.op));
   }
+  if (is_any<op::Cast>(node)) {
+    const auto is_real = [&](Value value) {
+      return is_float(graph[value].info.type) && size_of(graph[value].info.type) <= 4;
+    };
+    if (is_real(node.inputs[0]) && is_real(node.outputs[0])) return {};
+  }
   const Value second = is_any<op::Binary, op::Compare>(node) ? node.inputs[1] : node.inputs[0];
   for (const Value value : {node.inputs[0], second, node.outputs[0]}) {
     if (Refusal refusal = type_refusal(graph[value].info, is_any<op::Cast>(node))) return refusal;

@@ -29,6 +29,9 @@ using Pieces = std::span<const std::span<const std::byte>>;
 void write(const ir::Module& network, const Cache* cache,
            const std::function<void(Pieces)>& output);
 
+/// Tells one network from another, by all that a file would hold of it.
+uint64_t checksum_of(const ir::Module& network);
+
 /// The portable graph, verified, with the options' input shapes.
 ir::Module read_network(const File& file, const Options& options, Team& team);
 

@@ -175,17 +175,14 @@ std::vector<Buffer> File::read_data(std::span<const uint32_t> numbers, Team& tea
         (i > 0 && numbers[i] <= numbers[i - 1])) {
       invalid("section {} is missing, holds no data or is listed out of order", numbers[i]);
     }
-    total += round_up(static_cast<int64_t>(sections_[numbers[i]].size), kAlignment);
+    total += static_cast<int64_t>(sections_[numbers[i]].size);
   }
-  // One block for them all lies on huge pages, which are much quicker to fill.
-  const std::shared_ptr<std::byte> block = mapping_ ? mapping_ : Buffer(total).owner();
   std::vector<Buffer> parts;
-  int64_t used = 0;
   for (const uint32_t number : numbers) {
     const Section& section = sections_[number];
-    std::byte* data = block.get() + (mapping_ ? static_cast<int64_t>(section.offset) : used);
-    parts.emplace_back(std::shared_ptr<std::byte>(block, data), section.size);
-    used += round_up(parts.back().size(), kAlignment);
+    const auto size = static_cast<int64_t>(section.size);
+    parts.push_back(mapping_ ? Buffer({mapping_, mapping_.get() + section.offset}, size)
+                             : Buffer(size));
   }
   Team alone;
   (total < kSharedBytes ? alone : team).run(std::ssize(parts), [&](int64_t i, int) {

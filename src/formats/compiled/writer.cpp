@@ -28,7 +28,7 @@ std::vector<Need> needs_of(const ir::Graph& graph, const WeightCache& weights) {
   for (const ir::Node& node : graph.nodes) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == Value::None) continue;
-      const bool packed = i == WeightCache::kInput && weights.find(node) != nullptr;
+      const bool packed = WeightCache::stands_in_for(node, i) && weights.find(node) != nullptr;
       Need& need = needs[ir::index_of(node.inputs[i])];
       need = std::max(need, packed ? Need::Packed : Need::Elements);
     }
@@ -250,6 +250,14 @@ void write(const ir::Module& network, const Cache* cache,
     layout.add(kCacheKey, std::as_bytes(std::span(cache->key)));
   }
   output(layout.pieces());
+}
+
+uint64_t checksum_of(const ir::Module& network) {
+  uint64_t sum = 0;
+  // The first piece ends with the checksum of all the sections' own.
+  write(network, nullptr,
+        [&](Pieces pieces) { copy_bytes(&sum, pieces[0].last(sizeof sum).data(), sizeof sum); });
+  return sum;
 }
 
 }  // namespace dunnock::compiled

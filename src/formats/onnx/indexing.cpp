@@ -1,5 +1,6 @@
 // Operators that pick or place elements by their indices.
 
+#include "formats/onnx/blocked_weights.hpp"
 #include "formats/onnx/families.hpp"
 
 namespace dunnock::onnx {
@@ -8,6 +9,9 @@ namespace {
 using op::CompareKind;
 
 void gather(SourceLayer& layer) {
+  if (const Term rows = layer.axis(0) == 0 ? blocked_rows(layer) : layer.none()) {
+    return layer.output(rows);
+  }
   layer.output(layer.moved_input().gather(layer.input(1), layer.axis(0)));
 }
 

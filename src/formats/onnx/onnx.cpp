@@ -4,6 +4,7 @@
 
 #include "backends/ref/ref.hpp"
 #include "formats/onnx/arrange.hpp"
+#include "formats/onnx/blocked_weights.hpp"
 #include "formats/onnx/families.hpp"
 #include "formats/onnx/metadata.hpp"
 
@@ -113,6 +114,7 @@ ir::Module import_model(const FileBytes& file,
   for (size_t i = 0; i < outputs.size(); ++i) {
     add_output(scope, model.graph.outputs[i].name, outputs[i]);
   }
+  drop_wide_weights(importer);
   read_metadata(model, module);
   return module;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/blocked_weights.hpp"
 #include "formats/onnx/families.hpp"
 #include "formats/onnx/quantization.hpp"
 
@@ -124,16 +125,18 @@ void gather_block_quantized(SourceLayer& layer) {
   const auto codes_in = [&](Term bytes) {
     return checked_multiply(bytes.fixed_size(-1), 8 / bits);
   };
-  if (packed && table.rank() == 2 && table.shape().is_static() && block % 8 == 0 &&
-      codes_in(table) % block == 0) {
+  std::optional<ir::PackedWeights> weights;
+  if (!packed) {
+    weights = packed_table(layer, {scales, layer.optional_input(3), block_axis, block});
+  } else if (table.rank() == 2 && table.shape().is_static() && block % 8 == 0 &&
+             codes_in(table) % block == 0) {
     const Shape grid{table.size(0), codes_in(table) / block};
-    const ir::PackedWeights weights{
-        reshaped_in_place(table, {grid[0], grid[1], block * bits / 8}),
-        reshaped_in_place(scales, grid),
-        layer.has_input(3) ? zero_points_of(layer.input(3), grid, bits) : layer.none(), bits,
-        codes_in(table)};
-    return layer.output(unpacked_rows(weights, layer.input(1)).cast(scales.type()));
+    weights = {reshaped_in_place(table, {grid[0], grid[1], block * bits / 8}),
+               reshaped_in_place(scales, grid),
+               layer.has_input(3) ? zero_points_of(layer.input(3), grid, bits) : layer.none(), bits,
+               codes_in(table)};
   }
+  if (weights) return layer.output(unpacked_rows(*weights, layer.input(1)).cast(scales.type()));
   const auto rows = [&](Term all) { return all.gather(layer.input(1), axis); };
   const auto codes = [&](Term all) {
     return packed ? ir::unpacked_codes(rows(all), bits, codes_in(all)) : rows(all);

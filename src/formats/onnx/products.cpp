@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/blocked_weights.hpp"
 #include "formats/onnx/families.hpp"
 #include "formats/onnx/quantization.hpp"
 
@@ -73,6 +74,7 @@ void matmul(SourceLayer& layer) {
         layer.input(0).apply(op::FullyConnected{}, {right.transpose({1, 0})}, layer.result()));
     return;
   }
+  if (const Term y = blocked_product(layer, false)) return layer.output(y);
   layer.use_integers({0, 1});
   layer.output(layer.input(0).apply(op::MatMul{}, {layer.input(1)}, layer.result()));
 }
@@ -101,7 +103,9 @@ void gemm(SourceLayer& layer) {
     layer.output(left.apply(op::FullyConnected{}, {weights, bias}, layer.result()));
     return;
   }
-  const Term y = scaled(left.apply(product, {right.with_rank(2)}), alpha);
+  Term y =
+      product.transpose_left ? layer.none() : blocked_product(layer, product.transpose_right, left);
+  y = scaled(y ? y : left.apply(product, {right.with_rank(2)}), alpha);
   layer.output(bias && beta != 0 ? y + scaled(bias, beta) : y);
 }
 

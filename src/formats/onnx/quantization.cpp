@@ -5,6 +5,7 @@
 
 #include "backends/ref/ref.hpp"
 #include "core/elements.hpp"
+#include "formats/onnx/blocked_weights.hpp"
 #include "formats/onnx/families.hpp"
 #include "formats/onnx/narrowing.hpp"
 
@@ -194,12 +195,14 @@ void quantize_linear(SourceLayer& layer) {
 }
 
 void dequantize_linear(SourceLayer& layer) {
-  ScaleAndZero encoding = read_encoding(layer);
-  const DataType type = layer.data_type("output_dtype", encoding.scale.type());
-  encoding.scale = encoding.scale.cast(DataType::Float32);
-  const Symbol real = dequantize(layer, layer.symbol(0), encoding);
-  layer.output_symbol(type == DataType::Float32 ? real
-                                                : Symbol{layer.scope().plain(real).cast(type)});
+  const ScaleAndZero stored = read_encoding(layer);
+  const DataType type = layer.data_type("output_dtype", stored.scale.type());
+  ScaleAndZero encoding = stored;
+  encoding.scale = stored.scale.cast(DataType::Float32);
+  Symbol real = dequantize(layer, layer.symbol(0), encoding);
+  if (type != DataType::Float32) real = {layer.scope().plain(real).cast(type)};
+  note_blocked_weights(layer, stored, real.value);
+  layer.output_symbol(real);
 }
 
 void dynamic_quantize_linear(SourceLayer& layer) {

@@ -9,6 +9,7 @@
 #include "formats/onnx/token_axes.hpp"
 #include "graph/emitter.hpp"
 #include "graph/module.hpp"
+#include "graph/packed_weights.hpp"
 
 namespace dunnock::onnx {
 
@@ -48,6 +49,12 @@ struct Importer {
   /// Counts a function's nodes at each call, as they needn't emit anything.
   int64_t lowered_nodes = 0;
   TokenAxes token_axes{};
+  /// What blocked_weights.hpp has noted, by the value that ONNX sees.
+  struct Blocked {
+    ir::BlockedMatrix matrix;
+    std::optional<ir::PackedWeights> packed{};
+  };
+  std::map<Value, Blocked> blocked_weights{};
 };
 
 using Attributes = std::map<std::string_view, const proto::Attribute*>;

@@ -217,13 +217,15 @@ Tensor TensorReader::read_stored(const proto::Tensor& tensor, DataType type,
     return file_.tensor(type, shape, as_bytes(tensor.bytes[0]));
   }
   std::string joined;
-  for (const std::string_view run : tensor.bytes) joined += run;
+  for (const std::string_view run : tensor.bytes) {
+    joined.resize(joined.size() + run.size());
+    file_.copy(as_bytes(run), joined.data() + joined.size() - run.size());
+  }
   // An integer's low bytes are the element, or the bits of a 16-bit float.
   for (const int64_t& value : tensor.integers) {
     joined.append(reinterpret_cast<const char*>(&value), size_of(type));
   }
-  const FileBytes copy(as_bytes(joined));
-  return copy.tensor(type, shape, copy.bytes());
+  return FileBytes::borrowing(as_bytes(joined)).tensor(type, shape, as_bytes(joined));
 }
 
 FileBytes TensorReader::read_external(const proto::Tensor& tensor, int64_t size) const {

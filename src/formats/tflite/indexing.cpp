@@ -39,6 +39,7 @@ Values gather_nd(const SourceLayer& layer) {
 Values embedding_lookup(const SourceLayer& layer) {
   ir::Emitter& emit = layer.emit;
   const Term rows = indices_of(layer, 0);
+  if (layer.packed) return {unpacked_rows(*layer.packed, rows)};
   Term table = layer.input(1);
   if (is_float(layer.declared_output().info.type)) table = signed_weights(table);
   const TensorInfo info = table.info();

@@ -29,6 +29,8 @@ struct SourceLayer {
   const Attributes& attributes;
   const std::string& name;
   Values inputs{};
+  /// Set in place of input 1, where that stays packed.
+  std::optional<ir::PackedWeights> packed{};
 
   [[nodiscard]] Term none() const { return emit.term(Value::None); }
   /// Throws if it is left out.

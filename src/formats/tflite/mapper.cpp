@@ -244,6 +244,27 @@ Value Mapper::constant_of(const TensorEntry& tensor) {
   }
 }
 
+std::optional<ir::PackedWeights> Mapper::packed_weights(const SubgraphView& graph,
+                                                        const Values& known,
+                                                        const NodeEntry& node) {
+  const bool is_dense = node.name == "FULLY_CONNECTED" && !node.attributes.shuffled_weights;
+  if (node.is_custom || (!is_dense && node.name != "EMBEDDING_LOOKUP") || node.inputs.size() < 2 ||
+      node.inputs[1] == kAbsent || node.outputs.empty()) {
+    return std::nullopt;
+  }
+  const TensorEntry& weights = tensor_at(graph, node.inputs[1]);
+  if (!weights.load_blocks || known[node.inputs[1]] != Value::None ||
+      !is_float(tensor_at(graph, is_dense ? node.inputs[0] : node.outputs[0]).info.type)) {
+    return std::nullopt;
+  }
+  if (const auto found = packed_.find(&weights); found != packed_.end()) return found->second;
+  try {
+    return packed_.emplace(&weights, ir::pack_weights(emit_, weights.load_blocks())).first->second;
+  } catch (const Error& error) {
+    rethrow_within(text("tensor \"{}\"", weights.name), error);
+  }
+}
+
 Values Mapper::map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node) {
   const bool has_output = !node.outputs.empty() && node.outputs[0] != kAbsent;
   std::string name = node.layer;
@@ -263,8 +284,10 @@ Values Mapper::map_node(const SubgraphView& graph, const Values& known, const No
     require_mappable(graph, node.inputs, *mapping);
     require_mappable(graph, node.outputs, *mapping);
     SourceLayer layer{*this, emit_, graph, node, node.attributes, name};
+    layer.packed = packed_weights(graph, known, node);
     for (const int index : node.inputs) {
-      layer.inputs.push_back(index == kAbsent ? Value::None : value_of(graph, known, index));
+      const bool is_left_out = index == kAbsent || (layer.packed && layer.inputs.size() == 1);
+      layer.inputs.push_back(is_left_out ? Value::None : value_of(graph, known, index));
     }
     return finish(layer, mapping->lower(layer));
   } catch (const Error& error) {

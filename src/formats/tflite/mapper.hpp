@@ -69,6 +69,9 @@ class Mapper {
   Value value_of(const SubgraphView& graph, const Values& known, int index);
   void count_bytes(const TensorEntry& tensor);
   Value constant_of(const TensorEntry& tensor);
+  /// Input 1 of a FULLY_CONNECTED or an EMBEDDING_LOOKUP on floats, if it can stay packed.
+  std::optional<ir::PackedWeights> packed_weights(const SubgraphView& graph, const Values& known,
+                                                  const NodeEntry& node);
   Values map_node(const SubgraphView& graph, const Values& known, const NodeEntry& node);
   /// `custom` is null if the operator isn't registered.
   Values add_custom(const SubgraphView& graph, const Values& known, const NodeEntry& node,
@@ -83,6 +86,7 @@ class Mapper {
   VariableShapes& shapes_;
   std::vector<int> callers_;
   std::map<const TensorEntry*, Value> constants_;
+  std::map<const TensorEntry*, ir::PackedWeights> packed_;
   std::map<const TensorEntry*, int> states_;
   std::map<std::string, Value> handles_;
   std::map<Value, Resource> resources_;

@@ -109,7 +109,18 @@ Term unshuffle(const SourceLayer& layer) {
   return emit.add(op::Bitcast{info.type}, {rows}, &info);
 }
 
+/// LiteRT quantises the inputs of all such layers, though with a scale for each row.
+Values packed_fully_connected(const SourceLayer& layer, const ir::PackedWeights& weights) {
+  Term x = layer.input(0);
+  if (!layer.attributes.keep_dimensions &&
+      (x.shape().rank() != 2 || x.size(1) != weights.columns)) {
+    x = x.reshape_to({-1, weights.columns});
+  }
+  return {packed_product(x, weights, bias_for(layer, x, 2), true)};
+}
+
 Values fully_connected(const SourceLayer& layer) {
+  if (layer.packed) return packed_fully_connected(layer, *layer.packed);
   ir::Emitter& emit = layer.emit;
   const bool shuffled = layer.attributes.shuffled_weights;
   const Term weights = shuffled ? unshuffle(layer) : weights_of(layer);
@@ -215,7 +226,7 @@ constexpr Mapping kProductMappings[] = {
     {"CONV_3D", "Convolution", convolution_3d},
     {"TRANSPOSE_CONV", "TransposedConvolution", transposed},
     {"CONV_3D_TRANSPOSE", "TransposedConvolution", transposed_3d},
-    {"FULLY_CONNECTED", "FullyConnected", fully_connected},
+    {"FULLY_CONNECTED", "FullyConnected or PackedFullyConnected", fully_connected},
     {"BATCH_MATMUL", "MatMul, or FullyConnected for dynamic-range weights", batch_matmul},
     {"AVERAGE_POOL_2D", "AveragePool", pool<op::PoolKind::Average>},
     {"MAX_POOL_2D", "MaxPool", pool<op::PoolKind::Max>},

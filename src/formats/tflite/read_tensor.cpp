@@ -134,8 +134,19 @@ Shape block_of(const schema::Quantization& quantization, const Shape& shape) {
   return block;
 }
 
-/// The graph has one scale for a tensor or a channel, so weights with one for each block become
-/// floats.
+/// Scales or zero points, one for each block of `grid`.
+Tensor load_table(const ModelFile& source, const schema::Subgraph& subgraph, int index,
+                  const Shape& grid) {
+  const schema::Tensor& list = entry_of(subgraph.tensors(), index, "tensor");
+  const int64_t count = shape_of(list.shape(), list.type()).element_count();
+  if (count != grid.element_count() || list.sparsity() != nullptr) {
+    invalid("{} blocks need as many dense scales and zero points, not {}", grid.element_count(),
+            count);
+  }
+  return load_stored(source, list).reshaped(grid);
+}
+
+/// For the operators that have no packed form.
 Tensor load_blockwise(const ModelFile& source, const schema::Subgraph& subgraph,
                       const schema::Tensor& tensor) {
   const schema::Blockwise& details = *tensor.quantization()->details_as_Blockwise();
@@ -145,13 +156,7 @@ Tensor load_blockwise(const ModelFile& source, const schema::Subgraph& subgraph,
   Shape grid = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) grid[axis] = divide_up(shape[axis], block[axis]);
   const auto table = [&](int index) {
-    const schema::Tensor& list = entry_of(subgraph.tensors(), index, "tensor");
-    const int64_t count = shape_of(list.shape(), list.type()).element_count();
-    if (count != grid.element_count() || list.sparsity() != nullptr) {
-      invalid("{} blocks need as many dense scales and zero points, not {}", grid.element_count(),
-              count);
-    }
-    return read_reals(load_stored(source, list));
+    return read_reals(load_table(source, subgraph, index, grid));
   };
   const std::vector<double> scales = table(details.scales());
   const std::vector<double> zero_points =
@@ -170,6 +175,60 @@ Tensor load_blockwise(const ModelFile& source, const schema::Subgraph& subgraph,
     }
   }
   return reals;
+}
+
+bool is_packable_matrix(const schema::Tensor& tensor, const Shape& shape) {
+  return shape.rank() == 2 && shape[0] > 0 && shape[1] > 0 && tensor.sparsity() == nullptr &&
+         (packed_bits(tensor.type()) != 0 || tensor.type() == Type::Int8);
+}
+
+/// Empty unless its blocks are runs of whole bytes along its rows.
+std::function<ir::BlockedMatrix()> blockwise_loader(const ModelFile& source,
+                                                    const schema::Subgraph& subgraph,
+                                                    const schema::Tensor& tensor,
+                                                    const Shape& shape) {
+  const schema::Blockwise& details = *tensor.quantization()->details_as_Blockwise();
+  if (!is_packable_matrix(tensor, shape)) return {};
+  const Shape block = block_of(*tensor.quantization(), shape);
+  if (block[0] != 1 || block[1] % 8 != 0) return {};
+  return [=, &subgraph, &tensor, &details] {
+    const Shape grid{shape[0], divide_up(shape[1], block[1])};
+    const int bits = tensor.type() == Type::Int8 ? 8 : packed_bits(tensor.type());
+    ir::BlockedMatrix matrix{load_stored(source, tensor),
+                             load_table(source, subgraph, details.scales(), grid), std::nullopt,
+                             bits, block[1]};
+    if (!is_float(matrix.scales.type()) || matrix.scales.type() == DataType::Float64) {
+      matrix.scales = dequantize(matrix.scales);
+    }
+    if (details.zero_points() >= 0) {
+      matrix.zero_points = load_table(source, subgraph, details.zero_points(), grid);
+    }
+    return matrix;
+  };
+}
+
+/// Empty unless it is a large matrix of under 8 bits, with a scale for each row or one for all. A
+/// small one is widened, since only a FullyConnected rounds its inputs just as LiteRT does.
+std::function<ir::BlockedMatrix()> channelwise_loader(const TensorEntry& entry,
+                                                      const schema::Tensor& tensor) {
+  constexpr int64_t kLargeMatrix = int64_t{1} << 16;
+  const Shape shape = entry.default_shape;
+  const Quantization& encoding = entry.info.quantization;
+  const int bits = packed_bits(tensor.type());
+  if (bits == 0 || !is_packable_matrix(tensor, shape) || shape.element_count() < kLargeMatrix ||
+      encoding.empty() || (encoding.per_axis() && encoding.axis != 0)) {
+    return {};
+  }
+  return [=, load = entry.load] {
+    ir::BlockedMatrix matrix{load(), {}, std::nullopt, bits, shape[1]};
+    const auto of_rows = [&](auto list) {
+      list.resize(shape[0], +list.front());
+      return Tensor::of({shape[0], 1}, list);
+    };
+    matrix.scales = of_rows(encoding.scales);
+    matrix.zero_points = of_rows(encoding.zero_points);
+    return matrix;
+  };
 }
 
 void describe(const ModelFile& source, const schema::Subgraph& subgraph,
@@ -202,12 +261,14 @@ void describe(const ModelFile& source, const schema::Subgraph& subgraph,
   if (is_constant && quantization->details_as_Blockwise() != nullptr) {
     entry.info.type = DataType::Float32;
     entry.load = [source, &subgraph, &tensor] { return load_blockwise(source, subgraph, tensor); };
+    entry.load_blocks = blockwise_loader(source, subgraph, tensor, entry.default_shape);
   } else if (quantization->details_type() != schema::Details::NONE) {
     unsupported("its form of quantisation isn't implemented");
   } else {
     entry.info.quantization =
         usable_quantization(*type, entry.default_shape, copy_of<float>(quantization->scales()),
                             copy_of<int64_t>(quantization->zero_points()), quantization->axis());
+    if (is_constant) entry.load_blocks = channelwise_loader(entry, tensor);
   }
 }
 

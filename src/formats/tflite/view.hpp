@@ -13,6 +13,7 @@
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 #include "dunnock/operators.hpp"
+#include "graph/packed_weights.hpp"
 
 namespace dunnock::tflite {
 
@@ -33,6 +34,8 @@ struct TensorEntry {
   bool is_variable = false;
   /// For a constant: gives its dense elements. Only called if they are needed.
   std::function<Tensor()> load{};
+  /// For a constant matrix that layers on floats are to take packed.
+  std::function<ir::BlockedMatrix()> load_blocks{};
   /// Why no operator can take it, if none can.
   std::string refusal{};
 };
