@@ -24,6 +24,8 @@ struct Dependence {
   Kind kind = None;
   /// Unless it is Sizes, the axis whose size is Linear, or -1.
   int axis = -1;
+  /// How far that element or size is beyond the last position, at the least, in a run on one id.
+  int64_t excess = 0;
 };
 
 class TableFinder {
@@ -62,17 +64,19 @@ class TableFinder {
   void bound_by(const ir::Node& node) {
     if (node.as<op::If>() != nullptr) return bound_by_branches(node);
     std::optional<int64_t> axis;
+    int64_t excess = 0;
     if (const auto* gather = node.as<op::Gather>(); gather && of(node.inputs[1]).kind == Linear) {
       axis = gather->axis;
+      excess = of(node.inputs[1]).excess;
     } else if (node.as<op::Slice>() != nullptr && of(node.inputs[2]).kind == Linear) {
       axis = node.input(3) == Value::None ? 0 : single(node.inputs[3]);
+      excess = of(node.inputs[2]).excess - 1;
     }
     if (!axis || !is_constant_[ir::index_of(node.inputs[0])]) return;
     const Shape& table = graph_[node.inputs[0]].info.shape;
     if (table.rank() < 2 || *axis < -table.rank() || *axis >= table.rank()) return;
-    if (const int64_t rows = table[static_cast<int>(*axis)]; rows > 1) {
-      bound_ = std::min(bound_, rows);
-    }
+    const int64_t positions = table[static_cast<int>(*axis)] - std::max<int64_t>(excess, 0);
+    if (positions > 1) bound_ = std::min(bound_, positions);
   }
 
   /// Where the length picks the branch, the smaller table may be just for short lengths.
@@ -88,15 +92,16 @@ class TableFinder {
   [[nodiscard]] Dependence result_of(const ir::Node& node) const {
     const Dependence first = of(node.input(0));
     if (node.as<op::ShapeOf>() != nullptr) {
-      return first.axis >= 0 && first.kind != Sizes ? Dependence{Sizes, first.axis} : Dependence{};
+      return first.axis >= 0 && first.kind != Sizes ? Dependence{Sizes, first.axis, first.excess}
+                                                    : Dependence{};
     }
     if (std::ranges::all_of(node.inputs, [&](Value input) { return of(input).kind == None; })) {
       return {};
     }
     if (node.as<op::Cast>() != nullptr) return first;
-    if (first.kind == Sizes) return {size_picked(node, first.axis)};
-    const bool is_linear = first.kind == Linear ? keeps_linear(node) : makes_linear(node);
-    return {is_linear ? Linear : Other};
+    if (first.kind == Sizes) return {size_picked(node, first.axis), -1, first.excess};
+    const std::optional<int64_t> excess = linear_excess(node);
+    return excess ? Dependence{Linear, -1, *excess} : Dependence{Other};
   }
 
   [[nodiscard]] Dependence::Kind size_picked(const ir::Node& node, int axis) const {
@@ -108,32 +113,41 @@ class TableFinder {
     return *index == axis || *index == axis - rank ? Linear : None;
   }
 
-  /// For a node whose first input is Linear.
-  [[nodiscard]] bool keeps_linear(const ir::Node& node) const {
+  /// Set if the node's result is Linear.
+  [[nodiscard]] std::optional<int64_t> linear_excess(const ir::Node& node) const {
+    const Dependence first = of(node.inputs[0]);
     if (const auto* binary = node.as<op::Binary>()) {
-      using enum op::BinaryKind;
-      const Dependence::Kind other = of(node.inputs[1]).kind;
-      const bool shifts =
-          binary->kind == Add || binary->kind == Subtract || binary->kind == Maximum;
-      return (shifts && other == None) || (binary->kind == Multiply && other == Ones);
+      const bool swaps = first.kind != Linear && binary->kind != op::BinaryKind::Subtract;
+      return shifted(binary->kind, of(node.inputs[swaps ? 1 : 0]), node.inputs[swaps ? 0 : 1]);
     }
-    if (node.as<op::Range>() != nullptr) return makes_linear(node);
-    return ops::is_view(node.op) || node.as<op::Broadcast>() != nullptr ||
-           node.as<op::Tile>() != nullptr || node.as<op::Slice>() != nullptr;
-  }
-
-  [[nodiscard]] bool makes_linear(const ir::Node& node) const {
     if (node.as<op::Range>() != nullptr) {
-      return of(node.inputs[1]).kind == Linear && single(node.inputs[2]) == 1;
-    }
-    if (const auto* binary = node.as<op::Binary>()) {
-      return binary->kind == op::BinaryKind::Add && of(node.inputs[0]).kind == None &&
-             of(node.inputs[1]).kind == Linear;
+      const Dependence end = of(node.inputs[1]);
+      if (end.kind != Linear || single(node.inputs[2]) != 1) return std::nullopt;
+      return first.kind == Linear ? first.excess : end.excess - 1;
     }
     const auto* reduce = node.as<op::Reduce>();
-    const bool sums = node.as<op::CumulativeSum>() != nullptr ||
+    const auto* running = node.as<op::CumulativeSum>();
+    const bool sums = (running != nullptr && !running->exclusive) ||
                       (reduce != nullptr && reduce->kind == op::ReduceKind::Sum);
-    return sums && of(node.inputs[0]).kind == Ones;
+    const bool moves = ops::is_view(node.op) || node.as<op::Broadcast>() != nullptr ||
+                       node.as<op::Tile>() != nullptr || node.as<op::Slice>() != nullptr;
+    if ((sums && first.kind == Ones) || (moves && first.kind == Linear)) return first.excess;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<int64_t> shifted(op::BinaryKind kind, const Dependence& left,
+                                               Value right) const {
+    using enum op::BinaryKind;
+    if (left.kind != Linear) return std::nullopt;
+    if (of(right).kind == Ones && kind == Multiply) return left.excess;
+    if (of(right).kind != None) return std::nullopt;
+    if (kind == Maximum) return left.excess;
+    if (kind != Add && kind != Subtract) return std::nullopt;
+    // What isn't a constant is the number of new ids, or their places among themselves.
+    const int64_t shift = single(right).value_or(kind == Add ? 0 : 1);
+    constexpr int64_t kMostShift = 1024;
+    if (shift < -kMostShift || shift > kMostShift) return std::nullopt;
+    return left.excess + (kind == Add ? shift : -shift);
   }
 
   const ir::Graph& graph_;
@@ -149,11 +163,12 @@ int64_t rows_of_position_tables(const Model& decoder, const DecoderPorts& ports)
   std::vector<Dependence> inputs(decoder.inputs().size());
   for (const FedPort& port : ports.fed) {
     if (port.kind == FedPort::Positions) inputs[port.input] = {Dependence::Linear};
-    if (port.kind == FedPort::Mask) inputs[port.input] = {Dependence::Ones, 1};
+    if (port.kind == FedPort::Mask) inputs[port.input] = {Dependence::Ones, 1, 1};
   }
   for (const StatePort& state : ports.states) inputs[state.input].axis = state.length_axis;
-  if (ports.states.empty())
-    inputs[ports.ids].axis = decoder.inputs()[ports.ids].info.shape.rank() - 1;
+  if (ports.states.empty()) {
+    inputs[ports.ids] = {Dependence::None, decoder.inputs()[ports.ids].info.shape.rank() - 1, 1};
+  }
   return TableFinder(Internals::compiled(decoder)->module.graph, inputs).find();
 }
 

@@ -89,13 +89,22 @@ def test_it_stops_at_the_end_of_the_position_table(form):
     assert generator_of(FORMS[form](), context_length=9).context_length == 9
 
 
-def test_a_table_of_clamped_positions_bounds_nothing():
-    nodes = """most = Min(position_ids, two)  offsets = Gather(places, most)
+@pytest.mark.parametrize(
+    ("index", "length"),
+    [
+        ("at = Min(position_ids, two)", None),
+        ("at = Add(two, position_ids)", CONTEXT - 2),
+        ("counts = CumSum(attention_mask, one)  at = Sub(counts, one)", CONTEXT),
+        ("counts = CumSum(attention_mask, one)  at = Mul(counts, attention_mask)", CONTEXT - 1),
+    ],
+)
+def test_the_context_is_what_the_table_has_room_for(index, length):
+    nodes = f"""{index}  offsets = Gather(places, at)
         words = Gather(embeddings, input_ids)  x = Add(words, offsets)  logits = MatMul(x, head)"""
-    content = models.parsed("int64[b, n] input_ids, int64[b, n] position_ids", "logits", nodes)
-    generator = generator_of(content)
-    assert generator.context_length is None
-    assert len(list(generator.generate([1] * CONTEXT, 4))) == 4
+    inputs = "int64[b, n] input_ids, int64[b, n] position_ids, int64[b, n] attention_mask"
+    generator = generator_of(models.parsed(inputs, "logits", nodes))
+    assert generator.context_length == length
+    assert len(list(generator.generate([1] * (length or 2 * CONTEXT), 1))) == 1
 
 
 @pytest.mark.parametrize("form", ["merged", "with_past", "first"])
