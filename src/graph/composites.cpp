@@ -20,22 +20,12 @@ Term nth_input(Emitter& emit, const std::vector<Value>& inputs, size_t index) {
   return emit.term(index < inputs.size() ? inputs[index] : Value::None);
 }
 
-/// A Reshape whose result shows each of these sizes that is known.
-Term with_dimensions(Term x, const std::vector<Term>& sizes) {
-  Shape known;
-  for (const Term size : sizes) {
-    const std::optional<Integers> number = size.integers();
-    known.push_back(number ? number->front() : kDynamic);
-  }
-  return x.reshape_to(concatenate(sizes)).with_sizes(known);
-}
-
 class PlainAttention {
  public:
   PlainAttention(Emitter& emit, const op::Attention& op, const std::vector<Value>& inputs)
       : emit_(emit), op_(op), inputs_(inputs) {}
 
-  [[nodiscard]] AttentionSteps write(std::optional<DataType> softmax_type) const {
+  [[nodiscard]] AttentionSteps write(const SoftmaxChanges& softmax) const {
     using namespace ops::attention_input;
     const Term queries = given(kQueries);
     const Term new_keys = given(kKeys);
@@ -52,7 +42,7 @@ class PlainAttention {
     const Term places = keys.dimension(2).iota();
     const Term within = within_lengths(places, new_keys);
     const Term masked = hide(capped, seen(places, queries.dimension(2), within));
-    const Term weights = weigh(masked, softmax_type.value_or(scores.type()));
+    const Term weights = weigh(masked, softmax);
     const Term read =
         within ? within.transpose({0, 1, 3, 2}).select(values, values.scalar(0)) : values;
     Term result = grouped_product(weights, read, false);
@@ -165,14 +155,18 @@ class PlainAttention {
     return shown ? shown.select(sums, sums.scalar(-kInfinity)).with_sizes(scores.shape()) : sums;
   }
 
-  [[nodiscard]] Term weigh(Term scores, DataType type) const {
+  [[nodiscard]] Term weigh(Term scores, const SoftmaxChanges& softmax) const {
     const Term sinks = input(ops::attention_input::kSinks);
     Term all = scores;
     if (sinks) {
       const Term column = concatenate({scores.dimensions(0, 3), scores.list({1})});
       all = concatenate({scores, sinks.with_rank(1).on_axis(1, 4).broadcast_to(column)}, 3);
     }
-    Term weights = all.cast(type).apply(op::Softmax{}).cast(scores.type());
+    all = all.cast(softmax.type.value_or(all.type()));
+    if (softmax.before) all = softmax.before(all);
+    Term weights = all.apply(op::Softmax{});
+    if (softmax.after) weights = softmax.after(weights);
+    weights = weights.cast(scores.type());
     if (op_.zero_if_blind) {
       const Term blind =
           all.reduce(op::ReduceKind::Max, {-1}).compare(CompareKind::Equal, -kInfinity);
@@ -266,8 +260,17 @@ std::vector<Value> decompose(Emitter& emit, const Operator& op, const std::vecto
 
 AttentionSteps decompose_attention(Emitter& emit, const op::Attention& op,
                                    const std::vector<Value>& inputs,
-                                   std::optional<DataType> softmax_type) {
-  return PlainAttention(emit, op, inputs).write(softmax_type);
+                                   const SoftmaxChanges& softmax) {
+  return PlainAttention(emit, op, inputs).write(softmax);
+}
+
+Term with_dimensions(Term x, const std::vector<Term>& sizes) {
+  Shape known;
+  for (const Term size : sizes) {
+    const std::optional<Integers> number = size.integers();
+    known.push_back(number ? number->front() : kDynamic);
+  }
+  return x.reshape_to(concatenate(sizes)).with_sizes(known);
 }
 
 Term from_start_only(Term indices) {

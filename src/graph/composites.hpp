@@ -2,6 +2,7 @@
 
 // The operators that stand for a formula of plainer ones, and those formulas.
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -32,10 +33,21 @@ struct AttentionSteps {
   Value weights = Value::None;
 };
 
-/// As `decompose`. The softmax may have a type of its own.
+/// Changes to the middle of the formula. Each may be left out.
+struct SoftmaxChanges {
+  std::optional<DataType> type{};
+  /// These take and give that type.
+  std::function<Term(Term)> before{};
+  std::function<Term(Term)> after{};
+};
+
+/// As `decompose`.
 AttentionSteps decompose_attention(Emitter& emit, const op::Attention& op,
                                    const std::vector<Value>& inputs,
-                                   std::optional<DataType> softmax_type = std::nullopt);
+                                   const SoftmaxChanges& softmax = {});
+
+/// A Reshape to these sizes, each an int64[1], whose result shows those that are known.
+Term with_dimensions(Term x, const std::vector<Term>& sizes);
 
 /// The indices, but with each negative one out of range, where it would count from the end.
 Term from_start_only(Term indices);

@@ -45,6 +45,17 @@ def loosened(model, fixed_axis=None):
     return loose
 
 
+def with_unknown_lengths(model):
+    """A copy in which, as in an export, only the widths of inputs are known at load."""
+    loose = onnx.ModelProto()
+    loose.CopyFrom(model)
+    for port in loose.graph.input:
+        dimensions = port.type.tensor_type.shape.dim
+        for axis in range(len(dimensions) - (len(dimensions) > 2)):
+            dimensions[axis].dim_param = f"{port.name}{axis}"
+    return loose
+
+
 def oracle(model, optimize=False):
     """An ONNX Runtime session whose integer products don't saturate."""
     options = onnxruntime.SessionOptions()

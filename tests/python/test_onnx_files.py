@@ -164,11 +164,7 @@ def test_a_contradictory_graph_names_its_fault(dunnock, tmp_path, nodes, message
     [
         ('y = DeformConv<auto_pad="SAME_UPPER">(x, x, x)', [1, 2, 1, 1], "auto_pad"),
         ("y = LSTM(x, x, x)", [1, "rows", 2**62], "hidden size"),
-        (
-            "a, k, v, y = Attention<softcap=2.0, is_causal=1, qk_matmul_output_mode=1>(x, x, x)",
-            [1, 1, 2, 2],
-            "softcap",
-        ),
+        ("y = Attention<q_num_heads=2, kv_num_heads=2>(x, x, x)", [1, 2, 3], "among 2 heads"),
     ],
 )
 def test_a_node_that_cannot_run_says_why(dunnock, tmp_path, nodes, shape, message):

@@ -92,6 +92,30 @@ def test_as_onnx_runtime(run_model, name):
     assert_match(specified(got, inputs), specified(oracle(model).run(None, inputs), inputs))
 
 
+@pytest.mark.parametrize("rows", [0, 3, 5])
+def test_a_sliding_cache(run_model, rows):
+    """An empty one grows to the window, where ONNX Runtime needs it so from the start."""
+    window = 3
+    held = max(rows, window)
+    attributes = f"{ROTARY}, local_window_size={window}, sliding_window_cache=1"
+    caches = {name: np.zeros((1, KEY_HEADS, rows, SIZE), np.float32) for name in ("pk", "pv")}
+    right_caches = {name: np.zeros((1, KEY_HEADS, held, SIZE), np.float32) for name in caches}
+    length = 0
+    for tokens in (2, 1, 1, 6, 1, 1):
+        length += tokens
+        inputs = step([length], tokens, None, True, bias=floats(1, 1, tokens, length), **tables())
+        inputs["q"] *= 1 + length / 9
+        model = model_of(inputs | caches, attributes)
+        y, *ours = run_model(model.SerializeToString(), inputs | caches)
+        right, *theirs = oracle(model).run(None, inputs | right_caches)
+        kept = length - max(length - window, 0) // (held - window + 1) * (held - window + 1)
+        assert [cache.shape for cache in ours] == [cache.shape for cache in theirs]
+        assert_match(
+            [y, *(c[:, :, :kept] for c in ours)], [right, *(c[:, :, :kept] for c in theirs)]
+        )
+        caches, right_caches = dict(zip(caches, ours)), dict(zip(caches, theirs))
+
+
 @pytest.mark.parametrize("stage", [1, 2])
 def test_scores(run_model, stage):
     inputs = step([7], 3, 4, bias=floats(1, HEADS, 3, 7))

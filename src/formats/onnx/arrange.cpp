@@ -48,12 +48,12 @@ class DynamicProducts {
           last, last,
           {quantizer->input(0), last.input(1), last.input(3), last.input(5), last.input(6)});
     }
-    if (last.op == "com.microsoft.QAttention" && last.input(8).empty()) {
+    if (last.op == "com.microsoft.QAttention") {
       const Node* quantizer = quantizer_of(last.input(0), last.input(6));
       if (quantizer == nullptr || quantizer->output(1) != last.input(3)) return std::nullopt;
       return joined(last, last,
                     {quantizer->input(0), last.input(1), last.input(4), last.input(7),
-                     last.input(2), last.input(5)});
+                     last.input(2), last.input(5), last.input(8)});
     }
     if (last.op != "Mul" || last.inputs.size() != 2 || !last.attributes.empty())
       return std::nullopt;

@@ -12,7 +12,7 @@ void arrange(proto::Graph& graph);
 /// What a ConvInteger and its dynamic quantisation are joined into. It has Conv's attributes, and
 /// takes (x, weights, their scale, their zero point?, an integer bias?, the scale of that bias?).
 inline constexpr std::string_view kDynamicConvolution = "dunnock.DynamicQuantizeConv";
-/// The same for a QAttention, whose mask follows those inputs.
+/// The same for a QAttention, whose mask and past follow those inputs.
 inline constexpr std::string_view kDynamicAttention = "dunnock.DynamicQuantizeAttention";
 
 }  // namespace dunnock::onnx

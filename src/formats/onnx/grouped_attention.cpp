@@ -24,16 +24,18 @@ class GroupedAttention {
     read_extents();
     rotate();
     read_past();
-    read_scores_terms();
+    read_sinks();
     const int shown = layer_.bounded("qk_output", 0, 0, 2);
     call_.shows_scores = shown != 0 && layer_.wants(3);
 
-    const ir::AttentionSteps steps = attend(layer_, call_);
+    const ir::AttentionSteps steps =
+        layer_.flag("sliding_window_cache") ? attend_in_window() : attend_in_whole();
     layer_.outputs({without_heads(term(steps.result)).cast(type_), steps.keys, steps.values});
     if (!call_.shows_scores) return;
     const Term scores = term(shown == 1 ? steps.masked : steps.weights);
     const Term hidden = term(steps.masked).compare(op::CompareKind::Equal, -kInfinity);
-    layer_.output(3, with_last_size(hidden.select(scores.scalar(0), scores), total(), 0).cast(type_));
+    layer_.output(3,
+                  with_last_size(hidden.select(scores.scalar(0), scores), total(), 0).cast(type_));
   }
 
  private:
@@ -61,10 +63,9 @@ class GroupedAttention {
   [[nodiscard]] Term total() const {
     return layer_.input(kTotal).cast(DataType::Int64).reshape({1});
   }
-  [[nodiscard]] Term origin(size_t index) const {
-    return layer_.scope().importer().token_axes.origin(layer_.input(index));
+  [[nodiscard]] Term tokens_of(size_t index) const {
+    return layer_.token_axes().count(layer_.input(index));
   }
-  [[nodiscard]] Term tokens_of(size_t index) const { return origin(index).dimension(1); }
 
   void require_plain_cache() {
     if (layer_.string("k_quant_type", "NONE") != "NONE" ||
@@ -72,9 +73,6 @@ class GroupedAttention {
         layer_.integer("kv_cache_bit_width", 0) != 0 || layer_.has_input(kKeyScale) ||
         layer_.has_input(kValueScale)) {
       unsupported("a quantised cache isn't implemented; export the model with a cache of floats");
-    }
-    if (layer_.flag("sliding_window_cache")) {
-      unsupported("sliding_window_cache isn't implemented; export the model with a whole cache");
     }
   }
 
@@ -98,15 +96,8 @@ class GroupedAttention {
       call_.values = as_heads(layer_.input(kValue), key_heads_);
       return;
     }
-    const Term all = as_heads(layer_.input(kQuery), heads_ + 2 * key_heads_);
-    if (layer_.has_input(kQueryNorm)) {
-      call_.queries = all.slice(2, 0, heads_);
-      call_.keys = all.slice(2, heads_, heads_ + key_heads_);
-      call_.values = all.slice(2, heads_ + key_heads_, kEnd);
-    } else {
-      call_.queries = all;
-      call_.op.packed_key_heads = key_heads_;
-    }
+    call_.queries = as_heads(layer_.input(kQuery), heads_ + 2 * key_heads_);
+    call_.op.packed_key_heads = key_heads_;
   }
 
   void normalize() {
@@ -114,6 +105,7 @@ class GroupedAttention {
     const float for_queries = layer_.real("q_norm_epsilon", common);
     const float for_keys = layer_.real("k_norm_epsilon", common);
     if (!layer_.has_input(kQueryNorm) && !layer_.has_input(kKeyNorm)) return;
+    unpack(layer_, call_);
     const auto normal = [&](Value x, size_t scale, float epsilon) {
       return term(x).apply(op::LayerNormalization{-1, epsilon, false},
                            {layer_.input(scale).widened()});
@@ -140,15 +132,17 @@ class GroupedAttention {
       return;
     }
     const Term counts = layer_.input(kQueryCounts).cast(DataType::Int64).reshape({-1});
-    call_.offsets = lengths_ - layer_.checked(counts,
-                                              counts.compare(op::CompareKind::GreaterEqual, 0) &
-                                                  counts.compare(op::CompareKind::LessEqual, tokens),
-                                              "query_seqlens must be from 0 to the tokens given");
+    call_.offsets =
+        lengths_ - layer_.checked(counts,
+                                  counts.compare(op::CompareKind::GreaterEqual, 0) &
+                                      counts.compare(op::CompareKind::LessEqual, tokens),
+                                  "query_seqlens must be from 0 to the tokens given");
   }
 
   /// Whether there may not be as many new keys as queries.
   [[nodiscard]] bool has_other_keys() const {
-    return layer_.has_input(kKey) && Value{origin(kKey)} != Value{origin(kQuery)};
+    return layer_.has_input(kKey) &&
+           !layer_.token_axes().are_equal(layer_.input(kKey), layer_.input(kQuery));
   }
 
   [[nodiscard]] Term positions() const {
@@ -158,8 +152,10 @@ class GroupedAttention {
       if (!layer_.has_input(kQueryCounts)) return all;
       return ir::from_start_only(all.binary(op::BinaryKind::Minimum, lengths_.unsqueeze({1}) - 1));
     }
-    const Term given =
-        layer_.input(kPositions).with_rank(2).cast(DataType::Int64).slice(1, layer_.list({0}), tokens_);
+    const Term given = layer_.input(kPositions)
+                           .with_rank(2)
+                           .cast(DataType::Int64)
+                           .slice(1, layer_.list({0}), tokens_);
     if (layer_.has_input(kQueryCounts)) return ir::from_start_only(given);
     // A first prompt counts on from the very first position.
     const Term counted = given.slice(0, 0, 1).slice(1, 0, 1) + steps;
@@ -191,19 +187,64 @@ class GroupedAttention {
         concatenate({queries.dimension(0), layer_.list({key_heads_, 0}), queries.dimension(3)}));
   }
 
-  void read_scores_terms() {
-    if (layer_.has_input(kBias)) {
-      // A shared buffer has room for more keys than the bias speaks of.
-      const Term bias = layer_.input(kBias).with_rank(4);
-      const Term room = term(call_.past_keys).dimension(2).binary(op::BinaryKind::Maximum, total());
-      const Term covers = bias.dimension(3).compare(op::CompareKind::GreaterEqual, total());
-      call_.mask = with_last_size(
-          bias, layer_.checked(room, covers, "the bias must cover the total length"), 0);
-    }
+  void read_sinks() {
     if (layer_.integer("smooth_softmax", 0) == 1) {
       call_.sinks = layer_.scalar(type_, 0).broadcast_to(layer_.list({heads_}));
     }
     if (layer_.has_input(kSinks)) call_.sinks = layer_.input(kSinks);
+  }
+
+  /// With a column for each position, and maybe more.
+  [[nodiscard]] Term bias() const {
+    const Term given = layer_.input(kBias).with_rank(4);
+    return layer_.checked(given, given.dimension(3).compare(op::CompareKind::GreaterEqual, total()),
+                          "the bias must cover the total length");
+  }
+
+  ir::AttentionSteps attend_in_whole() {
+    if (layer_.has_input(kBias)) {
+      // A shared buffer has room for more keys than the bias speaks of.
+      const Term room = term(call_.past_keys).dimension(2).binary(op::BinaryKind::Maximum, total());
+      call_.mask = with_last_size(bias(), room, 0);
+    }
+    return attend(layer_, call_);
+  }
+
+  /// The cache has a fixed number of rows, and holds the latest positions from its first row on. It
+  /// is given room for the new keys, and then loses its oldest. One that is shorter than the window
+  /// grows to that, so that a caller may start with an empty one.
+  ir::AttentionSteps attend_in_window() {
+    if (call_.op.before < 0) invalid("sliding_window_cache needs a local window");
+    if (call_.shows_scores) unsupported("the scores aren't implemented with sliding_window_cache");
+    const Term given_rows = term(call_.past_keys).dimension(2);
+    const Term before = layer_.list({call_.op.before});
+    const Term rows = given_rows.binary(op::BinaryKind::Maximum, before + 1);
+    // When it is full, it drops all that the next query can't see.
+    const auto dropped = [&](Term length) {
+      const Term at_once = rows - before;
+      return (length - before - 1).binary(op::BinaryKind::Maximum, 0) / at_once * at_once;
+    };
+    const Term first = dropped(term(call_.offsets));
+    const Term held = term(call_.offsets) - first;
+    call_.offsets = layer_.checked(held, held.compare(op::CompareKind::LessEqual, given_rows),
+                                   "the cache is too short for the positions that it must hold");
+    call_.lengths = lengths_ - first;
+    const Term room = rows + tokens_;
+    call_.total = room;
+    // So many places on from each sequence's start, of which those past the end are never seen.
+    const auto places = [](Term starts, Term count, Term end) {
+      return (starts.unsqueeze({1}) + count.iota()).binary(op::BinaryKind::Minimum, end - 1);
+    };
+    if (layer_.has_input(kBias)) {
+      const Term all =
+          bias().broadcast_to(concatenate({first.dimension(0), layer_.list({1, 1, 1})}));
+      call_.mask = all.apply(op::Gather{3, 1}, {places(first, room, all.dimension(3))});
+    }
+    ir::AttentionSteps steps = attend(layer_, call_);
+    const Term kept = places(dropped(lengths_) - first, rows, room);
+    steps.keys = term(steps.keys).apply(op::Gather{2, 1}, {kept});
+    steps.values = term(steps.values).apply(op::Gather{2, 1}, {kept});
+    return steps;
   }
 
   SourceLayer& layer_;

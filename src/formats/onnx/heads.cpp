@@ -1,5 +1,9 @@
 #include "formats/onnx/heads.hpp"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "formats/onnx/families.hpp"
 
 namespace dunnock::onnx {
@@ -46,29 +50,38 @@ Term rotated(Term x, const Angles& angles, int64_t kept_heads) {
 }
 
 ir::AttentionSteps attend(SourceLayer& layer, Attending call) {
-  const DataType type = layer.term(call.queries).type();
-  const auto convert = [&](Value& value, DataType spared) {
-    const Term given = layer.term(value);
-    if (given && given.type() != spared) value = given.cast(type);
-  };
   const Term past_keys = layer.term(call.past_keys);
   const Term past_values = layer.term(call.past_values);
   if (static_cast<bool>(past_keys) != static_cast<bool>(past_values)) {
     invalid("past keys and past values must be given together");
   }
-  if (past_keys && (past_keys.type() != DataType::Float16 || past_values.type() != DataType::Float16)) {
-    convert(call.past_keys, type);
-    convert(call.past_values, type);
-  }
-  for (Value* value : {&call.keys, &call.values, &call.sinks}) convert(*value, type);
-  convert(call.mask, DataType::Bool);
-  std::vector<Value> inputs{call.queries,     call.keys,    call.values,  call.mask,  call.past_keys,
-                            call.past_values, call.offsets, call.lengths, call.total, call.sinks};
+  const bool is_double = std::ranges::any_of(std::array{call.queries, call.values}, [&](Value x) {
+    return x != Value::None && layer.term(x).type() == DataType::Float64;
+  });
+  const DataType type = is_double ? DataType::Float64 : DataType::Float32;
+  const auto converted = [&](Value value, bool is_spared = false) -> Value {
+    if (value == Value::None || is_spared) return value;
+    const Term x = layer.term(value);
+    return is_float(x.type()) ? x.cast(type) : x;
+  };
+  const bool has_half_past =
+      past_keys && past_keys.type() == DataType::Float16 && past_values.type() == DataType::Float16;
+  std::vector<Value> inputs{converted(call.queries),
+                            converted(call.keys),
+                            converted(call.values),
+                            converted(call.mask),
+                            converted(past_keys, has_half_past),
+                            converted(past_values, has_half_past),
+                            call.offsets,
+                            call.lengths,
+                            call.total,
+                            converted(call.sinks)};
   while (inputs.back() == Value::None) inputs.pop_back();
 
   ir::AttentionSteps steps;
-  if (call.shows_scores || type != DataType::Float32 || call.softmax_type == DataType::Float64) {
-    steps = ir::decompose_attention(layer.emitter(), call.op, inputs, call.softmax_type);
+  if (call.shows_scores || is_double || call.softmax.type == DataType::Float64 ||
+      call.softmax.before || call.softmax.after) {
+    steps = ir::decompose_attention(layer.emitter(), call.op, inputs, call.softmax);
   } else {
     std::vector<Value> outputs = layer.emitter().add_all(call.op, inputs);
     outputs.resize(3, Value::None);
@@ -77,8 +90,22 @@ ir::AttentionSteps attend(SourceLayer& layer, Attending call) {
   if (past_keys) {
     steps.keys = layer.term(steps.keys).cast(past_keys.type());
     steps.values = layer.term(steps.values).cast(past_values.type());
+  } else if (call.shows_keys) {
+    unpack(layer, call);
+    steps.keys = call.op.keys_by_head ? layer.term(call.keys) : swap_heads(layer.term(call.keys));
+    steps.values =
+        call.op.keys_by_head ? layer.term(call.values) : swap_heads(layer.term(call.values));
   }
   return steps;
+}
+
+void unpack(SourceLayer& layer, Attending& call) {
+  const int64_t heads = std::exchange(call.op.packed_key_heads, 0);
+  if (heads == 0) return;
+  const Term all = layer.term(call.queries);
+  call.queries = all.slice(2, 0, -2 * heads);
+  call.keys = all.slice(2, -2 * heads, -heads);
+  call.values = all.slice(2, -heads, kEnd);
 }
 
 Term with_last_size(Term x, Term size, double filler) {

@@ -44,12 +44,17 @@ struct Attending {
   Value sinks = Value::None;
   /// Whether the steps from the scores to the weights are wanted.
   bool shows_scores = false;
-  std::optional<DataType> softmax_type{};
+  /// Whether the keys and values are wanted, though there is no past.
+  bool shows_keys = false;
+  ir::SoftmaxChanges softmax{};
 };
 
 /// Writes the operator, or its formula where that can't serve. The keys and values come out in the
-/// past's type, if there is one.
+/// past's type, or else in the one that they were given in.
 ir::AttentionSteps attend(SourceLayer& layer, Attending call);
+
+/// Parts the keys and values from the queries, if they are packed with them.
+void unpack(SourceLayer& layer, Attending& call);
 
 /// Pads or crops the last axis.
 Term with_last_size(Term x, Term size, double filler);

@@ -19,6 +19,7 @@ class SourceLayer {
 
   [[nodiscard]] Scope& scope() const { return scope_; }
   [[nodiscard]] ir::Emitter& emitter() const { return scope_.emitter(); }
+  [[nodiscard]] TokenAxes& token_axes() const { return scope_.importer().token_axes; }
   [[nodiscard]] std::string_view op() const { return node_.op; }
   [[nodiscard]] std::string_view name() const { return node_.name; }
   [[nodiscard]] int64_t opset() const { return scope_.opset(); }

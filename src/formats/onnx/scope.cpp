@@ -17,6 +17,7 @@ constexpr size_t kNameBytes = 1024;
 /// The newest version of each domain that the lowerings follow.
 constexpr std::pair<std::string_view, int64_t> kNewestVersions[] = {{"", 29},
                                                                     {"ai.onnx.ml", 5},
+                                                                    {"ai.onnx.preview", 1},
                                                                     {"com.microsoft", 1},
                                                                     {"com.microsoft.nchwc", 1},
                                                                     {"org.pytorch.aten", 1}};

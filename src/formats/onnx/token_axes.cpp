@@ -46,6 +46,12 @@ ir::Term TokenAxes::origin(ir::Term x) {
   return x.with(origin_of(x));
 }
 
+ir::Term TokenAxes::kept(ir::Term result, ir::Term source) {
+  const Value earliest = origin(source);
+  origins_[result] = earliest;
+  return result;
+}
+
 Value TokenAxes::origin_of(Value value) const {
   const auto found = origins_.find(value);
   return found == origins_.end() ? value : found->second;

@@ -13,6 +13,11 @@ class TokenAxes {
  public:
   /// The earliest tensor that is known to have as many tokens as `x`.
   ir::Term origin(ir::Term x);
+  /// The number of tokens in `x`, as int64[1].
+  ir::Term count(ir::Term x) { return origin(x).dimension(1); }
+  bool are_equal(ir::Term x, ir::Term y) { return Value{origin(x)} == Value{origin(y)}; }
+  /// Gives `result`, which the caller has just made with as many tokens as `source`.
+  ir::Term kept(ir::Term result, ir::Term source);
 
  private:
   [[nodiscard]] Value origin_of(Value value) const;
