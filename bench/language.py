@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,10 @@ FIGURES = {
 
 def take_turn(*words: object) -> dict[str, float]:
     command = [sys.executable, HERE / "language_engines.py", *words]
-    return json.loads(subprocess.check_output(list(map(str, command))).splitlines()[-1])
+    # NumPy's own workers would spin for a while after it is imported.
+    settings = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+    printed = subprocess.check_output(list(map(str, command)), env=settings)
+    return json.loads(printed.splitlines()[-1])
 
 
 def race(folder: Path, prompt: int, threads: int, args: argparse.Namespace) -> str:

@@ -43,6 +43,11 @@ Operand weights(const Shape& shape) {
   };
 }
 
+/// A constant of this type, whatever the column's.
+Operand fixed(DataType type, const Shape& shape) {
+  return [=](Builder& builder, DataType) { return builder.constant(Tensor(type, shape)); };
+}
+
 Operand integers(const Shape& shape, const std::vector<int64_t>& values) {
   return [=](Builder& builder, DataType) { return builder.constant(TensorView(shape, values)); };
 }
@@ -95,6 +100,11 @@ std::vector<Sample> make_samples() {
       {op::Convolution{}, {volume, weights({8, 3, 3, 3, 8})}, "3-D"},
       {op::TransposedConvolution{}, {x, weights({8, 3, 3, 8})}},
       {op::FullyConnected{}, {x, weights({8, 8})}},
+      {op::PackedFullyConnected{},
+       {x, fixed(DataType::UInt8, {8, 1, 4}), fixed(DataType::Float32, {8, 1})}},
+      {op::PackedFullyConnected{}, {x, fixed(DataType::Float16, {8, 8})}, "16-bit weights"},
+      {op::Rotary{}, {x, input("cosines", {4, 8, 8}), input("sines", {4, 8, 8})}},
+      {op::Attention{}, {x, y, input("values", {4, 8, 8, 8})}},
       {op::Pool{.kind = op::PoolKind::Max, .size = {2, 2}}, {x}},
       {op::Pool{.kind = op::PoolKind::Average, .size = {2, 2}}, {x}},
       resize(op::Interpolation::Nearest, "nearest"),
