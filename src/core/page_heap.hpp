@@ -24,7 +24,7 @@ class PageHeap {
 
  private:
   struct Region {
-    std::shared_ptr<std::byte> pages;
+    std::shared_ptr<std::byte> pages{};
     int64_t size = 0;
   };
 

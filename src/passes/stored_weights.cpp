@@ -27,8 +27,10 @@ bool swaps_matrix_axes(const ir::Graph& graph, const Node& node) {
   return permutation_of(graph, &node) == Permutation{1, 0};
 }
 
-/// Has a product take its weights from the constant that they come from, by rows.
-Replacement take_stored_weights(Rewriter& graph, const Node& node, bool keeps_halves) {
+/// Has a product take its weights from the constant that they come from, by rows. Products
+/// that share it share one of `transposes`, so that later passes still see it shared.
+Replacement take_stored_weights(Rewriter& graph, const Node& node, bool keeps_halves,
+                                std::map<Value, Value>& transposes) {
   const auto* matmul = node.as<op::MatMul>();
   if (matmul != nullptr ? matmul->transpose_left : !node.as<op::FullyConnected>()) return {};
   bool by_rows = matmul == nullptr || matmul->transpose_right;
@@ -43,7 +45,11 @@ Replacement take_stored_weights(Rewriter& graph, const Node& node, bool keeps_ha
     weights = maker.inputs[0];
   }
   if (!is_large_matrix(graph.graph()[weights]) || (by_rows && weights == node.inputs[1])) return {};
-  if (!by_rows) weights = graph.term(weights).transpose({1, 0});
+  if (!by_rows) {
+    Value& transposed = transposes.try_emplace(weights, Value::None).first->second;
+    if (graph.producer(transposed) == nullptr) transposed = graph.term(weights).transpose({1, 0});
+    weights = transposed;
+  }
   const Term x = graph.term(node.inputs[0]);
   if (graph.type(weights) != graph.type(node.inputs[1])) {
     return x.apply(op::PackedFullyConnected{}, {weights, Value::None, Value::None, node.input(2)});
@@ -106,8 +112,9 @@ class Arrangement {
   };
 
   void sweep(ir::Graph& graph) const {
+    std::map<Value, Value> transposes;
     const Rule rule = [&](Rewriter& rewriter, const Node& node) {
-      return take_stored_weights(rewriter, node, keeps_halves_);
+      return take_stored_weights(rewriter, node, keeps_halves_, transposes);
     };
     Rewriter::sweep(graph, limits_, {}, rule, {});
     drop_unused_values(graph);

@@ -13,6 +13,16 @@ namespace {
 // Smaller constants can wait until all is prepared.
 constexpr size_t kEarlyBytes = 16 << 10;
 
+std::string sample_of(std::span<const std::byte> bytes) {
+  constexpr size_t kPlaces = 8;
+  constexpr size_t kRun = 16;
+  std::string sample;
+  for (size_t place = 0; place < kPlaces; ++place) {
+    sample.append(reinterpret_cast<const char*>(&bytes[bytes.size() / kPlaces * place]), kRun);
+  }
+  return sample;
+}
+
 bool are_same_constants(const ir::ValueData& left, const ir::ValueData& right) {
   if (!left.constant || !right.constant || left.info != right.info) return false;
   const std::span<const std::byte> bytes = left.constant->bytes();
@@ -84,13 +94,16 @@ void SharedWeights::survey(ir::Graph& graph, const std::vector<Placement>& place
 void SharedWeights::add_layer(ir::Graph& graph, const ir::Node& node) {
   if (!ops::has_weights(node.op) && node.as<op::PackedFullyConnected>() == nullptr) return;
   Layer& layer = layers_[&node] = {&graph, &node};
-  const ir::Node* first =
-      first_by_weights_.try_emplace(graph.constant(node.inputs[1])->bytes().data(), &node)
-          .first->second;
-  Layer& earlier = layers_.at(first);
-  if (first != &node && are_packed_alike(graph, node, *earlier.graph, *first)) {
+  const auto joins = [&](const ir::Node* other) {
+    Layer& earlier = layers_.at(other);
+    if (other == &node || !are_packed_alike(graph, node, *earlier.graph, *other)) return false;
     std::swap(layer.next_alike, earlier.next_alike);
-  }
+    return true;
+  };
+  const std::span<const std::byte> bytes = graph.constant(node.inputs[1])->bytes();
+  if (joins(first_by_address_.try_emplace(bytes.data(), &node).first->second)) return;
+  if (bytes.size() < kEarlyBytes) return;
+  joins(first_by_sample_.try_emplace(sample_of(bytes), &node).first->second);
 }
 
 void SharedWeights::share(const ir::Node& node, const PackedWeights& weights) {

@@ -36,7 +36,10 @@ class SharedWeights {
 
   WeightCache cache_;
   std::map<const ir::Node*, Layer> layers_;
-  std::map<const std::byte*, const ir::Node*> first_by_weights_;
+  /// The layer that another is compared with: by its weights' address, or else by a few of their
+  /// bytes, since the passes make their own copy for each branch of an If.
+  std::map<const std::byte*, const ir::Node*> first_by_address_;
+  std::map<std::string, const ir::Node*> first_by_sample_;
   /// The uses of each large constant that are yet to be packed.
   std::map<const ir::ValueData*, int64_t> uses_;
   std::vector<const ir::Node*> given_;

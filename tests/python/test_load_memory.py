@@ -42,6 +42,18 @@ def branches(folder):
     return save(build(nodes, {"x": X}, WEIGHTS), folder)
 
 
+def scaled_repeats(folder):
+    """A matrix serves several layers, whose scales mustn't be folded into copies of it."""
+    nodes = chain("h", "unread") + " ".join(
+        f" a{n} = Mul(h{LAYERS - 1}, k{n}) p{n} = MatMul(a{n}, w{LAYERS - 1}) s{n} = Mul(p{n}, j{n})"
+        for n in range(8)
+    )
+    scales = {f"k{n}": np.float32(n + 1) for n in range(8)}
+    scales |= {f"j{n}": np.float32(1 / 8 / (n + 1)) for n in range(8)}
+    total = f"y = Sum({', '.join(f's{n}' for n in range(8))})"
+    return save(build(f"{nodes} {total}", {"x": X}, {**WEIGHTS, **scales}), folder)
+
+
 def flatbuffer(folder):
     x, nodes = tflite.given(X), []
     for weights in WEIGHTS.values():
@@ -62,7 +74,9 @@ def cached(folder):
     return folder / "model"
 
 
-@pytest.mark.parametrize("write", [plain, external, branches, flatbuffer, portable, cached])
+@pytest.mark.parametrize(
+    "write", [plain, external, branches, scaled_repeats, flatbuffer, portable, cached]
+)
 def test_the_peak_is_one_copy_of_the_weights(tmp_path, write):
     np.savez(tmp_path / "case.npz", x=X, y=RIGHT)
     script = f"""
@@ -87,6 +101,14 @@ def test_layers_that_share_weights_keep_their_own_biases():
     right = ((X @ MATRIX + constants["a"]) @ MATRIX + constants["b"]) @ MATRIX.T
     found = dunnock.load(model, keep_network=False).run(inputs)
     assert_match(list(found.values()), [right, MATRIX[[3, 900]]])
+
+
+def test_weights_that_only_look_alike_are_not_shared():
+    other = MATRIX.copy()
+    other[500, 501] += 9
+    nodes = "p = MatMul(x, a) q = MatMul(p, b) y = MatMul(q, c)"
+    model = build(nodes, {"x": X}, {"a": MATRIX, "b": other, "c": MATRIX}).SerializeToString()
+    assert_match([dunnock.load(model).run(X)["y"]], [X @ MATRIX @ other @ MATRIX])
 
 
 def test_a_network_stays_whole_when_a_model_is_made_of_it(tmp_path):

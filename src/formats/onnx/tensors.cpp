@@ -107,8 +107,12 @@ Tensor widen_fields(std::span<const std::byte> packed, ElementType type, const S
   } else {
     const int sign = is_unsigned(wide.type()) ? 0 : 1 << (bits - 1);
     const std::span<std::byte> values = wide.mutable_bytes();
-    for (int64_t i = 0; i < count; ++i)
-      values[i] = static_cast<std::byte>((field(i) ^ sign) - sign);
+    const int mask = (1 << bits) - 1;
+    // An integer never lies across two bytes.
+    for (int64_t i = 0, bit = 0; i < count; ++i, bit += pitch) {
+      const int code = static_cast<int>(packed[bit >> 3]) >> (bit & 7) & mask;
+      values[i] = static_cast<std::byte>((code ^ sign) - sign);
+    }
   }
   return wide;
 }
