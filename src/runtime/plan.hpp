@@ -26,9 +26,9 @@ struct LastRows {
 /// The end of a segment that makes only the last rows of its values.
 struct RowCut {
   /// Its views, and its workloads' last nodes, ascending.
-  std::vector<int> nodes;
+  std::vector<int> nodes{};
   /// What those read or write row by row, ascending.
-  std::vector<Value> values;
+  std::vector<Value> values{};
   /// In each of the values when it is whole.
   int64_t rows = 0;
 };
