@@ -122,11 +122,14 @@ void convolve_line(const DepthwiseRows& work, const Line& line) {
   const auto cost = [&](int64_t pixels) {
     return pixels > line.pixels ? INT64_MAX : (line.pixels + pixels - 1) / pixels * (pixels + 1);
   };
-  const int64_t best =
-      HWY_MIN(HWY_MIN(cost(8), cost(7)), HWY_MIN(cost(5), HWY_MIN(cost(3), cost(2))));
-  if (cost(8) == best) return sweep<Taps, Stride, 8>(work, line);
-  if (cost(7) == best) return sweep<Taps, Stride, 7>(work, line);
-  if (cost(5) == best) return sweep<Taps, Stride, 5>(work, line);
+  int64_t best = HWY_MIN(cost(3), cost(2));
+  // Emulated vectors take four times the code, and don't stay in registers.
+  if constexpr (HWY_TARGET != HWY_EMU128) {
+    best = HWY_MIN(HWY_MIN(cost(8), cost(7)), HWY_MIN(cost(5), best));
+    if (cost(8) == best) return sweep<Taps, Stride, 8>(work, line);
+    if (cost(7) == best) return sweep<Taps, Stride, 7>(work, line);
+    if (cost(5) == best) return sweep<Taps, Stride, 5>(work, line);
+  }
   if (cost(3) == best) return sweep<Taps, Stride, 3>(work, line);
   sweep<Taps, Stride, 2>(work, line);
 }

@@ -192,6 +192,26 @@ struct PartVector {
   }
 };
 
+/// Widens float16.
+template <typename Access>
+HWY_INLINE Floats load_halves(Access access, const uint16_t* from) {
+  const hn::Rebind<uint16_t, FloatTag> shorts;
+  const auto bits = access.load(shorts, from);
+  if constexpr (HWY_NATIVE_FMA) {
+    return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, FloatTag>(), bits));
+  } else {
+    // Highway's emulation makes numbers of infinities and NaNs.
+    const Ints wide = hn::PromoteTo(kInts, bits);
+    const Ints size = wide & hn::Set(kInts, 0x7FFF);
+    const Ints bias = hn::Set(kInts, (127 - 15) << 23);
+    const Ints normal =
+        hn::ShiftLeft<13>(size) + bias + hn::IfThenElseZero(size > hn::Set(kInts, 0x7BFF), bias);
+    const Ints tiny = hn::BitCast(kInts, hn::ConvertTo(kFloats, size) * splat(0x1p-24F));
+    return hn::BitCast(kFloats, hn::IfThenElse(size < hn::Set(kInts, 0x400), tiny, normal) |
+                                    hn::ShiftLeft<16>(wide ^ size));
+  }
+}
+
 /// Calls step(index, access) for each `Step` elements of a span. The last part goes through the
 /// same arithmetic as the rest, so that no result depends on where the span starts.
 template <int64_t Step = kLanes, typename Function>

@@ -10,39 +10,15 @@ DUNNOCK_BEGIN_KERNELS
 
 constexpr int kPanelVectors = kPackedColumns / kLanes;
 
-HWY_INLINE Ints load_halves(const std::byte* from) {
-  constexpr hn::Rebind<uint16_t, IntTag> kHalves;
-  return hn::PromoteTo(kInts, hn::LoadU(kHalves, reinterpret_cast<const uint16_t*>(from)));
-}
-
-HWY_INLINE Floats load_float16(const std::byte* from) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  constexpr hn::Rebind<hwy::float16_t, FloatTag> kHalves;
-  return hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::float16_t*>(from)));
-#elif HWY_ARCH_ARM_A64
-  return Floats(
-      vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from)))));
-#else
-  // Highway's emulation makes infinity and NaN finite.
-  const Ints bits = load_halves(from);
-  const Ints rest = hn::And(bits, hn::Set(kInts, 0x7FFF));
-  const Ints bias = hn::IfThenElse(rest > hn::Set(kInts, 0x7BFF), hn::Set(kInts, 224 << 23),
-                                   hn::Set(kInts, 112 << 23));
-  const Ints subnormal = hn::BitCast(kInts, hn::ConvertTo(kFloats, rest) * splat(0x1p-24F));
-  const Ints size =
-      hn::IfThenElse(rest < hn::Set(kInts, 0x400), subnormal, hn::ShiftLeft<13>(rest) + bias);
-  return hn::BitCast(kFloats, hn::Or(size, hn::ShiftLeft<31>(hn::ShiftRight<15>(bits))));
-#endif
-}
-
 /// One vector of a row of 16 numbers.
 HWY_INLINE Floats load_numbers(FloatFormat format, const std::byte* row, int64_t vector) {
   if (format == FloatFormat::Float32) {
     return hn::LoadU(kFloats, reinterpret_cast<const float*>(row) + vector * kLanes);
   }
-  const std::byte* from = row + 2 * vector * kLanes;
-  if (format == FloatFormat::Float16) return load_float16(from);
-  return hn::BitCast(kFloats, hn::ShiftLeft<16>(load_halves(from)));
+  const auto* from = reinterpret_cast<const uint16_t*>(row) + vector * kLanes;
+  if (format == FloatFormat::Float16) return load_halves(WholeVector{}, from);
+  const Ints bits = hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<uint16_t, IntTag>(), from));
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(bits));
 }
 
 /// The row at one offset in each of some panels. It chooses the format once for them all.

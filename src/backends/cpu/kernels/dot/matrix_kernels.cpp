@@ -18,7 +18,9 @@ constexpr TileRows kFloats16{0, 8, 6, 4, 0};
 /// Integers need one more, for a product on its way to its sum:
 ///   6 x 2 + 2 + 2 = 16, and 3 x 3 + 3 + 2 = 14, where a fourth row would make 17.
 constexpr TileRows kIntegers16{0, 8, 6, 3, 0};
-/// The same within AVX-512's 32: 8 x 3 + 3 + 2 = 29, and 6 x 4 + 4 + 2 = 30.
+/// Emulated vectors take four times the code, so the portable kernels have few tiles.
+constexpr TileRows kEmulated{0, 4, 4, 0, 0};
+/// AVX-512 has 32 registers: 8 x 3 + 3 + 2 = 29, and 6 x 4 + 4 + 2 = 30.
 constexpr TileRows kAny32{0, 8, 8, 8, 6};
 #else
 /// 32 registers hold the sums, the right's vectors and four words for each row:
@@ -39,8 +41,8 @@ using W = WeightFormat;
 // clang-format off
 constexpr MatrixKernel kRows[] = {
 #if HWY_ARCH_X86_64
-  row<&kPortable,   FloatMath,     kFloats16  >("portable_mul",    A::Float32, W::Float32, {1, 1}, 2),
-  row<&kPortable,   Sse2ShortMath, kIntegers16>("portable_madd",   A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kPortable,   FloatMath,     kEmulated  >("portable_mul",    A::Float32, W::Float32, {1, 1}, 2),
+  row<&kPortable,   Sse2ShortMath, kEmulated  >("portable_madd",   A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kSse4,       FloatMath,     kFloats16  >("sse4_mul",        A::Float32, W::Float32, {1, 1}, 2),
   row<&kSse4,       Sse2ShortMath, kIntegers16>("sse4_madd",       A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx2,       FloatMath,     kFloats16  >("avx2_fma",        A::Float32, W::Float32, {1, 1}, 2),

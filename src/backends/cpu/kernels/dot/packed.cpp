@@ -218,17 +218,22 @@ HWY_NOINLINE void add_code_panels(const StagedRows& left, const PackedProduct& p
   __builtin_memcpy(&streams.sums[row], &totals, sizeof totals);
 }
 
-void multiply_few_codes(const StagedRows& left, const PackedProduct& product) {
+auto panel_adder(const PackedPanels& right, bool is_exact) {
   using enum FloatFormat;
   constexpr int kAll = StagedRows::kExactPieces;
-  const FloatFormat format = product.right.format;
-  const bool has_bytes = product.right.bits == 8;
-  const auto add = left.pieces == kAll
-                       ? (has_bytes ? add_code_panels<8, kAll> : add_code_panels<4, kAll>)
-                   : has_bytes          ? add_code_panels<8, 1>
-                   : format == BFloat16 ? add_code_panels<4, 1, BFloat16>
-                   : format == Float16  ? add_code_panels<4, 1, Float16>
-                                        : add_code_panels<4, 1, Float32>;
+  if (is_exact) return right.bits == 8 ? add_code_panels<8, kAll> : add_code_panels<4, kAll>;
+  if (right.bits == 8) return add_code_panels<8, 1>;
+  if constexpr (HWY_NATIVE_FMA) {
+    return right.format == BFloat16  ? add_code_panels<4, 1, BFloat16>
+           : right.format == Float16 ? add_code_panels<4, 1, Float16>
+                                     : add_code_panels<4, 1, Float32>;
+  } else {
+    return add_code_panels<4, 1>;  // Sixteen narrow registers can't hold the sums anyway.
+  }
+}
+
+void multiply_few_codes(const StagedRows& left, const PackedProduct& product) {
+  const auto add = panel_adder(product.right, left.pieces > 1);
   stream_panels(product, [&](PanelStreams& streams) {
     for (int64_t row = 0; row < product.rows; ++row) add(left, product, streams, row);
   });
