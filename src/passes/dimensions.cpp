@@ -1,126 +1,172 @@
-// Exporters compute a Reshape's target from ShapeOf even where most of it is fixed. This follows
-// each entry of such a list, so that the fixed ones are known at load.
+// Exporters compute shapes from ShapeOf even where most of one is fixed, and do so afresh in each
+// layer. These rules use what can be proved of those sizes.
 
 #include <algorithm>
-#include <unordered_map>
 
-#include "backends/ref/ref.hpp"
 #include "core/elements.hpp"
-#include "core/types.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
+#include "passes/permutation.hpp"
 
 namespace dunnock::passes {
 namespace {
 
-/// A number, or else one dimension of a tensor, or else nothing that is known.
-struct Entry {
-  std::optional<int64_t> number{};
-  Value tensor = Value::None;
-  int axis = 0;
-};
-using Entries = std::vector<Entry>;
+constexpr size_t kMostFlattenedNodes = 4;
 
-bool is_short_list(const TensorInfo& info) {
-  return (info.type == DataType::Int64 || info.type == DataType::Int32) && !is_quantized(info) &&
-         info.shape.is_static() && info.shape.rank() <= 1 && info.shape.element_count() <= kMaxRank;
+bool has_open_result(const Rewriter& graph, const Node& node) {
+  const Shape shape = graph.shape(node.outputs[0]);
+  return shape.has_rank() && !shape.is_static();
 }
 
-class Dimensions {
- public:
-  Replacement operator()(Rewriter& graph, const Node& node) {
-    if (node.outputs.size() != 1) return {};
-    if (node.as<op::Reshape>() != nullptr) {
-      if (Replacement replacement = fix_target(graph, node)) return replacement;
-    }
-    if (!is_short_list(graph.graph()[node.outputs[0]].info)) return {};
-    const Entries entries = follow(graph, node);
-    if (entries.empty()) return {};
-    if (std::ranges::any_of(entries, [](const Entry& entry) { return !entry.number; })) {
-      lists_[node.outputs[0]] = entries;
-      return {};
-    }
-    std::vector<int64_t> numbers;
-    for (const Entry& entry : entries) numbers.push_back(entry.number.value_or(0));
-    const Tensor tensor(graph.type(node.outputs[0]), graph.shape(node.outputs[0]));
-    write_integers(numbers, tensor);
-    return graph.constant(tensor);
+Value fold_list(Rewriter& graph, Sizes& sizes, const Node& node) {
+  const Value list = node.outputs[0];
+  ir::Integers numbers;
+  for (const Size entry : sizes.entries(list)) {
+    const auto number = entry.number();
+    if (!number) return Value::None;
+    numbers.push_back(*number);
   }
+  if (numbers.empty()) return Value::None;
+  const Tensor tensor(graph.type(list), graph.shape(list));
+  write_integers(numbers, tensor);
+  return graph.constant(tensor);
+}
 
- private:
-  /// Empty unless the value is a short list.
-  [[nodiscard]] Entries entries_of(const Rewriter& graph, Value value) const {
-    if (!is_short_list(graph.graph()[value].info)) return {};
-    if (const auto found = lists_.find(value); found != lists_.end()) return found->second;
-    Entries entries(graph.shape(value).element_count());
-    if (const auto numbers = graph.graph().integers(value)) {
-      for (size_t i = 0; i < entries.size(); ++i) entries[i].number = (*numbers)[i];
-    }
-    return entries;
+/// Makes the result's shape show the numbers in a computed target.
+void show_fixed_entries(Rewriter& graph, Sizes& sizes, const Node& node) {
+  Shape& shape = graph.graph()[node.outputs[0]].info.shape;
+  const SizeList& target = sizes.entries(node.inputs[1]);
+  const int64_t least = node.as<op::Reshape>() != nullptr ? 1 : 2;
+  for (int axis = -1; axis >= -std::min<int64_t>(std::ssize(target), shape.rank()); --axis) {
+    const int64_t number = target.end()[axis].number().value_or(0);
+    if (number >= least && shape[axis] == kDynamic) shape[axis] = number;
   }
+}
 
-  /// Runs a node that picks from a list on the list's indices, to see what it picks.
-  static Entries picked(const Rewriter& graph, const Node& node, const Entries& entries) {
-    const ops::Operands given = graph.graph().operands(node);
-    std::vector<ops::Operand> operands(given.begin(), given.end());
-    std::vector<int64_t> indices(entries.size());
-    for (int64_t i = 0; i < std::ssize(indices); ++i) indices[i] = i;
-    const TensorInfo info{DataType::Int64, given[0]->shape};
-    const TensorView view(info.shape, indices);
-    operands[0] = {&info, &view};
-    const auto is_known = [](const ops::Operand& input) { return !input || input.values; };
-    if (!std::ranges::all_of(operands, is_known)) return {};
-    Entries result;
-    const Tensor chosen = ref::evaluate(node.op, ops::Operands(operands), nullptr).front();
-    for (const int64_t index : chosen.values<int64_t>()) result.push_back(entries[index]);
-    return result;
+Value fix_target(Rewriter& graph, Sizes& sizes, const Node& node) {
+  if (has_per_axis_operand(graph, node)) return Value::None;
+  const Value x = node.inputs[0];
+  const SizeList& wanted = sizes.of(node.outputs[0]);
+  for (const Value source : sizes.viewed(x)) {
+    if (graph.shape(source).has_rank() && sizes.of(source) == wanted) return source;
   }
+  if (node.as<op::Reshape>() == nullptr) return Value::None;
+  const Shape shape = graph.shape(node.outputs[0]);
+  const auto is_open = [](Size size) { return !size.number(); };
+  const bool shows_all =
+      std::ranges::count_if(wanted, is_open) == std::ranges::count(shape, kDynamic);
+  return graph.tensor(node.inputs[1]) != nullptr && shows_all ? Value::None
+                                                              : sizes.plain_view(x, wanted);
+}
 
-  [[nodiscard]] Entries follow(const Rewriter& graph, const Node& node) const {
-    if (node.input(0) == Value::None) return {};
-    const Value x = node.inputs[0];
-    Entries entries;
-    if (node.as<op::ShapeOf>() != nullptr) {
-      for (const int64_t size : graph.shape(x)) {
-        const int axis = static_cast<int>(entries.size());
-        entries.push_back(size == kDynamic ? Entry{std::nullopt, x, axis} : Entry{size});
+bool is_whole_slice(const Rewriter& graph, Sizes& sizes, const Node& node) {
+  const auto spans = sized_spans_of(graph, sizes, node);
+  const auto is_whole = [&](const SizedSpan& span, Size size) {
+    return takes_all(sizes, span, size);
+  };
+  return spans && std::ranges::equal(*spans, sizes.of(node.inputs[0]), is_whole);
+}
+
+/// The input whose leading axes the node leaves alone, and how many last axes it works on.
+std::pair<Value, size_t> worked_rows(const Rewriter& graph, const Node& node) {
+  if (has_per_axis_operand(graph, node) && !has_weights(&node)) return {Value::None, 0};
+  if (const auto permutation = permutation_of(graph.graph(), &node)) {
+    return {*permutation == Permutation{0, 2, 1} ? node.inputs[0] : Value::None, 2};
+  }
+  if (is(&node, op::BinaryKind::Add)) {
+    for (const auto& [x, bias] : either_order(node)) {
+      if (graph.shape(bias).rank() == 1 && broadcasts_into(graph.shape(bias), graph.shape(x))) {
+        return {x, 1};
       }
-    } else if (node.as<op::Concatenate>() != nullptr) {
-      for (const Value part : node.inputs) {
-        const Entries more = entries_of(graph, part);
-        entries.insert(entries.end(), more.begin(), more.end());
-      }
-    } else if (is_reshape(&node) || node.as<op::Cast>() != nullptr) {
-      entries = entries_of(graph, x);
-    } else if (lists_.contains(x) &&
-               (node.as<op::Gather>() || node.as<op::Slice>() || node.as<op::StridedSlice>())) {
-      entries = picked(graph, node, lists_.at(x));
     }
-    const bool is_whole = std::ssize(entries) == graph.shape(node.outputs[0]).element_count();
-    return is_whole ? entries : Entries{};
   }
-
-  /// A constant target, if each unknown entry is the input's own dimension, or the only one.
-  Replacement fix_target(Rewriter& graph, const Node& node) const {
-    const auto found = lists_.find(node.inputs[1]);
-    if (found == lists_.end()) return {};
-    const Entries& entries = found->second;
-    const auto is_free = [](const Entry& entry) { return entry.number.value_or(-1) <= 0; };
-    const bool one_is_free = std::ranges::count_if(entries, is_free) == 1;
-    std::vector<int64_t> target;
-    for (const Entry& entry : entries) {
-      const bool is_own = entry.tensor == node.inputs[0] && entry.axis == std::ssize(target);
-      if (entry.number == 0 || (!entry.number && !is_own && !one_is_free)) return {};
-      target.push_back(entry.number.value_or(one_is_free ? -1 : 0));
-    }
-    return graph.add(op::Reshape{!one_is_free}, {node.inputs[0], graph.integers(target)});
-  }
-
-  std::unordered_map<Value, Entries> lists_;
-};
+  const auto* product = node.as<op::MatMul>();
+  const auto* packed = node.as<op::PackedFullyConnected>();
+  const bool multiplies =
+      node.as<op::FullyConnected>() != nullptr || (packed && node.inputs.size() <= 5) ||
+      (product && !product->transpose_left && graph.shape(node.inputs[1]).rank() == 2);
+  return {multiplies ? node.inputs[0] : Value::None, 1};
+}
 
 }  // namespace
 
-Rule fold_dimensions() { return Dimensions(); }
+Replacement fold_dimensions(Rewriter& graph, Sizes& sizes, const Node& node) {
+  if (node.outputs.size() != 1 || ops::is_control(node.op) || node.as<op::Custom>()) return {};
+  if (is_short_list(graph.graph()[node.outputs[0]].info)) {
+    sizes.follow(node);
+    return fold_list(graph, sizes, node);
+  }
+  const bool cuts = node.as<op::Slice>() != nullptr;
+  const bool stretches = node.as<op::Broadcast>() != nullptr;
+  if ((!cuts && !stretches && !is_reshape(&node)) || !has_open_result(graph, node)) return {};
+  const Value x = node.inputs[0];
+  if (cuts) return is_whole_slice(graph, sizes, node) ? x : Value::None;
+  if (stretches || node.as<op::Reshape>() != nullptr) show_fixed_entries(graph, sizes, node);
+  sizes.follow(node);
+  if (!stretches) return fix_target(graph, sizes, node);
+  return sizes.of(x) == sizes.of(node.outputs[0]) ? x : Value::None;
+}
+
+Replacement undo_flattening(Rewriter& graph, Sizes& sizes, const Node& node) {
+  if (node.as<op::Reshape>() == nullptr || has_per_axis_operand(graph, node)) return {};
+  std::vector<std::pair<const Node*, Value>> steps;
+  Value flat = node.inputs[0];
+  size_t axes = 0;
+  while (steps.size() < kMostFlattenedNodes && graph.uses(flat) == 1) {
+    const Node* step = graph.producer(flat);
+    if (step == nullptr) return {};
+    const auto [rows, own_axes] = worked_rows(graph, *step);
+    if (rows == Value::None) break;
+    axes = std::max(axes, own_axes);
+    steps.emplace_back(step, flat = rows);
+  }
+  if (steps.empty() || !is_reshape(graph.producer(flat))) return {};
+  sizes.follow(node);
+  SizeList wanted = sizes.of(node.outputs[0]);
+  const SizeList& before = sizes.of(flat);
+  const SizeList& after = sizes.of(node.inputs[0]);
+  const auto last = static_cast<int64_t>(axes);
+  if (before.size() != axes + 1 || wanted.size() <= before.size() || after.size() != axes + 1 ||
+      !std::equal(after.end() - last, after.end(), wanted.end() - last)) {
+    return {};
+  }
+  std::copy(before.end() - last, before.end(), wanted.end() - last);
+  const std::vector<Value> sources = sizes.viewed(flat);
+  const auto source = std::ranges::find_if(sources, [&](Value x) { return sizes.of(x) == wanted; });
+  if (source == sources.end()) return {};
+
+  Term x = graph.term(*source);
+  std::ranges::reverse(steps);
+  for (const auto& [step, rows] : steps) {
+    if (step->as<op::Transpose>() != nullptr) {
+      x = x.move_axis(-1, -2);
+      continue;
+    }
+    std::vector<Value> inputs = step->inputs;
+    *std::ranges::find(inputs, rows) = x;
+    x = graph.term(graph.add_like(*step, step->op, inputs).front());
+  }
+  return x;
+}
+
+Replacement share_dimensions(Rewriter& graph, Sizes& sizes, const Node& node) {
+  if (ops::is_control(node.op) || node.as<op::Custom>() != nullptr) return {};
+  const auto is_followed = [&](Value list) {
+    if (list == Value::None || graph.tensor(list) != nullptr) return false;
+    if (!is_short_list(graph.graph()[list].info)) return false;
+    const SizeList& entries = sizes.entries(list);
+    return !entries.empty() && std::ranges::all_of(entries, &Size::is_known);
+  };
+  if (std::ranges::none_of(node.inputs, is_followed)) return {};
+  sizes.follow(node);
+  if (node.outputs.size() == 1 && is_followed(node.outputs[0])) return {};
+  std::vector<Value> inputs = node.inputs;
+  for (Value& input : inputs) {
+    if (!is_followed(input)) continue;
+    const Term list = sizes.list(sizes.entries(input)).cast(graph.type(input));
+    input = graph.shape(input).rank() == 0 ? list.reshape({}) : list;
+  }
+  return graph.add_like(node, node.op, inputs);
+}
 
 }  // namespace dunnock::passes

@@ -19,6 +19,12 @@ bool does_no_arithmetic(const Node& node) {
          node.as<op::Cast>() != nullptr || node.as<op::ShapeOf>() != nullptr;
 }
 
+/// Such as a cache of keys, which stays narrow so that it can grow in place.
+bool lengthens_input(const Rewriter& graph, const Node& node) {
+  return node.as<op::Concatenate>() != nullptr && graph.producer(node.inputs[0]) == nullptr &&
+         graph.tensor(node.inputs[0]) == nullptr;
+}
+
 class Widening {
  public:
   explicit Widening(bool keeps_halves) : keeps_halves_(keeps_halves) {}
@@ -28,6 +34,7 @@ class Widening {
     if (std::ranges::none_of(node.inputs, is_narrow)) return {};
     if (ops::is_control(node.op) || node.as<op::Custom>() || node.as<op::Bitcast>()) return {};
     if (node.as<op::PackedFullyConnected>() || node.as<op::Attention>()) return {};
+    if (lengthens_input(graph, node)) return {};
     const auto was_wide = [&](Value value) { return wide_source(graph, value) != Value::None; };
     if (does_no_arithmetic(node) && std::ranges::none_of(node.inputs, was_wide)) return {};
 

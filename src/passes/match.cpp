@@ -113,6 +113,44 @@ std::optional<std::vector<Span>> spans_of(const Rewriter& graph, const Node& nod
   return spans;
 }
 
+std::optional<Piece> piece_of(const Rewriter& graph, Value value) {
+  const Node* node = graph.producer(value);
+  if (!is_any_of<op::Slice, op::Split, op::Gather>(node)) return std::nullopt;
+  const Shape shape = graph.shape(node->inputs[0]);
+  if (!shape.has_rank() || !graph.shape(value).has_rank()) return std::nullopt;
+  Piece piece{node->inputs[0]};
+  if (const auto* split = node->as<op::Split>()) {
+    piece.axis = ops::normalize_axis(split->axis, shape.rank());
+    for (const Value part : node->outputs) {
+      piece.count = graph.shape(part)[piece.axis];
+      if (part == value || piece.count == kDynamic) break;
+      piece.start += piece.count;
+    }
+  } else if (const auto* gather = node->as<op::Gather>()) {
+    const auto index = scalar_of(graph, node->inputs[1]);
+    piece.axis = ops::normalize_axis(gather->axis, shape.rank());
+    const auto size = static_cast<double>(shape[piece.axis]);
+    if (!index || *index < -size || *index >= size) return std::nullopt;
+    piece.start = static_cast<int64_t>(*index);
+    piece.count = 1;
+  } else {
+    const auto spans = spans_of(graph, *node);
+    if (!spans) return std::nullopt;
+    int found = 0;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const Span& span = (*spans)[axis];
+      const int64_t count = graph.shape(value)[axis];
+      if (span == Span{} || (span.step == 1 && count != kDynamic && count == shape[axis])) continue;
+      piece = {piece.whole, axis, std::max(span.start, -shape[axis]), span.step, count};
+      ++found;
+    }
+    if (found != 1) return std::nullopt;
+  }
+  if (shape[piece.axis] == kDynamic || piece.count <= 0 || piece.step <= 0) return std::nullopt;
+  if (piece.start < 0) piece.start += shape[piece.axis];
+  return piece;
+}
+
 std::optional<Affine> affine_step(const Rewriter& graph, const Node* node) {
   if (!is_any_of<op::Binary, op::Unary>(node) || !is_float32(graph, node->outputs[0])) {
     return std::nullopt;

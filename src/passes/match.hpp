@@ -76,6 +76,20 @@ struct Span {
 /// A Span for each axis of a Slice's input, if they are known.
 std::optional<std::vector<Span>> spans_of(const Rewriter& graph, const Node& node);
 
+/// Evenly spaced indices of one axis, whose size is known.
+struct Piece {
+  Value whole = Value::None;
+  int axis = 0;
+  int64_t start = 0;
+  int64_t step = 1;
+  int64_t count = 0;
+
+  bool operator==(const Piece& other) const = default;
+};
+
+/// What a Slice, a Split or a Gather of one index takes, to make the value.
+std::optional<Piece> piece_of(const Rewriter& graph, Value value);
+
 /// scale * x + offset
 struct Affine {
   Value x = Value::None;

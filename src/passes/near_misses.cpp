@@ -1,6 +1,7 @@
 #include "passes/near_misses.hpp"
 
 #include "dunnock/error.hpp"
+#include "passes/attention.hpp"
 #include "passes/passes.hpp"
 
 namespace dunnock::passes {
@@ -12,18 +13,29 @@ void define_all(Patterns& patterns) {
   define_atan2(patterns);
 }
 
+std::optional<NearMiss> near_miss_at(const Rewriter& graph, Sizes& sizes, const Patterns& patterns,
+                                     const Node& node) {
+  if (auto fault = attention_fault(graph, sizes, node)) {
+    return NearMiss{.pattern = "Attention", .reason = *std::move(fault)};
+  }
+  if (auto fault = rotary_fault(graph, sizes, node)) {
+    return NearMiss{.pattern = "Rotary", .reason = *std::move(fault)};
+  }
+  return patterns.near_miss(graph, node);
+}
+
 void add_near_misses(const ir::Graph& graph, ir::JumpsBeyond beyond, const Patterns& patterns,
                      NearMisses& misses) {
   const ir::Links links(graph);
-  const Rule look = [&](Rewriter& rewriter, const Node& node) {
-    if (auto miss = patterns.near_miss(rewriter, node)) {
+  const SizedRule look = [&](Rewriter& rewriter, Sizes& sizes, const Node& node) {
+    if (auto miss = near_miss_at(rewriter, sizes, patterns, node)) {
       misses.emplace(&graph.nodes[links.producer(node.outputs[0])], *std::move(miss));
     }
     return Replacement{};
   };
   ir::Graph copy = graph;
   try {
-    Rewriter::sweep(copy, {}, beyond, look, {});
+    Rewriter::sweep(copy, {}, beyond, with_sizes({look}), {});
   } catch (const Error&) {
     return;  // A faulty body, which the passes have left as it is.
   }

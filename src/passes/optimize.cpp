@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dunnock/error.hpp"
+#include "passes/attention.hpp"
 #include "passes/match.hpp"
 #include "passes/passes.hpp"
 
@@ -52,6 +53,19 @@ bool is_scaling(const Node& node) {
 bool is_reduction(const Node& node) { return node.as<op::Reduce>() != nullptr; }
 bool is_arctangent(const Node& node) { return is(&node, op::UnaryKind::Atan); }
 
+bool may_attend(const Node& node) {
+  // Exp is for a softmax that is still in pieces.
+  return node.as<op::Softmax>() || node.as<op::Attention>() || is(&node, op::UnaryKind::Exp);
+}
+bool multiplies_values(const Node& node) {
+  return node.as<op::MatMul>() || node.as<op::Attention>();
+}
+
+bool may_have_attention(const ir::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, may_attend) &&
+         std::ranges::any_of(graph.nodes, multiplies_values);
+}
+
 /// What the passes over a graph and all its bodies share.
 struct Optimization {
   const Limits& limits;
@@ -93,13 +107,24 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
 
   // A sweep's rules aren't offered what they emit, so one that prepares for another comes earlier.
   Rewriter::sweep(graph, shared.limits, beyond, gather_before_widening, {});
-  sweep({shared.atan2.fusing_in(graph), fold_dimensions()});
+  sweep({shared.atan2.fusing_in(graph), may_have_attention(graph)
+                                            ? with_sizes({undo_flattening, fold_dimensions})
+                                            : with_sizes({fold_dimensions})});
   sweep({widen_half_precision(shared.keeps_halves)});
   sweep({sink_views, look_past_transposes, merge_common_subexpressions()});
   sweep({normalize_arithmetic, simplify_matrix_products, recognize_dilation});
   // Recognising these first keeps transposes from being pushed in among their pieces.
   sweep({shared.activations.fusing_in(graph), shared.normalizations.fusing_in(graph),
          normalize_arithmetic});
+  if (may_have_attention(graph)) {
+    Caches caches;
+    const Rule rule = with_sizes({recognize_rotary, recognize_attention(caches), undo_flattening,
+                                  fold_dimensions, share_dimensions});
+    Rewriter::sweep(graph, shared.limits, beyond, rule,
+                    first_of({tidy, merge_common_subexpressions()}));
+    connect_caches(graph, caches);
+    sweep({with_sizes({pack_heads, fold_dimensions})});
+  }
   sweep({push_transposes(graph)});
   sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
          absorb_padding});

@@ -5,6 +5,7 @@
 
 #include "passes/pattern.hpp"
 #include "passes/rewriter.hpp"
+#include "passes/sizes.hpp"
 
 namespace dunnock::passes {
 
@@ -21,8 +22,13 @@ Replacement fold_constants(Rewriter& graph, const Node& node, int64_t& budget,
                            ir::Evaluator transpose);
 /// Gathers from a large table before it is widened, so that the table stays small.
 Replacement gather_before_widening(Rewriter& graph, const Node& node);
-/// Folds what is known of partly dynamic shapes.
-Rule fold_dimensions();
+/// Folds what is known of partly dynamic shapes, and drops the views, slices and broadcasts that
+/// are sure to change nothing.
+Replacement fold_dimensions(Rewriter& graph, Sizes& sizes, const Node& node);
+/// Drops the reshapes around a product or a transpose that merge its leading axes and part them.
+Replacement undo_flattening(Rewriter& graph, Sizes& sizes, const Node& node);
+/// Computes each size from the first tensors that show it, so that it keeps no later one alive.
+Replacement share_dimensions(Rewriter& graph, Sizes& sizes, const Node& node);
 
 /// Inlines an If whose condition is constant, and a Loop of one trip.
 Replacement inline_bodies(Rewriter& graph, const Node& node);
@@ -46,6 +52,13 @@ Replacement normalize_arithmetic(Rewriter& graph, const Node& node);
 void define_activations(Patterns& patterns);
 /// Softmax, layer normalisation and RMS normalisation, from their pieces.
 void define_normalizations(Patterns& patterns);
+
+/// Rotary, from its pieces.
+Replacement recognize_rotary(Rewriter& graph, Sizes& sizes, const Node& node);
+/// Why the rotary embedding that ends at the node, if one does, isn't a Rotary.
+std::optional<std::string> rotary_fault(const Rewriter& graph, Sizes& sizes, const Node& node);
+/// An Attention takes its queries, keys and values from the one tensor that they are cut from.
+Replacement pack_heads(Rewriter& graph, Sizes& sizes, const Node& node);
 
 /// Pushes transposes towards the outputs, where they meet others and cancel.
 Rule push_transposes(const ir::Graph& graph);

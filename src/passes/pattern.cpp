@@ -29,9 +29,7 @@ class Matcher : public Match {
     if (pattern.needs_float32 && !is_float32(graph_, result)) return false;
     pattern_ = &pattern;
     return attempt([&] {
-      return expect(!pattern.changes_rounding || !graph_.feeds_jump(root_),
-                    "it feeds a jump, such as Floor or a comparison, and so has to be rounded as "
-                    "the model says") &&
+      return expect(!pattern.changes_rounding || !graph_.feeds_jump(root_), "{}", kFeedsJump) &&
              solve({pattern.formula, result});
     });
   }
@@ -344,9 +342,7 @@ std::optional<NearMiss> Patterns::near_miss(const Rewriter& graph, const Node& n
     for (const Pattern& pattern : patterns_) {
       if (!matcher.matches(pattern)) continue;
       return NearMiss{.pattern = std::string(pattern.name),
-                      .reason = tolerates_fault
-                                    ? matcher.fault()
-                                    : "the passes are off, or brought its nodes together too late"};
+                      .reason = tolerates_fault ? matcher.fault() : std::string(kFaultless)};
     }
   }
   return std::nullopt;
