@@ -160,6 +160,9 @@ NodeEntry describe_node(const litert::Node& node, const litert::Registration& re
       entry.name = registration.custom_name;
       entry.custom_options = {static_cast<const std::byte*>(node.custom_options),
                               static_cast<size_t>(node.custom_options_size)};
+      if (entry.name == "odml.update_kv_cache") {
+        unsupported("LiteRT holds the cache, and shares it among signatures");
+      }
     } else {
       entry.attributes = read_parameters(entry.name, registration.version, node.parameters);
     }

@@ -13,7 +13,8 @@ auto families() {
   return std::array{elementwise_mappings(), product_mappings(),   axis_mappings(),
                     movement_mappings(),    indexing_mappings(),  recurrent_mappings(),
                     control_mappings(),     custom_mappings(),    mediapipe_mappings(),
-                    sound_mappings(),       stablehlo_mappings(), hashing_mappings()};
+                    sound_mappings(),       stablehlo_mappings(), hashing_mappings(),
+                    generative_mappings()};
 }
 
 }  // namespace

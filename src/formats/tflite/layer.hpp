@@ -77,6 +77,7 @@ std::span<const Mapping> indexing_mappings();
 std::span<const Mapping> recurrent_mappings();
 std::span<const Mapping> control_mappings();
 std::span<const Mapping> custom_mappings();
+std::span<const Mapping> generative_mappings();
 std::span<const Mapping> mediapipe_mappings();
 std::span<const Mapping> sound_mappings();
 std::span<const Mapping> stablehlo_mappings();
