@@ -387,9 +387,8 @@ Comparison compare(const Network& network, std::span<const Input> inputs, const 
     shared.backends = options.backends;
     if (!shared.context) shared.context = Context({.threads = options.threads});
     const auto optimize = [&](ir::Module& module) {
-      Options plain = shared;
-      plain.backends = {"ref"};
-      module = std::move(runtime::Loader(plain).optimize_and_place(std::move(module))->module);
+      // What the passes make depends on what the back ends take.
+      module = std::move(runtime::Loader(shared).optimize_and_place(std::move(module))->module);
     };
     return explain::compare(Internals::module(network), optimize, inputs, shared, checks);
   });

@@ -8,7 +8,6 @@
 #include "core/elements.hpp"
 #include "ops/attention.hpp"
 #include "passes/match.hpp"
-#include "passes/pattern.hpp"
 
 namespace dunnock::passes {
 namespace {
@@ -69,8 +68,9 @@ std::optional<HeadLayout> head_layout(const Rewriter& graph, Sizes& sizes, const
   }
   // Only the last axes of the heads may share their keys.
   bool is_shared = false;
+  const bool may_stretch = rank == 4 && queries[1] != 1;
   for (size_t axis = 1; axis < queries.size(); ++axis) {
-    is_shared |= keys[axis] != queries[axis];
+    is_shared |= !may_stretch && keys[axis] != queries[axis];
     if (keys[axis] != values[axis] || (is_shared && keys[axis] != 1)) return std::nullopt;
   }
   HeadLayout layout;
@@ -78,7 +78,7 @@ std::optional<HeadLayout> head_layout(const Rewriter& graph, Sizes& sizes, const
     layout.operands.at(i) = {leading.at(i)[0], sizes.product(std::span(leading.at(i)).subspan(1))};
   }
   layout.batch = rank == 2 ? 1 : scores.sizes[0];
-  layout.heads = layout.operands[0][1];
+  layout.heads = rank == 4 ? scores.sizes[1] : layout.operands[0][1];
   return layout;
 }
 
@@ -139,14 +139,16 @@ Value fuse_attention(Rewriter& graph, Sizes& sizes, Caches& caches, const Scores
       cap *= step.number;
     }
     if (step.kind != ScoreStep::Kind::Weigh) continue;
-    const Term queries = graph.term(operands[0].x).transpose(operands[0].order);
+    const Term rows = graph.term(operands[0].x).transpose(operands[0].order);
     const Term factor = graph.term(step.operand);
-    operands[0] = heads_in(graph, step.inverted ? queries / factor : queries * factor, false);
+    operands[0] = heads_in(graph, step.inverted ? rows / factor : rows * factor, false);
   }
   for (size_t i = 0; i < operands.size(); ++i) {
     peel(graph, sizes, operands.at(i), i < 2 ? &scale : nullptr);
     regroup(graph, sizes, operands.at(i), layout.operands.at(i));
   }
+  Heads& queries = operands[0];
+  queries.x = stretched(sizes, graph.term(queries.x), queries.order[1], layout.heads);
   AttentionDraft draft{.op = {.scale = static_cast<float>(scale),
                               .cap = static_cast<float>(cap),
                               .zero_if_blind = scores.zero_if_blind},
@@ -200,6 +202,18 @@ Value redraft_attention(Rewriter& graph, Sizes& sizes, Caches& caches, const Nod
 
 }  // namespace
 
+bool may_have_attention(const ir::Graph& graph) {
+  bool has_softmax = false;
+  bool has_product = false;
+  for (const Node& node : graph.nodes) {
+    if (node.as<op::Attention>() != nullptr) return true;
+    // Exp is for a softmax that is still in pieces.
+    has_softmax |= node.as<op::Softmax>() != nullptr || is(&node, op::UnaryKind::Exp);
+    has_product |= node.as<op::MatMul>() != nullptr;
+  }
+  return has_softmax && has_product;
+}
+
 SizedRule recognize_attention(Caches& caches) {
   return [&caches](Rewriter& graph, Sizes& sizes, const Node& node) -> Replacement {
     if (node.as<op::Attention>() != nullptr) return redraft_attention(graph, sizes, caches, node);
@@ -215,7 +229,7 @@ std::optional<std::string> attention_fault(const Rewriter& graph, Sizes& sizes, 
   if (!scores) return std::nullopt;
   if (!scores->fault.empty()) return scores->fault;
   return head_layout(graph, sizes, *scores)
-             ? std::string(kFaultless)
+             ? std::string(kUnwanted)
              : "its keys and values may not have the queries' heads, or share them in groups";
 }
 

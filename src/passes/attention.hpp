@@ -12,6 +12,10 @@
 
 namespace dunnock::passes {
 
+/// The reason for a near miss of Attention or Rotary in which no condition fails.
+inline constexpr std::string_view kUnwanted =
+    "the passes are off, or a back end that lacks the operator takes its pieces";
+
 /// What one sweep has found of the caches of keys and values.
 struct Caches {
   /// For each Concatenate's result, the output of an Attention that is the same.
@@ -20,6 +24,8 @@ struct Caches {
   Size first_past{};
 };
 
+/// Any other graph is spared the rules for attention and for rotary embedding.
+bool may_have_attention(const ir::Graph& graph);
 /// Makes an Attention of its pieces, and lets one that is there already take in its surroundings.
 SizedRule recognize_attention(Caches& caches);
 /// After that sweep, makes all that follows an Attention read its caches, and not their old copies.
@@ -80,6 +86,10 @@ inline Permutation swap_of_heads() { return {0, 2, 1, 3}; }
 /// Goes back past transposes and widening casts. With `scale`, also past the factors that that is
 /// then multiplied by.
 void peel(Rewriter& graph, Sizes& sizes, Heads& heads, double* scale);
+
+/// Stretches an axis of `x`, which has rank 4, if that may be 1 where `size` isn't. Where it turns
+/// out not to be, the node is a view.
+Term stretched(Sizes& sizes, Term x, int64_t axis, Size size);
 
 /// An Attention whose inputs are yet to be laid out.
 struct AttentionDraft {

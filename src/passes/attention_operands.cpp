@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/types.hpp"
+#include "core/errors.hpp"
 #include "ops/attention.hpp"
 #include "passes/attention.hpp"
 #include "passes/match.hpp"
@@ -20,9 +20,15 @@ SizeList sizes_by_head(Sizes& sizes, const Heads& heads) {
   return reordered(sizes.of(heads.x), heads.order);
 }
 
-bool casts(const Rewriter& graph, const Node* node, DataType from, DataType to) {
-  return node != nullptr && node->as<op::Cast>() != nullptr &&
-         graph.type(node->inputs[0]) == from && graph.type(node->outputs[0]) == to;
+/// Goes back past a Cast between these types, and any views after it.
+bool peel_cast(Rewriter& graph, Sizes& sizes, Heads& heads, DataType from, DataType to) {
+  const Node* node = sizes.maker(sizes.viewed(heads.x).back());
+  if (node == nullptr || node->as<op::Cast>() == nullptr || graph.type(node->inputs[0]) != from ||
+      graph.type(heads.x) != to) {
+    return false;
+  }
+  heads.x = sizes.view(node->inputs[0], sizes.of(heads.x));
+  return true;
 }
 
 /// The heads before each was repeated, next to itself.
@@ -96,8 +102,7 @@ bool take_in_cache(Rewriter& graph, Sizes& sizes, const Caches& caches, Attentio
   draft.values.x = (*values)[1];
   for (Heads* heads : {&draft.keys, &draft.values}) {
     // Attention rounds them to the cache's type itself.
-    const Node* cast = graph.producer(heads->x);
-    if (casts(graph, cast, DataType::Float32, DataType::Float16)) heads->x = cast->inputs[0];
+    peel_cast(graph, sizes, *heads, DataType::Float32, DataType::Float16);
     peel(graph, sizes, *heads, nullptr);
   }
   return true;
@@ -108,15 +113,15 @@ Term laid_out(Rewriter& graph, const Heads& heads, bool by_head) {
   return graph.term(heads.x).transpose(order).cast(DataType::Float32);
 }
 
-/// Stretches the batch of `x` to `batch`, if it may be 1 where that isn't. Mostly it isn't, and the
-/// node is then a view.
-Term with_batch(Sizes& sizes, Term x, Size batch) {
-  const Size own = sizes.of(x)[0];
-  if (sizes.broadcast(own, batch) == own) return x;
-  return x.broadcast_to(sizes.list({batch, 1, 1, 1}));
-}
-
 }  // namespace
+
+Term stretched(Sizes& sizes, Term x, int64_t axis, Size size) {
+  const Size own = sizes.of(x)[axis];
+  if (sizes.broadcast(own, size) == own) return x;
+  SizeList target(4, 1);
+  target[axis] = size;
+  return x.broadcast_to(sizes.list(target));
+}
 
 void peel(Rewriter& graph, Sizes& sizes, Heads& heads, double* scale) {
   for (int step = 0; step < kMostPeeled; ++step) {
@@ -125,11 +130,7 @@ void peel(Rewriter& graph, Sizes& sizes, Heads& heads, double* scale) {
       heads = {node->inputs[0], permuted(*permutation, heads.order)};
       continue;
     }
-    if (casts(graph, node, DataType::Float16, DataType::Float32) &&
-        graph.shape(node->inputs[0]).has_rank()) {
-      heads.x = node->inputs[0];
-      continue;
-    }
+    if (peel_cast(graph, sizes, heads, DataType::Float16, DataType::Float32)) continue;
     const Value unviewed = sizes.viewed(heads.x).back();
     const auto factor = scale == nullptr ? std::nullopt : affine_step(graph, sizes.maker(unviewed));
     if (!factor || factor->offset != 0 || factor->scale <= 0) return;
@@ -165,11 +166,11 @@ Term write_attention(Rewriter& graph, Sizes& sizes, Caches& caches, AttentionDra
   Term keys = laid_out(graph, draft.keys, draft.op.keys_by_head);
   Term values = laid_out(graph, draft.values, draft.op.keys_by_head);
   if (draft.broadcasts && !has_past) {
-    queries = with_batch(sizes, queries, sizes.of(keys)[0]);
-    if (masked.scores[0] == 1) queries = with_batch(sizes, queries, sizes.of(values)[0]);
+    queries = stretched(sizes, queries, 0, sizes.of(keys)[0]);
+    if (masked.scores[0] == 1) queries = stretched(sizes, queries, 0, sizes.of(values)[0]);
     masked.scores[0] = sizes.of(queries)[0];
-    keys = with_batch(sizes, keys, masked.scores[0]);
-    values = with_batch(sizes, values, masked.scores[0]);
+    keys = stretched(sizes, keys, 0, masked.scores[0]);
+    values = stretched(sizes, values, 0, masked.scores[0]);
   }
   std::vector<Value>& inputs = draft.inputs;
   inputs[slot::kQueries] = queries;

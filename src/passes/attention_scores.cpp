@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/errors.hpp"
 #include "core/types.hpp"
 #include "passes/attention.hpp"
 #include "passes/match.hpp"
-#include "passes/pattern.hpp"
 
 namespace dunnock::passes {
 namespace {
@@ -85,7 +85,7 @@ class ScoreReader {
     if (op.beta != 1) scale_by(op.beta);
     for (const ScoreLink& link : after) {
       if (!read_neutral(link, own) && !read_guard(link, softmax.inputs[0])) {
-        refuse(text("its probabilities go through a {}", ops::name_of(link.node->op)));
+        refuse(text("its probabilities go through {}", ops::name_of(link.node->op)));
       }
     }
     if (leading_ != own) refuse("its probabilities are grouped otherwise than its scores");
@@ -183,7 +183,7 @@ class ScoreReader {
                node.as<op::Unary>()->beta == kInfinity) {
       add_step(ScoreKind::Floor, Value::None, node.as<op::Unary>()->alpha);
     } else if (node.as<op::Select>() == nullptr || !read_fill(link)) {
-      refuse(text("its scores go through a {}", ops::name_of(node.op)));
+      refuse(text("its scores go through {}", ops::name_of(node.op)));
     }
   }
 

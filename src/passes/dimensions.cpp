@@ -131,11 +131,8 @@ Replacement undo_flattening(Rewriter& graph, Sizes& sizes, const Node& node) {
     return {};
   }
   std::copy(before.end() - last, before.end(), wanted.end() - last);
-  const std::vector<Value> sources = sizes.viewed(flat);
-  const auto source = std::ranges::find_if(sources, [&](Value x) { return sizes.of(x) == wanted; });
-  if (source == sources.end()) return {};
-
-  Term x = graph.term(*source);
+  Term x = graph.term(sizes.plain_view(flat, wanted));
+  if (!x) return {};
   std::ranges::reverse(steps);
   for (const auto& [step, rows] : steps) {
     if (step->as<op::Transpose>() != nullptr) {

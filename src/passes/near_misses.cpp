@@ -14,11 +14,11 @@ void define_all(Patterns& patterns) {
 }
 
 std::optional<NearMiss> near_miss_at(const Rewriter& graph, Sizes& sizes, const Patterns& patterns,
-                                     const Node& node) {
+                                     const Node& node, bool may_attend) {
   if (auto fault = attention_fault(graph, sizes, node)) {
     return NearMiss{.pattern = "Attention", .reason = *std::move(fault)};
   }
-  if (auto fault = rotary_fault(graph, sizes, node)) {
+  if (auto fault = may_attend ? rotary_fault(graph, sizes, node) : std::nullopt) {
     return NearMiss{.pattern = "Rotary", .reason = *std::move(fault)};
   }
   return patterns.near_miss(graph, node);
@@ -27,8 +27,9 @@ std::optional<NearMiss> near_miss_at(const Rewriter& graph, Sizes& sizes, const 
 void add_near_misses(const ir::Graph& graph, ir::JumpsBeyond beyond, const Patterns& patterns,
                      NearMisses& misses) {
   const ir::Links links(graph);
+  const bool may_attend = may_have_attention(graph);
   const SizedRule look = [&](Rewriter& rewriter, Sizes& sizes, const Node& node) {
-    if (auto miss = near_miss_at(rewriter, sizes, patterns, node)) {
+    if (auto miss = near_miss_at(rewriter, sizes, patterns, node, may_attend)) {
       misses.emplace(&graph.nodes[links.producer(node.outputs[0])], *std::move(miss));
     }
     return Replacement{};

@@ -53,17 +53,14 @@ bool is_scaling(const Node& node) {
 bool is_reduction(const Node& node) { return node.as<op::Reduce>() != nullptr; }
 bool is_arctangent(const Node& node) { return is(&node, op::UnaryKind::Atan); }
 
-bool may_attend(const Node& node) {
-  // Exp is for a softmax that is still in pieces.
-  return node.as<op::Softmax>() || node.as<op::Attention>() || is(&node, op::UnaryKind::Exp);
-}
-bool multiplies_values(const Node& node) {
-  return node.as<op::MatMul>() || node.as<op::Attention>();
-}
-
-bool may_have_attention(const ir::Graph& graph) {
-  return std::ranges::any_of(graph.nodes, may_attend) &&
-         std::ranges::any_of(graph.nodes, multiplies_values);
+/// For a rule that makes composites.
+SizedRule unless_decomposed(SizedRule rule, const Decomposes& decomposes) {
+  if (!decomposes) return rule;
+  return [rule = std::move(rule), &decomposes](Rewriter& graph, Sizes& sizes, const Node& node) {
+    const Replacement replacement = rule(graph, sizes, node);
+    const auto is_unwanted = [&](const Node& made) { return decomposes(graph.graph(), made); };
+    return std::ranges::any_of(graph.graph().nodes, is_unwanted) ? Replacement{} : replacement;
+  };
 }
 
 /// What the passes over a graph and all its bodies share.
@@ -71,6 +68,7 @@ struct Optimization {
   const Limits& limits;
   ir::Evaluator transpose;
   bool keeps_halves;
+  const Decomposes& decomposes;
   /// The bytes that folding may still make.
   int64_t budget = limits.total_bytes;
   LazyPatterns activations{define_activations, is_scaling};
@@ -117,13 +115,16 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
   sweep({shared.activations.fusing_in(graph), shared.normalizations.fusing_in(graph),
          normalize_arithmetic});
   if (may_have_attention(graph)) {
+    const auto wanted = [&](SizedRule rule) {
+      return unless_decomposed(std::move(rule), shared.decomposes);
+    };
     Caches caches;
-    const Rule rule = with_sizes({recognize_rotary, recognize_attention(caches), undo_flattening,
-                                  fold_dimensions, share_dimensions});
+    const Rule rule = with_sizes({wanted(recognize_rotary), wanted(recognize_attention(caches)),
+                                  undo_flattening, fold_dimensions, share_dimensions});
     Rewriter::sweep(graph, shared.limits, beyond, rule,
                     first_of({tidy, merge_common_subexpressions()}));
     connect_caches(graph, caches);
-    sweep({with_sizes({pack_heads, fold_dimensions})});
+    sweep({with_sizes({wanted(pack_heads), fold_dimensions})});
   }
   sweep({push_transposes(graph)});
   sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
@@ -145,10 +146,10 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
 
 }  // namespace
 
-void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose,
-              bool keeps_halves) {
+void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose, bool keeps_halves,
+              const Decomposes& decomposes) {
   arrange_stored_weights(module.graph, limits, transpose, keeps_halves);
-  Optimization shared{limits, transpose, keeps_halves};
+  Optimization shared{limits, transpose, keeps_halves, decomposes};
   optimize_graph(module.graph, {.variables = ir::has_jump(module.graph)}, shared);
 }
 

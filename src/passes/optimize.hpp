@@ -3,6 +3,7 @@
 #include "backends/ref/ref.hpp"
 #include "graph/emitter.hpp"
 #include "graph/module.hpp"
+#include "passes/decomposition.hpp"
 
 namespace dunnock::passes {
 
@@ -13,8 +14,8 @@ namespace dunnock::passes {
 /// model pass through one, and the reference kernel is too slow for a load.
 ///
 /// With `keeps_halves`, products with large float16 or bfloat16 weights become
-/// PackedFullyConnected.
+/// PackedFullyConnected. No Attention or Rotary is made for which `decomposes` holds.
 void optimize(ir::Module& module, const Limits& limits, ir::Evaluator transpose = ref::evaluate,
-              bool keeps_halves = true);
+              bool keeps_halves = true, const Decomposes& decomposes = {});
 
 }  // namespace dunnock::passes

@@ -342,7 +342,9 @@ std::optional<NearMiss> Patterns::near_miss(const Rewriter& graph, const Node& n
     for (const Pattern& pattern : patterns_) {
       if (!matcher.matches(pattern)) continue;
       return NearMiss{.pattern = std::string(pattern.name),
-                      .reason = tolerates_fault ? matcher.fault() : std::string(kFaultless)};
+                      .reason = tolerates_fault
+                                    ? matcher.fault()
+                                    : "the passes are off, or brought its nodes together too late"};
     }
   }
   return std::nullopt;

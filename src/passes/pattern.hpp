@@ -22,11 +22,7 @@
 
 namespace dunnock::passes {
 
-/// The reason for a near miss in which no condition fails.
-inline constexpr std::string_view kFaultless =
-    "the passes are off, or brought its nodes together too late";
-
-/// The reason for one that is left alone so as to keep its rounding.
+/// The reason for a near miss that is left alone so as to keep its rounding.
 inline constexpr std::string_view kFeedsJump =
     "it feeds a jump, such as Floor or a comparison, and so has to be rounded as the model says";
 

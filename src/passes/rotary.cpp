@@ -274,7 +274,7 @@ std::optional<std::string> rotary_fault(const Rewriter& graph, Sizes& sizes, con
   if (axis_of_heads(graph, sizes, *rotation) == 0) {
     return "its tables aren't one row for each token, and the same for every head";
   }
-  return std::string(graph.feeds_jump(node) ? kFeedsJump : kFaultless);
+  return std::string(graph.feeds_jump(node) ? kFeedsJump : kUnwanted);
 }
 
 }  // namespace dunnock::passes

@@ -133,6 +133,28 @@ bool SizeArithmetic::fits(Size size, Size other) const {
          std::ranges::includes(broadcast_operands(other), broadcast_operands(size));
 }
 
+bool SizeArithmetic::vanishes_with(Size size, const SizeList& others) {
+  const auto is_in_another = [&](Size part) {
+    const auto holds = [&](Size other) {
+      return fits(part, other) || divide(other, part).is_known();
+    };
+    return std::ranges::any_of(others, holds);
+  };
+  const Formula sum = formula_of(size);
+  if (sum.size() != 1) return is_in_another(size);
+  return std::ranges::all_of(sum[0].symbols, [&](int symbol) {
+    return is_in_another(size_of({{{symbol}, 1}}));
+  });
+}
+
+SizeList SizeArithmetic::broadcast_of(int symbol) {
+  const auto found = broadcasts_.find(size_of({{{symbol}, 1}}).value_);
+  if (found == broadcasts_.end()) return {};
+  SizeList operands(found->second.begin(), found->second.end());
+  for (Size& operand : operands) operand.kind_ = Size::Kind::Formula;
+  return operands;
+}
+
 bool SizeArithmetic::is_never_negative(Size size) const {
   const auto is_negative = [](const Summand& summand) { return summand.factor < 0; };
   return size.is_known() && std::ranges::none_of(formula_of(size), is_negative);

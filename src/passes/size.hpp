@@ -67,11 +67,15 @@ class SizeArithmetic {
 
   /// Whether broadcasting `size` is sure to leave `other` as it is.
   [[nodiscard]] bool fits(Size size, Size other) const;
+  /// Whether `size` can be 0 only if one of the others is.
+  bool vanishes_with(Size size, const SizeList& others);
   [[nodiscard]] bool is_never_negative(Size size) const;
   /// For a size that is known.
   [[nodiscard]] Formula formula_of(Size size) const;
   /// The number of the symbol that it is, if it is just one.
   [[nodiscard]] std::optional<int> symbol_of(Size size) const;
+  /// What the symbol is the broadcast of. Empty for any other.
+  SizeList broadcast_of(int symbol);
 
  private:
   Size size_of(Formula formula);

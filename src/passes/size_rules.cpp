@@ -51,10 +51,9 @@ SizeList reshaped_sizes(Sizes& sizes, const Node& node) {
     if (!sizes.is_never_negative(size)) size = {};
     if (!keeps || axis >= from.size() || !size.is_known()) continue;
     if (size == 0) size = from[axis];
-    const bool is_meant = size.number() || sizes.fits(size, from[axis]) ||
-                          std::ranges::count(from, size) != 0 ||
-                          sizes.divide(sizes.product(from), size).is_known();
-    if (!is_meant) size = sizes.symbol_for(SizeFunction::FirstUnlessZero, {size, from[axis]});
+    if (!size.number() && !sizes.vanishes_with(size, from)) {
+      size = sizes.symbol_for(SizeFunction::FirstUnlessZero, {size, from[axis]});
+    }
   }
   const auto is_open = [](Size size) { return !size.is_known(); };
   if (is_determined && std::ranges::count_if(to, is_open) == 1) {

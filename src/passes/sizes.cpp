@@ -135,24 +135,37 @@ void Sizes::offer_origins(Value tensor, bool is_read) {
   }
 }
 
-Term Sizes::list(const SizeList& sizes) {
-  const auto read = [&](int symbol) {
-    const Origin origin = origins_[symbol];
-    if (!exists(origin)) unsupported("no tensor shows a size");
-    return graph_.term(origin.tensor).dimension(origin.axis);
-  };
-  std::vector<Term> parts;
-  for (const Size size : sizes) {
-    if (!size.is_known()) unsupported("a size isn't known");
-    std::optional<Term> sum;
-    for (const Summand& summand : formula_of(size)) {
-      std::optional<Term> part;
-      if (summand.factor != 1 || summand.symbols.empty()) part = graph_.integers({summand.factor});
-      for (const int symbol : summand.symbols) part = part ? *part * read(symbol) : read(symbol);
-      if (part) sum = sum ? *sum + *part : *part;
-    }
-    if (sum) parts.push_back(*sum);
+Term Sizes::symbol_term(int symbol, bool may_expand) {
+  // The node that broadcasts may be one that is about to be dropped. This one has few elements.
+  if (const SizeList operands = may_expand ? broadcast_of(symbol) : SizeList(); !operands.empty()) {
+    Term line = graph_.scalar(DataType::Bool, 0);
+    for (const Size operand : operands) line = line.broadcast_to(size_term(operand, false));
+    return line.dimensions();
   }
+  const Origin origin = origins_[symbol];
+  if (!exists(origin)) unsupported("no tensor shows a size");
+  return graph_.term(origin.tensor).dimension(origin.axis);
+}
+
+Term Sizes::size_term(Size size, bool may_expand) {
+  if (!size.is_known()) unsupported("a size isn't known");
+  Term sum = graph_.term(Value::None);
+  for (const Summand& summand : formula_of(size)) {
+    const bool has_factor = summand.factor != 1 || summand.symbols.empty();
+    Term part = has_factor ? graph_.integers({summand.factor}) : graph_.term(Value::None);
+    for (const int symbol : summand.symbols) {
+      const Term next = symbol_term(symbol, may_expand);
+      part = part ? part * next : next;
+    }
+    sum = sum ? sum + part : part;
+  }
+  return sum;
+}
+
+Term Sizes::list(const SizeList& sizes) {
+  std::vector<Term> parts;
+  parts.reserve(sizes.size());
+  for (const Size size : sizes) parts.push_back(size_term(size, true));
   return parts.empty() ? graph_.integers({}) : concatenate(parts);
 }
 

@@ -55,6 +55,9 @@ class Sizes : public SizeArithmetic {
   void record(Value value, const Node* node);
   void offer_origins(Value tensor, bool is_read);
   [[nodiscard]] bool exists(const Origin& origin) const;
+  /// These two emit an int64[1]. With `may_expand`, a broadcast is computed from its operands.
+  Term symbol_term(int symbol, bool may_expand);
+  Term size_term(Size size, bool may_expand);
 
   Rewriter& graph_;
   std::vector<bool> is_input_;

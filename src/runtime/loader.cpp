@@ -55,6 +55,7 @@ std::string cache_key(const Backends& backends, const Options& options) {
       break;
     }
     earlier += text("{} before ", backend->name());
+    packer = earlier + "no cpu";
   }
   return text("{} ({}) with {}{}", version(), compiled::fingerprint(), packer,
               options.optimize ? "" : ", unoptimised");
@@ -149,10 +150,15 @@ std::shared_ptr<CompiledModel> Loader::open_model() {
 void Loader::optimize_and_place(CompiledModel& model, ir::Module module) {
   model.module = std::move(module);
   verify_variables(model.module.graph, model.module.variables);
+  const passes::Decomposes decomposes = [&](const ir::Graph& graph, const ir::Node& node) {
+    return is_better_decomposed(graph, node, model.backends);
+  };
+  passes::decompose_composites(model.module.graph, options_.limits, decomposes);
   if (options_.optimize) {
     // The others would leave a PackedFullyConnected to cpu.
     const bool keeps_halves = model.backends.front()->name() == "cpu";
-    passes::optimize(model.module, options_.limits, cpu::transpose_constant, keeps_halves);
+    passes::optimize(model.module, options_.limits, cpu::transpose_constant, keeps_halves,
+                     decomposes);
   }
   end_phase("optimise");
   model.placements = place(model.module.graph, model.backends);

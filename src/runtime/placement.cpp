@@ -4,7 +4,9 @@
 #include <map>
 
 #include "core/errors.hpp"
+#include "graph/composites.hpp"
 #include "graph/custom.hpp"
+#include "passes/decomposition.hpp"
 #include "runtime/custom_backend.hpp"
 
 namespace dunnock::runtime {
@@ -52,6 +54,18 @@ void choose_backend(const ir::Graph& graph, const ir::Node& node,
     placement.reason += text("{}: {}", backend->name(), *refusal);
   }
   placement.refused = true;
+}
+
+/// Those of float32 matrices, or else those of float32 elements.
+bool takes_products(const Backend& backend, const ir::Graph& graph, bool of_elements) {
+  return std::ranges::none_of(graph.nodes, [&](const ir::Node& node) {
+    const auto* binary = node.as<op::Binary>();
+    const bool multiplies = of_elements
+                                ? binary != nullptr && binary->kind == op::BinaryKind::Multiply
+                                : ops::is_product(node.op);
+    return multiplies && graph[node.outputs[0]].info.type == DataType::Float32 &&
+           backend.refusal(graph, node);
+  });
 }
 
 /// Whether these nodes are known to do fewer than `least` operations.
@@ -129,6 +143,18 @@ std::vector<Port> ports_of(const ir::Graph& graph, const std::vector<Value>& val
 }
 
 }  // namespace
+
+bool is_better_decomposed(const ir::Graph& graph, const ir::Node& node, const Backends& backends) {
+  if (!ir::is_composite(node.op)) return false;
+  std::optional<ir::Graph> parts;
+  for (const auto& backend : backends) {
+    if (is_custom(backend)) continue;
+    if (!backend->refusal(graph, node)) return false;
+    if (!parts) parts = passes::sketch_decomposition(graph, node);
+    if (takes_products(*backend, *parts, node.as<op::Rotary>() != nullptr)) return true;
+  }
+  return false;
+}
 
 std::vector<Placement> place(const ir::Graph& graph, const Backends& backends) {
   std::vector<Placement> placements;

@@ -23,6 +23,10 @@ struct Placement {
   std::vector<std::vector<Placement>> bodies;
 };
 
+/// Whether the node is a composite, and a back end that takes the products of its decomposition
+/// comes before any that takes it whole.
+bool is_better_decomposed(const ir::Graph& graph, const ir::Node& node, const Backends& backends);
+
 /// One for each of the graph's nodes.
 std::vector<Placement> place(const ir::Graph& graph, const Backends& backends);
 

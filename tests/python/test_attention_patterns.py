@@ -111,7 +111,7 @@ def weights(key_heads=4):
         ("m = Where(keep, s, hidden)" + GUARDED, KEEP, ""),
         ("m = Where(keep, s, lowest)  p = Softmax(m)", KEEP, "Select"),
         ("a = Add(s, bias)  m = Where(keep, lowest, a)  p = Softmax(m)", KEEP | BIAS, "Select"),
-        ("m = Where(keep, s, slight)  p = Softmax(m)", KEEP, "Not Or ReduceMax Select"),
+        ("m = Where(keep, s, slight)  p = Softmax(m)", KEEP, "Not Or ReduceMax Select Broadcast Broadcast"),
         ("a = Where(keep, zero, hidden)  b = Add(s, a)  m = Max(b, lowest)  p = Softmax(m)", KEEP, "Clamp Select"),
         ("a = Cast<to=1>(s)  e = Exp(a)  n = ReduceSum(e, [-1])  p = Div(e, n)", {}, ""),
         ("m = Mul(s, gain)  p = Softmax(m)", {"gain": (4, 1, 1)}, "Multiply"),
@@ -130,14 +130,14 @@ def test_the_steps_between_the_products(check, steps, more, others):
         ("p = Softmax<axis=2>(s)", "y", "its Softmax isn't over the keys"),
         ("p = Softmax(s)", "y, p", "its probabilities are also used elsewhere"),
         ("p = Softmax(s)", "y, s", "its scores are also used elsewhere"),
-        ("m = Relu(s)  p = Softmax(m)", "y", "its scores go through a Clamp"),
-        ("m = Mul(s, bias)  p = Softmax(m)", "y", "its scores go through a Multiply"),
-        ("m = Sub(bias, s)  p = Softmax(m)", "y", "its scores go through a Subtract"),
-        ("a = Add(s, bias)  m = Tanh(a)  p = Softmax(m)", "y", "its scores go through a Tanh"),
+        ("m = Relu(s)  p = Softmax(m)", "y", "its scores go through Clamp"),
+        ("m = Mul(s, bias)  p = Softmax(m)", "y", "its scores go through Multiply"),
+        ("m = Sub(bias, s)  p = Softmax(m)", "y", "its scores go through Subtract"),
+        ("a = Add(s, bias)  m = Tanh(a)  p = Softmax(m)", "y", "its scores go through Tanh"),
         ("m = Neg(s)  p = Softmax(m)", "y", "its scores are scaled by -1"),
         ("m = Where(keep, s, zero)  p = Softmax(m)", "y", "it fills scores with 0, which may not hide them"),
-        ("a = Softmax(s)  p = Where(keep, a, zero)", "y", "its probabilities go through a Select"),
-        ("a = Softmax(s)  p = Add(a, bias)", "y", "its probabilities go through a Add"),
+        ("a = Softmax(s)  p = Where(keep, a, zero)", "y", "its probabilities go through Select"),
+        ("a = Softmax(s)  p = Add(a, bias)", "y", "its probabilities go through Add"),
     ],
 )  # fmt: skip
 def test_lookalikes_stay_and_are_reported(check, steps, outputs, reason):
@@ -162,6 +162,7 @@ PLAIN = "s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, v)"
         ((2, 3, 2, 5, 6), (2, 1, 2, 6, 7), (2, 1, 2, 7, 3), (5, 7), False),
         ((2, 1, 5, 6), (2, 4, 6, 7), (2, 4, 7, 3), (5, 7), False),
         ((2, "B", 5, 6), (2, "C", 6, 7), (2, "C", 7, 3), (5, 7), False),
+        ((2, "B", 5, 6), (2, 2, 6, 7), (2, 2, 7, 3), (5, 7), True),
         ((2, 4, 5, 6), (2, 1, 6, 7), (2, 4, 7, 3), (5, 7), False),
         ((1, 4, 5, 6), (1, 4, 6, 7), (1, 4, 7, 3), ("B", 1, 5, 7), False),
         ((4, 5, 6), (4, 6, 7), (4, 7, 3), (2, 1, 5, 7), False),
@@ -370,3 +371,44 @@ def test_one_projection_stays_whole(check, nodes, packed):
     work = check(nodes, X | tables, w=floats(8, 72) / 3)["work"]
     assert work.count("Attention") == 1
     assert (set(work) <= {"FullyConnected", "Rotary", "Attention", "Broadcast"}) == packed
+
+
+@pytest.fixture
+def on_opencl(programs):
+    if not list(programs.parent.glob("lib/dunnock/opencl-*.so")):
+        pytest.skip("this build has no OpenCL plug-in")
+    return "-b", "opencl"
+
+
+def test_a_back_end_without_attention_keeps_the_pieces(check, on_opencl):
+    nodes = f"{HEADS} {SCORES} m = Add(s, bias)  p = Softmax(m) {RESULT}"
+    report = check(nodes, X | BIAS, flags=on_opencl, **weights())
+    assert collections.Counter(report["work"]) == {
+        "FullyConnected": 3, "Transpose": 4, "MatMul": 2, "Add": 1, "Softmax": 1
+    }  # fmt: skip
+    assert "a back end that lacks the operator" in report["near_misses"][0]["reason"]
+
+
+def test_it_is_given_the_pieces_of_imported_operators(check, on_opencl):
+    nodes = """q = com.microsoft.MatMulNBits<K=32, N=24, bits=4, block_size=32>(x, codes, scales)
+        y = com.microsoft.MultiHeadAttention<num_heads=4, unidirectional=1>(q, q, q, , , bias)"""
+    codes = np.random.default_rng(0).integers(0, 256, (24, 1, 16), np.uint8)
+    inputs = {"x": (2, 5, 32), "bias": (1, 4, 5, 5)}
+    work = check(nodes, inputs, flags=on_opencl, codes=codes, scales=floats(24) / 30)["work"]
+    assert (work.count("FullyConnected"), work.count("MatMul")) == (1, 2)
+
+
+@pytest.mark.parametrize("backends", ["cpu,ref", "opencl,cpu,ref"])
+def test_the_reports_take_attention(dunnock, tmp_path, request, backends):
+    if "opencl" in backends:
+        request.getfixturevalue("on_opencl")
+    nodes, inputs, others = decoder(layers=1)
+    onnx.save(model_of(nodes, inputs, **others), tmp_path / "model.onnx")
+    np.savez(tmp_path / "in.npz", **feeds_for(inputs))
+    arguments = [tmp_path / "model.onnx", "-i", tmp_path / "in.npz", "-b", backends, "--json"]
+    profile = json.loads(dunnock("profile", *arguments, "--seconds", 0).stdout)["workloads"]
+    operators = {op for each in profile for op in each["operators"]}
+    assert ({"Attention", "Rotary"} <= operators) == (backends == "cpu,ref")
+    assert ("Softmax" in operators) != (backends == "cpu,ref")
+    compared = json.loads(dunnock("compare", *arguments).stdout)["workloads"]
+    assert {each["name"] for each in compared} == {each["name"] for each in profile}

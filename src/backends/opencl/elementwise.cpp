@@ -1,3 +1,5 @@
+#include <array>
+
 #include "backends/opencl/fused_layer.hpp"
 #include "ops/quantized_elementwise.hpp"
 #include "ops/requantize.hpp"
@@ -36,6 +38,16 @@ class StatementWriter {
   std::string expression(const ir::Node& node) {
     const std::string x = operand(node.inputs[0]);
     const TensorInfo& from = info(node.inputs[0]);
+    if (node.as<op::Select>() != nullptr) {
+      const std::string if_true = operand(node.inputs[1]);
+      return text("{} != 0 ? {} : {}", x, if_true, operand(node.inputs[2]));
+    }
+    if (const auto* compare = node.as<op::Compare>()) {
+      constexpr std::array kSigns{"==", "!=", "<", "<=", ">", ">="};
+      // A vector's comparison gives -1 where a scalar's gives 1.
+      return text("({} {} {}) & 1", x, kSigns.at(static_cast<size_t>(compare->kind)),
+                  operand(node.inputs[1]));
+    }
     if (const auto* unary = node.as<op::Unary>()) {
       if (is_quantized(from)) return quantized_unary(*unary, x, from, info(node.outputs[0]));
       const std::string alpha = source_.real(unary->alpha);
@@ -44,6 +56,7 @@ class StatementWriter {
     }
     if (const auto* binary = node.as<op::Binary>()) {
       const std::string y = operand(node.inputs[1]);
+      if (from.type == DataType::Bool) return text("({} != 0) & ({} != 0) & 1", x, y);
       if (is_quantized(from)) return quantized_binary(binary->kind, node, x, y);
       return text("REAL_{}({}, {})", ops::name_of(node.op), x, y);
     }

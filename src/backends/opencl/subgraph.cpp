@@ -52,6 +52,7 @@ void add_inputs(const Partition& partition, int index, Subgraph& subgraph) {
 DeviceType element_of(DataType type) {
   switch (type) {
     case DataType::Int8: return DeviceType::Char;
+    case DataType::Bool:
     case DataType::UInt8: return DeviceType::UChar;
     case DataType::Int32: return DeviceType::Int;
     case DataType::Int64: return DeviceType::Long;

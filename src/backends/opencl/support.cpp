@@ -107,9 +107,22 @@ bool is_one_of(const ir::Node& node) {
   return ((node.as<Ops>() != nullptr) || ...);
 }
 
+/// All that attention's masks need of bools.
+bool is_of_masks(const ir::Graph& graph, const ir::Node& node) {
+  const auto* binary = node.as<op::Binary>();
+  return is_one_of<op::Compare, op::Select>(node) ||
+         (binary != nullptr && binary->kind == op::BinaryKind::And &&
+          graph[node.inputs[0]].info.type == DataType::Bool);
+}
+
 }  // namespace
 
 Refusal refusal_of(const ir::Graph& graph, const ir::Node& node) {
+  if (is_of_masks(graph, node)) {
+    const DataType type = graph[node.inputs[1]].info.type;
+    return unless(type == DataType::Float32 || node.as<op::Binary>() != nullptr,
+                  "it compares and selects only float32");
+  }
   if (ops::is_sized_by_data(node.op) ||
       !(moves_elements(node) || ops::has_weights(node.op) ||
         is_one_of<op::Unary, op::Binary, op::Cast, op::Quantize, op::Dequantize, op::MatMul,
