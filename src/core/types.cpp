@@ -143,6 +143,19 @@ void widen_float16(std::span<const uint16_t> bits, float* values) {
 
 uint16_t to_float16(double value) { return narrow(value, 10); }
 
+void narrow_to_float16(std::span<const float> values, uint16_t* bits) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto whole = std::bit_cast<uint32_t>(values[i]);
+    const uint32_t size = whole & 0x7FFFFFFFU;
+    const uint32_t normal = (size - (112U << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+    // The last place of 0.5 is 2^-24, so this sum rounds to whole steps of a subnormal.
+    const uint32_t subnormal = std::bit_cast<uint32_t>(std::abs(values[i]) + 0.5F) & 0x7FFU;
+    const uint32_t rest = size < 113U << 23 ? subnormal : std::min(normal, 0x7C00U);
+    bits[i] =
+        static_cast<uint16_t>((whole >> 16 & 0x8000U) | (size > 0x7F800000U ? 0x7E00U : rest));
+  }
+}
+
 float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
 uint16_t to_bfloat16(double value) { return narrow(value, 7); }

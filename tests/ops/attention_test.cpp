@@ -1,6 +1,9 @@
+#include <bit>
 #include <cmath>
 #include <limits>
 
+#include "core/halves.hpp"
+#include "core/types.hpp"
 #include "ops/evaluate.hpp"
 
 namespace dunnock::ops_test {
@@ -75,6 +78,18 @@ TEST(Attention, NewKeysJoinThePastAtTheOffset) {
                 {{1, 1, 1, 1}, {5}}, {{1, 1, 3, 1}, {1, 5, 0}}, {{1, 1, 3, 1}, {1, 9, 0}}}));
   inputs[6] = integers({3});
   EXPECT_THROW(run_all(op::Attention{}, inputs), Error);
+}
+
+TEST(Attention, NewKeysAreNarrowedAsAnyFloat16Is) {
+  // Every tie, and its neighbours.
+  for (int64_t tie = 0; tie < int64_t{1} << 32; tie += 0x1000) {
+    for (const int64_t pattern : {tie - 1, tie, tie + 1}) {
+      const auto value = std::bit_cast<float>(static_cast<uint32_t>(pattern));
+      uint16_t bits = 0;
+      narrow_to_float16({&value, 1}, &bits);
+      if (bits != to_float16(value)) FAIL() << value;
+    }
+  }
 }
 
 TEST(Rotary, PairsHalvesOrNeighbours) {

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/attention_layout.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/products/layer.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -20,15 +21,16 @@ class AttentionScratch {
   AttentionScratch(const AttentionLayout& layout, int64_t shared_floats, int64_t queries,
                    int64_t tile_floats) {
     const ops::AttentionSizes& sizes = layout.sizes();
-    const auto bytes = [](int64_t count, int64_t size) {
-      return round_up(checked_multiply(count, size), kAlignment);
-    };
-    shared_ = bytes(sizes.batch, sizeof(ops::SequenceExtent));
-    threads_ = checked_add(shared_, bytes(shared_floats, sizeof(float)));
-    staging_ = bytes(queries, sizeof(Query));
-    tiles_ = checked_add(staging_,
-                         bytes(sizes.size + sizes.value_size, kMostStagedKeys * sizeof(float)));
-    each_ = checked_add(tiles_, bytes(tile_floats, sizeof(float)));
+    ScratchLayout own;
+    own.add(checked_multiply(queries, sizeof(Query)));
+    staging_ =
+        own.add(checked_multiply(sizes.size + sizes.value_size, kMostStagedKeys * sizeof(float)));
+    tiles_ = own.add(checked_multiply(tile_floats, sizeof(float)));
+    each_ = own.bytes();
+    ScratchLayout all;
+    all.add(checked_multiply(sizes.batch, sizeof(ops::SequenceExtent)));
+    shared_ = all.add(checked_multiply(shared_floats, sizeof(float)));
+    threads_ = all.bytes();
   }
 
   [[nodiscard]] int64_t bytes(int threads) const {

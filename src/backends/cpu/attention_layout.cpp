@@ -5,6 +5,7 @@
 
 #include "backends/cpu/integers.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "core/halves.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -103,7 +104,7 @@ void AttentionLayout::extend_head(const Arguments& arguments, int which, int64_t
     std::byte* to = all + (offset + key) * bytes;
     if (scoring_.halves) {
       const std::span floats(reinterpret_cast<const float*>(from), present.size);
-      std::ranges::transform(floats, reinterpret_cast<uint16_t*>(to), to_float16);
+      narrow_to_float16(floats, reinterpret_cast<uint16_t*>(to));
     } else {
       std::memcpy(to, from, bytes);
     }
