@@ -83,7 +83,7 @@ class GeneratorState {
     generation_ = std::move(generation);
     logits_ = {};
     decoder_.expect(
-        std::min(std::ssize(ids) + std::max<int64_t>(std::ssize(ids) / 2, 256), context_length_));
+        std::min(std::ssize(ids) + std::max<int64_t>(std::ssize(ids) / 4, 256), context_length_));
   }
 
   std::optional<int64_t> next(const RunOptions& options) {
