@@ -143,8 +143,8 @@ class TableFinder {
     if (of(right).kind != None) return std::nullopt;
     if (kind == Maximum) return left.excess;
     if (kind != Add && kind != Subtract) return std::nullopt;
-    // What isn't a constant is the number of new ids, or their places among themselves.
-    const int64_t shift = single(right).value_or(kind == Add ? 0 : 1);
+    // What isn't a constant follows from the number of new ids, and at worst takes that away.
+    const int64_t shift = single(right).value_or(kind == Add ? -1 : 1);
     constexpr int64_t kMostShift = 1024;
     if (shift < -kMostShift || shift > kMostShift) return std::nullopt;
     return left.excess + (kind == Add ? shift : -shift);
