@@ -113,9 +113,32 @@ struct TermRange {
   }
 };
 
-/// Whether nothing is added to its scores with the keys from `first` up to `end`.
-HWY_INLINE bool sees_plainly(const Query& query, int64_t first, int64_t end) {
-  return query.mask == nullptr && query.first <= first && end <= query.end;
+/// Whether a row of the mask is all true, or all zero, for so many keys.
+HWY_INLINE bool is_plain_mask(const Scoring& scoring, const void* mask, int64_t first,
+                              int64_t count) {
+  if (scoring.mask_repeats) return false;
+  if (scoring.mask_is_bool) {
+    return __builtin_memchr(static_cast<const uint8_t*>(mask) + first, 0, count) == nullptr;
+  }
+  Floats bits = splat(0);
+  for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    bits = bits | access.load(kFloats, static_cast<const float*>(mask) + first + index);
+  });
+  return hn::AllTrue(kFloats, bits == splat(0));
+}
+
+/// Whether it is quick to tell that nothing is added to so many queries' scores with the keys from
+/// `first` up to `end`.
+HWY_NOINLINE bool see_plainly(const Scoring& scoring, const Query* queries, int64_t count,
+                              int64_t first, int64_t end) {
+  if (queries[count - 1].first > first || queries[0].end < end) return false;
+  if (queries[0].mask == nullptr) return true;
+  for (int64_t index = 0; index < count; ++index) {
+    const void* mask = queries[index].mask;
+    if (index > 0 && mask == queries[index - 1].mask) continue;
+    if (!is_plain_mask(scoring, mask, first, end - first)) return false;
+  }
+  return true;
 }
 
 HWY_INLINE bool sees_alike(const Query& one, const Query& other) {

@@ -177,8 +177,7 @@ void meet_rows(const AttentionTask& task, int64_t first, int64_t end, const KeyR
     float* sums = partials + done * stride;
     done += members;
     HWY_ALIGN BlockRow terms[kTogether];
-    const bool has_terms =
-        !sees_plainly(queries[0], first, end) || !sees_plainly(queries[members - 1], first, end);
+    const bool has_terms = !see_plainly(task.scoring, queries, members, first, end);
     bool hides = false;
     if (has_terms) {
       TermRange range;

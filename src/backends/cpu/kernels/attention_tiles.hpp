@@ -224,14 +224,13 @@ class QueryTile {
   }
 
   void meet(KeyBlock& block, BlockFetcher& fetcher) const {
-    const Query& last = queries_[count_ - 1];
     const int64_t first = HWY_MAX(block.first, queries_->first);
-    const int64_t end = HWY_MIN(block.end, last.end);
+    const int64_t end = HWY_MIN(block.end, queries_[count_ - 1].end);
     const int64_t keys = end - first;
     if (keys <= 0) return;
     HWY_ALIGN float terms[kTileKeys * kTileQueries];
     HWY_ALIGN float scores[kTileKeys * kTileQueries];
-    bool has_terms = !sees_plainly(*queries_, first, end) || !sees_plainly(last, first, end);
+    bool has_terms = !see_plainly(task_.scoring, queries_, count_, first, end);
     bool hides = false;
     if (has_terms) {
       const float* rows[kTileQueries];
