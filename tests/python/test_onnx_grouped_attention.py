@@ -35,9 +35,10 @@ def call(names, attributes=""):
     return f"com.microsoft.GroupQueryAttention<{attributes}>({arguments})"
 
 
-def model_of(inputs, attributes="", outputs="y, nk, nv", nodes=None):
+def model_of(inputs, attributes="", outputs="y, nk, nv", nodes=None, constants=None):
     """As in an export, only the widths of the new tokens are known at load."""
-    model = build(nodes or f"{outputs} = {call(inputs, attributes)}", inputs, outputs=outputs)
+    nodes = nodes or f"{outputs} = {call(inputs, attributes)}"
+    model = build(nodes, inputs, constants, outputs=outputs)
     for port in model.graph.input:
         dimensions = port.type.tensor_type.shape.dim
         hidden = {"q": 2, "k": 2, "v": 2, "cos": 0, "sin": 0}.get(port.name, len(dimensions))
@@ -94,7 +95,7 @@ def test_as_onnx_runtime(run_model, name):
 
 @pytest.mark.parametrize("rows", [0, 3, 5])
 def test_a_sliding_cache(run_model, rows):
-    """An empty one grows to the window, where ONNX Runtime needs it so from the start."""
+    """An empty one grows to the window as it fills, where ONNX Runtime needs it all at once."""
     window = 3
     held = max(rows, window)
     attributes = f"{ROTARY}, local_window_size={window}, sliding_window_cache=1"
@@ -109,11 +110,21 @@ def test_a_sliding_cache(run_model, rows):
         y, *ours = run_model(model.SerializeToString(), inputs | caches)
         right, *theirs = oracle(model).run(None, inputs | right_caches)
         kept = length - max(length - window, 0) // (held - window + 1) * (held - window + 1)
-        assert [cache.shape for cache in ours] == [cache.shape for cache in theirs]
+        assert {cache.shape[2] for cache in ours} == {rows or min(length, window)}
         assert_match(
             [y, *(c[:, :, :kept] for c in ours)], [right, *(c[:, :, :kept] for c in theirs)]
         )
         caches, right_caches = dict(zip(caches, ours)), dict(zip(caches, theirs))
+
+
+@pytest.mark.parametrize(
+    "inputs", [step([12, 4, 8], 1, 3), step([9, 2, 6], 5, 3, counts=I32([5, 2, 0]))]
+)
+def test_each_sequence_has_its_own_place_in_a_sliding_cache(run_model, inputs):
+    inputs = inputs | tables()
+    model = model_of(inputs, f"{ROTARY}, local_window_size=3, sliding_window_cache=1")
+    got = run_model(model.SerializeToString(), inputs)
+    assert_match(specified(got, inputs), specified(oracle(model).run(None, inputs), inputs))
 
 
 @pytest.mark.parametrize("stage", [1, 2])
@@ -167,6 +178,23 @@ def test_each_further_layer_costs_two_kernels(dunnock, tmp_path):
         return Counter(op for op, _ in found if op != "Reshape")
 
     assert kernels(3) - kernels(2) == Counter(["Rotary", "Attention", "MatMul", "Add"])
+
+
+def test_layers_share_their_positions_across_norms_of_heads(dunnock, tmp_path):
+    """Exporters fold the heads into the tokens to normalise them."""
+    inputs = step([7], 3, 4, **tables())
+    width = HEADS * SIZE
+    constants = {"w": floats(width, KEY_HEADS * SIZE), "g": floats(SIZE)}
+    constants |= {"folded": [0, -1, SIZE], "whole": [0, -1, width]}
+    nodes = "q0 = Identity(q)"
+    for i in range(3):
+        attention = call(inputs, ROTARY).replace("(q, k, v,", f"(u{i}, m{i}, m{i},")
+        nodes += f" f{i} = Reshape(q{i}, folded) n{i} = LayerNormalization(f{i}, g)"
+        nodes += f" u{i} = Reshape(n{i}, whole) m{i} = MatMul(q{i}, w)"
+        nodes += f" q{i + 1}, k{i}, v{i} = {attention}"
+    model = model_of(inputs, outputs="q3", nodes=nodes, constants=constants)
+    operators = Counter(op for op, _ in nodes_of(dunnock, save(model, tmp_path)))
+    assert (operators["Attention"], operators["ShapeOf"], operators["Range"]) == (3, 1, 1)
 
 
 @pytest.mark.parametrize(

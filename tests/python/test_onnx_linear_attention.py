@@ -39,7 +39,7 @@ def linear(attributes, inputs, domain="", outputs="y, n"):
 
 
 def assert_as_defined(run_model, model, inputs):
-    got = run_model(with_unknown_lengths(model).SerializeToString(), inputs)
+    got = run_model(with_unknown_lengths(model).SerializeToString(), inputs, "-b", "cpu")
     assert_match(got, ReferenceEvaluator(model).run(None, inputs))
 
 

@@ -58,17 +58,16 @@ int64_t optional_heads(SourceLayer& layer) {
 void rotary_embedding(SourceLayer& layer) {
   const bool interleaved = layer.flag("interleaved");
   rotate_input(layer, optional_heads(layer),
-               layer.has_input(3) ? angles_at(layer, layer.input(1), layer.input(2),
-                                              ir::from_start_only(layer.input(3)), interleaved)
-                                  : angles_of_pairs(layer.input(1), layer.input(2), interleaved));
+               layer.has_input(3)
+                   ? angles_at(layer, layer.input(1), layer.input(2), layer.input(3), interleaved)
+                   : angles_of_pairs(layer.input(1), layer.input(2), interleaved));
 }
 
 // ONNX Runtime's forms take (x, positions, cosines, sines).
 
 Angles microsoft_angles(SourceLayer& layer, Term positions) {
   if (layer.flag("is_packed_batching")) unsupported("packed batches aren't implemented");
-  return angles_at(layer, layer.input(2), layer.input(3), ir::from_start_only(positions),
-                   layer.flag("interleaved"));
+  return angles_at(layer, layer.input(2), layer.input(3), positions, layer.flag("interleaved"));
 }
 
 /// Without their number, heads are as wide as the tables rotate.

@@ -150,24 +150,24 @@ class GroupedAttention {
     if (!layer_.has_input(kPositions)) {
       const Term all = term(call_.offsets).unsqueeze({1}) + steps;
       if (!layer_.has_input(kQueryCounts)) return all;
-      return ir::from_start_only(all.binary(op::BinaryKind::Minimum, lengths_.unsqueeze({1}) - 1));
+      return all.binary(op::BinaryKind::Minimum, lengths_.unsqueeze({1}) - 1);
     }
     const Term given = layer_.input(kPositions)
                            .with_rank(2)
                            .cast(DataType::Int64)
                            .slice(1, layer_.list({0}), tokens_);
-    if (layer_.has_input(kQueryCounts)) return ir::from_start_only(given);
+    if (layer_.has_input(kQueryCounts)) return given;
     // A first prompt counts on from the very first position.
     const Term counted = given.slice(0, 0, 1).slice(1, 0, 1) + steps;
-    return ir::from_start_only(
-        total().compare(op::CompareKind::Equal, tokens_).select(counted, given));
+    return total().compare(op::CompareKind::Equal, tokens_).select(counted, given);
   }
 
   void rotate() {
     const bool interleaved = layer_.flag("rotary_interleaved");
     if (!layer_.flag("do_rotary")) return;
     Angles angles =
-        angles_at(layer_, layer_.input(kCosines), layer_.input(kSines), positions(), interleaved);
+        angles_at(layer_, layer_.input(kCosines), layer_.input(kSines), positions(), interleaved,
+                  layer_.has_input(kPositions) || layer_.has_input(kQueryCounts));
     call_.queries = rotated(term(call_.queries), angles, call_.op.packed_key_heads);
     if (call_.keys == Value::None) return;
     if (has_other_keys()) {
@@ -212,16 +212,16 @@ class GroupedAttention {
 
   /// The cache has a fixed number of rows, and holds the latest positions from its first row on. It
   /// is given room for the new keys, and then loses its oldest. One that is shorter than the window
-  /// grows to that, so that a caller may start with an empty one.
+  /// grows to that as it fills, so that a caller may start with an empty one.
   ir::AttentionSteps attend_in_window() {
     if (call_.op.before < 0) invalid("sliding_window_cache needs a local window");
     if (call_.shows_scores) unsupported("the scores aren't implemented with sliding_window_cache");
     const Term given_rows = term(call_.past_keys).dimension(2);
     const Term before = layer_.list({call_.op.before});
-    const Term rows = given_rows.binary(op::BinaryKind::Maximum, before + 1);
+    const Term rows = total().clamp(layer_.none(), before + 1).clamp(given_rows, layer_.none());
     // When it is full, it drops all that the next query can't see.
     const auto dropped = [&](Term length) {
-      const Term at_once = rows - before;
+      const Term at_once = (rows - before).binary(op::BinaryKind::Maximum, 1);
       return (length - before - 1).binary(op::BinaryKind::Maximum, 0) / at_once * at_once;
     };
     const Term first = dropped(term(call_.offsets));

@@ -31,7 +31,8 @@ Angles angles_of_pairs(Term cosines, Term sines, bool interleaved) {
   return {for_both(cosines), for_both(sines), interleaved};
 }
 
-Angles angles_at(SourceLayer& layer, Term cosines, Term sines, Term positions, bool interleaved) {
+Angles angles_at(SourceLayer& layer, Term cosines, Term sines, Term positions, bool interleaved,
+                 bool may_be_negative) {
   const auto rows = [&](Term table) {
     // An error of the run has the node's name.
     return layer.term(layer.emitter().add_node(
@@ -39,7 +40,12 @@ Angles angles_at(SourceLayer& layer, Term cosines, Term sines, Term positions, b
          .op = op::Gather{},
          .inputs = {table.with_rank(2), positions}})[0]);
   };
-  return angles_of_pairs(rows(cosines), rows(sines), interleaved);
+  cosines = rows(cosines);
+  if (may_be_negative) {
+    cosines = layer.checked(cosines, positions.compare(op::CompareKind::GreaterEqual, 0),
+                            "a position in the rotary table can't be negative");
+  }
+  return angles_of_pairs(cosines, rows(sines), interleaved);
 }
 
 Term rotated(Term x, const Angles& angles, int64_t kept_heads) {

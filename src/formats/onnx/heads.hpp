@@ -24,8 +24,10 @@ struct Angles {
 
 /// From tables of [batch or 1, tokens, pairs].
 Angles angles_of_pairs(Term cosines, Term sines, bool interleaved);
-/// From tables of [positions, pairs]. A position that they lack fails the run.
-Angles angles_at(SourceLayer& layer, Term cosines, Term sines, Term positions, bool interleaved);
+/// From tables of [positions, pairs]. A position that they lack fails the run. Unless
+/// `may_be_negative`, none is.
+Angles angles_at(SourceLayer& layer, Term cosines, Term sines, Term positions, bool interleaved,
+                 bool may_be_negative = true);
 Term rotated(Term x, const Angles& angles, int64_t kept_heads = 0);
 
 /// An Attention, with the names of its inputs. The past, the mask and the sinks may be of any float

@@ -106,49 +106,48 @@ Advance take_chunk(const Stretch& chunk, Term state) {
 class StateWalk {
  public:
   StateWalk(const Stretch& all, Term state, int64_t heads)
-      : all_(all),
-        state_(state),
-        heads_(heads),
-        batch_(all.queries.dimension(0)),
-        tokens_(all.queries.dimension(1)) {}
+      : all_(all), state_(state), heads_(heads) {}
 
   /// Gives the outputs, the last state and, if asked, the state after each token.
   [[nodiscard]] std::vector<Value> run(bool shows_states) const {
     if (shows_states) return in_trips(1, true);
     const bool has_one_decay = !all_.decays || all_.decays.size(3) == 1;
     return state_.emitter().add_if(
-        tokens_.compare(CompareKind::Equal, 1), [&] { return at_once(); },
+        tokens().compare(CompareKind::Equal, 1), [&] { return at_once(); },
         [&] { return in_trips(has_one_decay ? kChunk : 1, false); });
   }
 
  private:
   [[nodiscard]] Term number(int64_t value) const { return state_.list({value}); }
+  // Each branch reads these for itself, so that its plan knows them.
+  [[nodiscard]] Term batch() const { return all_.queries.dimension(0); }
+  [[nodiscard]] Term tokens() const { return all_.queries.dimension(1); }
   [[nodiscard]] Term sharers(Term x) const { return x.dimension(2) / number(heads_); }
-  [[nodiscard]] Term as_outputs(Term x, Term tokens) const {
+  [[nodiscard]] Term as_outputs(Term x, Term count) const {
     return ir::with_dimensions(
-        x, {batch_, tokens, all_.queries.dimension(2) * all_.values.dimension(3)});
+        x, {batch(), count, all_.queries.dimension(2) * all_.values.dimension(3)});
   }
 
   [[nodiscard]] std::vector<Value> at_once() const {
     const Stretch token = all_.map([&](Term x) {
       return ir::with_dimensions(x,
-                                 {batch_, number(heads_), sharers(x), number(1), x.dimension(3)});
+                                 {batch(), number(heads_), sharers(x), number(1), x.dimension(3)});
     });
     const Advance next = take_token(token, state_);
-    return {as_outputs(next.outputs, tokens_), next.state};
+    return {as_outputs(next.outputs, tokens()), next.state};
   }
 
   /// Tokens of zeros fill the last trip, and change nothing.
   [[nodiscard]] std::vector<Value> in_trips(int64_t length, bool shows_states) const {
-    const Term trips = (tokens_ + number(length - 1)) / number(length);
+    const Term trips = (tokens() + number(length - 1)) / number(length);
     const Term filled = trips * number(length);
-    const Term pads = concatenate({number(0), filled - tokens_}).unsqueeze({0});
+    const Term pads = state_.list({0, 0, 0, 1, 0, 0, 0, 0}).reshape({4, 2}) * (filled - tokens());
     LoopInputs inputs{.carried = {state_}};
     std::ignore = all_.map([&](Term x) {
-      const Term whole = pad_axes(x, number(1), pads, op::PadMode::Constant, x.scalar(0));
+      const Term whole = x.apply(op::Pad{}, {pads});
       inputs.scanned.push_back(
           ir::with_dimensions(
-              whole, {batch_, trips, number(length), number(heads_), sharers(x), x.dimension(3)})
+              whole, {batch(), trips, number(length), number(heads_), sharers(x), x.dimension(3)})
               .transpose({1, 0, 3, 4, 2, 5}));
       return x;
     });
@@ -163,7 +162,7 @@ class StateWalk {
     });
     std::swap(results[0], results[1]);
     results[0] = as_outputs(state_.with(results[0]).transpose({1, 0, 4, 2, 3, 5}), filled)
-                     .slice(1, number(0), tokens_);
+                     .slice(1, number(0), tokens());
     if (shows_states) results[2] = state_.with(results[2]).squeeze({3}).move_axis(0, 1);
     return results;
   }
@@ -171,8 +170,6 @@ class StateWalk {
   Stretch all_;
   Term state_;
   int64_t heads_;
-  Term batch_;
-  Term tokens_;
 };
 
 /// Repeats each head, until there are so many.

@@ -20,12 +20,22 @@ class TokenAxes {
   ir::Term kept(ir::Term result, ir::Term source);
 
  private:
-  [[nodiscard]] Value origin_of(Value value) const;
-  /// Value::None if the node may change the size.
-  [[nodiscard]] Value follow(const ir::Graph& graph, const ir::Node& node) const;
-  [[nodiscard]] Value follow_broadcast(const ir::Graph& graph, const ir::Node& node) const;
+  /// A second axis that is `factor` times as long as that of `tensor`. Exporters fold heads into it
+  /// around a normalisation.
+  struct Source {
+    Value tensor = Value::None;
+    int64_t factor = 1;
 
-  std::unordered_map<Value, Value> origins_;
+    bool operator==(const Source&) const = default;
+  };
+
+  [[nodiscard]] Source source_of(Value value) const;
+  /// These give no tensor where the size may be any other.
+  [[nodiscard]] Source follow(const ir::Graph& graph, const ir::Node& node) const;
+  [[nodiscard]] Source follow_broadcast(const ir::Graph& graph, const ir::Node& node) const;
+  [[nodiscard]] Source follow_reshape(const ir::Graph& graph, const ir::Node& node) const;
+
+  std::unordered_map<Value, Source> sources_;
 };
 
 }  // namespace dunnock::onnx
