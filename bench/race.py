@@ -21,7 +21,7 @@ def measure(name: str, *arguments: int) -> float:
     """Builds one of the programs here that measure the machine, and gives what it prints."""
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, name)
-        flags = ["-O2", "-march=native", "-ffp-contract=fast"]
+        flags = ["-std=c++20", "-O2", "-march=native", "-ffp-contract=fast"]
         subprocess.run(["clang++", *flags, HERE / f"{name}.cpp", "-o", program], check=True)
         return float(subprocess.check_output([program, *map(str, arguments)]))
 

@@ -11,7 +11,7 @@
 namespace dunnock {
 namespace {
 
-// A load has a heap once it holds this much, which repays its system calls.
+// An account uses its heap once it holds this much, which repays its system calls.
 constexpr int64_t kLeastHeapTotal = 256 << 10;
 constexpr int64_t kLeastHeapBytes = 16 << 10;
 
@@ -25,11 +25,11 @@ std::shared_ptr<MemoryAccount> current_account() {
                             : std::make_shared<MemoryAccount>(nullptr);
 }
 
-void MemoryAccount::start_loading() {
-  if (!allocator_) heap_ = std::make_shared<PageHeap>();
+void MemoryAccount::open_heap() {
+  if (!allocator_ && !heap_) heap_ = std::make_shared<PageHeap>();
 }
 
-void MemoryAccount::finish_loading() noexcept {
+void MemoryAccount::settle_heap() noexcept {
   if (heap_) heap_->settle();
 }
 

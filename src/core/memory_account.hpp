@@ -20,9 +20,9 @@ class MemoryAccount : public std::enable_shared_from_this<MemoryAccount> {
       : allocator_(std::move(allocator)), limit_(limit) {}
 
   /// From now on, large buffers come from a PageHeap, unless there is an allocator.
-  void start_loading();
-  /// Gives the system back the memory that has been kept for other buffers.
-  void finish_loading() noexcept;
+  void open_heap();
+  /// Gives the system back the memory that has been kept for other buffers, and keeps no more.
+  void settle_heap() noexcept;
 
   /// Aligned to kAlignment. Throws ErrorKind::Limit past the limit, or if there isn't the memory.
   [[nodiscard]] void* allocate(int64_t size);

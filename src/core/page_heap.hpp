@@ -9,9 +9,9 @@
 
 namespace dunnock {
 
-/// The memory of a load's weights. They lie side by side on huge pages, each takes the place of
-/// those that it was made from, and what is left idle goes back to the system. malloc does none of
-/// that. Any thread may use it.
+/// The memory of a load's weights, or of a session's caches. They lie side by side on huge pages,
+/// each takes the place of those that it was made from, and what is left idle goes back to the
+/// system. malloc does none of that. Any thread may use it.
 class PageHeap {
  public:
   /// Aligned to kAlignment. Throws if there isn't the memory.

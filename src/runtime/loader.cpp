@@ -90,10 +90,10 @@ Loader::Loader(const Options& options)
           options.context ? Internals::state(*options.context).allocator : nullptr,
           options.limits.total_bytes)),
       scope_(account_.get()) {
-  account_->start_loading();
+  account_->open_heap();
 }
 
-Loader::~Loader() { account_->finish_loading(); }
+Loader::~Loader() { account_->settle_heap(); }
 
 void Loader::end_phase(std::string name) {
   const auto now = std::chrono::steady_clock::now();

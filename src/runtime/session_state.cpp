@@ -253,7 +253,13 @@ void SessionState::tie(size_t output, size_t input, const TensorView* initial) {
     }
     first = zero_tensor(info);
   }
-  Tie tie{output, input, {std::move(first), executor_.can_grow(input, output)}};
+  const bool grows = executor_.can_grow(input, output);
+  if (grows) {
+    // Each step reads all of the caches, which is a sixth faster from huge pages.
+    account_->open_heap();
+    account_->settle_heap();
+  }
+  Tie tie{output, input, {std::move(first), grows}};
   if (tie_of_[input] != kNotTied) ties_.erase(ties_.begin() + tie_of_[input]);
   ties_.push_back(std::move(tie));
   for (int place = 0; place < std::ssize(ties_); ++place) tie_of_[ties_[place].input] = place;

@@ -40,7 +40,7 @@ TEST(PageHeap, ReusesWhatIsReleasedAndNeverWhatIsHeld) {
 
 TEST(FileBytes, KeepsOnlyThePartsThatTensorsHold) {
   const auto account = std::make_shared<MemoryAccount>(nullptr, 5 * kMebibyte);
-  account->start_loading();
+  account->open_heap();
   const MemoryScope scope(account.get());
   const std::vector<std::byte> bytes(4 * kMebibyte, std::byte{7});
   std::vector<Tensor> parts;
@@ -54,7 +54,7 @@ TEST(FileBytes, KeepsOnlyThePartsThatTensorsHold) {
     EXPECT_EQ(parts[1].bytes().data(), &file.bytes()[1000]);
   }
   const Tensor in_its_place(DataType::UInt8, {3 * kMebibyte});
-  account->finish_loading();
+  account->settle_heap();
   EXPECT_NO_THROW(account->require_room(2 * kMebibyte - 300'000));
   EXPECT_THROW(account->require_room(2 * kMebibyte - 299'999), Error);
   for (const Tensor& part : parts) {

@@ -92,6 +92,7 @@ using PanelSums = Floats[kStreams][kPanelVectors];
 /// A panel from each part of a product's columns. Past the last panel, they repeat the first.
 struct PanelStreams {
   const std::byte* panels[kStreams];
+  int count;  ///< Of those that aren't repeats.
   PanelSums sums[kMostFewRows];
 };
 
@@ -113,6 +114,7 @@ HWY_INLINE void stream_panels(const PackedProduct& product, const Accumulate& ac
         }
       }
     }
+    streams.count = static_cast<int>((panels - first + length - 1) / length);
     accumulate(streams);
     DUNNOCK_AS_WRITTEN
     for (int64_t s = 0, panel = first; panel < panels; ++s, panel += length) {

@@ -185,6 +185,7 @@ HWY_NOINLINE void add_code_panels(const StagedRows& left, const PackedProduct& p
   const PackedPanels right = product.right;
   const bool needs_fix = CodePlanes<Bits>::needs_fix(right);
   const std::byte* bytes = left.data + row * Pieces * left.spans * StagedRows::kSpanBytes;
+  const int count = streams.count;
   PanelSums totals;
   __builtin_memcpy(&totals, &streams.sums[row], sizeof totals);
   SpanCursor<Bits> cursor(right, 0);
@@ -197,6 +198,7 @@ HWY_NOINLINE void add_code_panels(const StagedRows& left, const PackedProduct& p
     if constexpr (kIsUnrolled) {
       DUNNOCK_UNROLL
       for (int s = 0; s < kStreams; ++s) {
+        if (s >= count) continue;
         Floats scales[1][kPanelVectors];
         load_rows(Format, {streams.panels[s]}, cursor.block, scales);
         asm("" : "+r"(bytes));  // Or the compiler keeps the words, and spills the sums.
@@ -206,7 +208,7 @@ HWY_NOINLINE void add_code_panels(const StagedRows& left, const PackedProduct& p
       Floats scales[kStreams][kPanelVectors];
       load_rows(right.format, streams.panels, cursor.block, scales);
       DUNNOCK_AS_WRITTEN
-      for (int s = 0; s < kStreams; ++s) add(s, scales[s]);
+      for (int s = 0; s < count; ++s) add(s, scales[s]);
     }
     if (needs_fix) {
       float offset = 0;
