@@ -50,7 +50,7 @@ struct ScoreStep {
   Value operand = Value::None;
   double number = 1;
   bool inverted = false;
-  /// The sizes of the scores before their last two axes, as the node sees them.
+  /// The sizes of the scores before their last axis, as the node sees them.
   SizeList leading{};
 };
 

@@ -9,44 +9,36 @@ namespace {
 // The most nodes of a mask that are looked at.
 constexpr int kMostMaskNodes = 32;
 
-/// The step's operand, for scores whose leading axes are [batch, heads].
-Term regrouped_mask(Rewriter& graph, Sizes& sizes, const ScoreStep& step, Size batch, Size heads) {
-  const SizeList& leading = step.leading;
-  const SizeList own = padded_to(sizes.of(step.operand), leading.size() + 2);
-  const auto is_unit = [&](size_t first, size_t end) {
-    return std::all_of(own.begin() + first, own.begin() + end, [](Size size) { return size == 1; });
-  };
-  const auto count = [&](size_t first, size_t end) {
-    return sizes.product(std::span(leading).subspan(first, end - first));
-  };
-  if (leading == SizeList{batch, heads}) return graph.term(step.operand);
-
-  // The leading axes before this one make up the batch, and the rest the heads.
-  size_t split = 0;
-  while (split <= leading.size() &&
-         (count(0, split) != batch || count(split, leading.size()) != heads)) {
-    ++split;
-  }
-  SizeList stretched(own.size(), 1);
-  SizeList result{1, 1, own.end()[-2], own.back()};
-  if (split > leading.size()) {
-    if (!is_unit(0, leading.size())) {
-      std::ranges::copy(leading, stretched.begin());
-      result[0] = batch;
-      result[1] = heads;
-    }
-  } else {
-    for (const size_t group : {0, 1}) {
-      const size_t first = group == 0 ? 0 : split;
-      const size_t end = group == 0 ? split : leading.size();
-      if (is_unit(first, end)) continue;
-      result[group] = end - first == 1 ? own[first] : count(first, end);
-      if (end - first == 1) continue;
-      std::copy(leading.begin() + first, leading.begin() + end, stretched.begin() + first);
-    }
-  }
+/// The step's operand, for scores whose sizes before the keys are `wanted`: [batch, heads, tokens].
+Term regrouped_mask(Rewriter& graph, Sizes& sizes, const ScoreStep& step, const SizeList& wanted) {
+  const SizeList& seen = step.leading;
   Term mask = graph.term(step.operand);
-  if (stretched != SizeList(own.size(), 1)) mask = mask.broadcast_to(sizes.list(stretched));
+  if (seen == wanted) return mask;
+  const SizeList own = padded_to(sizes.of(mask), seen.size() + 1);
+  SizeList filled(own.size(), 1);
+  SizeList result{1, 1, 1, own.back()};
+  // From the last on, each wanted axis is a run of those that the step sees. Where there is no such
+  // run, all that are left on both sides go together.
+  int64_t end = std::ssize(seen);
+  for (int64_t axis = 2; axis >= 0;) {
+    int64_t first = end;
+    while (first >= 0 &&
+           sizes.product({seen.begin() + first, seen.begin() + end}) != wanted[axis]) {
+      --first;
+    }
+    const int64_t lowest = first < 0 ? 0 : axis;
+    if (lowest == 0) first = 0;
+    const auto is_unit = [](Size size) { return size == 1; };
+    if (end - first == 1 && lowest == axis) {
+      result[axis] = own[first];
+    } else if (!std::all_of(own.begin() + first, own.begin() + end, is_unit)) {
+      std::copy(seen.begin() + first, seen.begin() + end, filled.begin() + first);
+      std::copy(wanted.begin() + lowest, wanted.begin() + axis + 1, result.begin() + lowest);
+    }
+    end = first;
+    axis = lowest - 1;
+  }
+  if (filled != SizeList(own.size(), 1)) mask = mask.broadcast_to(sizes.list(filled));
   return sizes.view(mask, result);
 }
 
@@ -121,7 +113,7 @@ Value combined_mask(Rewriter& graph, Sizes& sizes, const Scores& scores, Size ba
       mask = mask.unary(op::UnaryKind::Clamp, static_cast<float>(step.number), kInfinity);
     }
     if (step.kind != Add && step.kind != Fill) continue;
-    const Term operand = regrouped_mask(graph, sizes, step, batch, heads);
+    const Term operand = regrouped_mask(graph, sizes, step, {batch, heads, scores.sizes.end()[-2]});
     if (step.kind == Add) {
       mask = mask ? mask + operand * step.number : operand * step.number;
     } else if (scores.fills_slightly) {

@@ -31,25 +31,50 @@ bool peel_cast(Rewriter& graph, Sizes& sizes, Heads& heads, DataType from, DataT
   return true;
 }
 
-/// The heads before each was repeated, next to itself.
-std::optional<Heads> before_repeat(Rewriter& graph, Sizes& sizes, const Heads& heads) {
+/// Whether a Broadcast of rank 5, whose result is viewed as `heads`, does nothing that matters but
+/// repeat the heads along `axis`. Its target may have the other sizes from elsewhere. If those
+/// stretch a single head or key, the result is the same without that, or else Attention refuses it.
+bool only_repeats(Sizes& sizes, const SizeList& from, const SizeList& to, const SizeList& heads,
+                  int64_t axis, Size batch) {
+  if (to.size() != 5) return false;
+  SizeList merged = to;
+  merged[axis] = sizes.multiply(to[axis], to[axis + 1]);
+  merged.erase(merged.begin() + axis + 1);
+  const size_t keys = axis == 1 ? 3 : 1;
+  // A size that the view has is the Broadcast's too if it is no more, as the elements are as many.
+  const auto fits = [&](Size size, Size other) { return sizes.fits(size, other); };
+  return std::ranges::equal(heads, merged, fits) && from[axis + 1] == 1 && from[4] == to[4] &&
+         fits(heads[0], sizes.broadcast(from[0], batch)) &&
+         (from[keys] == to[keys] || !from[keys].number());
+}
+
+/// The heads before each was repeated, next to itself. `batch` is the queries'.
+std::optional<Heads> before_repeat(const Rewriter& graph, Sizes& sizes, const Heads& heads,
+                                   Size batch) {
   const Node* repeat = sizes.maker(sizes.viewed(heads.x).back());
   if (repeat == nullptr || repeat->inputs.empty()) return std::nullopt;
   const Value source = repeat->inputs[0];
+  const bool broadcasts = repeat->as<op::Broadcast>() != nullptr;
   const bool joins_copies =
       repeat->as<op::Concatenate>() != nullptr &&
       std::ranges::count(repeat->inputs, source) == std::ssize(repeat->inputs);
-  if (!joins_copies && !repeat->as<op::Broadcast>() && !repeat->as<op::Tile>()) return std::nullopt;
+  if (!joins_copies && !broadcasts && !repeat->as<op::Tile>()) return std::nullopt;
   if (!graph.shape(source).has_rank()) return std::nullopt;
   const SizeList& to = sizes.of(repeat->outputs[0]);
-  const SizeList from = padded_to(sizes.of(source), to.size());
+  SizeList from = padded_to(sizes.of(source), to.size());
+  SizeList fewer = sizes.of(heads.x);
+  const int64_t axis = heads.order[1];
+
+  if (broadcasts && heads.order[0] == 0 && heads.order[3] == 3 &&
+      only_repeats(sizes, from, to, fewer, axis, batch)) {
+    from.erase(from.begin() + axis + 1);
+    return Heads{sizes.view(source, from), heads.order};
+  }
   const auto [own, copies] = std::ranges::mismatch(from, to);
   if (copies == to.end() || *own != 1 || !std::equal(own + 1, from.end(), copies + 1, to.end())) {
     return std::nullopt;
   }
   // The copies have to be the innermost part of the axis of heads.
-  SizeList fewer = sizes.of(heads.x);
-  const auto axis = static_cast<size_t>(heads.order[1]);
   const Size count = sizes.divide(fewer[axis], *copies);
   if (!copies->number() || !count.is_known() ||
       sizes.product({copies + 1, to.end()}) != sizes.product(std::span(fewer).subspan(axis + 1))) {
@@ -60,10 +85,11 @@ std::optional<Heads> before_repeat(Rewriter& graph, Sizes& sizes, const Heads& h
 }
 
 void take_in_repeats(Rewriter& graph, Sizes& sizes, AttentionDraft& draft, double& scale) {
-  const auto keys = before_repeat(graph, sizes, draft.keys);
-  const auto values = keys ? before_repeat(graph, sizes, draft.values) : std::nullopt;
-  if (!keys || !values || sizes_by_head(sizes, *keys)[1] != sizes_by_head(sizes, *values)[1])
-    return;
+  const Size batch = sizes_by_head(sizes, draft.queries)[0];
+  const auto keys = before_repeat(graph, sizes, draft.keys, batch);
+  const auto values = keys ? before_repeat(graph, sizes, draft.values, batch) : std::nullopt;
+  if (!keys || !values) return;
+  if (sizes_by_head(sizes, *keys)[1] != sizes_by_head(sizes, *values)[1]) return;
   draft.keys = *keys;
   draft.values = *values;
   peel(graph, sizes, draft.keys, &scale);
@@ -125,6 +151,9 @@ Term stretched(Sizes& sizes, Term x, int64_t axis, Size size) {
 
 void peel(Rewriter& graph, Sizes& sizes, Heads& heads, double* scale) {
   for (int step = 0; step < kMostPeeled; ++step) {
+    for (const Value source : sizes.viewed(heads.x)) {
+      if (sizes.of(source) == sizes.of(heads.x)) heads.x = source;
+    }
     const Node* node = sizes.maker(heads.x);
     if (const auto permutation = permutation_of(graph.graph(), node)) {
       heads = {node->inputs[0], permuted(*permutation, heads.order)};
@@ -160,8 +189,9 @@ Term write_attention(Rewriter& graph, Sizes& sizes, Caches& caches, AttentionDra
     masked.first_past = caches.first_past;
   }
 
-  draft.op.keys_by_head =
-      std::ranges::is_sorted(draft.keys.order) && std::ranges::is_sorted(draft.values.order);
+  const std::array orders{draft.keys.order, draft.values.order};
+  draft.op.keys_by_head = std::ranges::count(orders, Permutation{0, 1, 2, 3}) >
+                          std::ranges::count(orders, swap_of_heads());
   Term queries = laid_out(graph, draft.queries, false);
   Term keys = laid_out(graph, draft.keys, draft.op.keys_by_head);
   Term values = laid_out(graph, draft.values, draft.op.keys_by_head);

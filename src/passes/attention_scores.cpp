@@ -73,13 +73,13 @@ class ScoreReader {
             const std::vector<ScoreLink>& after, Value probabilities) {
     scores_.sizes = sizes_.of(scores_.product->outputs[0]);
     if (scores_.sizes.size() < 2) return refuse("the rank of its scores isn't known");
-    const SizeList own(scores_.sizes.begin(), scores_.sizes.end() - 2);
+    const SizeList own(scores_.sizes.begin(), scores_.sizes.end() - 1);
     leading_ = own;
     for (const ScoreLink& link : before) {
       if (!read_neutral(link, own)) read_step(link);
     }
     const op::Softmax& op = *softmax.as<op::Softmax>();
-    if (op.axis != -1 && op.axis != std::ssize(leading_) + 1) {
+    if (op.axis != -1 && op.axis != std::ssize(leading_)) {
       refuse("its Softmax isn't over the keys");
     }
     if (op.beta != 1) scale_by(op.beta);
@@ -122,32 +122,37 @@ class ScoreReader {
     if (!is_reshape(link.node)) return false;
     const SizeList& from = sizes_.of(link.scores);
     const SizeList& to = sizes_.of(result);
-    const auto keeps = [&](int axis) {
-      return to.end()[axis] == from.end()[axis] || to.end()[axis] == scores_.sizes.end()[axis];
-    };
-    if (from.size() < 2 || to.size() < 2 || !keeps(-1) || !keeps(-2)) return false;
-    leading_.assign(to.begin(), to.end() - 2);
+    if (from.size() < 2 || to.size() < 2) return false;
+    if (to.back() != from.back() && to.back() != scores_.sizes.back()) return false;
+    // A mask may have made the size look like another, but Attention checks that it isn't.
+    const Size tokens = to.end()[-2] == from.end()[-2] ? leading_.back() : to.end()[-2];
+    leading_.assign(to.begin(), to.end() - 1);
+    leading_.back() = tokens;
     if (leading_.size() != own.size()) return true;
     // As the elements are as many, one size follows from the rest.
     int unproved = 0;
-    for (size_t axis = 0; axis < own.size(); ++axis)
-      unproved += leading_[axis] == own[axis] ? 0 : 1;
+    for (size_t axis = 0; axis < own.size(); ++axis) {
+      if (leading_[axis] != own[axis]) ++unproved;
+    }
     if (unproved <= 1) leading_ = own;
     return true;
   }
 
   void add_step(ScoreKind kind, Value operand, double number, bool inverted = false) {
+    if (operand != Value::None) {
+      masks_ += kind == ScoreKind::Weigh ? 0 : 1;
+      require_within(operand);
+    }
     scores_.steps.push_back({kind, operand, number, inverted, leading_});
-    if (operand == Value::None) return;
-    masks_ += kind == ScoreKind::Weigh ? 0 : 1;
-    require_within(operand);
   }
 
   /// Attention checks as it runs that the mask broadcasts to the scores. That will do unless they
   /// have an axis of size 1, which the model may well mean to stretch.
   void require_within(Value operand) {
     SizeList all = leading_;
-    all.insert(all.end(), scores_.sizes.end() - 2, scores_.sizes.end());
+    all.push_back(scores_.sizes.back());
+    all = padded_to(all, sizes_.of(operand).size());
+    leading_ = padded_to(leading_, all.size() - 1);
     const SizeList own = padded_to(sizes_.of(operand), all.size());
     const auto suits = [](Size size, Size scores) { return size == 1 || scores != 1; };
     if (!graph_.shape(operand).has_rank() || !std::ranges::equal(own, all, suits)) {
@@ -156,8 +161,8 @@ class ScoreReader {
   }
 
   void scale_by(double factor) {
-    if (!(factor > 0) || !std::isfinite(factor))
-      refuse(text("its scores are scaled by {}", factor));
+    const bool is_plain = factor > 0 && std::isfinite(factor);
+    if (!is_plain) refuse(text("its scores are scaled by {}", factor));
     weakest_fill_ *= factor;
     add_step(ScoreKind::Scale, Value::None, factor);
   }
@@ -195,7 +200,7 @@ class ScoreReader {
     const auto fits = [&](Size size, Size row) { return sizes_.fits(size, row); };
     return masks_ == 0 && !is_capped_ &&
            std::ranges::equal(padded_to(sizes_.of(factor), rows.size()), rows, fits) &&
-           std::ranges::equal(leading_, std::span(scores_.sizes).first(scores_.sizes.size() - 2));
+           std::ranges::equal(leading_, std::span(scores_.sizes).first(scores_.sizes.size() - 1));
   }
 
   bool read_fill(const ScoreLink& link) {
@@ -225,7 +230,7 @@ class ScoreReader {
       if (reduce != nullptr && !is_of_rows) {
         // All are -infinity, or not any is something else.
         is_of_rows = reduce->kind == (zeroes_if ? op::ReduceKind::Min : op::ReduceKind::Max) &&
-                     reduced_axes(graph_, *test) == ir::Integers{std::ssize(leading_) + 1};
+                     reduced_axes(graph_, *test) == ir::Integers{std::ssize(leading_)};
         if (!is_of_rows) return false;
       } else if (is(test, op::UnaryKind::Not)) {
         zeroes_if = !zeroes_if;

@@ -202,6 +202,34 @@ def test_a_mask_for_each_window(check):
     assert report["work"] == ["FullyConnected"] * 3 + ["Attention"]
 
 
+@pytest.mark.parametrize("mask", [(1, 1, 5, 7), (3, 2, 1, 7), (3, 1, 5, 7)])
+def test_a_mask_on_heads_that_are_folded_into_the_tokens(check, mask):
+    nodes = """s = MatMul(q, k)  apart = Reshape(s, [3, 2, 5, 7])  sum = Add(apart, mask)
+        m = Reshape(sum, [1, 3, 10, 7])  p = Softmax(m)  y = MatMul(p, v)"""
+    inputs = {"q": (1, 3, 10, 6), "k": (1, 3, 6, 7), "v": (1, 3, 7, 6), "mask": mask}
+    assert "Attention" in check(nodes, inputs)["work"]
+
+
+@pytest.mark.parametrize("mask", [(1, 1, 5, 7), (1, 4, 1, 7)])
+def test_a_mask_of_a_higher_rank_than_the_scores(check, mask):
+    nodes = PLAIN.replace("y = MatMul(p,", "p3 = Reshape(p, [4, 5, 7])  y = MatMul(p3,")
+    inputs = {"q": (4, 5, 6), "k": (4, 6, 7), "v": (4, 7, 6), "mask": mask}
+    assert "Attention" in check(nodes, inputs)["work"]
+
+
+def test_a_repeat_whose_sizes_come_from_another_input(check):
+    nodes = (
+        """b = Shape<end=1>(q)  n = Shape(other)  five = Concat<axis=0>(b, [2, 2], n, [6])
+        four = Concat<axis=0>(b, [4], n, [6])  u = Unsqueeze(x, [2])  e = Expand(u, five)
+        k = Reshape<allowzero=1>(e, four)"""
+        + f" {SCORES} p = Softmax(s)  y = MatMul(p, k)"
+    )
+    inputs = {"q": ("B", 4, "T", 6), "x": ("C", 2, "L", 6), "other": ("S",)}
+    report = check(nodes, inputs, [{"L": 7}, {"L": 1, "C": 1}])
+    attention = next(node for node in report["nodes"] if node["op"] == "Attention")
+    assert attention["inputs"][1]["shape"][1] == 2
+
+
 def rotated(name, source, start=0, end=6):
     middle = (start + end) // 2
     return f"""{name}a = Slice({source}, [{start}], [{middle}], [3])

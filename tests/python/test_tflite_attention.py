@@ -168,7 +168,7 @@ def own_cache(first):
 
 
 def test_a_cache_of_its_own_slides_when_it_is_full(programs, tmp_path):
-    runs = [own_cache(first).feeds for first in (0, 2, 4, 5, 3, 9, 30)]
+    runs = [own_cache(first).feeds for first in (0, 2, 4, 5, 3, 9, 14)]
     model = build(own_cache(0))
     paths = [tmp_path / name for name in ("model", "inputs", "outputs")]
     paths[0].write_bytes(model)
