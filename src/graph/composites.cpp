@@ -155,6 +155,12 @@ class PlainAttention {
     return shown ? shown.select(sums, sums.scalar(-kInfinity)).with_sizes(scores.shape()) : sums;
   }
 
+  /// Otherwise each query sees the first key, and the scores needn't be searched.
+  [[nodiscard]] bool may_hide_all() const {
+    using namespace ops::attention_input;
+    return op_.before >= 0 || input(kMask) || input(kLengths) || input(kOffsets);
+  }
+
   [[nodiscard]] Term weigh(Term scores, const SoftmaxChanges& softmax) const {
     const Term sinks = input(ops::attention_input::kSinks);
     Term all = scores;
@@ -167,7 +173,7 @@ class PlainAttention {
     Term weights = all.apply(op::Softmax{});
     if (softmax.after) weights = softmax.after(weights);
     weights = weights.cast(scores.type());
-    if (op_.zero_if_blind) {
+    if (op_.zero_if_blind && may_hide_all()) {
       const Term blind =
           all.reduce(op::ReduceKind::Max, {-1}).compare(CompareKind::Equal, -kInfinity);
       weights = blind.select(weights.scalar(0), weights);

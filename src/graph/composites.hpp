@@ -15,8 +15,9 @@ bool is_composite(const Operator& op);
 
 /// Writes a composite as plain operators, and gives its outputs. Shapes may be dynamic, and any one
 /// float type may stand in for float32. There are two differences. `quantize_input` is passed over,
-/// being a permission. And a value that isn't finite spoils the queries that it is hidden from too,
-/// unless it lies past its sequence's length.
+/// being a permission. And infinite inputs may give NaN where Attention wouldn't: a value spoils
+/// the queries that it is hidden from too, unless it lies past its sequence's length, and a query
+/// is blind only if keys are hidden from it.
 std::vector<Value> decompose(Emitter& emit, const Operator& op, const std::vector<Value>& inputs);
 
 /// An Attention's outputs, and what it never holds whole.
