@@ -209,6 +209,8 @@ void compare_threads(int cases, const Generator& generate) {
   });
 }
 
+bool tests_decompositions() { return std::getenv("DUNNOCK_TEST_OPENCL") != nullptr; }
+
 void compare_optimized(int cases, const std::string& operators, const Generator& generate) {
   for_each_case(cases, generate, [&](const Sample& sample, const Network& network, uint64_t) {
     const Results expected = run_all(sample, network, reference());
