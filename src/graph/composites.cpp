@@ -45,11 +45,7 @@ class PlainAttention {
     const Term weights = weigh(masked, softmax);
     const Term read =
         within ? within.transpose({0, 1, 3, 2}).select(values, values.scalar(0)) : values;
-    Term result = grouped_product(weights, read, false);
-    if (!op_.zero_if_blind && !input(kSinks) && keys.size(2) <= 0) {
-      // A product over no keys is 0.
-      result = keys.dimension(2).compare(CompareKind::Equal, 0).select(result.scalar(NAN), result);
-    }
+    const Term result = grouped_product(weights, read, false);
     return {result.transpose({0, 2, 1, 3}), keys, values, scores, capped, masked, weights};
   }
 

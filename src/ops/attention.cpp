@@ -145,6 +145,10 @@ SequenceExtent extent_of(const AttentionSizes& sizes, const int64_t* offset,
                         sizes.keys};
   if (sizes.has_past) {
     extent.length = extent.offset + sizes.new_keys;
+    if (extent.offset > sizes.past) {
+      fail(ErrorKind::InvalidInput, "the new keys are to follow {} others, but the past has {}",
+           extent.offset, sizes.past);
+    }
     if (extent.offset < 0 || extent.length > sizes.keys) {
       fail(ErrorKind::InvalidInput, "{} new keys from position {} don't fit in a total of {}",
            sizes.new_keys, extent.offset, sizes.keys);

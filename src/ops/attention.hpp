@@ -54,7 +54,7 @@ struct SequenceExtent {
 };
 
 /// `offset` and `length` are null if their inputs are left out. Throws ErrorKind::InvalidInput if
-/// the new keys don't fit.
+/// the new keys don't fit, or would leave a gap after the past.
 SequenceExtent extent_of(const AttentionSizes& sizes, const int64_t* offset, const int64_t* length);
 
 /// The keys from `first` up to `end`, which is no less.

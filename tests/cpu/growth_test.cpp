@@ -49,12 +49,12 @@ TEST(Growth, AttentionWritesOnlyTheNewRows) {
     const int64_t tokens = sample.pick({1, 2, 30});
     const int64_t size = sample.channels(40);
     const int64_t before = sample.integer(0, 140);
-    const int64_t gap = sample.integer(0, 2);
-    const int64_t total = before + gap + tokens + sample.integer(0, 2);
+    const int64_t overlap = std::min(before, sample.integer(0, 2));
+    const int64_t total = before + tokens + sample.integer(0, 2);
     const int64_t capacity = total + sample.integer(0, 70);
     const TensorInfo past{sample.pick({DataType::Float32, DataType::Float16}),
                           {2, 2, before, size}};
-    const Tensor offsets = Tensor::of<int64_t>({2}, {before, before + gap});
+    const Tensor offsets = Tensor::of<int64_t>({2}, {before, before - overlap});
     const std::vector<Value> operands{sample.floats({2, tokens, 8, size}),
                                       Value::None,
                                       Value::None,

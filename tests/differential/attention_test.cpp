@@ -90,9 +90,8 @@ void add_attention(Sample& sample, ops::AttentionSizes sizes, bool has_past) {
     }
   }
   if (sample.chance(0.4)) {
-    inputs[kOffsets] = has_past
-                           ? one_for_each_sequence(sample, sizes.batch, 0, keys - sizes.new_keys)
-                           : one_for_each_sequence(sample, sizes.batch, -9, keys + 9);
+    inputs[kOffsets] = has_past ? one_for_each_sequence(sample, sizes.batch, 0, sizes.past)
+                                : one_for_each_sequence(sample, sizes.batch, -9, keys + 9);
   }
   if (sample.chance(0.3))
     inputs[kLengths] = one_for_each_sequence(sample, sizes.batch, 0, keys + 2);

@@ -27,11 +27,12 @@ TEST(Tflite, OnlyOperatorsThatAreNotNumericAreLeftOut) {
   EXPECT_EQ(left_out, (std::set<std::string>{"CALL", "CONCAT_EMBEDDINGS", "CUSTOM", "DELEGATE",
                                              "PLACEHOLDER_FOR_GREATER_OP_CODES", "SKIP_GRAM"}));
   EXPECT_EQ(supported,
-            (std::set<std::string>{"AveragePool3D", "Convolution2DTransposeBias", "MaxPool3D",
-                                   "AudioSpectrogram", "Mfcc", "Landmarks2TransformMatrix",
-                                   "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler",
-                                   "TransformLandmarks", "TransformTensor",
-                                   "TransformTensorBilinear", "TFLite_Detection_PostProcess"}));
+            (std::set<std::string>{
+                "AveragePool3D", "Convolution2DTransposeBias", "MaxPool3D", "odml.rms_norm",
+                "odml.scaled_dot_product_attention", "odml.update_external_kv_cache",
+                "odml.update_kv_cache", "AudioSpectrogram", "Mfcc", "Landmarks2TransformMatrix",
+                "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "Resampler", "TransformLandmarks",
+                "TransformTensor", "TransformTensorBilinear", "TFLite_Detection_PostProcess"}));
 }
 
 TEST(Tflite, AViewIsMappedWithoutAFile) {

@@ -130,7 +130,7 @@ TEST(Composites, Attention) {
         all = std::max(total, past);
       }
       if (all < past + keys || random.chance(0.5)) {
-        inputs[6] = random_indices(random, {batch}, 0, all - keys);
+        inputs[6] = random_indices(random, {batch}, 0, std::min(past, all - keys));
       }
       keys = all;
     } else if (random.chance(0.5)) {

@@ -78,6 +78,15 @@ TEST(Attention, NewKeysJoinThePastAtTheOffset) {
                 {{1, 1, 1, 1}, {5}}, {{1, 1, 3, 1}, {1, 5, 0}}, {{1, 1, 3, 1}, {1, 9, 0}}}));
   inputs[6] = integers({3});
   EXPECT_THROW(run_all(op::Attention{}, inputs), Error);
+  inputs[8] = tensor({Int64}, {}, {4});  // They would fit, but after a gap.
+  EXPECT_THROW(run_all(op::Attention{}, inputs), Error);
+}
+
+TEST(Attention, ASumOverNoKeysIsZero) {
+  const Input none = floats({1, 0, 1, 1}, {});
+  EXPECT_EQ(
+      values_of(op::Attention{.zero_if_blind = false}, {floats({1, 1, 1, 1}, {2}), none, none}),
+      Values{0});
 }
 
 TEST(Attention, NewKeysAreNarrowedAsAnyFloat16Is) {

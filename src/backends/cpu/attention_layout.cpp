@@ -36,7 +36,7 @@ HeadLayout mask_layout(const TensorInfo& mask) {
 AttentionLayout::AttentionLayout(const Job& job, const op::Attention& op)
     : op_(&op),
       sizes_(ops::sizes_of(op, job.known.operands(job.node))),
-      scoring_{ops::score_scale(op, sizes_.size), op.cap, op.zero_if_blind},
+      scoring_{ops::score_scale(op, sizes_.size), op.cap, op.zero_if_blind || sizes_.keys == 0},
       group_(sizes_.heads / sizes_.key_heads),
       threads_(job.threads()),
       queries_(head_layout(job.input(), false)),
@@ -94,11 +94,8 @@ void AttentionLayout::extend_head(const Arguments& arguments, int which, int64_t
     const auto* past = arguments.input<std::byte>(attention_input::kPastKeys + which);
     std::memcpy(all, past + past_[which].offset(sequence, head, 0), sizes_.past * bytes);
   }
-  const auto clear = [&](int64_t first, int64_t end) {
-    if (first < end) std::memset(all + first * bytes, 0, (end - first) * bytes);
-  };
-  clear(sizes_.past, offset);
-  clear(std::max(sizes_.past, offset + sizes_.new_keys), sizes_.keys);
+  const int64_t written = std::max(sizes_.past, offset + sizes_.new_keys);
+  if (written < sizes_.keys) std::memset(all + written * bytes, 0, (sizes_.keys - written) * bytes);
   for (int64_t key = 0; key < sizes_.new_keys; ++key) {
     const std::byte* from = fresh(arguments, which) + fresh_[which].offset(sequence, head, key);
     std::byte* to = all + (offset + key) * bytes;

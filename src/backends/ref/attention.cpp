@@ -133,7 +133,7 @@ void compute(const op::Attention& op, const KernelCall& call) {
       largest = std::max(largest, score);
     }
     const std::span<double> sums = result.at(sequence, head, token);
-    if (scores.empty() && largest == kHidden && op.zero_if_blind) return;
+    if (scores.empty() && largest == kHidden && (op.zero_if_blind || sizes.keys == 0)) return;
     double total = std::exp(sinks[head] - largest);
     for (const auto& [key, score] : scores) {
       const double weight = std::exp(score - largest);
