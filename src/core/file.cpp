@@ -92,7 +92,7 @@ class FileBytes::Divisible {
     }
     // The part frees nothing until it is on the list, which the destructor leaves alone.
     const auto account = std::make_shared<std::shared_ptr<MemoryAccount>>();
-    const std::shared_ptr<std::byte> owner(start, [account, size](std::byte* held) {
+    std::shared_ptr<std::byte> owner(start, [account, size](std::byte* held) {
       if (*account) (*account)->release(held, size);
     });
     parts_.try_emplace(start, owner, size);

@@ -43,7 +43,7 @@ Tensor transposed_matrix(const Tensor& matrix) {
   const int64_t rows = matrix.shape()[0];
   const int64_t columns = matrix.shape()[1];
   const size_t size = size_of(matrix.type());
-  const Tensor result = uninitialized_tensor(matrix.type(), {columns, rows});
+  Tensor result = uninitialized_tensor(matrix.type(), {columns, rows});
   std::byte* to = result.mutable_bytes().data();
   for (int64_t column = 0; column < columns; ++column) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -154,7 +154,7 @@ Tensor pack_codes(const TensorView& integers, bool transposed, int bits, int64_t
   constexpr int64_t kRows = 64;
   const int64_t rows = integers.shape()[transposed ? 1 : 0];
   const int64_t columns = integers.shape()[transposed ? 0 : 1];
-  const Tensor codes(DataType::UInt8, {rows, divide_up(columns, block), block * bits / 8});
+  Tensor codes(DataType::UInt8, {rows, divide_up(columns, block), block * bits / 8});
   const int64_t row_bytes = codes.shape()[1] * codes.shape()[2];
   const int64_t row_step = transposed ? 1 : columns;
   const int64_t column_step = transposed ? rows : 1;

@@ -16,8 +16,8 @@ namespace dunnock::passes {
 class Size {
  public:
   Size() = default;
-  Size(int64_t number)
-      : kind_(Kind::Number), value_(number) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Size(int64_t number) : kind_(Kind::Number), value_(number) {}
 
   [[nodiscard]] bool is_known() const { return kind_ != Kind::Nothing; }
   [[nodiscard]] std::optional<int64_t> number() const {

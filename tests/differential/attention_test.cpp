@@ -29,7 +29,7 @@ ops::AttentionSizes attention_sizes(Sample& sample) {
 
 /// Runs of keys have one kind of term, so that whole blocks are plain, hidden or weightless.
 Tensor attention_mask(Sample& sample, const Shape& shape) {
-  const Tensor terms = sample.tensor(Float32, shape);
+  Tensor terms = sample.tensor(Float32, shape);
   const int64_t keys = shape.rank() == 0 ? 1 : shape[-1];
   const std::span<float> values = terms.mutable_values<float>();
   const float away = sample.pick({kHiddenTerm, kHiddenTerm, kLowestTerm, -1e30F});
