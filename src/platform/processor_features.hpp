@@ -15,7 +15,7 @@ enum class Feature : std::uint8_t {
   Avx512,  ///< F, BW, DQ and VL.
   Avx512Vnni,
   Avx512Bf16,
-  Amx,  ///< Its int8 tiles, which a process must also ask Linux for.
+  Amx,  ///< Its int8 tiles, once Linux has let this process use them.
   // AArch64
   DotProduct,
   Fp16,

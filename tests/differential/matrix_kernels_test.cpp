@@ -68,7 +68,7 @@ void expect_exact_product(const MatrixKernel& kernel, int vectors, int64_t rows,
   const int64_t columns =
       (rows <= 2 ? 8 : vectors) * kernel.lanes + random.integer(0, vectors * kernel.lanes);
   const int64_t strips = random.integer(1, 3);
-  const int64_t length = (is_half ? 2 : 1) * random.integer(1, 40);
+  const int64_t length = (is_half ? 2 : 1) * random.integer(1, rows < 32 ? 40 : 200);
   const int64_t depth = strips * length;
   // The strips have gaps between them, which a kernel may read but must ignore.
   const int64_t pitch = length + kernel.interleaving.step;
@@ -124,6 +124,10 @@ TEST_P(ListedKernel, GivesExactSumsInEveryTile) {
     for (int rows = 1; rows <= tallest + 1; ++rows)
       expect_exact_product(kernel, vectors, rows, random);
     expect_exact_product(kernel, vectors, 3 * tallest + 1, random);
+    // AMX's tiles are taller than those, and take only the larger products.
+    for (int trial = 0; trial < 12 && kernel.needs.has({cpu::Feature::Amx}); ++trial) {
+      expect_exact_product(kernel, vectors, random.integer(16, 300), random);
+    }
   }
 }
 

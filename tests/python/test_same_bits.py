@@ -8,7 +8,7 @@ import pytest
 
 # A cap above what the processor has gives its best.
 ISAS = {
-    "x86_64": ["portable", "sse4", "avx2", "avx512", "avx512vnni"],
+    "x86_64": ["portable", "sse4", "avx2", "avxvnni", "avx512", "avx512vnni", "amx"],
     "aarch64": ["neon", "neondot", "neoni8mm"],
 }[platform.machine()]
 

@@ -13,6 +13,13 @@ namespace dunnock::cpu {
 using platform::Feature;
 using platform::Isa;
 
+/// Which families of kernels are compiled for a target. It leaves the rest to one that it includes.
+enum class TargetCode {
+  All,
+  Products,  ///< Those in kernels/dot/.
+  None,      ///< It only names the extras of some matrix kernels.
+};
+
 /// One compilation of the kernels. kernels/CMakeLists.txt has its flags, under the same name.
 struct IsaTarget {
   /// What DUNNOCK_ISA calls it.
@@ -20,9 +27,7 @@ struct IsaTarget {
   Isa needs{};
   /// Features that it can do without, though some of its matrix kernels need them.
   Isa extras{};
-  /// Whether it has just the matrix kernels, and leaves the other families to a target that it
-  /// includes.
-  bool is_matrix_only = false;
+  TargetCode code = TargetCode::All;
 };
 
 /// Where a processor has several targets, the later is preferred. It needn't include the earlier.
@@ -34,13 +39,17 @@ using enum Feature;
 inline constexpr IsaTarget kPortable{"portable"};
 inline constexpr IsaTarget kSse4{"sse4", {Sse42}};
 inline constexpr IsaTarget kAvx2{"avx2", {Sse42, Avx2}};
+inline constexpr IsaTarget kAvxVnni{"avxvnni", {Sse42, Avx2, AvxVnni}, {}, TargetCode::Products};
 inline constexpr IsaTarget kAvx512{"avx512", {Sse42, Avx2, Avx512}};
-inline constexpr IsaTarget kAvx512Vnni{"avx512vnni", {Sse42, Avx2, Avx512, Avx512Vnni}, {}, true};
-inline constexpr std::array kAll{&kPortable, &kSse4, &kAvx2, &kAvx512, &kAvx512Vnni};
+inline constexpr IsaTarget kAvx512Vnni{
+    "avx512vnni", {Sse42, Avx2, Avx512, Avx512Vnni}, {}, TargetCode::Products};
+inline constexpr IsaTarget kAmx{"amx", kAvx512Vnni.needs.with({Amx}), {}, TargetCode::None};
+inline constexpr std::array kAll{&kPortable, &kSse4,       &kAvx2, &kAvxVnni,
+                                 &kAvx512,   &kAvx512Vnni, &kAmx};
 #else
 inline constexpr IsaTarget kNeon{"neon"};
-inline constexpr IsaTarget kNeonDot{"neondot", {DotProduct}, {Fp16}, true};
-inline constexpr IsaTarget kNeonI8mm{"neoni8mm", {DotProduct, I8mm}, {Fp16}, true};
+inline constexpr IsaTarget kNeonDot{"neondot", {DotProduct}, {Fp16}, TargetCode::Products};
+inline constexpr IsaTarget kNeonI8mm{"neoni8mm", {DotProduct, I8mm}, {Fp16}, TargetCode::Products};
 inline constexpr std::array kAll{&kNeon, &kNeonDot, &kNeonI8mm};
 #endif
 
@@ -68,9 +77,10 @@ const Table& compiled_kernels();
 template <typename Table, std::size_t Index = targets::kAll.size() - 1>
 const Table& kernels([[maybe_unused]] Isa isa) {
   constexpr const IsaTarget* kTarget = targets::kAll[Index];
+  constexpr bool kIsProduct = requires { Table::kHasDotProducts; };
   if constexpr (Index == 0) {
     return compiled_kernels<Table, kTarget>();
-  } else if constexpr (kTarget->is_matrix_only && !requires { Table::kHasDotProducts; }) {
+  } else if constexpr (kTarget->code > (kIsProduct ? TargetCode::Products : TargetCode::All)) {
     return kernels<Table, Index - 1>(isa);
   } else {
     return isa.has(kTarget->needs) ? compiled_kernels<Table, kTarget>()

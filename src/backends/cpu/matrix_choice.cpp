@@ -11,10 +11,18 @@ namespace {
 
 using ListFunction = const MatrixKernelList& (*)();
 
+template <const IsaTarget* Target>
+constexpr ListFunction list_function() {
+  if constexpr (Target->code == TargetCode::None) {
+    return nullptr;
+  } else {
+    return compiled_kernels<MatrixKernelList, Target>;
+  }
+}
+
 template <size_t... Index>
 constexpr auto list_functions(std::index_sequence<Index...>) {
-  return std::array<ListFunction, sizeof...(Index)>{
-      compiled_kernels<MatrixKernelList, targets::kAll[Index]>...};
+  return std::array{list_function<targets::kAll[Index]>()...};
 }
 
 }  // namespace
@@ -23,7 +31,7 @@ std::vector<const MatrixKernel*> matrix_kernels(Isa isa) {
   constexpr auto kLists = list_functions(std::make_index_sequence<targets::kAll.size()>());
   std::vector<const MatrixKernel*> found;
   for (size_t target = 0; target < kLists.size(); ++target) {
-    if (!isa.has(targets::kAll[target]->needs)) continue;
+    if (kLists[target] == nullptr || !isa.has(targets::kAll[target]->needs)) continue;
     for (const MatrixKernel& kernel : kLists[target]()) {
       if (kernel.multiply == nullptr || !isa.has(kernel.needs)) continue;
       const auto place =

@@ -1,8 +1,8 @@
 file(GLOB common CONFIGURE_DEPENDS *.cpp)
 file(GLOB dot CONFIGURE_DEPENDS dot/*.cpp)
 
-# Compiles the sources for one cpu::IsaTarget: Avx2 is targets::kAvx2. One that is_matrix_only has
-# just those in dot/.
+# Compiles the sources for one cpu::IsaTarget: Avx2 is targets::kAvx2. Its TargetCode says
+# which.
 function(dunnock_isa isa sources)
   dunnock_part(dunnock_kernels_${isa} ${sources})
   target_compile_options(dunnock_kernels_${isa} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> ${ARGN})
@@ -27,6 +27,7 @@ else()
               -DHWY_BROKEN_EMU128=0 -fno-strict-aliasing)
   dunnock_isa(Sse4 "${common};${dot}" -msse4.2)
   dunnock_isa(Avx2  "${common};${dot}" ${avx2})
+  dunnock_isa(AvxVnni "${dot}" ${avx2} -mavxvnni)
   dunnock_isa(Avx512 "${common};${dot}" ${avx512})
   dunnock_isa(Avx512Vnni "${dot}" ${avx512} -mavx512vnni)
 endif()

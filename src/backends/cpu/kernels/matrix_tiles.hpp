@@ -8,6 +8,7 @@
 // and it may have:
 //   kHasTwo            multiply_add_two does two of those at once, and may use the word up
 //   kOwnLoop           accumulate takes the place of the tile's loop, and of multiply_add
+//   multiply_whole     takes the place of all the tiles, and then it needs nothing else
 //   kHasZeroPoints     the operands keep theirs, so Results::row_terms are taken from the sums
 //   kAddsPairs, narrow as in MatrixKernel
 
@@ -161,6 +162,11 @@ struct RegisterTile {
     if constexpr (AddsPairs<Math>) {
       if (product.surplus.starts != nullptr) add_surplus(sums, left, product, column);
     }
+    finish(sums, product, row, column);
+  }
+
+  static HWY_INLINE void finish(Sums& sums, const Product& product, int64_t row, int64_t column) {
+    const Results& results = product.results;
     if constexpr (requires { Math::kHasZeroPoints; }) {
       if (results.row_terms != nullptr) subtract_terms(sums, results, row, column);
     }
@@ -304,8 +310,12 @@ constexpr MatrixKernel row([[maybe_unused]] std::string_view name,
               .lanes = kLanes,
               .rows = {0, Rows[1], Rows[2], Rows[3], Rows[4]},
               .rate = speed * static_cast<int>(kLanes),
-              .adds_pairs = AddsPairs<Math>,
-              .multiply = multiply<Math, Rows>};
+              .adds_pairs = AddsPairs<Math>};
+    if constexpr (requires { Math::template multiply_whole<Rows>; }) {
+      kernel.multiply = Math::template multiply_whole<Rows>;
+    } else {
+      kernel.multiply = multiply<Math, Rows>;
+    }
     if constexpr (requires { Math::narrow; }) kernel.narrow = Math::narrow;
   }
   return kernel;

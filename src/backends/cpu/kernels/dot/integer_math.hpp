@@ -87,10 +87,14 @@ struct AvxByteMath : PairMath<true> {
 
 struct VnniShortMath;
 struct VnniByteMath;
-#if defined(__AVX512VNNI__)
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 struct VnniShortMath : IntegerMath {
   static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
+#if defined(__AVX512VNNI__)
     return Ints{_mm512_dpwssd_epi32(sum.raw, word.raw, vector.raw)};
+#else
+    return Ints{_mm256_dpwssd_avx_epi32(sum.raw, word.raw, vector.raw)};
+#endif
   }
 };
 
@@ -98,7 +102,11 @@ struct VnniByteMath : IntegerMath {
   static constexpr bool kHasZeroPoints = true;
 
   static HWY_INLINE Ints multiply_add(Ints sum, Ints word, Ints vector) {
+#if defined(__AVX512VNNI__)
     return Ints{_mm512_dpbusd_epi32(sum.raw, word.raw, vector.raw)};
+#else
+    return Ints{_mm256_dpbusd_avx_epi32(sum.raw, word.raw, vector.raw)};
+#endif
   }
 };
 #endif

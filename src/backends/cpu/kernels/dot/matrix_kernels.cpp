@@ -1,6 +1,7 @@
 // The list of matrix kernels. Selection, the differential tests and the microbenchmarks all read
 // it, and docs/cpu-kernels.md says how to add a row.
 
+#include "backends/cpu/kernels/dot/amx_tiles.hpp"
 #include "backends/cpu/kernels/dot/float_math.hpp"
 #include "backends/cpu/kernels/dot/half_math.hpp"
 #include "backends/cpu/kernels/dot/integer_math.hpp"
@@ -37,7 +38,8 @@ using W = WeightFormat;
 // The speed is the multiply-adds that a 32-bit lane does in a cycle. Two pipes that each take one
 // instruction a cycle give twice an instruction's products for a lane: 1 for fma, fmla and smlal,
 // 2 for float16, 4 for vpdpbusd and sdot, and 8 for smmla. The 3 and the 4 for x86's shorts and
-// pairs of bytes are estimates: those products mostly take a second and a third instruction.
+// pairs of bytes are estimates: those products mostly take a second and a third instruction. So is
+// the 20 for AMX, whose 64 is seldom reached, as its tiles wait for the second-level cache.
 // clang-format off
 constexpr MatrixKernel kRows[] = {
 #if HWY_ARCH_X86_64
@@ -48,11 +50,15 @@ constexpr MatrixKernel kRows[] = {
   row<&kAvx2,       FloatMath,     kFloats16  >("avx2_fma",        A::Float32, W::Float32, {1, 1}, 2),
   row<&kAvx2,       AvxShortMath,  kIntegers16>("avx2_madd",       A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx2,       AvxByteMath,   kIntegers16>("avx2_maddubs",    A::UInt8,   W::Int8,    {4, 4}, 4),
+  row<&kAvxVnni,    VnniShortMath, kFloats16  >("avx_dpwssd",      A::Int16,   W::Int16,   {2, 2}, 3),
+  row<&kAvxVnni,    VnniByteMath,  kFloats16  >("avx_dpbusd",      A::UInt8,   W::Int8,    {4, 4}, 8),
   row<&kAvx512,     FloatMath,     kAny32     >("avx512_fma",      A::Float32, W::Float32, {1, 1}, 2),
   row<&kAvx512,     AvxShortMath,  kAny32     >("avx512_madd",     A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx512,     AvxByteMath,   kAny32     >("avx512_maddubs",  A::UInt8,   W::Int8,    {4, 4}, 4),
   row<&kAvx512Vnni, VnniShortMath, kAny32     >("avx512_dpwssd",   A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx512Vnni, VnniByteMath,  kAny32     >("avx512_dpbusd",   A::UInt8,   W::Int8,    {4, 4}, 8),
+  row<&kAvx512Vnni, AmxByteMath,   kAny32     >("amx_dpbusd",      A::UInt8,   W::Int8,    {4, 4}, 20,
+                                                {Amx}),
 #else
   row<&kNeon,       FloatMath,     kAny32     >("neon_fmla",       A::Float32, W::Float32, {1, 1}, 2),
   row<&kNeon,       SmlalMath,     kAny32     >("neon_smlal",      A::Int16,   W::Int16,   {1, 2}, 2),

@@ -29,18 +29,22 @@ struct BroadcastWords {
   static HWY_INLINE Ints total(Ints sums) { return sums; }
 };
 
-#if defined(__AVX512VNNI__)
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 struct SpanMath : BroadcastWords {
   static constexpr bool kTakesBytes = true;
-  static constexpr int kRows = 8;
+  static constexpr int kRows = kLanes == 16 ? 8 : 6;
   static constexpr int kVectors = 2;
   static constexpr int kRate = 6;
 
+  /// Left to itself, a compiler reads the word from memory again for each vector.
   template <int Step>
   static HWY_INLINE void add(Ints& sums, Ints word, Ints codes) {
     if constexpr (Step == 0) sums = hn::Zero(kInts);
-    // Left to itself, a compiler reads the word from memory again for each vector.
+#if defined(__AVX512VNNI__)
     asm volatile("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(codes.raw), "v"(word.raw));
+#else
+    asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(codes.raw), "x"(word.raw));
+#endif
   }
 };
 
