@@ -41,9 +41,17 @@ class Configuration {
   HWY_INLINE ~Configuration() { asm volatile("tilerelease"); }
 };
 
+/// The left passes through the first-level cache, and the right should stay there.
 template <int Tile>
 HWY_INLINE void load(const std::byte* from, int64_t stride) {
-  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(Tile) : "memory");
+  if constexpr (Tile < 6) {
+    asm volatile("tileloaddt1 (%0,%1,1), %%tmm%c2"
+                 :
+                 : "r"(from), "r"(stride), "i"(Tile)
+                 : "memory");
+  } else {
+    asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(Tile) : "memory");
+  }
 }
 
 template <int Tile>
@@ -226,12 +234,12 @@ struct AmxByteMath {
   template <const TileRows& Rows>
   static void multiply_whole(const Product& product) {
     if (product.rows >= amx::kSide) {
-      // In cycles for 16 x 16 sums: vpdpbusd takes 8 a word. AMX takes some 24 a step, with its
-      // loads, 40 to store them, and 300 for the whole product to set up. Those are estimates.
+      // In cycles for 16 x 16 sums: vpdpbusd takes 8 a word. AMX takes some 48 a step, with its
+      // loads, 40 to store them, and 300 for the whole product to set up. Those are empirical.
       const int64_t step = amx::words_in_step(product.words);
       const int64_t words = product.strips * product.words;
       const int64_t tiles = product.rows / amx::kSide * (product.columns / amx::kSide);
-      if (tiles * (8 * words - 24 * (words / step) - 40) > 300) return amx::multiply(product, step);
+      if (tiles * (8 * words - 48 * (words / step) - 40) > 300) return amx::multiply(product, step);
     }
     multiply<VnniByteMath, Rows>(product);
   }
