@@ -8,7 +8,9 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
+import current_models
 import hub_models
 import numpy as np
 from peers import Arrays, onnx_runtime
@@ -17,9 +19,13 @@ ROOT = Path(__file__).resolve().parent.parent
 DUNNOCK = ROOT / "build/release/bin/dunnock"
 SHARED = ROOT.parent / "shared"
 FLOAT_TOLERANCE = 2e-4
+# Kokoro sums its pitch into the angle of a sine, which magnifies errors some hundreds of times.
+WIDER_TOLERANCES = {"kokoro_fp32": 1e-2}
 QUANTIZED_TOLERANCE = 0.06
 # An int8 model from the hub may be this much further from its float model than ONNX Runtime is.
 HUB_MARGIN = 1.2
+# With random weights, ONNX Runtime's own errors with and without its optimiser differ by a quarter.
+CURRENT_MARGIN = 1.5
 
 SUITE = [
     "mobilenet_v2_224_int8.tflite",
@@ -106,18 +112,30 @@ def at_batch_one(model: Path, inputs: Arrays) -> Arrays:
     return cut
 
 
-def hub_case(name: str) -> Case:
-    inputs = list(hub_models.sample_inputs(name).values())
+def made_case(name: str, maker: ModuleType, margin: float) -> Case:
+    """A model of hub_models or current_models, judged by ONNX Runtime's run of the float one."""
+    inputs = list(maker.sample_inputs(name).values())
 
-    def by_onnx_runtime(model: str) -> Arrays:
-        loaded = onnx_runtime(exact=model.endswith("int8"))(hub_models.model(model), inputs, 1)
+    def by_onnx_runtime(model: str, given: Arrays) -> Arrays:
+        loaded = onnx_runtime(exact=model.endswith("int8"))(maker.model(model), given, 1)
         loaded.run()
         return loaded.outputs()
 
-    quantized = name.endswith("int8")
-    right = by_onnx_runtime(name.replace("int8", "fp32"))
-    allowed = HUB_MARGIN * distance(by_onnx_runtime(name), right) if quantized else FLOAT_TOLERANCE
-    return Case(hub_models.model(name), inputs, quantized, lambda x: distance(x, right) <= allowed)
+    real, quantized = name.replace("int8", "fp32"), name.endswith("int8")
+    right, allowed = by_onnx_runtime(real, inputs), WIDER_TOLERANCES.get(name, FLOAT_TOLERANCE)
+    if quantized:
+        allowed = margin * distance(by_onnx_runtime(name, inputs), right)
+        other = by_onnx_runtime(real, list(maker.sample_inputs(name, seed=1).values()))
+        if min(distance(other, right), 1) <= allowed:
+            sys.exit(f"{name} can't be judged, as zeros or another input's answer would pass.")
+    return Case(maker.model(name), inputs, quantized, lambda x: distance(x, right) <= allowed)
+
+
+def missing_exports(names: list[str]) -> list[str]:
+    """The float models that these need PyTorch to make, and that aren't in the cache."""
+    exported = {f"{family}_fp32" for family in ["resnet50", *current_models.ARCHITECTURES]}
+    needed = exported & {name.replace("int8", "fp32") for name in names}
+    return [name for name in sorted(needed) if not (hub_models.CACHE / f"{name}.onnx").exists()]
 
 
 def inspect(model: Path) -> dict:
@@ -179,7 +197,9 @@ def case_for(name: str, files: list[Path]) -> Case:
     if Path(name).is_file():
         return user_case(Path(name), files)
     if name in hub_models.MAKERS:
-        return hub_case(name)
+        return made_case(name, hub_models, HUB_MARGIN)
+    if name in current_models.NAMES:
+        return made_case(name, current_models, CURRENT_MARGIN)
     if name not in corpus_cases():
         sys.exit(f"{name} is neither a file nor a model of the corpus.")
     return corpus_case(name)

@@ -6,7 +6,8 @@ ResNet-50 needs PyTorch and timm; nothing else does.
 
 import argparse
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +47,10 @@ def photos(batch: int, seed: int = 0) -> Inputs:
     return {"image": np.ascontiguousarray(normal.transpose(0, 3, 1, 2), np.float32)}
 
 
-def download_minilm(path: Path) -> None:
+def download(repository: str, file: str, path: Path) -> None:
     from huggingface_hub import hf_hub_download
 
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+    shutil.copyfile(hf_hub_download(repository, file), path)
 
 
 def quantize_minilm(path: Path) -> None:
@@ -74,46 +75,57 @@ def export_resnet(path: Path) -> None:
     )
 
 
-def quantize_resnet(path: Path) -> None:
+def quantize(source: Path, batches: Iterator[Inputs], path: Path) -> None:
+    import onnx
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-    batches = (photos(1, seed) for seed in range(100, 108))
-
-    class Photos(CalibrationDataReader):
+    class Batches(CalibrationDataReader):
         def get_next(self) -> Inputs | None:
             return next(batches, None)
 
+    # A quantised Softmax is given steps of 1/255, in which a long row rounds to zeros. When it is
+    # left out, its result is quantised for the next product, with the range that was seen.
+    softmaxes = [node.name for node in onnx.load(source).graph.node if node.op_type == "Softmax"]
     quantize_static(
-        model("resnet50_fp32"),
+        source,
         path,
-        Photos(),
+        Batches(),
         per_channel=True,
+        nodes_to_exclude=softmaxes,
         activation_type=QuantType.QUInt8,
         weight_type=QuantType.QInt8,
     )
 
 
+def quantize_resnet(path: Path) -> None:
+    quantize(model("resnet50_fp32"), (photos(1, seed) for seed in range(100, 108)), path)
+
+
 MAKERS: dict[str, Callable[[Path], None]] = {
-    "minilm_fp32": download_minilm,
+    "minilm_fp32": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm_int8": quantize_minilm,
     "resnet50_fp32": export_resnet,
     "resnet50_int8": quantize_resnet,
 }
 
 
-def sample_inputs(name: str) -> Inputs:
-    return sentences(1, 128) if name.startswith("minilm") else photos(1)
+def sample_inputs(name: str, seed: int = 0) -> Inputs:
+    return sentences(1, 128, seed) if name.startswith("minilm") else photos(1, seed)
+
+
+def cached(file: str, make: Callable[[Path], None]) -> Path:
+    """The path of a file in the cache, which is made if it isn't there."""
+    path = CACHE / file
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(f".part{path.suffix}")
+        make(unfinished)
+        unfinished.rename(path)
+    return path
 
 
 def model(name: str) -> Path:
-    """The file of one of MAKERS, which is made if it isn't in the cache."""
-    path = CACHE / f"{name}.onnx"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".part.onnx")
-        MAKERS[name](unfinished)
-        unfinished.rename(path)
-    return path
+    return cached(f"{name}.onnx", MAKERS[name])
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ in host memory without a further copy.
 import argparse
 import json
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -90,12 +91,91 @@ def open_vino() -> Loader:
     return load
 
 
+def mnn() -> Loader:
+    from MNN import expr, nn
+
+    def constant(value: NDArray[Any], port: Any) -> Any:
+        # It makes no constants of int8, so each goes by way of a 32-bit type.
+        wide, kind = (np.float32, expr.float) if value.dtype.kind == "f" else (np.int32, expr.int)
+        made = expr.const(value.astype(wide), list(value.shape), port.data_format, kind)
+        made = expr.cast(made, port.dtype)
+        made.fix_as_const()
+        return made
+
+    def load(folder: Path, inputs: Arrays, threads: int) -> Loaded:
+        names = json.loads((folder / "names.json").read_text())
+        settings = {"backend": "CPU", "precision": "high", "numThread": threads}
+        module = nn.load_module_from_file(
+            str(folder / "model.mnn"),
+            names["inputs"],
+            names["outputs"],
+            shape_mutable=False,
+            rearrange=True,
+            # The argument thread_num has no effect: it would take four threads.
+            runtime_manager=nn.create_runtime_manager((settings,)),
+        )
+        ports = module.get_info()["inputs"]
+        bound = [constant(value, port) for value, port in zip(inputs, ports, strict=True)]
+        results: list[Any] = []
+
+        def run() -> None:
+            results[:] = module.forward(bound)
+            if not results:
+                sys.exit("the run failed")
+
+        return Loaded(run, lambda: [np.array(result.read()) for result in results])
+
+    return load
+
+
+def ncnn() -> Loader:
+    from ncnn import Mat, Net
+
+    def load(folder: Path, inputs: Arrays, threads: int) -> Loaded:
+        net = Net()
+        net.opt.num_threads = threads
+        net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+        net.opt.use_bf16_packed = net.opt.use_bf16_storage = False
+        if net.load_param(str(folder / "model.param")) or net.load_model(str(folder / "model.bin")):
+            sys.exit("it refuses the converted model")
+        # pnnx drops the batch axis, and numbers the inputs and outputs in the model's order.
+        unbatched = [value[0] if value.ndim > 1 and len(value) == 1 else value for value in inputs]
+        narrow = [x.astype(np.int32) if x.dtype == np.int64 else x for x in unbatched]
+        bound = [Mat(value).clone() for value in narrow]
+        names = [f"out{index}" for index in range(len(net.output_names()))]
+        results: list[Any] = []
+
+        def run() -> None:
+            extractor = net.create_extractor()
+            for index, value in enumerate(bound):
+                extractor.input(f"in{index}", value)
+            results[:] = map(extractor.extract, names)
+            if any(status for status, _ in results):
+                sys.exit("the run failed")
+
+        return Loaded(run, lambda: [np.array(result) for _, result in results])
+
+    return load
+
+
 # Calling one imports the peer, which isn't counted in its load time or its memory.
 PEERS: dict[str, Callable[[], Loader]] = {
     "LiteRT": litert,
     "ONNX Runtime": lambda: onnx_runtime(exact=False),
     "ONNX Runtime (exact)": lambda: onnx_runtime(exact=True),
     "OpenVINO": open_vino,
+    "MNN": mnn,
+    "MNN (exact)": mnn,
+    "ncnn": ncnn,
+}
+
+# The columns of the table, and their packages. A peer's name starts with that of its column.
+PACKAGES = {
+    "LiteRT": "ai-edge-litert",
+    "ONNX Runtime": "onnxruntime",
+    "OpenVINO": "openvino",
+    "MNN": "MNN",
+    "ncnn": "ncnn",
 }
 
 
@@ -113,7 +193,7 @@ def milliseconds(call: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", type=Path, help="for MNN and ncnn, a folder from conversions.py")
     parser.add_argument("-i", "--input", type=Path, action="append", default=[])
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("-t", "--threads", type=int, required=True)
@@ -141,7 +221,7 @@ def main() -> None:
         "idle_memory_bytes": idle,
         "peak_memory_bytes": memory_bytes("VmHWM"),
     }
-    print(json.dumps(figures))
+    print(f"\n{json.dumps(figures)}")
 
 
 if __name__ == "__main__":

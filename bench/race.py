@@ -1,4 +1,4 @@
-"""Races Dunnock against LiteRT, ONNX Runtime and OpenVINO, each in its own process, in turns."""
+"""Races Dunnock against its peers, each in its own process, in turns."""
 
 import argparse
 import json
@@ -9,9 +9,21 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
+import current_models
 import report
-from cases import SUITE, Case, case_for, corpus_cases, dunnock, input_flags, read_outputs
-from peers import PEERS
+from cases import (
+    SUITE,
+    Case,
+    case_for,
+    corpus_cases,
+    dunnock,
+    input_flags,
+    inspect,
+    missing_exports,
+    read_outputs,
+)
+from conversions import model_for
+from peers import PACKAGES, PEERS, Arrays
 from report import OURS, Entry, Result
 
 HERE = Path(__file__).resolve().parent
@@ -27,9 +39,13 @@ def measure(name: str, *arguments: int) -> float:
 
 
 def peers_for(case: Case, wanted: list[str]) -> list[str]:
-    peers = ["LiteRT" if case.model.suffix == ".tflite" else "ONNX Runtime", "OpenVINO"]
+    peers = ["LiteRT" if case.model.suffix == ".tflite" else "ONNX Runtime", "OpenVINO", "MNN"]
     if case.quantized and "ONNX Runtime" in peers:
         peers.append("ONNX Runtime (exact)")
+    if not case.quantized and "ONNX Runtime" in peers:  # pnnx reads only ONNX, and only floats.
+        peers.append("ncnn")
+    if any(node["op"] == "Gelu" for node in inspect(case.model)["nodes"]):
+        peers.append("MNN (exact)")
     return [peer for peer in peers if any(peer.startswith(name) for name in wanted)]
 
 
@@ -53,21 +69,32 @@ def take_turn(engine: str, flags: list[object], seconds: float, output: Path) ->
         reason = (done.stderr.strip().splitlines() or ["it crashed"])[-1]
         print(f"  {engine} can't run it: {reason[:200]}", file=sys.stderr)
         return None
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(next(line for line in done.stdout.splitlines() if line.startswith('{"')))
+
+
+def shaped_like(outputs: Arrays, ours: Arrays) -> Arrays:
+    """Restores the axes of size 1 that a converter has dropped or added."""
+    if [each.squeeze().shape for each in outputs] != [each.squeeze().shape for each in ours]:
+        return outputs
+    return [each.reshape(like.shape) for each, like in zip(outputs, ours, strict=True)]
 
 
 def race(case: Case, threads: int, args: argparse.Namespace) -> Result:
-    rounds: dict[str, list[dict]] = {name: [] for name in [OURS, *peers_for(case, args.peers)]}
+    models = {name: model_for(name, case) for name in [OURS, *peers_for(case, args.peers)]}
+    rounds: dict[str, list[dict]] = {name: [] for name, model in models.items() if model}
     right = dict.fromkeys(rounds, True)
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "out.npz")
-        flags: list[object] = [case.model, "-t", threads, *input_flags(case.inputs, Path(scratch))]
-        profile = json.loads(dunnock("profile", *flags, "--seconds", 0.01, "--json"))
+        flags: list[object] = ["-t", threads, *input_flags(case.inputs, Path(scratch))]
+        profile = json.loads(dunnock("profile", case.model, *flags, "--seconds", 0.01, "--json"))
         for _ in range(args.rounds):
             for engine in list(rounds):
-                if figures := take_turn(engine, flags, args.seconds, output):
+                if figures := take_turn(engine, [models[engine], *flags], args.seconds, output):
                     rounds[engine].append(figures)
-                    right[engine] &= case.is_right(read_outputs(output))
+                    outputs = read_outputs(output)
+                    if engine == OURS:  # Which goes first.
+                        ours = outputs
+                    right[engine] &= case.is_right(shaped_like(outputs, ours))
                 else:
                     del rounds[engine]
     entries = [
@@ -89,21 +116,31 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "models", nargs="*", help="files, or names in the corpus (default: the suite)"
     )
-    parser.add_argument("--group", help="race this group of the corpus, such as cnn")
+    parser.add_argument("--group", help="race current, or a group of the corpus such as cnn")
     parser.add_argument("-i", "--input", type=Path, action="append", default=[], help="a .npy file")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each engine in each round")
     parser.add_argument("--chart", type=Path, help="write an SVG chart of the leads here")
+    parser.add_argument(
+        "--list-exports",
+        action="store_true",
+        help="only name the models that PyTorch has yet to make",
+    )
     return parser.parse_args()
 
 
 def main() -> int:
     args = arguments()
     names = args.models or SUITE
-    if args.group:
+    if args.group == "current":
+        names = current_models.NAMES
+    elif args.group:
         names = [name for name, case in corpus_cases().items() if case["group"] == args.group]
+    if args.list_exports:
+        print(*missing_exports(names))
+        return 0
     peak = measure("peak")
     results = []
     for name in names:
@@ -112,8 +149,7 @@ def main() -> int:
             results.append(race(case, threads, args))
             print(f"{threads} {report.row(results[-1], peak)}", file=sys.stderr)
 
-    peers = {"LiteRT": "ai-edge-litert", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
-    print(", ".join(f"{name} {version(package)}" for name, package in peers.items()), end=". ")
+    print(", ".join(f"{name} {version(package)}" for name, package in PACKAGES.items()), end=". ")
     print(f"One core's float32 peak is {peak:.0f} GFLOP/s.\n")
     print(report.tables(results, peak), end="")
     if args.chart:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from statistics import geometric_mean
 
+from peers import PACKAGES
+
 OURS = "Dunnock"
 
 
@@ -65,7 +67,7 @@ def row(result: Result, peak_gflops: float) -> str:
     cells = [
         result.model.rsplit(".", 1)[0].replace("|", "\\|"),
         figure(ours.run_ms) if ours.right else f"({figure(ours.run_ms)} wrong)",
-        *(peer_cell(result, name) for name in ("LiteRT", "ONNX Runtime", "OpenVINO")),
+        *(peer_cell(result, name) for name in PACKAGES),
         f"**{result.lead:.2f}**" if result.lead else "-",
         f"{share:.0%}",
         f"{figure(ours.start_ms)} / {figure(home.start_ms) if home else '-'}",
@@ -88,7 +90,7 @@ def summary(results: list[Result]) -> str:
 
 
 def tables(results: list[Result], peak_gflops: float) -> str:
-    header = "Model | Dunnock | LiteRT | ONNX Runtime | OpenVINO | Lead | Of peak | Start | Memory"
+    header = " | ".join(["Model", OURS, *PACKAGES, "Lead", "Of peak", "Start", "Memory"])
     lines = []
     for threads in sorted({result.threads for result in results}):
         chosen = [result for result in results if result.threads == threads]
