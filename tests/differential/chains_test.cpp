@@ -85,6 +85,21 @@ TEST(Chains, InvertedResidualOnLargeImages) {
   compare_backends(12, [](Sample& sample) { add_inverted_residual(sample, 100, 16); });
 }
 
+// The longest pass through the ring several times, and fill several of a pool's pieces.
+TEST(Chains, OverOneLongAxis) {
+  compare_backends(40, [](Sample& sample) {
+    sample.tolerance = 2e-4;
+    const LongAxis axis(sample);
+    const int64_t wide = sample.integer(2, sample.pick({12, 100}));
+    const bool has_head = sample.chance(0.6);
+    Value y = axis.input(sample.integer(1, sample.pick({20, 1200})), has_head ? 3 : wide);
+    if (has_head) y = maybe_activated(sample, axis.convolution(y, wide, sample.pick({1, 1, 3})));
+    y = maybe_activated(sample, axis.convolution(y, wide, sample.pick({2, 3, 3, 5, 7, 9}), wide));
+    sample.output(sample.chance(0.5) ? axis.convolution(y, 5, 1)
+                                     : axis.pool(y, sample.integer(2, 5)));
+  });
+}
+
 TEST(Chains, FullyConnectedActivationAndResidual) {
   compare_backends(60, [](Sample& sample) {
     const int64_t channels = sample.channels();

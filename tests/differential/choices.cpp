@@ -58,4 +58,37 @@ Value add_convolution(Sample& sample, Value x, int64_t outputs, int64_t size, in
                         {outputs, size, size, sample.shape_of(x)[-1] / groups});
 }
 
+std::vector<int64_t> LongAxis::pair(int64_t along, int64_t across) const {
+  return is_height_ ? std::vector{along, across} : std::vector{across, along};
+}
+
+op::Window LongAxis::window(int64_t size) const {
+  if (size == 1) return {};
+  const int64_t dilation = sample_.pick({1, 1, 1, 2, 5, 40});
+  const int64_t padding = (size - 1) * dilation;
+  const int64_t before = sample_.chance(0.5) ? padding / 2 : padding;
+  return {.strides = pair(sample_.pick({1, 1, 1, 2, 3}), 1),
+          .dilations = pair(dilation, 1),
+          .pads_before = pair(before, 0),
+          .pads_after = pair(padding - before, 0)};
+}
+
+Value LongAxis::input(int64_t length, int64_t channels) const {
+  const std::vector<int64_t> sides = pair(length, 1);
+  const DataType type = sample_.chance(0.6) ? DataType::Float32 : byte_type(sample_);
+  return sample_.input(sample_.info(type, {sample_.pick({1, 1, 2}), sides[0], sides[1], channels}));
+}
+
+Value LongAxis::convolution(Value x, int64_t outputs, int64_t size, int64_t groups) const {
+  const std::vector<int64_t> sides = pair(size, 1);
+  return sample_.product(op::Convolution{window(size), groups}, x,
+                         {outputs, sides[0], sides[1], sample_.shape_of(x)[-1] / groups});
+}
+
+Value LongAxis::pool(Value x, int64_t size) const {
+  const op::Pool pool{
+      .kind = sample_.up_to(op::PoolKind::Average), .size = pair(size, 1), .window = window(size)};
+  return sample_.add(pool, {x}, sample_.result_like(x));
+}
+
 }  // namespace dunnock::testing

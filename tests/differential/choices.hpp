@@ -23,4 +23,23 @@ Value add_activation(Sample& sample, Value x);
 Value add_convolution(Sample& sample, Value x, int64_t outputs, int64_t size, int64_t stride = 1,
                       int64_t groups = 1);
 
+/// Tensors of one long axis, which is either the height or the width.
+class LongAxis {
+ public:
+  explicit LongAxis(Sample& sample) : sample_(sample), is_height_(sample.chance(0.5)) {}
+
+  /// Adds an input of floats or bytes.
+  [[nodiscard]] Value input(int64_t length, int64_t channels) const;
+  /// These add a node whose window lies along the axis, with any stride, dilation and padding.
+  [[nodiscard]] Value convolution(Value x, int64_t outputs, int64_t size, int64_t groups = 1) const;
+  [[nodiscard]] Value pool(Value x, int64_t size) const;
+
+ private:
+  [[nodiscard]] std::vector<int64_t> pair(int64_t along, int64_t across) const;
+  [[nodiscard]] op::Window window(int64_t size) const;
+
+  Sample& sample_;
+  bool is_height_;
+};
+
 }  // namespace dunnock::testing

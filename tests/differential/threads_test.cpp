@@ -63,6 +63,21 @@ TEST(ManyThreads, InvertedResidual) {
   });
 }
 
+TEST(ManyThreads, ChainOverOneLongAxis) {
+  compare_threads(4, [](Sample& sample) {
+    const LongAxis axis(sample);
+    const Value y = axis.convolution(axis.input(sample.integer(4000, 5000), 8), 40, 1);
+    sample.output(axis.convolution(axis.convolution(y, 40, sample.pick({3, 9}), 40), 16, 1));
+  });
+}
+
+TEST(ManyThreads, PoolOverOneLongAxis) {
+  compare_threads(4, [](Sample& sample) {
+    const LongAxis axis(sample);
+    sample.output(axis.pool(axis.input(sample.integer(3000, 3500), 60), 9));
+  });
+}
+
 TEST(ManyThreads, TransposedConvolution) {
   compare_threads(3, [](Sample& sample) {
     const op::TransposedConvolution op{.window = {.strides = {2, 2}}};

@@ -1,13 +1,17 @@
 // A pool reduces along depth, then height, then width, a row of outputs at a time. The first two
 // run over whole contiguous rows whatever the channels, and a large window costs the sum of its
-// sides.
+// sides. An image of one row or one column is a line, whose pieces threads share.
 
+#include "backends/cpu/lines.hpp"
 #include "backends/cpu/parallel.hpp"
 #include "backends/cpu/reducer.hpp"
 #include "ops/window.hpp"
 
 namespace dunnock::cpu {
 namespace {
+
+/// The results in a piece of a line: as floats, half of a 32 KiB first-level cache.
+constexpr int64_t kPieceResults = 4096;
 
 /// The part of one output's window that is within the input, along one axis.
 struct Reach {
@@ -35,12 +39,13 @@ struct WindowRun {
   Reach reach{};
 };
 
-std::vector<WindowRun> runs_of(const ops::WindowAxis& axis, bool count_padding) {
+std::vector<WindowRun> runs_of(const ops::WindowAxis& axis, bool count_padding, int64_t longest) {
   std::vector<WindowRun> runs;
   for (int64_t output = 0; output < axis.output; ++output) {
     const Reach reach = reach_of(axis, output, count_padding);
     WindowRun* last = runs.empty() ? nullptr : &runs.back();
-    if (last != nullptr && last->reach.taps == reach.taps && last->reach.counted == reach.counted &&
+    if (last != nullptr && last->count < longest && last->reach.taps == reach.taps &&
+        last->reach.counted == reach.counted &&
         (reach.taps == 0 || reach.first == last->reach.first + last->count * axis.stride)) {
       ++last->count;
     } else {
@@ -55,6 +60,10 @@ bool covers_input(const ops::WindowAxis& axis, bool count_padding) {
   return axis.output == 1 && reach.taps == axis.input && reach.counted == axis.input;
 }
 
+bool is_line(const ops::WindowGeometry& geometry) {
+  return is_single(geometry.depth) && is_single(geometry.height);
+}
+
 class RowPool {
  public:
   RowPool(const Job& job, const op::Pool& op, op::ReduceKind kind,
@@ -65,22 +74,28 @@ class RowPool {
                  checked_multiply(checked_multiply(geometry.depth.size, geometry.height.size),
                                   geometry.width.size),
                  op.rounding),
-        runs_(runs_of(geometry.width, op.count_padding)),
         channels_(geometry.input_channels),
         row_(geometry.width.input * channels_) {
     const auto bytes = [&](int64_t count) {
       return round_up(checked_multiply(count, reducer_.partial_size()), kAlignment);
     };
     const int64_t rows = std::min(geometry.height.size, geometry.height.input);
-    plane_offset_ = bytes(row_);
+    const int64_t longest =
+        is_line(geometry) ? divide_up(kPieceResults, channels_) : geometry.width.output;
+    runs_ = runs_of(geometry.width, op.count_padding, longest);
+    pieces_ = is_line(geometry) ? std::ssize(runs_) : 1;
+    plane_offset_ = is_line(geometry) ? 0 : bytes(row_);
     result_offset_ = plane_offset_ + (has_depth() ? bytes(rows * row_) : 0);
-    scratch_bytes_ = result_offset_ + bytes(geometry.width.output * channels_);
+    scratch_bytes_ = result_offset_ + bytes(longest * channels_);
   }
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
+  /// Of each row.
+  [[nodiscard]] int64_t pieces() const { return pieces_; }
 
-  /// `index` counts the rows of the whole output.
-  void run(const std::byte* input, std::byte* output, std::byte* scratch, int64_t index) const {
+  /// `piece` counts through the whole output.
+  void run(const std::byte* input, std::byte* output, std::byte* scratch, int64_t piece) const {
+    const int64_t index = piece / pieces_;
     const ops::WindowAxis& depth = geometry_.depth;
     const ops::WindowAxis& height = geometry_.height;
     const ops::WindowAxis& width = geometry_.width;
@@ -111,7 +126,8 @@ class RowPool {
     if (tall.taps != 1) reduce({1, 0, tall.taps, row_stride, row_}, scratch);
 
     output += index * width.output * channels_ * reducer_.output_size();
-    for (const WindowRun& run : runs_) {
+    const std::span runs(runs_);
+    for (const WindowRun& run : pieces_ == 1 ? runs : runs.subspan(piece % pieces_, 1)) {
       const int64_t taps = run.reach.taps;
       const int64_t count = run.count * channels_;
       StridedReduction step{run.count, taps > 0 ? stride(run.count, width.stride, channels_) : 0,
@@ -140,6 +156,7 @@ class RowPool {
   std::vector<WindowRun> runs_;
   int64_t channels_;
   int64_t row_;
+  int64_t pieces_ = 1;
   int64_t plane_offset_ = 0;
   int64_t result_offset_ = 0;
   int64_t scratch_bytes_ = 0;
@@ -148,7 +165,10 @@ class RowPool {
 }  // namespace
 
 Kernel pool_kernel(const Job& job, const op::Pool& op) {
-  const ops::WindowGeometry geometry = ops::geometry_of(op, job.input().shape);
+  ops::WindowGeometry geometry = ops::geometry_of(op, job.input().shape);
+  if (is_single(geometry.depth) && is_single(geometry.width)) {
+    geometry = turned(geometry);
+  }
   const ops::WindowAxis& depth = geometry.depth;
   const ops::WindowAxis& height = geometry.height;
   const ops::WindowAxis& width = geometry.width;
@@ -163,14 +183,14 @@ Kernel pool_kernel(const Job& job, const op::Pool& op) {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const double loads = real(depth.size) * real(height.size) * real(width.input) +
                        real(width.size) * real(width.output);
-  const Split split(geometry.batch * depth.output * height.output,
-                    100 + loads * real(geometry.input_channels * element_size(job.input())) / 16,
-                    job.threads());
+  const double cycles = loads * real(geometry.input_channels * element_size(job.input())) / 16;
+  const Split split(geometry.batch * depth.output * height.output * pool.pieces(),
+                    100 + cycles / real(pool.pieces()), job.threads());
   const auto run = [pool, split](const Arguments& arguments) {
     split.run(arguments.team, [&](int64_t first, int64_t end, int thread) {
-      for (int64_t row = first; row < end; ++row) {
+      for (int64_t piece = first; piece < end; ++piece) {
         pool.run(arguments.input<std::byte>(0), arguments.output<std::byte>(0),
-                 arguments.scratch + thread * pool.scratch_bytes(), row);
+                 arguments.scratch + thread * pool.scratch_bytes(), piece);
       }
     });
   };

@@ -1,6 +1,7 @@
 #include "backends/cpu/products/chain.hpp"
 
 #include "backends/cpu/kernels/depthwise.hpp"
+#include "backends/cpu/lines.hpp"
 #include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/dense_bands.hpp"
 #include "backends/cpu/products/dynamic.hpp"
@@ -26,6 +27,17 @@ int64_t input_rows_for(const ops::WindowAxis& height, int64_t rows) {
                   height.input);
 }
 
+/// That of one of the chain's layers. Work is cut into bands of rows, so if every layer has just
+/// one row, that is stood on its end.
+ops::WindowGeometry geometry_in(const DepthwiseChain& chain, const ir::Node& node,
+                                const Specialization& shapes) {
+  const auto has_one_row = [&](const auto* layer) {
+    return layer == nullptr || is_single(geometry_of(*layer->node, shapes).height);
+  };
+  const ops::WindowGeometry geometry = geometry_of(node, shapes);
+  return has_one_row(chain.head) && has_one_row(chain.depthwise) ? turned(geometry) : geometry;
+}
+
 /// Whether a thread's share of the rows is worth the head's rows that it shares with its neighbour.
 /// Both compute those, and they may be a sixth of a share, which is empirical.
 bool rows_share_well(const DepthwiseChain& chain, const ops::WindowGeometry& geometry,
@@ -47,7 +59,7 @@ class ChainKernel {
  public:
   ChainKernel(const DepthwiseChain& chain, const Specialization& shapes)
       : chain_(chain),
-        geometry_(geometry_of(*chain.depthwise->node, shapes)),
+        geometry_(geometry_in(chain, *chain.depthwise->node, shapes)),
         finisher_(chain.tail != nullptr ? chain.depthwise->finisher(chain.tail->weights->operand)
                                         : chain.depthwise->finisher()) {
     const TensorInfo& input = shapes.info(chain.depthwise->input());
@@ -62,15 +74,15 @@ class ChainKernel {
     if (chain.head != nullptr || convert_) ring_ = scratch.add(4 * ring_values);
     int64_t steps_bytes = finisher_.scratch_bytes(band_pixels * part_channels);
     if (chain.head != nullptr) {
-      head_.emplace(Dense{{*chain.head->weights, geometry_of(*chain.head->node, shapes), ring_rows_,
-                           &shapes.info(chain.head->input()), isa()},
+      head_.emplace(Dense{{*chain.head->weights, geometry_in(chain, *chain.head->node, shapes),
+                           ring_rows_, &shapes.info(chain.head->input()), isa()},
                           chain.head->finisher({})});
       head_->scratch = scratch.add(head_->bands.scratch_bytes());
       steps_bytes = std::max(steps_bytes, head_->finisher.scratch_bytes(ring_values));
     }
     if (chain.tail != nullptr) {
-      tail_.emplace(Dense{{*chain.tail->weights, geometry_of(*chain.tail->node, shapes), band_rows_,
-                           nullptr, isa()},
+      tail_.emplace(Dense{{*chain.tail->weights, geometry_in(chain, *chain.tail->node, shapes),
+                           band_rows_, nullptr, isa()},
                           chain.tail->finisher()});
       tail_->scratch = scratch.add(tail_->bands.scratch_bytes());
       band_ = scratch.add(band_pixels * part_channels * finisher_.element_size() + kAlignment);
@@ -206,7 +218,7 @@ class ChainKernel {
                                         : arguments.input<float>(0) +
                                               block.image * height.input * width.input * channels +
                                               block.first_column,
-                       .ring_rows = in_ring ? ring_rows_ : height.input,
+                       .ring_rows = in_ring ? ring_rows_ : std::max<int64_t>(height.input, 1),
                        .pixel_stride = in_ring ? block.columns : channels,
                        .weights = weights.taps.as<float>() + block.first_column,
                        .tap_stride = weights.tap_stride,
@@ -276,7 +288,7 @@ class ChainKernel {
 }  // namespace
 
 bool should_fuse_tail(const DepthwiseChain& chain, const Specialization& shapes) {
-  const ops::WindowGeometry geometry = geometry_of(*chain.depthwise->node, shapes);
+  const ops::WindowGeometry geometry = geometry_in(chain, *chain.depthwise->node, shapes);
   const int64_t pixels = geometry.height.output * geometry.width.output;
   const bool amortised =
       chain.head == nullptr && pixels >= 4 * kLeastChainPixels * shapes.threads();

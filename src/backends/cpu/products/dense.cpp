@@ -1,5 +1,6 @@
 #include "backends/cpu/products/dense.hpp"
 
+#include "backends/cpu/lines.hpp"
 #include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/dynamic.hpp"
 
@@ -19,10 +20,8 @@ void stand_upright(ops::WindowGeometry& geometry) {
     geometry.batch = 1;
     geometry.depth = geometry.width = {};
     geometry.height = {pixels, pixels};
-  } else if (height.input == 1 && height.output == 1 && height.size == 1 &&
-             height.pad_before == 0) {
-    geometry.height = geometry.width;
-    geometry.width = {};
+  } else if (is_single(height)) {
+    geometry = turned(geometry);
   }
 }
 
