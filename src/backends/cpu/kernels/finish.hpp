@@ -7,13 +7,25 @@
 
 DUNNOCK_BEGIN_KERNELS
 
-/// A NaN stays a NaN.
-HWY_INLINE Floats clamp_lanes(Floats value, Floats low, Floats high) {
+/// With either, a NaN stays a NaN.
+HWY_INLINE Floats raise_lanes(Floats value, Floats low) {
 #if HWY_ARCH_ARM_A64
-  return Floats(vminq_f32(vmaxq_f32(value.raw, low.raw), high.raw));
+  return Floats(vmaxq_f32(value.raw, low.raw));
 #else
-  return at_most(at_least(value, low), high);
+  return at_least(value, low);
 #endif
+}
+
+HWY_INLINE Floats lower_lanes(Floats value, Floats high) {
+#if HWY_ARCH_ARM_A64
+  return Floats(vminq_f32(value.raw, high.raw));
+#else
+  return at_most(value, high);
+#endif
+}
+
+HWY_INLINE Floats clamp_lanes(Floats value, Floats low, Floats high) {
+  return lower_lanes(raise_lanes(value, low), high);
 }
 
 /// Rounds values of under 2^22 to even, and adds `offset`.
@@ -52,6 +64,11 @@ HWY_INLINE void store_bytes(Ints lanes, void* to, int64_t index, int64_t count) 
 HWY_INLINE Floats as_floats(Floats sum) { return sum; }
 HWY_INLINE Floats as_floats(Ints sum) { return hn::ConvertTo(kFloats, sum); }
 
+/// Compares bits, which leaves the vector pipes free.
+HWY_INLINE bool is_bound(float limit) {
+  return __builtin_bit_cast(uint32_t, limit) != __builtin_bit_cast(uint32_t, kInfinity);
+}
+
 /// Finishes `Rows` rows of `Vectors` vectors, from this row and column on. If `Partial`, there is
 /// one vector, of which `count` lanes are stored.
 template <Finish Kind, bool Partial, int Rows, int Vectors, typename Sum>
@@ -67,7 +84,33 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
   const float* const real_bias = results.real_bias;
   const Floats low = hn::Set(kFloats, results.low);
   const Floats high = hn::Set(kFloats, results.high);
-  constexpr bool kIsReal = Kind == Finish::Real || Kind == Finish::Rescaled;
+  const auto plus_residual = [&](Floats value, int64_t index) DUNNOCK_INLINE {
+    return hn::Add(value, Partial ? load_first(kFloats, residual + index, count)
+                                  : hn::LoadU(kFloats, residual + index));
+  };
+
+  if constexpr (Kind == Finish::Real) {
+    // A bound takes a multiply-add's place in the pipes, which tells in a shallow sum, and most
+    // layers have one or none. So each step is tested for once, and applied to the whole tile.
+    const auto each = [&](const auto& step) DUNNOCK_INLINE {
+      for_each_of<Rows * Vectors>([&](int i) DUNNOCK_INLINE {
+        step(sums[i / Vectors][i % Vectors],
+             (row + i / Vectors) * stride + column + i % Vectors * kLanes);
+      });
+    };
+    if (residual != nullptr) {
+      each([&](Floats& sum, int64_t index) DUNNOCK_INLINE { sum = plus_residual(sum, index); });
+    }
+    if (is_bound(-results.low)) {
+      each([&](Floats& sum, int64_t) DUNNOCK_INLINE { sum = raise_lanes(sum, low); });
+    }
+    if (is_bound(results.high)) {
+      each([&](Floats& sum, int64_t) DUNNOCK_INLINE { sum = lower_lanes(sum, high); });
+    }
+    each([&](Floats& sum, int64_t index)
+             DUNNOCK_INLINE { store_lanes<Partial>(sum, kFloats, data, index, count); });
+    return;
+  }
 
   DUNNOCK_UNROLL
   for (int r = 0; r < Rows; ++r) {
@@ -84,12 +127,9 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
         const Floats scale =
             hn::Mul(hn::Set(kFloats, row_scales[row + r]), hn::LoadU(kFloats, scales + first));
         value = hn::Add(hn::Mul(value, scale), hn::LoadU(kFloats, real_bias + first));
-      } else if constexpr (!kIsReal) {
+        if (residual != nullptr) value = plus_residual(value, index);
+      } else {
         value = hn::Mul(value, hn::LoadU(kFloats, scales + first));
-      }
-      if (kIsReal && residual != nullptr) {
-        value = hn::Add(value, Partial ? load_first(kFloats, residual + index, count)
-                                       : hn::LoadU(kFloats, residual + index));
       }
       value = clamp_lanes(value, low, high);
       if constexpr (Kind == Finish::ToShort) {
@@ -126,16 +166,21 @@ HWY_INLINE void finish_tile(Sum (&sums)[Rows][Vectors], const Results& results, 
 /// The edge of a matrix: `rows` rows of `columns` sums, which lie `vectors` vectors apart.
 template <bool IsInteger, typename Sum>
 HWY_NOINLINE void finish_edge(const Sum* sums, int64_t vectors, int64_t rows, int64_t columns,
-                              const Results& results, int64_t row, int64_t column) {
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t done = 0; done < columns; done += kLanes) {
-      Sum one[1][1] = {{sums[r * vectors + done / kLanes]}};
-      if (columns - done >= kLanes) {
-        finish_tile<IsInteger>(one, results, row + r, column + done);
-      } else {
-        finish_tile<IsInteger, true>(one, results, row + r, column + done, columns - done);
-      }
+                              const Results& given, int64_t row, int64_t column) {
+  const Results results = given;  // No store can change a copy, so it is read just once.
+  int64_t done = 0;
+  for (; done + kLanes <= columns; done += kLanes, ++sums) {
+    DUNNOCK_AS_WRITTEN
+    for (int64_t r = 0; r < rows; ++r) {
+      Sum one[1][1] = {{sums[r * vectors]}};
+      finish_tile<IsInteger>(one, results, row + r, column + done);
     }
+  }
+  if (done == columns) return;
+  DUNNOCK_AS_WRITTEN
+  for (int64_t r = 0; r < rows; ++r) {
+    Sum one[1][1] = {{sums[r * vectors]}};
+    finish_tile<IsInteger, true>(one, results, row + r, column + done, columns - done);
   }
 }
 
