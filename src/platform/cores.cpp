@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -91,6 +92,11 @@ int useful_threads(const std::vector<int>& cores, const fs::path& root) {
     physical.insert(first_sibling < 0 ? core : first_sibling);
   }
   return static_cast<int>(std::max(quota_cores(root, std::ssize(physical)), 1L));
+}
+
+long second_level_cache_bytes() {
+  static const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return bytes;
 }
 
 }  // namespace dunnock::platform

@@ -20,4 +20,8 @@ std::vector<int> fast_cores(const std::vector<int>& cores, const std::filesystem
 /// One for each physical core among `cores`, up to the control group's quota, and at least 1.
 int useful_threads(const std::vector<int>& cores, const std::filesystem::path& root);
 
+/// The bytes in a second-level cache, which several cores may share. It is 0 or less if the C
+/// library doesn't know, as on AArch64.
+long second_level_cache_bytes();
+
 }  // namespace dunnock::platform

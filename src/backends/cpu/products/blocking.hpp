@@ -3,12 +3,19 @@
 #include <algorithm>
 
 #include "backends/cpu/parallel.hpp"
+#include "platform/cores.hpp"
 
 namespace dunnock::cpu {
 
-/// What a band may fill of a core's second-level cache. The smallest in common use has 256 KiB, and
-/// this leaves 96 KiB to the weights that pass through. That split is empirical.
-inline constexpr int64_t kBandBytes = 160 << 10;
+/// What a band may fill of the smallest second-level cache in common use, which has 256 KiB. This
+/// leaves 96 KiB to the weights that pass through. That split is empirical.
+inline constexpr int64_t kLeastBandBytes = 160 << 10;
+
+/// The same share of this processor's cache. Only 1 MiB counts, as a larger one is often a
+/// cluster's. No result may depend on it.
+inline int64_t band_bytes() {
+  return kLeastBandBytes * std::clamp<int64_t>(platform::second_level_cache_bytes() >> 18, 1, 4);
+}
 
 /// `count` things, cut into nearly equal pieces that start at multiples of `unit`.
 class Intervals {

@@ -52,7 +52,7 @@ bool weights_stay_cached(const DepthwiseChain& chain) {
   const auto bytes = [](const DenseLayer* layer) {
     return layer == nullptr ? 0 : layer->weights->panels.size();
   };
-  return bytes(chain.head) + bytes(chain.tail) <= kBandBytes;
+  return bytes(chain.head) + bytes(chain.tail) <= band_bytes();
 }
 
 class ChainKernel {
@@ -149,7 +149,7 @@ class ChainKernel {
       // more, which is the widest panel.
       const int64_t image_bytes = 4 * height.input * width.input * channels;
       const int64_t least =
-          std::min(divide_up(2 * image_bytes, kBandBytes), divide_up(channels, 64));
+          std::min(divide_up(2 * image_bytes, band_bytes()), divide_up(channels, 64));
       parts = shareable(least, 1, threads);
     }
     const Intervals columns(channels, parts, unit);
@@ -169,8 +169,9 @@ class ChainKernel {
     const ops::WindowAxis& width = geometry_.width;
     const int64_t input_row = 4 * width.input * channels;
     const int64_t output_row = finisher_.element_size() * width.output * channels;
-    const int64_t fitting = (kBandBytes - (input_rows_for(height, 1) - height.stride) * input_row) /
-                            std::max<int64_t>(height.stride * input_row + output_row, 1);
+    const int64_t fitting =
+        (band_bytes() - (input_rows_for(height, 1) - height.stride) * input_row) /
+        std::max<int64_t>(height.stride * input_row + output_row, 1);
     const int64_t least_pixels =
         weights_stay_cached(chain_) ? kLeastChainPixels : 4 * kLeastChainPixels;
     const int64_t rows = std::max(fitting, divide_up(least_pixels, width.output));

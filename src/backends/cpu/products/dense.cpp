@@ -41,7 +41,7 @@ Cuts cut(const DenseWeights& weights, const ops::WindowGeometry& geometry, bool 
                              std::min(geometry.height.stride, geometry.height.size) *
                              std::min(geometry.width.stride, geometry.width.size);
   const int64_t pixel_bytes = left_bytes + (has_steps ? 4 : 1) * weights.outputs();
-  const int64_t band_pixels = std::max(kBandBytes / pixel_bytes, kLeastBandPixels);
+  const int64_t band_pixels = std::max(band_bytes() / pixel_bytes, kLeastBandPixels);
   // Neighbouring bands both stage the rows that they share, which a wide dilation makes many.
   const int64_t shared_rows =
       (geometry.height.size - 1) * geometry.height.dilation / geometry.height.stride;
@@ -55,7 +55,7 @@ Cuts cut(const DenseWeights& weights, const ops::WindowGeometry& geometry, bool 
   const int64_t units = divide_up(weights.outputs(), column_unit);
   const bool few_rows = images * divide_up(rows, row_unit) < 2 * threads;
   const bool large_weights =
-      weights.panels.size() > std::max(images * rows * width * left_bytes, kBandBytes);
+      weights.panels.size() > std::max(images * rows * width * left_bytes, band_bytes());
   if (threads > 1 && units >= threads && (few_rows || (large_weights && units >= 4 * threads))) {
     return {{rows, least_bands, row_unit},
             {weights.outputs(), units >= 16 * threads ? 2 * threads : threads, column_unit}};

@@ -82,7 +82,7 @@ class MatMulRunner {
     const double cycles =
         static_cast<double>(matrices * (left_.outer + 4)) * layout_.cycles_per_row();
     const int threads = useful_threads(cycles, shapes.threads());
-    const int64_t least_parts = std::max<int64_t>(divide_up(layout_.bytes(), kBandBytes), 1);
+    const int64_t least_parts = std::max<int64_t>(divide_up(layout_.bytes(), band_bytes()), 1);
     const bool by_rows = left_.outer > right_.outer;
     const Intervals parts(right_.outer,
                           by_rows ? least_parts : shareable(least_parts, matrices, threads),
@@ -93,7 +93,7 @@ class MatMulRunner {
     blocking_.emplace(matrices, rows, parts, cycles, shapes.threads());
     // A band's rows of the left and of the results, at 4 bytes each, fit in cache. The least is 24,
     // which every tallest tile's rows divide.
-    band_rows_ = round_up(std::max<int64_t>(kBandBytes / 4 / (left_.depth + parts.largest()), 24),
+    band_rows_ = round_up(std::max<int64_t>(band_bytes() / 4 / (left_.depth + parts.largest()), 24),
                           layout_.tile_rows());
 
     ScratchLayout scratch;

@@ -74,7 +74,7 @@ class NarrowRunner {
     }
     // A band's left may fill twice the usual, as it is read in order, and slowly.
     band_rows_ =
-        std::min(std::max(2 * kBandBytes / row_bytes, kLeastNarrowRows), 2 * kLeastNarrowRows);
+        std::min(std::max(2 * kLeastBandBytes / row_bytes, kLeastNarrowRows), 2 * kLeastNarrowRows);
     const int64_t most_rows = round_up(std::min(rows, band_rows_ + 24), 24);
 
     ScratchLayout own;

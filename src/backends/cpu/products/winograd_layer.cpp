@@ -15,17 +15,17 @@ namespace {
 constexpr int kMostPoints = 36;
 // Sums are made for about this many columns at a time, and transformed while they are in cache.
 // For the least block, 12 tiles x 36 points x 32 columns x 4 bytes is 54 KiB, a third of
-// kBandBytes. The 32 itself is empirical.
+// kLeastBandBytes. The 32 itself is empirical.
 constexpr int64_t kChunkColumns = 32;
 
 /// An odd number of cache lines, so that a tile's points fall in different sets of the cache.
 int64_t point_stride(int64_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
 
 /// Each block reads all the weights, so the further away those are, the more tiles it should have.
-/// The counts, and the step at 8 x kBandBytes, are empirical.
+/// The counts, and the step at 8 bands, are empirical.
 int64_t least_tiles(int64_t weight_bytes) {
-  if (weight_bytes <= kBandBytes) return 12;
-  return weight_bytes <= 8 * kBandBytes ? 24 : 64;
+  if (weight_bytes <= band_bytes()) return 12;
+  return weight_bytes <= 8 * band_bytes() ? 24 : 64;
 }
 
 /// A tile's "row" is its number among all the images' tiles, and a band of them is a block.
@@ -57,12 +57,12 @@ class WinogradRunner {
     const int64_t points = side_ * side_;
     const int64_t tiles = geometry_.batch * down_ * across_;
     const int64_t least = least_tiles(weights_.panels.size());
-    const int64_t fitting = kBandBytes / (points * 4 * (layout.words + chunk_));
+    const int64_t fitting = band_bytes() / (points * 4 * (layout.words + chunk_));
     const int64_t blocks = divide_up(tiles, std::max(fitting, least));
     const double cycles = static_cast<double>(tiles * points) * layout.cycles_per_row();
     const int threads = useful_threads(cycles, shapes.threads());
     const bool by_columns =
-        blocks < threads && weights_.panels.size() > kBandBytes && layout.panels() >= 4 * threads;
+        blocks < threads && weights_.panels.size() > band_bytes() && layout.panels() >= 4 * threads;
     const Intervals bands(tiles, by_columns ? blocks : shareable(blocks, 1, threads),
                           tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1);
     blocking_.emplace(1, bands,
