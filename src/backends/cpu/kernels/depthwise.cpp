@@ -55,8 +55,8 @@ HWY_INLINE void finish_sums(Floats (&sums)[Pixels][1], const int32_t* large_bias
 /// input is loaded once for all the outputs that it reaches. At an `Edge`, bit i of `inside` says
 /// whether input i is in the image.
 template <int Taps, int Stride, int Pixels, bool Edge>
-HWY_NOINLINE void convolve_tile(const DepthwiseRows& work, const Line& line, int64_t pixel,
-                                uint32_t inside) {
+HWY_INLINE void convolve_tile(const DepthwiseRows& work, const Line& line, int64_t pixel,
+                              uint32_t inside) {
   constexpr int kInputs = (Pixels - 1) * Stride + Taps;
   const int64_t step = line.column_step * work.pixel_stride;
   const int64_t first = line.first_column * work.pixel_stride + pixel * Stride * step;
@@ -96,7 +96,7 @@ HWY_NOINLINE void convolve_tile(const DepthwiseRows& work, const Line& line, int
 }
 
 template <int Taps, int Stride, int Pixels>
-HWY_INLINE void sweep(const DepthwiseRows& work, const Line& line) {
+HWY_NOINLINE void sweep(const DepthwiseRows& work, const Line& line) {
   constexpr int kInputs = (Pixels - 1) * Stride + Taps;
   for (int64_t next = 0; next < line.pixels; next += Pixels) {
     const int64_t pixel = HWY_MIN(next, line.pixels - Pixels);

@@ -65,8 +65,23 @@ HWY_INLINE Floats as_floats(Floats sum) { return sum; }
 HWY_INLINE Floats as_floats(Ints sum) { return hn::ConvertTo(kFloats, sum); }
 
 /// Compares bits, which leaves the vector pipes free.
-HWY_INLINE bool is_bound(float limit) {
-  return __builtin_bit_cast(uint32_t, limit) != __builtin_bit_cast(uint32_t, kInfinity);
+HWY_INLINE bool differs(const float& bound, float other) {
+  uint32_t bits = 0;
+  __builtin_memcpy(&bits, &bound, sizeof bits);
+  asm("" : "+r"(bits));
+  return bits != __builtin_bit_cast(uint32_t, other);
+}
+
+/// Calls step(sum, index, r, v) for each of a tile's sums, whose first is at `index`.
+template <int Rows, int Vectors, typename Sum, typename Step>
+HWY_INLINE void for_each_sum(Sum (&sums)[Rows][Vectors], int64_t index, int64_t stride,
+                             const Step& step) {
+  DUNNOCK_UNROLL
+  for (int r = 0; r < Rows; ++r, index += stride) {
+    asm("" : "+r"(index));  // Or the compiler multiplies for each row.
+    DUNNOCK_UNROLL
+    for (int v = 0; v < Vectors; ++v) step(sums[r][v], index + v * kLanes, r, v);
+  }
 }
 
 /// Finishes `Rows` rows of `Vectors` vectors, from this row and column on. If `Partial`, there is
@@ -82,8 +97,8 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
   const float* const row_scales = results.row_scales;
   const float* const scales = results.scales;
   const float* const real_bias = results.real_bias;
-  const Floats low = hn::Set(kFloats, results.low);
-  const Floats high = hn::Set(kFloats, results.high);
+  const auto each = [&](const auto& step)
+                        DUNNOCK_INLINE { for_each_sum(sums, row * stride + column, stride, step); };
   const auto plus_residual = [&](Floats value, int64_t index) DUNNOCK_INLINE {
     return hn::Add(value, Partial ? load_first(kFloats, residual + index, count)
                                   : hn::LoadU(kFloats, residual + index));
@@ -92,40 +107,32 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
   if constexpr (Kind == Finish::Real) {
     // A bound takes a multiply-add's place in the pipes, which tells in a shallow sum, and most
     // layers have one or none. So each step is tested for once, and applied to the whole tile.
-    const auto each = [&](const auto& step) DUNNOCK_INLINE {
-      for_each_of<Rows * Vectors>([&](int i) DUNNOCK_INLINE {
-        step(sums[i / Vectors][i % Vectors],
-             (row + i / Vectors) * stride + column + i % Vectors * kLanes);
-      });
-    };
     if (residual != nullptr) {
-      each([&](Floats& sum, int64_t index) DUNNOCK_INLINE { sum = plus_residual(sum, index); });
+      each([&](Sum& sum, int64_t index, int, int)
+               DUNNOCK_INLINE { sum = plus_residual(sum, index); });
     }
-    if (is_bound(-results.low)) {
-      each([&](Floats& sum, int64_t) DUNNOCK_INLINE { sum = raise_lanes(sum, low); });
+    if (differs(results.low, -kInfinity)) {
+      each([&](Sum& sum, int64_t, int, int)
+               DUNNOCK_INLINE { sum = raise_lanes(sum, splat(results.low)); });
     }
-    if (is_bound(results.high)) {
-      each([&](Floats& sum, int64_t) DUNNOCK_INLINE { sum = lower_lanes(sum, high); });
+    if (differs(results.high, kInfinity)) {
+      each([&](Sum& sum, int64_t, int, int)
+               DUNNOCK_INLINE { sum = lower_lanes(sum, splat(results.high)); });
     }
-    each([&](Floats& sum, int64_t index)
-             DUNNOCK_INLINE { store_lanes<Partial>(sum, kFloats, data, index, count); });
-    return;
   }
-
-  DUNNOCK_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    DUNNOCK_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
+  if constexpr (Kind == Finish::Raw || Kind == Finish::Real) {
+    each([&](Sum& sum, int64_t index, int, int) DUNNOCK_INLINE {
+      store_lanes<Partial>(hn::BitCast(kFloats, sum), kFloats, data, index, count);
+    });
+  } else {
+    const Floats low = splat(results.low);
+    const Floats high = splat(results.high);
+    each([&](Sum& sum, int64_t index, int r, int v) DUNNOCK_INLINE {
       const int64_t first = column + v * kLanes;
-      const int64_t index = (row + r) * stride + first;
-      if constexpr (Kind == Finish::Raw) {
-        store_lanes<Partial>(hn::BitCast(kFloats, sums[r][v]), kFloats, data, index, count);
-        continue;
-      }
-      Floats value = as_floats(sums[r][v]);
+      Floats value = as_floats(sum);
       if constexpr (Kind == Finish::Rescaled) {
         const Floats scale =
-            hn::Mul(hn::Set(kFloats, row_scales[row + r]), hn::LoadU(kFloats, scales + first));
+            hn::Mul(splat(row_scales[row + r]), hn::LoadU(kFloats, scales + first));
         value = hn::Add(hn::Mul(value, scale), hn::LoadU(kFloats, real_bias + first));
         if (residual != nullptr) value = plus_residual(value, index);
       } else {
@@ -140,7 +147,7 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
         if constexpr (Kind == Finish::ToFloat) value = hn::Round(value);
         store_lanes<Partial>(value, kFloats, data, index, count);
       }
-    }
+    });
   }
 }
 
