@@ -33,6 +33,18 @@ Value add_residual(Sample& sample, Value x, Value residual) {
   return sample.add(op::Binary{op::BinaryKind::Add}, operands, sample.result_like(x, 4));
 }
 
+TEST(Chains, DepthwiseWithAMultiplier) {
+  compare_backends(60, [](Sample& sample) {
+    const int64_t channels = sample.channels(70);
+    Value x = image(sample, 24, channels);
+    if (sample.chance(0.3)) x = add_convolution(sample, x, channels, 1);
+    x = add_convolution(sample, x, channels * sample.integer(2, 4), sample.pick({3, 5}),
+                        sample.integer(1, 2), channels);
+    x = maybe_activated(sample, x);
+    sample.output(sample.chance(0.5) ? x : add_convolution(sample, x, sample.channels(20), 1));
+  });
+}
+
 TEST(Chains, ConvolutionActivationAndResidual) {
   compare_backends(150, [](Sample& sample) {
     const int64_t channels = sample.channels(36);

@@ -106,7 +106,7 @@ TEST_P(Products, DepthwiseConvolution) {
     std::vector<int64_t> sizes(2, sample.pick({3, 3, 5}));
     if (sample.chance(0.3)) sizes = {sample.integer(1, 7), sample.integer(1, 7)};
     const op::Window window = window_for(sample, sizes, shape);
-    const int64_t multiplier = shape[-1] < 20 && sample.chance(0.4) ? sample.integer(2, 8) : 1;
+    const int64_t multiplier = sample.chance(0.4) ? sample.integer(2, shape[-1] < 20 ? 8 : 4) : 1;
     convolve(sample, shape, window, sizes, shape[-1] * multiplier, shape[-1]);
   });
 }

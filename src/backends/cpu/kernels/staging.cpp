@@ -106,8 +106,35 @@ void quantize_dynamic(const float* values, int64_t count, float inverse_scale, i
     store_as<true>(storage, rounded(load_first(kFloats, values + i, count - i)), to, i, count - i);
 }
 
-constexpr StagingKernels kStaging{
-    {convert<float>, convert<int16_t>, convert<uint8_t>}, measure_range, quantize_dynamic};
+void repeat_channels(const RepeatedRows& given) {
+  const RepeatedRows rows = given;  // A copy, which the stores can't change.
+  const int32_t first = rows.sources[0];
+  // Loads and stores may spill into later runs, but not past the last.
+  const int64_t readable =
+      (rows.rows - 1) * rows.from_stride + rows.sources[rows.count - 1] - first + 1;
+  const int64_t writable = rows.rows * rows.count;
+  for (int64_t row = 0; row < rows.rows; ++row) {
+    for (int64_t i = 0; i < rows.count; i += kLanes) {
+      const int64_t from = row * rows.from_stride + rows.sources[i] - first;
+      const int64_t to = row * rows.count + i;
+      const Floats values = from + kLanes <= readable
+                                ? hn::LoadU(kFloats, rows.from + from)
+                                : load_first(kFloats, rows.from + from, readable - from);
+      const Ints lanes = hn::LoadU(kInts, rows.sources + i) - hn::Set(kInts, rows.sources[i]);
+      const Floats repeated = hn::TableLookupLanes(values, hn::IndicesFromVec(kFloats, lanes));
+      if (to + kLanes <= writable) {
+        hn::StoreU(repeated, kFloats, rows.to + to);
+      } else {
+        store_first(repeated, kFloats, rows.to + to, writable - to);
+      }
+    }
+  }
+}
+
+constexpr StagingKernels kStaging{{convert<float>, convert<int16_t>, convert<uint8_t>},
+                                  measure_range,
+                                  quantize_dynamic,
+                                  repeat_channels};
 
 DUNNOCK_END_KERNELS
 

@@ -18,6 +18,17 @@ struct ByteRows {
   int32_t offset = 0;
 };
 
+/// `rows` runs of `count` floats. Element i of each is element sources[i] - sources[0] of a run at
+/// `from`. Each of `sources` is the same as the last or one more, for a whole vector past its end.
+struct RepeatedRows {
+  const float* from = nullptr;
+  int64_t from_stride = 0;
+  float* to = nullptr;
+  int64_t rows = 0;
+  int64_t count = 0;
+  const int32_t* sources = nullptr;
+};
+
 struct FloatRange {
   float low = 0;
   float high = 0;
@@ -32,6 +43,7 @@ struct StagingKernels {
   /// type.
   void (*quantize)(const float* values, int64_t count, float inverse_scale, int32_t zero_point,
                    int32_t offset, StorageType storage, void* to);
+  void (*repeat)(const RepeatedRows& rows);
 };
 
 }  // namespace dunnock::cpu

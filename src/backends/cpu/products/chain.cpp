@@ -87,6 +87,7 @@ class ChainKernel {
       tail_->scratch = scratch.add(tail_->bands.scratch_bytes());
       band_ = scratch.add(band_pixels * part_channels * finisher_.element_size() + kAlignment);
     }
+    if (repeats()) (convert_ ? unrepeated_ : ring_) = scratch.add(4 * ring_values);
     steps_ = scratch.add(steps_bytes);
     thread_bytes_ = scratch.bytes();
 
@@ -122,10 +123,12 @@ class ChainKernel {
   };
 
   [[nodiscard]] Isa isa() const { return chain_.depthwise->isa; }
+  /// Whether it has a multiplier, so that the ring holds each input channel several times.
+  [[nodiscard]] bool repeats() const { return !chain_.depthwise->weights->sources.empty(); }
 
   /// Cuts the work by rows, or else by channels, and returns the most channels in a part.
   int64_t share_out(int most_threads) {
-    const auto& [batch, depth, height, width, channels, outputs, groups] = geometry_;
+    const auto& [batch, depth, height, width, inputs, channels, groups] = geometry_;
     const auto dense_cycles = [&](const DenseLayer* layer, int64_t pixels) {
       return layer == nullptr
                  ? 0
@@ -196,6 +199,8 @@ class ChainKernel {
         head_->finisher.produce(region, scratch + steps_, [&](const Results& results) {
           head_->bands.multiply(left, region, results, own);
         });
+      } else if (repeats()) {
+        repeat(input, block, first, rows, to, scratch);
       } else if (convert_) {
         const int64_t channels = geometry_.input_channels;
         const int64_t pixel = (block.image * geometry_.height.input + first) * width;
@@ -206,12 +211,30 @@ class ChainKernel {
     }
   }
 
+  void repeat(const std::byte* input, const OutputBlock& block, int64_t first_row, int64_t rows,
+              std::byte* to, std::byte* scratch) const {
+    const int64_t width = geometry_.width.input;
+    const int32_t* sources = &chain_.depthwise->weights->sources[block.first_column];
+    int64_t stride = geometry_.input_channels;
+    const int64_t start =
+        (block.image * geometry_.height.input + first_row) * width * stride + sources[0];
+    const std::byte* from = convert_ ? scratch + unrepeated_ : input + 4 * start;
+    if (convert_) {
+      const int64_t count = sources[block.columns - 1] - sources[0] + 1;
+      (*convert_)(input + start, stride, scratch + unrepeated_, count, rows * width, count);
+      stride = count;
+    }
+    kernels<StagingKernels>(isa()).repeat({reinterpret_cast<const float*>(from), stride,
+                                           reinterpret_cast<float*>(to), rows * width,
+                                           block.columns, sources});
+  }
+
   void run(const Arguments& arguments, const OutputBlock& block, std::byte* scratch) const {
     const DepthwiseWeights& weights = *chain_.depthwise->weights;
     const ops::WindowAxis& height = geometry_.height;
     const ops::WindowAxis& width = geometry_.width;
-    const int64_t channels = geometry_.input_channels;
-    const bool in_ring = head_ || convert_;
+    const int64_t channels = geometry_.output_channels;
+    const bool in_ring = head_ || convert_ || repeats();
     DepthwiseRows work{.height = height,
                        .width = width,
                        .channels = block.columns,
@@ -279,6 +302,7 @@ class ChainKernel {
   int64_t ring_rows_ = 0;
   // Offsets into a thread's scratch memory.
   int64_t ring_ = 0;
+  int64_t unrepeated_ = 0;
   int64_t band_ = 0;
   int64_t steps_ = 0;
   int64_t thread_bytes_ = 0;

@@ -12,6 +12,8 @@ namespace {
 // A float holds every integer up to this.
 constexpr int64_t kExactSum = int64_t{1} << 24;
 constexpr int64_t kLargestProduct = 255 * 255;
+// With more outputs to a group, the dense kernel fills enough lanes to keep up. This is empirical.
+constexpr int64_t kLargestMultiplier = 4;
 
 }  // namespace
 
@@ -21,7 +23,8 @@ bool is_depthwise(const ProductOperands& operands) {
                       (is_8_bit(operands.input.type) && is_8_bit(operands.output.type))) &&
                      operands.depth() <= kExactSum / kLargestProduct;
   return (shape.rank() == 3 || shape.rank() == 4) && shape[-1] == 1 && operands.groups > 1 &&
-         operands.groups == operands.outputs() && (operands.is_float() || exact);
+         operands.outputs() <= kLargestMultiplier * operands.groups &&
+         (operands.is_float() || exact);
 }
 
 std::shared_ptr<const DepthwiseWeights> pack_depthwise(const ProductOperands& operands) {
@@ -32,6 +35,11 @@ std::shared_ptr<const DepthwiseWeights> pack_depthwise(const ProductOperands& op
   const int64_t count = taps * weights->tap_stride + Columns::kSlack;
   weights->taps = Buffer(4 * count);
   weights->columns = columns_of(operands);
+  if (const int64_t multiplier = channels / operands.groups; multiplier > 1) {
+    for (int64_t channel = 0; channel < channels + Columns::kSlack; ++channel) {
+      weights->sources.push_back(static_cast<int32_t>(channel / multiplier));
+    }
+  }
   auto* to = weights->taps.as<float>();
   std::fill_n(to, count, 0.0F);
 

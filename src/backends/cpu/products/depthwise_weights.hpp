@@ -15,6 +15,8 @@ struct DepthwiseWeights {
   Columns columns;
   /// Empty unless some bias is too large for a float sum to stay exact.
   std::vector<int32_t> large_bias;
+  /// The input channel of each output, and of Columns::kSlack more. Empty without a multiplier.
+  std::vector<int32_t> sources;
   op::DynamicQuantization dynamic = op::DynamicQuantization::None;
 };
 

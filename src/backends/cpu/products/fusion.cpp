@@ -116,7 +116,8 @@ class FusionBuilder {
     auto fusion = std::make_shared<Fusion>();
     int last = first;
     if (const int next = chained(last); next != ir::kNoNode && can_lead(last) &&
-                                        is_depthwise(next) && !operands(next).is_dynamic()) {
+                                        is_depthwise(next) && !operands(next).is_dynamic() &&
+                                        operands(next).groups == operands(next).outputs()) {
       fusion->head = layer(last, dense(last, operands(last), half_), false);
       last = next;
     }
