@@ -156,6 +156,24 @@ TEST(Elementwise, Cast) {
   });
 }
 
+TEST(Elementwise, CastBetweenFloats) {
+  compare_backends(8, [](Sample& sample) {
+    sample.tolerance = 0;
+    const DataType from = sample.pick({Float32, Float32, Float16, BFloat16});
+    // Every pattern of the upper 16 bits, over ties and their neighbours.
+    const Tensor values(from, {65536 + sample.integer(0, 17)});
+    auto* bits = reinterpret_cast<uint16_t*>(values.mutable_bytes().data());
+    for (int64_t i = 0; i < values.shape()[0]; ++i) {
+      if (from == Float32) *bits++ = sample.integer(0, 15) * 0x1000 + sample.integer(-1, 1);
+      *bits++ = i * 40503;
+    }
+    const Value x = sample.input_of(values);
+    for (const DataType to : {Float32, Float16, BFloat16}) {
+      if (to != from) sample.output(sample.add(op::Cast{to}, {x}));
+    }
+  });
+}
+
 TEST(Elementwise, Quantize) {
   compare_backends(150, [](Sample& sample) {
     const TensorInfo result = sample.quantized(sample.pick({Int8, UInt8, Int16}), {});

@@ -168,5 +168,49 @@ TEST(Movement, GatherNd) {
   });
 }
 
+/// Each lies within the next of these sizes in turn, counting from either end.
+Value indices_within(Sample& sample, const Shape& shape, const std::vector<int64_t>& sizes) {
+  std::vector<int64_t> indices(shape.element_count());
+  for (size_t i = 0; i < indices.size(); ++i) {
+    indices[i] = sample.integer(-sizes[i % sizes.size()], sizes[i % sizes.size()] - 1);
+  }
+  return sample.input_of(
+      sample.chance(0.5) ? Tensor::of(shape, indices)
+                         : Tensor::of(shape, std::vector<int32_t>(indices.begin(), indices.end())));
+}
+
+TEST(Movement, GatherAndScatterElements) {
+  compare_backends(80, [](Sample& sample) {
+    sample.tolerance = 0;
+    TensorInfo info = sample.info(sample.pick({Float32, Int8, Int16, Int64}),
+                                  sample.shape(1 + sample.axis(4), false));
+    const Value x = sample.input(info);
+    const int axis = sample.signed_axis(info.shape.rank());
+    const int64_t size = info.shape[axis];
+    for (int other = 0; other < info.shape.rank(); ++other) {
+      info.shape[other] = sample.pick({info.shape[other], sample.integer(1, info.shape[other])});
+    }
+    info.shape[axis] = sample.integer(0, 9);
+    const Value indices = indices_within(sample, info.shape, {size});
+    sample.output(sample.add(op::GatherElements{axis}, {x, indices}));
+    sample.output(sample.add(op::ScatterElements{axis}, {x, indices, sample.input(info)}));
+  });
+}
+
+TEST(Movement, ScatterNd) {
+  compare_backends(50, [](Sample& sample) {
+    sample.tolerance = 0;
+    const Shape shape = sample.shape(1 + sample.axis(4), false);
+    TensorInfo info = sample.info(sample.pick({Float32, Int8, Int64}), shape);
+    const Value x = sample.input(info);
+    const int axes = sample.axis(shape.rank() + 1);
+    info.shape = {sample.integer(0, 6)};
+    const Value indices =
+        indices_within(sample, {info.shape[0], axes}, {shape.begin(), shape.begin() + axes});
+    for (int axis = axes; axis < shape.rank(); ++axis) info.shape.push_back(shape[axis]);
+    sample.output(sample.add(op::ScatterNd{}, {x, indices, sample.input(info)}));
+  });
+}
+
 }  // namespace
 }  // namespace dunnock::testing

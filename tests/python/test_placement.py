@@ -7,8 +7,8 @@ from pathlib import Path
 # What may fall back: all but products, pooling and elementwise work, of which recurrent cells are
 # made. A new operator must be on `cpu` until it is listed here.
 MAY_FALL_BACK = {
-    *("ArgReduce", "CumulativeSum", "DetectionPostProcess", "Fourier", "GatherElements"),
-    *("GatherNd", "NonMaxSuppression", "NonZero", "Range", "ScatterElements", "ScatterNd", "TopK"),
+    *("ArgReduce", "CumulativeSum", "GatherNd", "NonMaxSuppression", "NonZero", "Range"),
+    *("ScatterElements", "ScatterNd"),
 }
 
 

@@ -85,7 +85,7 @@ TEST(Stopping, ADeadlineEndsAReferenceKernelThatWouldTakeMinutes) {
   const Tensor signal = wave({999'999, 1});  // An odd length has no fast transform.
   builder.output(
       "y", builder.add(op::Fourier{}, {builder.input("x", {DataType::Float32, signal.shape()})}));
-  Session session = Model(builder.build()).session();
+  Session session = Model(builder.build(), {.backends = {"ref"}}).session();
   const RunOptions soon{.deadline = Clock::now() + std::chrono::milliseconds(200)};
   EXPECT_EQ(kind_of([&] { session.run({signal}, soon); }), ErrorKind::Deadline);
 }

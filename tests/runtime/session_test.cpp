@@ -93,6 +93,28 @@ TEST(Session, AWarmRunIntoAllocatesNothing) {
   EXPECT_EQ(heap_bytes(), heap);
 }
 
+TEST(Session, NorDoRankingsTransformsAndScatters) {
+  Builder builder;
+  const Value x = builder.input("x", {DataType::Float32, {1, 3000, 4}});
+  const Value best = builder.add_all(op::TopK{1}, {x, builder.integers({67})})[1];
+  const Value picked = builder.add(op::GatherElements{1}, {x, best});
+  const Value pairs = builder.add(op::Reshape{}, {picked, builder.integers({2, 67, 2})});
+  builder.output("spectrum", builder.add(op::Fourier{}, {pairs}));
+  const Value scores = builder.add(op::ScatterElements{1}, {x, best, picked});
+  const op::DetectionPostProcess detect{.classes = 4, .per_class_suppression = true};
+  builder.output("boxes",
+                 builder.add_all(detect, {x, scores, builder.constant(wave({3000, 4}))})[0]);
+  Session session = Model(builder.build(), {.backends = {"cpu"}, .threads = 2}).session();
+  const Tensor input = wave({1, 3000, 4});
+  const Tensors results = session.run({input});
+  const Tensor spectrum = results[0];
+  const Tensor boxes = results[1];
+  session.run_into({input}, {spectrum, boxes});
+  const std::int64_t before = allocation_count();
+  session.run_into({input}, {spectrum, boxes});
+  EXPECT_EQ(allocation_count(), before);
+}
+
 TEST(Session, RefusesBuffersThatOverlap) {
   Session session = Model(accumulator()).session();
   const Tensor first = wave({2});

@@ -43,7 +43,10 @@ struct AxisView {
 };
 AxisView view_around(const Shape& shape, int axis);
 
-/// Compare, Cast, and whatever Unary and Binary kinds have no vector form, as plain loops.
+/// A Cast between any two of float32, float16 and bfloat16.
+SpanFunction float_cast_function(DataType from, DataType to, Isa isa);
+
+/// Compare, other Casts, and whatever Unary and Binary kinds have no vector form, as plain loops.
 SpanFunction plain_span_function(const ir::Graph& graph, const ir::Node& node);
 
 /// A rough cost of one element.
@@ -55,9 +58,15 @@ Kernel select_kernel(const Job& job);
 Kernel rearrangement_kernel(const Job& job);
 Kernel gather_kernel(const Job& job, const op::Gather& op);
 Kernel gather_nd_kernel(const Job& job, const op::GatherNd& op);
+Kernel gather_elements_kernel(const Job& job, const op::GatherElements& op);
+Kernel scatter_elements_kernel(const Job& job, const op::ScatterElements& op);
+Kernel scatter_nd_kernel(const Job& job);
 Kernel pool_kernel(const Job& job, const op::Pool& op);
 Kernel reduce_kernel(const Job& job, const op::Reduce& op);
 Kernel arg_reduce_kernel(const Job& job, const op::ArgReduce& op);
+Kernel top_k_kernel(const Job& job, const op::TopK& op);
+Kernel detection_kernel(const Job& job, const op::DetectionPostProcess& op);
+Kernel fourier_kernel(const Job& job, const op::Fourier& op);
 Kernel softmax_kernel(const Job& job, const op::Softmax& op);
 Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op);
 Kernel resize_kernel(const Job& job, const op::Resize& op);

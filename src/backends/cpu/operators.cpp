@@ -66,6 +66,11 @@ Refusal resize_refusal(const ir::Graph& graph, const ir::Node& node, const op::R
   return {};
 }
 
+Refusal scatter_refusal(op::ScatterKind kind) {
+  if (kind == op::ScatterKind::Replace) return {};
+  return "its scatters only replace";
+}
+
 Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node) {
   const TensorInfo& input = graph[node.inputs[0]].info;
   const bool quantized = is_quantized(input);
@@ -87,16 +92,41 @@ Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node) {
     if (quantized && softmax->logarithm) return "its quantised softmax has no logarithm";
   }
   if (is_any<op::LayerNormalization>(node) && !floats) return "it normalises only float32";
+  if (is_any<op::Fourier>(node) && !floats) return "it transforms only float32";
+  if (is_any<op::TopK>(node) && input.type == DataType::Int64) return "it doesn't rank int64";
   return {};
+}
+
+bool is_float_cast(const ir::Graph& graph, const ir::Node& node) {
+  const auto is_real = [&](Value value) {
+    return is_float(graph[value].info.type) && size_of(graph[value].info.type) <= 4;
+  };
+  return is_any<op::Cast>(node) && is_real(node.inputs[0]) && is_real(node.outputs[0]);
+}
+
+/// Empty unless the node is elementwise.
+SpanFunction function_of(const ir::Graph& graph, const ir::Node& node, Isa isa) {
+  if (is_float_cast(graph, node)) {
+    return float_cast_function(graph[node.inputs[0]].info.type, graph[node.outputs[0]].info.type,
+                               isa);
+  }
+  return is_any<op::Compare, op::Cast>(node) ? plain_span_function(graph, node)
+                                             : span_function(graph, node, isa);
 }
 
 Kernel kernel_of(const Job& job) {
   const ir::Node& node = job.node;
   if (const auto* op = node.as<op::Gather>()) return gather_kernel(job, *op);
   if (const auto* op = node.as<op::GatherNd>()) return gather_nd_kernel(job, *op);
+  if (const auto* op = node.as<op::GatherElements>()) return gather_elements_kernel(job, *op);
+  if (const auto* op = node.as<op::ScatterElements>()) return scatter_elements_kernel(job, *op);
+  if (is_any<op::ScatterNd>(node)) return scatter_nd_kernel(job);
   if (const auto* op = node.as<op::Pool>()) return pool_kernel(job, *op);
   if (const auto* op = node.as<op::Reduce>()) return reduce_kernel(job, *op);
   if (const auto* op = node.as<op::ArgReduce>()) return arg_reduce_kernel(job, *op);
+  if (const auto* op = node.as<op::TopK>()) return top_k_kernel(job, *op);
+  if (const auto* op = node.as<op::DetectionPostProcess>()) return detection_kernel(job, *op);
+  if (const auto* op = node.as<op::Fourier>()) return fourier_kernel(job, *op);
   if (const auto* op = node.as<op::Softmax>()) return softmax_kernel(job, *op);
   if (const auto* op = node.as<op::LayerNormalization>()) return normalization_kernel(job, *op);
   if (const auto* op = node.as<op::Resize>()) return resize_kernel(job, *op);
@@ -125,19 +155,18 @@ AxisView view_around(const Shape& shape, int axis) {
 
 std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node) {
   if (ops::is_view(node.op) || ops::is_rearrangement(node.op) ||
-      is_any<op::Gather, op::GatherNd, op::Select, op::Rotary, op::Attention>(node)) {
+      is_any<op::Gather, op::GatherNd, op::GatherElements, op::Select, op::Rotary, op::Attention>(
+          node)) {
     return {};
   }
+  if (const auto* op = node.as<op::ScatterElements>()) return scatter_refusal(op->kind);
+  if (const auto* op = node.as<op::ScatterNd>()) return scatter_refusal(op->kind);
   if (!is_any<op::Unary, op::Binary, op::Compare, op::Cast, op::Quantize, op::Dequantize, op::Pool,
-              op::Reduce, op::ArgReduce, op::Softmax, op::LayerNormalization, op::Resize>(node)) {
+              op::Reduce, op::ArgReduce, op::Softmax, op::LayerNormalization, op::Resize, op::TopK,
+              op::DetectionPostProcess, op::Fourier>(node)) {
     return text("it has no kernel for {}", ops::name_of(node.op));
   }
-  if (is_any<op::Cast>(node)) {
-    const auto is_real = [&](Value value) {
-      return is_float(graph[value].info.type) && size_of(graph[value].info.type) <= 4;
-    };
-    if (is_real(node.inputs[0]) && is_real(node.outputs[0])) return {};
-  }
+  if (is_float_cast(graph, node)) return {};
   const Value second = is_any<op::Binary, op::Compare>(node) ? node.inputs[1] : node.inputs[0];
   for (const Value value : {node.inputs[0], second, node.outputs[0]}) {
     if (Refusal refusal = type_refusal(graph[value].info, is_any<op::Cast>(node))) return refusal;
@@ -147,12 +176,10 @@ std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::No
 
 Workload prepare_operator(const ir::Graph& graph, int index, Isa isa) {
   const ir::Node& node = graph.nodes[index];
-  SpanFunction function = is_any<op::Compare, op::Cast>(node) ? plain_span_function(graph, node)
-                                                              : span_function(graph, node, isa);
   return {{index},
           node.inputs,
           node.outputs,
-          [&node, isa, function = std::move(function)](const Specialization& known) {
+          [&node, isa, function = function_of(graph, node, isa)](const Specialization& known) {
             const Job job{node, known, isa};
             return function ? elementwise_kernel(job, function) : kernel_of(job);
           },

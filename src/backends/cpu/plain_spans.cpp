@@ -7,7 +7,6 @@
 
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/integers.hpp"
-#include "core/halves.hpp"
 #include "ops/integers.hpp"
 #include "ops/real_functions.hpp"
 
@@ -163,31 +162,8 @@ SpanFunction compare(const ir::Graph& graph, const ir::Node& node, Comparison ho
       });
 }
 
-/// Between any two of float32, float16 and bfloat16, a block at a time.
-SpanFunction cast_floats(DataType from, DataType to) {
-  return [from, to](const void* source, const void*, void* result, int64_t count) {
-    std::array<float, kBlock> block;
-    for (int64_t first = 0; first < count; first += kBlock) {
-      const auto length = static_cast<size_t>(std::min(kBlock, count - first));
-      float* wide = to == DataType::Float32 ? static_cast<float*>(result) + first : block.data();
-      if (from == DataType::Float32) {
-        std::copy_n(static_cast<const float*>(source) + first, length, wide);
-      } else if (const auto* bits = static_cast<const uint16_t*>(source) + first;
-                 from == DataType::Float16) {
-        widen_float16({bits, length}, wide);
-      } else {
-        std::transform(bits, bits + length, wide, from_bfloat16);
-      }
-      if (to == DataType::Float32) continue;
-      std::transform(wide, wide + length, static_cast<uint16_t*>(result) + first,
-                     to == DataType::Float16 ? to_float16 : to_bfloat16);
-    }
-  };
-}
-
 SpanFunction cast(const ir::Graph& graph, const ir::Node& node, DataType to) {
   const DataType from = graph[node.inputs[0]].info.type;
-  if (is_float(from) && is_float(to)) return cast_floats(from, to);
   if (from != DataType::Float32 && to != DataType::Float32) {
     return over_integers(graph, node, [](int64_t*, const int64_t*, int64_t) {});
   }

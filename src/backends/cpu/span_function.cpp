@@ -4,6 +4,7 @@
 
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/kernels/binary.hpp"
+#include "backends/cpu/kernels/halves.hpp"
 #include "backends/cpu/kernels/unary.hpp"
 #include "backends/cpu/operators.hpp"
 
@@ -149,6 +150,25 @@ SpanFunction dequantize(const TensorInfo& input, Isa isa) {
 }
 
 }  // namespace
+
+SpanFunction float_cast_function(DataType from, DataType to, Isa isa) {
+  const HalvesKernels& halves = kernels<HalvesKernels>(isa);
+  const auto widen = (from == DataType::Float16 ? halves.float16 : halves.bfloat16).widen;
+  const auto narrow = (to == DataType::Float16 ? halves.float16 : halves.bfloat16).narrow;
+  return [=](const void* source, const void*, void* result, int64_t count) {
+    const auto* bits = static_cast<const uint16_t*>(source);
+    auto* results = static_cast<uint16_t*>(result);
+    if (from == DataType::Float32 && to == from) return copy_bytes(result, source, 4 * count);
+    if (from == DataType::Float32) return narrow(static_cast<const float*>(source), results, count);
+    if (to == DataType::Float32) return widen(bits, static_cast<float*>(result), count);
+    std::array<float, 1024> block;
+    for (int64_t first = 0; first < count; first += std::ssize(block)) {
+      const int64_t length = std::min<int64_t>(std::ssize(block), count - first);
+      widen(bits + first, block.data(), length);
+      narrow(block.data(), results + first, length);
+    }
+  };
+}
 
 SpanFunction span_function(const ir::Graph& graph, const ir::Node& node, Isa isa) {
   const auto* unary = node.as<op::Unary>();

@@ -5,6 +5,7 @@
 
 #include "backends/ref/kernels.hpp"
 #include "core/stopping.hpp"
+#include "ops/fourier.hpp"
 
 namespace dunnock::ref {
 namespace {
@@ -75,6 +76,7 @@ void compute(const op::Fourier& op, const KernelCall& call) {
   const int64_t length = call.inputs[1] ? call.integers(1).front() : from.length;
   const double turn = (op.inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
   const double divisor = op.inverse ? static_cast<double>(length) : 1;
+  const bool narrows = call.info(0).type != DataType::Float64;
   std::vector<Complex> roots(length);
   for (int64_t k = 0; k < length; ++k) roots[k] = std::polar(1.0, turn * static_cast<double>(k));
 
@@ -83,14 +85,19 @@ void compute(const op::Fourier& op, const KernelCall& call) {
   std::vector<Complex> samples(length);
   std::vector<Complex> spectrum(length);
   for (int64_t line = 0; line < from.count; ++line) {
+    double noise = 0;
     for (int64_t n = 0; n < std::min(length, from.length); ++n) {
       const double* sample = &x[from.index(line, n) * parts];
       samples[n] = {sample[0], parts == 2 ? sample[1] : 0};
+      noise += (std::abs(samples[n].real()) + std::abs(samples[n].imag())) * ops::kFourierNoise;
     }
+    const auto result = [&](double part) {
+      return (narrows ? ops::without_noise(part, noise) : part) / divisor;
+    };
     transform(samples.data(), 1, roots, spectrum);
     for (int64_t k = 0; k < to.length; ++k) {
-      values[2 * to.index(line, k)] = spectrum[k].real() / divisor;
-      values[2 * to.index(line, k) + 1] = spectrum[k].imag() / divisor;
+      values[2 * to.index(line, k)] = result(spectrum[k].real());
+      values[2 * to.index(line, k) + 1] = result(spectrum[k].imag());
     }
   }
   call.store(std::move(values));

@@ -1,3 +1,5 @@
+#include "ops/indexing.hpp"
+
 #include <algorithm>
 #include <map>
 
@@ -10,12 +12,7 @@
 namespace dunnock::ref {
 namespace {
 
-int64_t checked_index(int64_t index, int64_t size) {
-  if (index < -size || index >= size) {
-    fail(ErrorKind::InvalidInput, "index {} is out of range for a dimension of {}", index, size);
-  }
-  return index < 0 ? index + size : index;
-}
+using ops::checked_index;
 
 /// Runs of `length` elements in the first input.
 struct Slices {
