@@ -303,7 +303,8 @@ struct Attention {
   std::int64_t packed_key_heads = 0;
   /// Whether the keys and values are [batch, key heads, keys, size].
   bool keys_by_head = false;
-  /// Whether a query whose scores are all hidden or -infinity gives zeros. Otherwise it gives NaN.
+  /// Whether a query whose scores are all hidden or -infinity gives zeros. Otherwise it gives
+  /// NaN, unless there are no keys at all.
   bool zero_if_blind = true;
 };
 

@@ -264,7 +264,8 @@ class Attention(Operator):
     # of keys, and then so many of values.
     packed_key_heads: int = 0
     keys_by_head: bool = False  # Whether the keys and values are [batch, key heads, keys, size].
-    # Whether a query whose scores are all hidden or -infinity gives zeros. Otherwise it gives NaN.
+    # Whether a query whose scores are all hidden or -infinity gives zeros. Otherwise it gives NaN,
+    # unless there are no keys at all.
     zero_if_blind: bool = True
 
 

@@ -119,7 +119,7 @@ struct Partition {
   std::span<const int> nodes;
   /// For preparing weights.
   Team& team;
-  /// Null unless a .dnk file is being written or read.
+  /// Holds packed weights that come from a .dnk file or from a like layer, and takes new ones.
   WeightCache* cache = nullptr;
 };
 

@@ -44,7 +44,9 @@ def seven(tmp_path):
 
 def test_only_the_public_api_is_exported(installed):
     headers = "".join(p.read_text() for p in installed.prefix.glob("include/dunnock/*.h*"))
-    exported = symbols(installed.prefix / "lib/libdunnock.so", "--dynamic", "--demangle")
+    # Names that spell out the Operator variant are too long for the demangler's usual limit.
+    flags = ["--dynamic", "--demangle", "--no-recurse-limit"]
+    exported = symbols(installed.prefix / "lib/libdunnock.so", *flags)
     c_functions = re.findall(r"^DUNNOCK_API [^(]*\b(dunnock_\w+)\(", headers, re.M)
     assert {name for name in exported if name.startswith("dunnock_")} == set(c_functions)
 

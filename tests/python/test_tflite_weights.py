@@ -238,8 +238,11 @@ def test_blockwise_weights(run_model):
         detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details
     )
     found = run_model(build(graph), graph.feeds)
-    exact = x.array @ (weights.array * scales.array.astype("f").repeat(32, 1)).T
-    assert_close(found, [exact], error=5e-3)
+    real_weights = weights.array * scales.array.astype("f").repeat(32, 1)
+    blocks = x.array.reshape(3, 2, 32)
+    most = np.abs(blocks).max(-1, keepdims=True)
+    rounded = np.rint(blocks * (127 / most)) * (most / 127)
+    assert_close(found, [rounded.reshape(3, 64) @ real_weights.T])
     # Each quantises the inputs, in its own way.
     assert_close(found, litert(build(graph), graph.feeds, XNNPACK), error=1e-2)
 
