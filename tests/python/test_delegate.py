@@ -185,10 +185,10 @@ def test_fallback_can_be_disabled(delegated):
 
 
 def test_a_node_that_no_back_end_takes_is_left_to_litert(delegated, capfd):
-    graph = operators.CASES["real"]
+    graph = operators.CASES["local_response"]
     model = build(graph)
     interpreter = delegated(model, {"backends": "CpuAcc", "logging-severity": "info"})
-    assert "1 x RFFT2D: cpu: " in capfd.readouterr().err
+    assert "1 x LOCAL_RESPONSE_NORMALIZATION: cpu: " in capfd.readouterr().err
     assert_close(run(interpreter, graph.feeds), litert(model, graph.feeds))
 
 

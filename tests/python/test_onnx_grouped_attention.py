@@ -202,7 +202,8 @@ def test_layers_share_their_positions_across_norms_of_heads(dunnock, tmp_path):
     [
         (step([13], 1, 12, **tables()), "rotary table"),
         (step([7], 1, 6, ids=np.array([[-1]]), **tables()), "rotary table"),
-        (step([9], 1, 6, total=7, **tables()), "don't fit"),
+        (step([9], 1, 6, total=7, **tables()), "the past has 6"),
+        (step([7], 1, 6, total=6, **tables()), "don't fit"),
     ],
 )
 def test_bad_positions_fail_the_run(dunnock, tmp_path, inputs, message):
