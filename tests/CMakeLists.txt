@@ -35,7 +35,7 @@ foreach(folder ${folders})
   target_link_libraries(test_${folder} PRIVATE test_support ${engine} GTest::gtest_main)
   add_test(NAME test_${folder} COMMAND test_${folder})
 endforeach()
-target_link_libraries(test_compat PRIVATE dunnock_armnn_headers)
+target_link_libraries(test_compat PRIVATE dunnock_armnn_objects dunnock_armnn_schema)
 
 if(DUNNOCK_BUILD_OPENCL)
   add_dependencies(test_opencl dunnock_opencl)

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "dunnock/builder.hpp"
+#include "running/optimized.hpp"
 
 namespace armnn {
 namespace {
@@ -159,7 +160,9 @@ TEST_F(ArmNn, FallsBackOnlyFromArmNnsNames) {
 }
 
 TEST_F(ArmNn, PassesOverUnknownBackEnds) {
-  EXPECT_EQ(optimize({"EthosNAcc", Compute::CpuRef})->model().nodes()[0].backend, "ref");
+  EXPECT_EQ(
+      optimize({"EthosNAcc", Compute::CpuRef})->optimized().prepared->model.nodes()[0].backend,
+      "ref");
   EXPECT_TRUE(mentions(messages, "EthosNAcc"));
   EXPECT_THROW(optimize({"EthosNAcc"}), InvalidArgumentException);
   EXPECT_TRUE(mentions(messages, "ERROR"));
@@ -174,7 +177,7 @@ TEST_F(ArmNn, TakesOptionsInBothSpellings) {
   OptimizerOptionsOpaque options = old;
   EXPECT_TRUE(options.GetImportEnabled());
   options.AddModelOption({"GpuAcc", {{"SaveCachedNetwork", false}, {"MLGOTuningFilePath", "x"}}});
-  EXPECT_EQ(optimize({"CpuRef"}, options)->model().context().threads(), 3);
+  EXPECT_EQ(optimize({"CpuRef"}, options)->optimized().prepared->model.context().threads(), 3);
   EXPECT_EQ(messages,
             Messages{"WARNING: GpuAcc's option MLGOTuningFilePath = x has no effect in Dunnock"});
   EXPECT_THROW(optimize({"CpuRef"}, {true, false, true}), InvalidArgumentException);

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <memory>
 #include <ostream>
 #include <set>
 #include <string>
+#include <type_traits>
 #include <unordered_set>
 #include <utility>
 #include <vector>
+
+#include "armnn/Version.hpp"
 
 namespace armnn {
 
@@ -40,7 +44,8 @@ class BackendId {
   bool IsUndefined() const { return *this == Compute::Undefined; }
   bool IsEmpty() const { return name_.empty(); }
 
-  bool operator==(const BackendId& other) const { return name_ == other.name_; }
+  friend bool operator==(const BackendId& a, const BackendId& b) { return a.name_ == b.name_; }
+  friend bool operator!=(const BackendId& a, const BackendId& b) { return !(a == b); }
   bool operator<(const BackendId& other) const { return name_ < other.name_; }
 
  private:
@@ -49,12 +54,14 @@ class BackendId {
 
 }  // namespace armnn
 
+namespace std {
 template <>
-struct std::hash<armnn::BackendId> {
+struct hash<armnn::BackendId> {
   std::size_t operator()(const armnn::BackendId& id) const noexcept {
     return std::hash<std::string>()(id.Get());
   }
 };
+}  // namespace std
 
 namespace armnn {
 
@@ -69,10 +76,10 @@ inline std::ostream& operator<<(std::ostream& stream, Compute compute) {
   return stream << GetComputeDeviceAsCString(compute);
 }
 
-template <typename Ids>
-requires std::is_same_v<typename Ids::value_type, BackendId> ||
-    std::is_same_v<typename Ids::value_type, Compute>
-        std::ostream& operator<<(std::ostream& stream, const Ids& ids) {
+template <typename Ids, typename Id = typename Ids::value_type,
+          typename = std::enable_if_t<std::is_same<Id, BackendId>::value ||
+                                      std::is_same<Id, Compute>::value>>
+std::ostream& operator<<(std::ostream& stream, const Ids& ids) {
   stream << '[';
   for (const auto& id : ids) stream << id << ' ';
   return stream << ']';

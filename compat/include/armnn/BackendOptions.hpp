@@ -4,7 +4,6 @@
 #include <initializer_list>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "armnn/BackendId.hpp"
@@ -16,21 +15,30 @@ namespace armnn {
 struct BackendOptions {
   class Var {
    public:
-    using Value = std::variant<bool, int, unsigned int, float, std::string>;
+    explicit Var(bool value) : kind_(Kind::Bool), number_(value) {}
+    explicit Var(int value) : kind_(Kind::Int), number_(value) {}
+    explicit Var(unsigned int value) : kind_(Kind::UnsignedInt), number_(value) {}
+    explicit Var(float value) : kind_(Kind::Float), number_(value) {}
+    explicit Var(std::string value) : kind_(Kind::String), text_(std::move(value)) {}
+    explicit Var(const char* value) : Var(std::string(value)) {}
 
-    explicit Var(Value value) : value_(std::move(value)) {}
+    bool IsBool() const { return kind_ == Kind::Bool; }
+    bool IsInt() const { return kind_ == Kind::Int; }
+    bool IsUnsignedInt() const { return kind_ == Kind::UnsignedInt; }
+    bool IsFloat() const { return kind_ == Kind::Float; }
+    bool IsString() const { return kind_ == Kind::String; }
 
-    bool IsBool() const { return std::holds_alternative<bool>(value_); }
-    bool IsInt() const { return std::holds_alternative<int>(value_); }
-    bool IsUnsignedInt() const { return std::holds_alternative<unsigned int>(value_); }
-    bool IsFloat() const { return std::holds_alternative<float>(value_); }
-    bool IsString() const { return std::holds_alternative<std::string>(value_); }
+    bool AsBool() const { return static_cast<bool>(as(Kind::Bool).number_); }
+    int AsInt() const { return static_cast<int>(as(Kind::Int).number_); }
+    unsigned int AsUnsignedInt() const {
+      return static_cast<unsigned int>(as(Kind::UnsignedInt).number_);
+    }
+    float AsFloat() const { return static_cast<float>(as(Kind::Float).number_); }
+    std::string AsString() const { return as(Kind::String).text_; }
 
-    bool AsBool() const { return as<bool>(); }
-    int AsInt() const { return as<int>(); }
-    unsigned int AsUnsignedInt() const { return as<unsigned int>(); }
-    float AsFloat() const { return as<float>(); }
-    std::string AsString() const { return as<std::string>(); }
+    bool operator==(const Var& other) const {
+      return kind_ == other.kind_ && number_ == other.number_ && text_ == other.text_;
+    }
 
     std::string ToString() const {
       if (IsString()) return AsString();
@@ -40,18 +48,22 @@ struct BackendOptions {
     }
 
    private:
-    template <typename T>
-    T as() const {
-      if (const T* value = std::get_if<T>(&value_)) return *value;
-      throw InvalidArgumentException("the option's value has another type");
+    enum class Kind { Bool, Int, UnsignedInt, Float, String };
+
+    const Var& as(Kind kind) const {
+      if (kind != kind_) throw InvalidArgumentException("the option's value has another type");
+      return *this;
     }
 
-    Value value_;
+    Kind kind_;
+    double number_ = 0;
+    std::string text_;
   };
 
   class BackendOption {
    public:
-    BackendOption(std::string name, Var::Value value)
+    template <typename Value>
+    BackendOption(std::string name, Value value)
         : name_(std::move(name)), value_(std::move(value)) {}
 
     std::string GetName() const { return name_; }
@@ -78,5 +90,28 @@ struct BackendOptions {
 
 using NetworkOptions = std::vector<BackendOptions>;
 using ModelOptions = std::vector<BackendOptions>;
+using BackendCapabilities = BackendOptions;
+
+/// Calls `take` with the name and the value of each of one back end's options.
+template <typename Take>
+void ParseOptions(const std::vector<BackendOptions>& groups, const BackendId& backend, Take take) {
+  for (const BackendOptions& group : groups) {
+    if (group.GetBackendId() != backend) continue;
+    for (std::size_t index = 0; index < group.GetOptionCount(); ++index) {
+      take(group.GetOption(index).GetName(), group.GetOption(index).GetValue());
+    }
+  }
+}
+
+inline bool ParseBooleanBackendOption(const BackendOptions::Var& value, bool otherwise) {
+  return value.IsBool() ? value.AsBool() : otherwise;
+}
+inline int ParseIntBackendOption(const BackendOptions::Var& value, int otherwise) {
+  return value.IsInt() ? value.AsInt() : otherwise;
+}
+inline std::string ParseStringBackendOption(const BackendOptions::Var& value,
+                                            const std::string& otherwise) {
+  return value.IsString() ? value.AsString() : otherwise;
+}
 
 }  // namespace armnn

@@ -1,23 +1,20 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <unordered_map>
 
 #include "armnn/BackendId.hpp"
-#include "armnn/detail/backends.hpp"
+#include "armnn/Optional.hpp"
 
 namespace armnn {
 
 /// Lists the back ends that can run here. Each call looks for an OpenCL device.
 class BackendRegistry {
  public:
-  BackendIdSet GetBackendIds() const {
-    const std::vector<std::string> names = detail::available_backends({});
-    return {names.begin(), names.end()};
-  }
-  std::string GetBackendIdsAsString() const {
-    return detail::listed(detail::available_backends({}));
-  }
-  bool IsBackendRegistered(const BackendId& id) const { return GetBackendIds().contains(id); }
+  BackendIdSet GetBackendIds() const;
+  std::string GetBackendIdsAsString() const;
+  bool IsBackendRegistered(const BackendId& id) const;
   std::size_t Size() const { return GetBackendIds().size(); }
 };
 

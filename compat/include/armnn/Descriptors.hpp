@@ -1,6 +1,7 @@
 #pragma once
 
-// Programs that only parse models often include this. The descriptors themselves are for building
-// networks, where Dunnock has <dunnock/operators.hpp>.
+// Each layer's settings. Their fields and defaults are Arm NN's.
 
-#include "armnn/Tensor.hpp"
+#include "armnn/descriptors/arithmetic.hpp"
+#include "armnn/descriptors/movement.hpp"
+#include "armnn/descriptors/windows.hpp"

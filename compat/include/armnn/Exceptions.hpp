@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "armnn/Version.hpp"
+
 namespace armnn {
 
 struct CheckLocation {
@@ -73,6 +75,25 @@ void ConditionalThrow(bool holds, const Message&... message) {
   if (!holds) throw Thrown(message...);
 }
 
+template <typename Thrown, typename Value>
+void ConditionalThrowIfNotEqual(const std::string& message, const Value& left, const Value& right) {
+  if (left == right) return;
+  std::ostringstream text;
+  text << message << " : " << left << " != " << right;
+  throw Thrown(text.str());
+}
+
 }  // namespace armnn
 
 #define CHECK_LOCATION() armnn::CheckLocation(__func__, __FILE__, __LINE__)
+
+#define ARMNN_THROW_MSG_IF_FALSE(condition, Thrown, message)                            \
+  do {                                                                                  \
+    if (!(condition)) throw Thrown(std::string(message) + CHECK_LOCATION().AsString()); \
+  } while (false)
+#define ARMNN_THROW_IF_FALSE(condition, Thrown) \
+  ARMNN_THROW_MSG_IF_FALSE(condition, Thrown, #condition)
+#define ARMNN_THROW_INVALIDARG_MSG_IF_FALSE(condition, message) \
+  ARMNN_THROW_MSG_IF_FALSE(condition, armnn::InvalidArgumentException, message)
+#define ARMNN_THROW_INVALIDARG_IF_FALSE(condition) \
+  ARMNN_THROW_INVALIDARG_MSG_IF_FALSE(condition, #condition)

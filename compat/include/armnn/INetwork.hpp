@@ -1,140 +1,233 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "armnn/IDeviceSpec.hpp"
+#include "armnn/Descriptors.hpp"
+#include "armnn/IConnectableLayer.hpp"
 #include "armnn/IProfiler.hpp"
+#include "armnn/IStrategy.hpp"
 #include "armnn/Logging.hpp"
+#include "armnn/LstmParams.hpp"
+#include "armnn/MemorySources.hpp"
 #include "armnn/OptimizerOptions.hpp"
-#include "armnn/Optional.hpp"
-#include "armnn/Tensor.hpp"
-#include "armnn/Types.hpp"
-#include "armnn/detail/ports.hpp"
-#include "dunnock/dunnock.hpp"
-#include "dunnock/report.hpp"
+#include "armnn/TypesUtils.hpp"
+#include "armnn/Utils.hpp"
+#include "armnn/utility/Assert.hpp"
+#include "armnn/utility/IgnoreUnused.hpp"
+
+namespace dunnock {
+class Network;
+}
 
 namespace armnn {
+
+namespace detail {
+class Graph;
+struct Optimized;
+}  // namespace detail
 
 class INetwork;
 class IOptimizedNetwork;
 using INetworkPtr = std::unique_ptr<INetwork, void (*)(INetwork*)>;
 using IOptimizedNetworkPtr = std::unique_ptr<IOptimizedNetwork, void (*)(IOptimizedNetwork*)>;
+using CompiledBlobDeleter = std::function<void(const void*)>;
+using CompiledBlobPtr = std::unique_ptr<void, CompiledBlobDeleter>;
 
+/// Layers and their connections. It copies the descriptors and the constants that it is given.
 class INetwork {
  public:
-  /// Not in Arm NN: the way in for a network from dunnock::Builder. Binding ids count its inputs,
-  /// and its outputs, from 0.
-  static INetworkPtr FromDunnock(dunnock::Network network) {
-    return {new INetwork(std::move(network)), &Destroy};
-  }
-  static void Destroy(INetwork* network) { delete network; }
+  static INetwork* CreateRaw(const NetworkOptions& options = {});
+  static INetworkPtr Create(const NetworkOptions& options = {});
+  /// Not in Arm NN: the way in for a dunnock::Network. Binding ids count its inputs, and its
+  /// outputs, from 0. Like a parser's network, it shows one StandIn layer between them, and takes
+  /// no more layers.
+  static INetworkPtr FromDunnock(const dunnock::Network& network);
+  static void Destroy(INetwork* network);
 
-  template <bool kCanBuild = false>
-  static INetwork* CreateRaw(const NetworkOptions& = {}) {
-    static_assert(kCanBuild,
-                  "Build networks with dunnock::Builder, in <dunnock/builder.hpp>, and pass the "
-                  "result to armnn::INetwork::FromDunnock. See docs/armnn.md.");
-    return nullptr;
+  /// Logs each layer.
+  Status PrintGraph() const;
+  void ExecuteStrategy(IStrategy& strategy) const;
+
+  /// Each throws InvalidArgumentException if another layer of its kind has the id.
+  IConnectableLayer* AddInputLayer(LayerBindingId id, const char* name = nullptr);
+  IConnectableLayer* AddOutputLayer(LayerBindingId id, const char* name = nullptr);
+
+// Makes AddTypeLayer(name).
+#define DUNNOCK_ARMNN_ADD(Type)                                     \
+  IConnectableLayer* Add##Type##Layer(const char* name = nullptr) { \
+    return add(LayerType::Type, NullDescriptor(), name);            \
   }
-  template <bool kCanBuild = false>
-  static INetworkPtr Create(const NetworkOptions& options = {}) {
-    return {CreateRaw<kCanBuild>(options), &Destroy};
+  DUNNOCK_ARMNN_ADD(Addition)
+  DUNNOCK_ARMNN_ADD(Cast)
+  DUNNOCK_ARMNN_ADD(Dequantize)
+  DUNNOCK_ARMNN_ADD(Division)
+  DUNNOCK_ARMNN_ADD(Floor)
+  DUNNOCK_ARMNN_ADD(GatherNd)
+  DUNNOCK_ARMNN_ADD(Maximum)
+  DUNNOCK_ARMNN_ADD(Merge)
+  DUNNOCK_ARMNN_ADD(Minimum)
+  DUNNOCK_ARMNN_ADD(Multiplication)
+  DUNNOCK_ARMNN_ADD(Prelu)
+  DUNNOCK_ARMNN_ADD(Quantize)
+  DUNNOCK_ARMNN_ADD(Rank)
+  DUNNOCK_ARMNN_ADD(ReverseV2)
+  DUNNOCK_ARMNN_ADD(Shape)
+  DUNNOCK_ARMNN_ADD(Subtraction)
+  DUNNOCK_ARMNN_ADD(Switch)
+#undef DUNNOCK_ARMNN_ADD
+
+// Makes AddTypeLayer(descriptor, name).
+#define DUNNOCK_ARMNN_ADD(Type)                                           \
+  IConnectableLayer* Add##Type##Layer(const Type##Descriptor& descriptor, \
+                                      const char* name = nullptr) {       \
+    return add(LayerType::Type, descriptor, name);                        \
+  }
+  DUNNOCK_ARMNN_ADD(Activation)
+  DUNNOCK_ARMNN_ADD(ArgMinMax)
+  DUNNOCK_ARMNN_ADD(BatchMatMul)
+  DUNNOCK_ARMNN_ADD(BatchToSpaceNd)
+  DUNNOCK_ARMNN_ADD(BroadcastTo)
+  DUNNOCK_ARMNN_ADD(ChannelShuffle)
+  DUNNOCK_ARMNN_ADD(Comparison)
+  DUNNOCK_ARMNN_ADD(Concat)
+  DUNNOCK_ARMNN_ADD(Convolution2d)
+  DUNNOCK_ARMNN_ADD(Convolution3d)
+  DUNNOCK_ARMNN_ADD(DepthToSpace)
+  DUNNOCK_ARMNN_ADD(DepthwiseConvolution2d)
+  DUNNOCK_ARMNN_ADD(ElementwiseBinary)
+  DUNNOCK_ARMNN_ADD(ElementwiseUnary)
+  DUNNOCK_ARMNN_ADD(Fill)
+  DUNNOCK_ARMNN_ADD(FullyConnected)
+  DUNNOCK_ARMNN_ADD(Fused)
+  DUNNOCK_ARMNN_ADD(Gather)
+  DUNNOCK_ARMNN_ADD(InstanceNormalization)
+  DUNNOCK_ARMNN_ADD(L2Normalization)
+  DUNNOCK_ARMNN_ADD(LogSoftmax)
+  DUNNOCK_ARMNN_ADD(LogicalBinary)
+  DUNNOCK_ARMNN_ADD(Mean)
+  DUNNOCK_ARMNN_ADD(Normalization)
+  DUNNOCK_ARMNN_ADD(Pad)
+  DUNNOCK_ARMNN_ADD(Permute)
+  DUNNOCK_ARMNN_ADD(Pooling2d)
+  DUNNOCK_ARMNN_ADD(Pooling3d)
+  DUNNOCK_ARMNN_ADD(Reduce)
+  DUNNOCK_ARMNN_ADD(Reshape)
+  DUNNOCK_ARMNN_ADD(Resize)
+  DUNNOCK_ARMNN_ADD(ScatterNd)
+  DUNNOCK_ARMNN_ADD(Slice)
+  DUNNOCK_ARMNN_ADD(Softmax)
+  DUNNOCK_ARMNN_ADD(SpaceToBatchNd)
+  DUNNOCK_ARMNN_ADD(SpaceToDepth)
+  DUNNOCK_ARMNN_ADD(Splitter)
+  DUNNOCK_ARMNN_ADD(Stack)
+  DUNNOCK_ARMNN_ADD(StandIn)
+  DUNNOCK_ARMNN_ADD(StridedSlice)
+  DUNNOCK_ARMNN_ADD(Tile)
+  DUNNOCK_ARMNN_ADD(Transpose)
+#undef DUNNOCK_ARMNN_ADD
+
+// Makes AddTypeLayer(descriptor, weights, bias, name). All but the last are as before 22.11, and
+// add a Constant layer for each tensor.
+#define DUNNOCK_ARMNN_ADD(Type)                                                                \
+  IConnectableLayer* Add##Type##Layer(                                                         \
+      const Type##Descriptor& descriptor, const ConstTensor& weights,                          \
+      const Optional<ConstTensor>& bias, const char* name = nullptr) {                         \
+    return add(LayerType::Type, descriptor, name, {&weights, bias ? &bias.value() : nullptr}); \
+  }
+  DUNNOCK_ARMNN_ADD(Convolution2d)
+  DUNNOCK_ARMNN_ADD(DepthwiseConvolution2d)
+  DUNNOCK_ARMNN_ADD(FullyConnected)
+  DUNNOCK_ARMNN_ADD(TransposeConvolution2d)
+#undef DUNNOCK_ARMNN_ADD
+
+// Makes AddTypeLayer(descriptor, tensors, name), which throws InvalidArgumentException if a tensor
+// that the descriptor calls for is null.
+#define DUNNOCK_ARMNN_ADD(Type)                                           \
+  IConnectableLayer* Add##Type##Layer(const Type##Descriptor& descriptor, \
+                                      const LstmInputParams& tensors,     \
+                                      const char* name = nullptr) {       \
+    return add(LayerType::Type, descriptor, name, tensors.all());         \
+  }
+  DUNNOCK_ARMNN_ADD(Lstm)
+  DUNNOCK_ARMNN_ADD(QLstm)
+  DUNNOCK_ARMNN_ADD(UnidirectionalSequenceLstm)
+#undef DUNNOCK_ARMNN_ADD
+
+  IConnectableLayer* AddQuantizedLstmLayer(const QuantizedLstmInputParams& tensors,
+                                           const char* name = nullptr) {
+    return add(LayerType::QuantizedLstm, NullDescriptor(), name, tensors.all());
+  }
+  IConnectableLayer* AddConstantLayer(const ConstTensor& tensor, const char* name = nullptr) {
+    return add(LayerType::Constant, NullDescriptor(), name, {&tensor});
+  }
+  IConnectableLayer* AddBatchNormalizationLayer(const BatchNormalizationDescriptor& descriptor,
+                                                const ConstTensor& mean,
+                                                const ConstTensor& variance,
+                                                const ConstTensor& beta, const ConstTensor& gamma,
+                                                const char* name = nullptr) {
+    return add(LayerType::BatchNormalization, descriptor, name, {&mean, &variance, &beta, &gamma});
+  }
+  IConnectableLayer* AddDetectionPostProcessLayer(const DetectionPostProcessDescriptor& descriptor,
+                                                  const ConstTensor& anchors,
+                                                  const char* name = nullptr) {
+    return add(LayerType::DetectionPostProcess, descriptor, name, {&anchors});
+  }
+  /// The blob is for one of Arm NN's own back ends, so Optimize refuses the layer.
+  IConnectableLayer* AddPrecompiledLayer(const PreCompiledDescriptor& descriptor,
+                                         CompiledBlobPtr /*blob*/,
+                                         const Optional<BackendId>& /*backend*/,
+                                         const char* name = nullptr) {
+    return add(LayerType::PreCompiled, descriptor, name);
   }
 
-  const dunnock::Network& network() const { return network_; }
-  const std::vector<dunnock::Port>& outputs() const { return outputs_; }
+  /// For the library's own use.
+  detail::Graph& graph() const { return *graph_; }
 
  private:
-  explicit INetwork(dunnock::Network network)
-      : network_(std::move(network)), outputs_(detail::sized_outputs(network_)) {}
+  INetwork();
+  ~INetwork();
 
-  dunnock::Network network_;
-  std::vector<dunnock::Port> outputs_;
+  IConnectableLayer* add(LayerType type, const BaseDescriptor& descriptor, const char* name,
+                         const std::vector<const ConstTensor*>& constants = {});
+
+  std::unique_ptr<detail::Graph> graph_;
 };
 
 class IOptimizedNetwork {
  public:
-  IOptimizedNetwork(dunnock::Model model, std::vector<dunnock::Port> outputs, bool profiling)
-      : model_(std::move(model)), outputs_(std::move(outputs)) {
-    profiler_->EnableProfiling(profiling);
-  }
-  static void Destroy(IOptimizedNetwork* network) { delete network; }
+  explicit IOptimizedNetwork(std::unique_ptr<detail::Optimized> optimized);
+  ~IOptimizedNetwork();
+  static void Destroy(IOptimizedNetwork* network);
 
-  std::size_t GetNumInputs() const { return model_.inputs().size(); }
-  std::size_t GetNumOutputs() const { return model_.outputs().size(); }
-  const std::shared_ptr<IProfiler>& GetProfiler() const { return profiler_; }
+  std::size_t GetNumInputs() const;
+  std::size_t GetNumOutputs() const;
+  arm::pipe::ProfilingGuid GetGuid() const;
+  const std::shared_ptr<IProfiler>& GetProfiler() const;
 
-  /// Logs each node and its back end.
-  Status PrintGraph() const {
-    for (const dunnock::NodeInfo& node : model_.nodes()) {
-      ARMNN_LOG(info) << node.name << ':' << node.op << ':' << detail::backend_name(node.backend);
-    }
-    return Status::Success;
-  }
+  /// Visits the layers as they were added, and not Dunnock's nodes. The outputs have their shapes.
+  void ExecuteStrategy(IStrategy& strategy) const;
+  /// These show Dunnock's nodes, and their back ends. The first writes to the log.
+  Status PrintGraph() const;
+  Status SerializeToDot(std::ostream& stream) const;
 
-  Status SerializeToDot(std::ostream& stream) const {
-    return stream << dunnock::to_dot(dunnock::inspect(model_)) ? Status::Success : Status::Failure;
-  }
-
-  const dunnock::Model& model() const { return model_; }
-  const std::vector<dunnock::Port>& outputs() const { return outputs_; }
+  /// For the library's own use.
+  const detail::Optimized& optimized() const { return *optimized_; }
 
  private:
-  dunnock::Model model_;
-  std::vector<dunnock::Port> outputs_;
-  std::shared_ptr<IProfiler> profiler_ = std::make_shared<IProfiler>();
+  std::unique_ptr<detail::Optimized> optimized_;
 };
 
-/// Prepares the network for the back ends. Warnings, and the reason for a failure, go to the log
-/// and to `messages`. As in 24.05, a failure throws InvalidArgumentException.
-inline IOptimizedNetworkPtr Optimize(
-    const INetwork& network, const std::vector<BackendId>& preferences, const IDeviceSpec& device,
-    const OptimizerOptions& options = {},
-    Optional<std::vector<std::string>&> messages = EmptyOptional()) {
-  const auto failure = [&](const std::string& reason) {
-    ARMNN_LOG(error) << reason;
-    if (messages) messages.value().push_back("ERROR: " + reason);
-    return InvalidArgumentException(reason);
-  };
-  if (options.m_ReduceFp32ToFp16 && options.m_ReduceFp32ToBf16) {
-    throw failure("a network can be reduced to Float16 or to BFloat16, but not to both");
-  }
-
-  dunnock::Options native = device.options();
-  const detail::BackendChoice choice =
-      detail::choose_backends({preferences.begin(), preferences.end()}, native.plugin_folders);
-  if (choice.backends.empty()) {
-    throw failure("none of the preferred back ends [" + detail::listed(choice.unavailable) +
-                  "] is among those here: " +
-                  detail::listed(detail::available_backends(native.plugin_folders)));
-  }
-  native.backends = choice.backends;
-  native.fp16 = options.m_ReduceFp32ToFp16;
-  detail::Names warnings;
-  detail::apply(options.m_ModelOptions, native, warnings);
-  if (options.m_ReduceFp32ToBf16)
-    warnings.emplace_back("ReduceFp32ToBf16 has no effect in Dunnock");
-  if (options.m_Debug || options.m_DebugToFile) {
-    warnings.emplace_back("Debug has no effect in Dunnock; 'dunnock compare --dump' saves tensors");
-  }
-
-  try {
-    native.context = device.context(native.threads);
-    const dunnock::Model model(network.network(), native);
-    for (const detail::Names& list : {warnings, detail::backend_warnings(choice, model)}) {
-      for (const std::string& warning : list) {
-        ARMNN_LOG(warning) << warning;
-        if (messages) messages.value().push_back("WARNING: " + warning);
-      }
-    }
-    return {new IOptimizedNetwork(model, network.outputs(), options.m_ProfilingEnabled),
-            &IOptimizedNetwork::Destroy};
-  } catch (const dunnock::Error& error) {
-    throw failure(error.what());
-  }
-}
+/// Checks the network, and prepares it for the back ends. Warnings, and the reason for a failure,
+/// go to the log and to `messages`. It throws LayerValidationException for a wrong shape or a
+/// missing connection, GraphValidationException for a cycle, and InvalidArgumentException for the
+/// rest.
+IOptimizedNetworkPtr Optimize(const INetwork& network, const std::vector<BackendId>& preferences,
+                              const IDeviceSpec& device, const OptimizerOptions& options = {},
+                              Optional<std::vector<std::string>&> messages = EmptyOptional());
 
 }  // namespace armnn

@@ -2,20 +2,20 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "armnn/BackendOptions.hpp"
+#include "armnn/IAsyncExecutionCallback.hpp"
 #include "armnn/INetwork.hpp"
 #include "armnn/IProfiler.hpp"
 #include "armnn/IWorkingMemHandle.hpp"
 #include "armnn/Tensor.hpp"
 #include "armnn/Types.hpp"
 #include "armnn/TypesUtils.hpp"
-#include "armnn/detail/imported.hpp"
+#include "armnn/backends/ICustomAllocator.hpp"
 
 namespace armnn {
 
@@ -23,6 +23,7 @@ class IRuntime;
 using IRuntimePtr = std::unique_ptr<IRuntime, void (*)(IRuntime*)>;
 
 struct INetworkProperties {
+  /// With the flag that working-memory handles need.
   INetworkProperties(bool async, MemorySource input_source, MemorySource output_source,
                      bool profiling = false,
                      ProfilingDetailsMethod details = ProfilingDetailsMethod::Undefined,
@@ -35,6 +36,11 @@ struct INetworkProperties {
         m_InputSource(input_source),
         m_OutputSource(output_source),
         m_ExternalMemoryManagementEnabled(external_memory_management) {}
+  INetworkProperties(MemorySource input_source, MemorySource output_source, bool profiling = false,
+                     ProfilingDetailsMethod details = ProfilingDetailsMethod::Undefined,
+                     bool external_memory_management = false)
+      : INetworkProperties(false, input_source, output_source, profiling, details,
+                           external_memory_management) {}
   /// As in 20.08.
   // NOLINTNEXTLINE(google-explicit-constructor)
   INetworkProperties(bool import_enabled = false, bool export_enabled = false)
@@ -63,7 +69,7 @@ class IRuntime {
       std::string m_OutgoingCaptureFile{};
       std::string m_IncomingCaptureFile{};
       bool m_FileOnly = false;
-      std::uint32_t m_CapturePeriod = 10000;
+      std::uint32_t m_CapturePeriod = LOWEST_CAPTURE_PERIOD;
       std::string m_FileFormat = "binary";
     };
 
@@ -71,177 +77,60 @@ class IRuntime {
     bool m_EnableGpuProfiling = false;
     /// A folder of Dunnock's plug-ins.
     std::string m_DynamicBackendsPath{};
+    /// There is no protected memory, so Create throws for this.
+    bool m_ProtectedMode = false;
+    /// A network takes its memory from the allocator of its first back end.
+    std::map<BackendId, std::shared_ptr<ICustomAllocator>> m_CustomAllocatorMap{};
     ExternalProfilingOptions m_ProfilingOptions{};
     std::vector<BackendOptions> m_BackendOptions{};
   };
 
-  static IRuntime* CreateRaw(const CreationOptions& options) { return new IRuntime(options); }
-  static IRuntimePtr Create(const CreationOptions& options) {
-    return {CreateRaw(options), &Destroy};
-  }
-  static void Destroy(IRuntime* runtime) { delete runtime; }
+  static IRuntime* CreateRaw(const CreationOptions& options);
+  static IRuntimePtr Create(const CreationOptions& options);
+  static void Destroy(IRuntime* runtime);
 
-  const IDeviceSpec& GetDeviceSpec() const { return device_; }
+  const IDeviceSpec& GetDeviceSpec() const;
 
-  Status LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network) {
-    std::string reason;
-    return LoadNetwork(id, std::move(network), reason);
-  }
+  Status LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network);
   Status LoadNetwork(NetworkId& id, IOptimizedNetworkPtr network, std::string& reason,
-                     const INetworkProperties& properties = {}) {
-    if (!network) return failure(reason = "the network to load is null");
-    if (!detail::is_host_memory(properties.m_InputSource) ||
-        !detail::is_host_memory(properties.m_OutputSource)) {
-      return failure(reason = "tensors must be in MemorySource::Malloc; map the buffers first");
-    }
-    if (properties.m_ProfilingEnabled) network->GetProfiler()->EnableProfiling(true);
-    auto loaded = std::make_shared<Loaded>(*network, properties.m_AsyncEnabled);
-    const std::lock_guard lock(mutex_);
-    id = next_id_++;
-    networks_[id] = std::move(loaded);
-    return Status::Success;
-  }
-
+                     const INetworkProperties& properties = {});
   /// Fails if there is no such network. Runs that have started will finish.
-  Status UnloadNetwork(NetworkId id) {
-    const std::shared_ptr<Loaded> loaded = find(id);
-    if (!loaded) return failure(missing(id));
-    const std::lock_guard lock(mutex_);
-    networks_.erase(id);
-    return Status::Success;
-  }
+  Status UnloadNetwork(NetworkId id);
 
-  TensorInfo GetInputTensorInfo(NetworkId id, LayerBindingId binding) const {
-    return detail::info_of(port(at(id)->network.model().inputs(), binding, "input"), true);
-  }
-  TensorInfo GetOutputTensorInfo(NetworkId id, LayerBindingId binding) const {
-    return detail::info_of(port(at(id)->network.outputs(), binding, "output"), false);
-  }
+  TensorInfo GetInputTensorInfo(NetworkId id, LayerBindingId binding) const;
+  TensorInfo GetOutputTensorInfo(NetworkId id, LayerBindingId binding) const;
 
   /// Runs the network, and returns when the outputs are written. It fails for a network that was
   /// loaded with m_AsyncEnabled.
   Status EnqueueWorkload(NetworkId id, const InputTensors& inputs, const OutputTensors& outputs,
                          const std::vector<ImportedInputId>& imported_inputs = {},
-                         const std::vector<ImportedOutputId>& imported_outputs = {}) {
-    const std::shared_ptr<Loaded> loaded = at(id);
-    if (loaded->is_async) return failure("a network loaded with m_AsyncEnabled runs by Execute");
-    return loaded->run(loaded->runner, inputs, outputs, imported_inputs, imported_outputs);
-  }
+                         const std::vector<ImportedOutputId>& imported_outputs = {});
 
   /// Null unless the network was loaded with m_AsyncEnabled.
-  std::unique_ptr<IWorkingMemHandle> CreateWorkingMemHandle(NetworkId id) {
-    const std::shared_ptr<Loaded> loaded = at(id);
-    if (!loaded->is_async) {
-      failure("working-memory handles need a network that was loaded with m_AsyncEnabled");
-      return nullptr;
-    }
-    return std::unique_ptr<IWorkingMemHandle>(
-        new IWorkingMemHandle(id, loaded->network.model(), loaded->network.GetProfiler()));
-  }
-
+  std::unique_ptr<IWorkingMemHandle> CreateWorkingMemHandle(NetworkId id);
   /// As EnqueueWorkload. Runs with different handles go on at the same time.
   Status Execute(IWorkingMemHandle& handle, const InputTensors& inputs,
                  const OutputTensors& outputs,
                  const std::vector<ImportedInputId>& imported_inputs = {},
-                 const std::vector<ImportedOutputId>& imported_outputs = {}) {
-    return at(handle.GetNetworkId())
-        ->run(handle.runner_, inputs, outputs, imported_inputs, imported_outputs);
-  }
+                 const std::vector<ImportedOutputId>& imported_outputs = {});
 
+  /// These remember tensors, which later runs name by the ids that they give.
   std::vector<ImportedInputId> ImportInputs(NetworkId id, const InputTensors& inputs,
-                                            MemorySource source = MemorySource::Undefined) {
-    const std::shared_ptr<Loaded> loaded = at(id);
-    return loaded->inputs.add(inputs, source, loaded->is_async);
-  }
+                                            MemorySource source = MemorySource::Undefined);
   std::vector<ImportedOutputId> ImportOutputs(NetworkId id, const OutputTensors& outputs,
-                                              MemorySource source = MemorySource::Undefined) {
-    const std::shared_ptr<Loaded> loaded = at(id);
-    return loaded->outputs.add(outputs, source, loaded->is_async);
-  }
-  void ClearImportedInputs(NetworkId id, const std::vector<ImportedInputId>& ids) {
-    at(id)->inputs.remove(ids);
-  }
-  void ClearImportedOutputs(NetworkId id, const std::vector<ImportedOutputId>& ids) {
-    at(id)->outputs.remove(ids);
-  }
+                                              MemorySource source = MemorySource::Undefined);
+  void ClearImportedInputs(NetworkId id, const std::vector<ImportedInputId>& ids);
+  void ClearImportedOutputs(NetworkId id, const std::vector<ImportedOutputId>& ids);
 
   /// Null if there is no such network.
-  std::shared_ptr<IProfiler> GetProfiler(NetworkId id) const {
-    const std::shared_ptr<Loaded> loaded = find(id);
-    return loaded ? loaded->network.GetProfiler() : nullptr;
-  }
+  std::shared_ptr<IProfiler> GetProfiler(NetworkId id) const;
 
  private:
-  struct Loaded {
-    Loaded(const IOptimizedNetwork& optimized, bool async)
-        : network(optimized), is_async(async), runner(network.model(), network.GetProfiler()) {}
+  explicit IRuntime(const CreationOptions& options);
+  ~IRuntime();
 
-    Status run(detail::Runner& with, const InputTensors& given_inputs,
-               const OutputTensors& given_outputs, const std::vector<ImportedInputId>& input_ids,
-               const std::vector<ImportedOutputId>& output_ids) const {
-      if (given_inputs.size() > network.GetNumInputs()) {
-        throw InvalidArgumentException(std::to_string(given_inputs.size()) +
-                                       " inputs are given, but the network has " +
-                                       std::to_string(network.GetNumInputs()));
-      }
-      if (input_ids.empty() && output_ids.empty()) return with.run(given_inputs, given_outputs);
-      return with.run(inputs.join(input_ids, given_inputs),
-                      outputs.join(output_ids, given_outputs));
-    }
-
-    IOptimizedNetwork network;
-    bool is_async;
-    detail::Runner runner;
-    detail::Imported<InputTensors> inputs;
-    detail::Imported<OutputTensors> outputs;
-  };
-
-  explicit IRuntime(const CreationOptions& options) : device_(native_options(options)) {}
-
-  static dunnock::Options native_options(const CreationOptions& options) {
-    dunnock::Options native;
-    if (!options.m_DynamicBackendsPath.empty()) {
-      native.plugin_folders.push_back(options.m_DynamicBackendsPath);
-    }
-    detail::Names warnings;
-    detail::apply(options.m_BackendOptions, native, warnings);
-    if (options.m_ProfilingOptions.m_EnableProfiling) {
-      warnings.emplace_back("there is no external profiling; 'dunnock profile' saves a trace");
-    }
-    for (const std::string& warning : warnings) ARMNN_LOG(warning) << warning;
-    return native;
-  }
-
-  static Status failure(const std::string& reason) {
-    ARMNN_LOG(error) << reason;
-    return Status::Failure;
-  }
-  static std::string missing(NetworkId id) {
-    return "no loaded network has the id " + std::to_string(id);
-  }
-  static const dunnock::Port& port(const std::vector<dunnock::Port>& ports, LayerBindingId id,
-                                   const char* kind) {
-    if (id >= 0 && id < std::ssize(ports)) return ports[static_cast<std::size_t>(id)];
-    throw InvalidArgumentException(std::string("no ") + kind + " has the binding id " +
-                                   std::to_string(id) + "; they count from 0, and there are " +
-                                   std::to_string(ports.size()));
-  }
-
-  std::shared_ptr<Loaded> find(NetworkId id) const {
-    const std::lock_guard lock(mutex_);
-    const auto found = networks_.find(id);
-    return found == networks_.end() ? nullptr : found->second;
-  }
-  std::shared_ptr<Loaded> at(NetworkId id) const {
-    std::shared_ptr<Loaded> loaded = find(id);
-    if (!loaded) throw std::out_of_range(missing(id));
-    return loaded;
-  }
-
-  IDeviceSpec device_;
-  mutable std::mutex mutex_;
-  std::map<NetworkId, std::shared_ptr<Loaded>> networks_;
-  NetworkId next_id_ = 0;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace armnn

@@ -1,34 +1,20 @@
 #pragma once
 
-#include <memory>
-#include <utility>
-
 #include "armnn/Types.hpp"
-#include "armnn/detail/runner.hpp"
 
 namespace armnn {
-
-class IRuntime;
-
 namespace experimental {
 
-/// One thread's working memory and recurrent state: a dunnock::Session.
+/// One thread's working memory and recurrent state: a dunnock::Session. IRuntime makes it.
 class IWorkingMemHandle {
  public:
-  NetworkId GetNetworkId() const { return id_; }
-  void Allocate() { runner_.allocate(); }
+  virtual ~IWorkingMemHandle() = default;
+
+  virtual NetworkId GetNetworkId() const = 0;
+  virtual void Allocate() = 0;
   /// Recurrent state starts afresh in the next run.
-  void Free() { runner_.free(); }
-  bool IsAllocated() { return runner_.is_allocated(); }
-
- private:
-  friend class armnn::IRuntime;
-
-  IWorkingMemHandle(NetworkId id, const dunnock::Model& model, std::shared_ptr<IProfiler> profiler)
-      : id_(id), runner_(model, std::move(profiler)) {}
-
-  NetworkId id_;
-  detail::Runner runner_;
+  virtual void Free() = 0;
+  virtual bool IsAllocated() = 0;
 };
 
 }  // namespace experimental

@@ -2,8 +2,9 @@
 
 // Arm NN's log belongs to the process, so this one does too. It starts with no sinks.
 
-#include <array>
+#include <algorithm>
 #include <atomic>
+#include <cctype>
 #include <iostream>
 #include <memory>
 #include <mutex>
@@ -12,13 +13,30 @@
 #include <utility>
 #include <vector>
 
+#include "armnn/Types.hpp"
+#include "armnn/Utils.hpp"
+
 namespace armnn {
 
 enum class LogSeverity { Trace, Debug, Info, Warning, Error, Fatal };
 
 inline std::string LevelToString(LogSeverity level) {
-  return std::array{"Trace", "Debug", "Info", "Warning", "Error", "Fatal"}.at(
-      static_cast<std::size_t>(level));
+  return detail::name_at({"Trace", "Debug", "Info", "Warning", "Error", "Fatal"},
+                         static_cast<std::size_t>(level));
+}
+
+/// The reverse, in capitals or not. Throws Exception for another word.
+inline LogSeverity StringToLogLevel(const std::string& word) {
+  const auto alike = [](unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+  };
+  for (int level = 0; level <= static_cast<int>(LogSeverity::Fatal); ++level) {
+    const std::string name = LevelToString(static_cast<LogSeverity>(level));
+    if (std::equal(word.begin(), word.end(), name.begin(), name.end(), alike)) {
+      return static_cast<LogSeverity>(level);
+    }
+  }
+  throw Exception('"' + word + "\" isn't one of trace, debug, info, warning, error and fatal");
 }
 
 class LogSink {
@@ -39,6 +57,7 @@ class ScopedRecord {
       : sinks_(std::move(sinks)) {
     if (!sinks_.empty()) line_ << LevelToString(level) << ": ";
   }
+  ScopedRecord(ScopedRecord&&) = default;
   ~ScopedRecord() {
     for (const auto& sink : sinks_) sink->Consume(line_.str());
   }
@@ -62,32 +81,26 @@ class Logger {
 
   void Enable(bool enabled = true) { enabled_ = enabled; }
   void AddSink(std::shared_ptr<LogSink> sink) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard<std::mutex> lock(mutex_);
     if (sink) sinks_.push_back(std::move(sink));
   }
   void RemoveAllSinks() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard<std::mutex> lock(mutex_);
     sinks_.clear();
   }
   ScopedRecord StartNewRecord() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard<std::mutex> lock(mutex_);
     return {enabled_ ? sinks_ : decltype(sinks_)(), level_};
   }
 
  private:
   LogSeverity level_;
-  std::atomic<bool> enabled_ = true;
+  std::atomic<bool> enabled_{true};
   std::mutex mutex_;
   std::vector<std::shared_ptr<LogSink>> sinks_;
 };
 
-/// They are never destroyed, so that a static object's destructor may still log.
-inline std::array<Logger, 6>& loggers() {
-  static auto* const all = new std::array<Logger, 6>{
-      Logger(LogSeverity::Trace),   Logger(LogSeverity::Debug), Logger(LogSeverity::Info),
-      Logger(LogSeverity::Warning), Logger(LogSeverity::Error), Logger(LogSeverity::Fatal)};
-  return *all;
-}
+Logger& logger(LogSeverity level);
 
 /// The severities as ARMNN_LOG spells them.
 enum class LogWord { trace, debug, info, warning, error, fatal };
@@ -96,25 +109,16 @@ enum class LogWord { trace, debug, info, warning, error, fatal };
 
 template <LogSeverity Level>
 struct SimpleLogger {
-  static detail::Logger& Get() { return detail::loggers()[static_cast<std::size_t>(Level)]; }
+  static detail::Logger& Get() { return detail::logger(Level); }
 };
 
-inline void SetLogFilter(LogSeverity least) {
-  int level = 0;
-  for (detail::Logger& logger : detail::loggers())
-    logger.Enable(level++ >= static_cast<int>(least));
-}
-
+void SetLogFilter(LogSeverity least);
 /// Linux has no debugger's output, and lines are never coloured.
-inline void SetAllLoggingSinks(bool standard_output, bool /*debug_output*/, bool /*coloured*/) {
-  for (detail::Logger& logger : detail::loggers()) {
-    logger.RemoveAllSinks();
-    if (standard_output) logger.AddSink(std::make_shared<StandardOutputSink>());
-  }
-}
+void SetAllLoggingSinks(bool standard_output, bool debug_output, bool coloured);
+void ConfigureLogging(bool standard_output, bool debug_output, LogSeverity least);
 
 }  // namespace armnn
 
-#define ARMNN_LOG(severity)                                                            \
-  armnn::detail::loggers()[static_cast<std::size_t>(armnn::detail::LogWord::severity)] \
+#define ARMNN_LOG(severity)                                                                \
+  armnn::detail::logger(static_cast<armnn::LogSeverity>(armnn::detail::LogWord::severity)) \
       .StartNewRecord()

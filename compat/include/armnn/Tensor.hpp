@@ -10,7 +10,6 @@
 #include "armnn/Exceptions.hpp"
 #include "armnn/Optional.hpp"
 #include "armnn/Types.hpp"
-#include "armnn/detail/types.hpp"
 
 namespace armnn {
 
@@ -41,7 +40,11 @@ class TensorShape {
 
   unsigned int operator[](unsigned int axis) const { return sizes_[known(axis)]; }
   unsigned int& operator[](unsigned int axis) { return sizes_[known(axis)]; }
-  bool operator==(const TensorShape& other) const = default;
+  bool operator==(const TensorShape& other) const {
+    return dimensionality_ == other.dimensionality_ && rank_ == other.rank_ &&
+           sizes_ == other.sizes_ && specified_ == other.specified_;
+  }
+  bool operator!=(const TensorShape& other) const { return !(*this == other); }
 
   Dimensionality GetDimensionality() const { return dimensionality_; }
   unsigned int GetNumDimensions() const {
@@ -117,21 +120,25 @@ class TensorInfo {
              const std::vector<float>& scales, unsigned int axis, bool constant = false)
       : TensorInfo(TensorShape(rank, sizes), type, scales, axis, constant) {}
 
-  bool operator==(const TensorInfo& other) const = default;
+  bool operator==(const TensorInfo& other) const {
+    return shape_ == other.shape_ && type_ == other.type_ && scales_ == other.scales_ &&
+           offset_ == other.offset_ && axis_ == other.axis_ && constant_ == other.constant_;
+  }
+  bool operator!=(const TensorInfo& other) const { return !(*this == other); }
 
   const TensorShape& GetShape() const { return shape_; }
   TensorShape& GetShape() { return shape_; }
   void SetShape(const TensorShape& shape) { shape_ = shape; }
   unsigned int GetNumDimensions() const { return shape_.GetNumDimensions(); }
   unsigned int GetNumElements() const { return shape_.GetNumElements(); }
-  unsigned int GetNumBytes() const { return GetNumElements() * detail::facts(type_).bytes; }
+  unsigned int GetNumBytes() const { return GetNumElements() * GetDataTypeSize(type_); }
 
   DataType GetDataType() const { return type_; }
   void SetDataType(DataType type) { type_ = type; }
   bool IsConstant() const { return constant_; }
   void SetConstant(bool constant = true) { constant_ = constant; }
 
-  bool IsQuantized() const { return detail::facts(type_).quantized; }
+  bool IsQuantized() const { return IsQuantizedType(type_); }
   bool HasMultipleQuantizationScales() const { return scales_.size() > 1; }
   bool HasPerAxisQuantization() const { return scales_.size() > 1 || axis_.has_value(); }
   std::vector<float> GetQuantizationScales() const { return scales_; }

@@ -6,13 +6,16 @@
 #include "armnn/TypesUtils.hpp"
 #include "armnn/Version.hpp"
 
-#define ARMNN_FALLTHROUGH [[fallthrough]]
+#define ARMNN_FALLTHROUGH __attribute__((fallthrough))
 
 namespace armnn {
 
-inline void ConfigureLogging(bool standard_output, bool debug_output, LogSeverity least) {
-  SetAllLoggingSinks(standard_output, debug_output, false);
-  SetLogFilter(least);
+constexpr bool NeonDetected() {
+#ifdef __ARM_NEON
+  return true;
+#else
+  return false;
+#endif
 }
 
 inline std::string GetVersion() { return ARMNN_VERSION; }

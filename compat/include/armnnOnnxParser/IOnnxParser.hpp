@@ -8,7 +8,12 @@
 
 #include "armnn/INetwork.hpp"
 #include "armnn/Tensor.hpp"
-#include "armnn/detail/parser.hpp"
+
+namespace armnn {
+namespace detail {
+class Parser;
+}
+}  // namespace armnn
 
 namespace armnnOnnxParser {
 
@@ -22,37 +27,26 @@ class IOnnxParser {
  public:
   using Shapes = std::map<std::string, armnn::TensorShape>;
 
-  static IOnnxParser* CreateRaw() { return new IOnnxParser; }
-  static IOnnxParserPtr Create() { return {CreateRaw(), &Destroy}; }
-  static void Destroy(IOnnxParser* parser) { delete parser; }
+  static IOnnxParser* CreateRaw();
+  static IOnnxParserPtr Create();
+  static void Destroy(IOnnxParser* parser);
 
-  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path, const Shapes& shapes = {}) {
-    return parser_.parse(path, shapes);
-  }
+  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path, const Shapes& shapes = {});
   armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& bytes,
-                                             const Shapes& shapes = {}) {
-    return parser_.parse(bytes, shapes);
-  }
+                                             const Shapes& shapes = {});
 
   /// Both throw. They are here for programs that choose the form by a file's name.
-  armnn::INetworkPtr CreateNetworkFromTextFile(const char* /*path*/, const Shapes& = {}) {
-    return CreateNetworkFromString({});
-  }
-  armnn::INetworkPtr CreateNetworkFromString(const std::string& /*text*/, const Shapes& = {}) {
-    throw armnn::ParseException("Dunnock doesn't read ONNX's text form; save the model as .onnx");
-  }
+  armnn::INetworkPtr CreateNetworkFromTextFile(const char* path, const Shapes& shapes = {});
+  armnn::INetworkPtr CreateNetworkFromString(const std::string& text, const Shapes& shapes = {});
 
-  BindingPointInfo GetNetworkInputBindingInfo(const std::string& name) const {
-    return parser_.inputs().find<armnn::InvalidArgumentException>(name);
-  }
-  BindingPointInfo GetNetworkOutputBindingInfo(const std::string& name) const {
-    return parser_.outputs().find<armnn::InvalidArgumentException>(name);
-  }
+  BindingPointInfo GetNetworkInputBindingInfo(const std::string& name) const;
+  BindingPointInfo GetNetworkOutputBindingInfo(const std::string& name) const;
 
  private:
-  IOnnxParser() = default;
+  IOnnxParser();
+  ~IOnnxParser();
 
-  armnn::detail::Parser parser_;
+  std::unique_ptr<armnn::detail::Parser> parser_;
 };
 
 }  // namespace armnnOnnxParser

@@ -8,7 +8,12 @@
 #include "armnn/INetwork.hpp"
 #include "armnn/Optional.hpp"
 #include "armnn/Tensor.hpp"
-#include "armnn/detail/parser.hpp"
+
+namespace armnn {
+namespace detail {
+class Parser;
+}
+}  // namespace armnn
 
 namespace armnnTfLiteParser {
 
@@ -28,47 +33,27 @@ class ITfLiteParser {
   };
 
   static ITfLiteParser* CreateRaw(
-      const armnn::Optional<TfLiteParserOptions>& options = armnn::EmptyOptional()) {
-    return new ITfLiteParser(options && options.value().m_StandInLayerForUnsupported);
-  }
+      const armnn::Optional<TfLiteParserOptions>& options = armnn::EmptyOptional());
   static ITfLiteParserPtr Create(
-      const armnn::Optional<TfLiteParserOptions>& options = armnn::EmptyOptional()) {
-    return {CreateRaw(options), &Destroy};
-  }
-  static void Destroy(ITfLiteParser* parser) { delete parser; }
+      const armnn::Optional<TfLiteParserOptions>& options = armnn::EmptyOptional());
+  static void Destroy(ITfLiteParser* parser);
 
-  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path) {
-    return parser_.parse(path, {});
-  }
-  armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& bytes) {
-    return parser_.parse(bytes, {});
-  }
+  armnn::INetworkPtr CreateNetworkFromBinaryFile(const char* path);
+  armnn::INetworkPtr CreateNetworkFromBinary(const std::vector<std::uint8_t>& bytes);
 
   std::size_t GetSubgraphCount() const { return 1; }
-  std::vector<std::string> GetSubgraphInputTensorNames(std::size_t subgraph) const {
-    return parser_of(subgraph).inputs().names();
-  }
-  std::vector<std::string> GetSubgraphOutputTensorNames(std::size_t subgraph) const {
-    return parser_of(subgraph).outputs().names();
-  }
-  BindingPointInfo GetNetworkInputBindingInfo(std::size_t subgraph, const std::string& name) const {
-    return parser_of(subgraph).inputs().find<armnn::ParseException>(name);
-  }
-  BindingPointInfo GetNetworkOutputBindingInfo(std::size_t subgraph,
-                                               const std::string& name) const {
-    return parser_of(subgraph).outputs().find<armnn::ParseException>(name);
-  }
+  std::vector<std::string> GetSubgraphInputTensorNames(std::size_t subgraph) const;
+  std::vector<std::string> GetSubgraphOutputTensorNames(std::size_t subgraph) const;
+  BindingPointInfo GetNetworkInputBindingInfo(std::size_t subgraph, const std::string& name) const;
+  BindingPointInfo GetNetworkOutputBindingInfo(std::size_t subgraph, const std::string& name) const;
 
  private:
-  explicit ITfLiteParser(bool stands_in) : parser_(stands_in) {}
+  explicit ITfLiteParser(bool stands_in);
+  ~ITfLiteParser();
 
-  const armnn::detail::Parser& parser_of(std::size_t subgraph) const {
-    if (subgraph == 0) return parser_;
-    throw armnn::ParseException("only subgraph 0 has bindings, not subgraph " +
-                                std::to_string(subgraph));
-  }
+  const armnn::detail::Parser& parser_of(std::size_t subgraph) const;
 
-  armnn::detail::Parser parser_;
+  std::unique_ptr<armnn::detail::Parser> parser_;
 };
 
 }  // namespace armnnTfLiteParser

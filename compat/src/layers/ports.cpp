@@ -1,18 +1,44 @@
-#pragma once
-
-// Dunnock's ports and shapes in Arm NN's terms, and back.
+#include "layers/ports.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <string>
-#include <vector>
 
-#include "armnn/Tensor.hpp"
-#include "dunnock/dunnock.hpp"
+#include "dunnock/error.hpp"
+#include "dunnock/model.hpp"
 
 namespace armnn::detail {
+namespace {
 
-inline dunnock::Shape native_shape(const TensorShape& shape) {
+static_assert(MaxNumOfTensorDimensions == dunnock::kMaxRank);
+
+/// In the order of DataType.
+constexpr std::array kNativeTypes{dunnock::DataType::Float16,  dunnock::DataType::Float32,
+                                  dunnock::DataType::UInt8,    dunnock::DataType::Int32,
+                                  dunnock::DataType::Bool,     dunnock::DataType::Int16,
+                                  dunnock::DataType::Int8,     dunnock::DataType::Int8,
+                                  dunnock::DataType::BFloat16, dunnock::DataType::Int64};
+
+DataType type_of(const dunnock::Port& port) {
+  const dunnock::TensorInfo& info = port.info;
+  if (info.type == dunnock::DataType::Int8) {
+    return info.quantization.per_axis() ? DataType::QSymmS8 : DataType::QAsymmS8;
+  }
+  for (std::size_t index = 0; index < kNativeTypes.size(); ++index) {
+    if (kNativeTypes[index] == info.type) return static_cast<DataType>(index);
+  }
+  throw ParseException("\"" + port.name + "\" is " + dunnock::to_string(info) +
+                       ", and Arm NN has no such type; use dunnock::Model");
+}
+
+}  // namespace
+
+dunnock::DataType native_type(DataType type) {
+  return kNativeTypes.at(static_cast<std::size_t>(type));
+}
+
+dunnock::Shape native_shape(const TensorShape& shape) {
   if (shape.GetDimensionality() == Dimensionality::NotSpecified) return dunnock::Shape::unranked();
   dunnock::Shape native;
   if (shape.GetDimensionality() == Dimensionality::Scalar) return native;
@@ -22,8 +48,7 @@ inline dunnock::Shape native_shape(const TensorShape& shape) {
   return native;
 }
 
-/// A scalar becomes a vector of one, which a program can index.
-inline TensorShape shape_of(const dunnock::Shape& native) {
+TensorShape shape_of(const dunnock::Shape& native) {
   if (!native.has_rank()) return TensorShape(Dimensionality::NotSpecified);
   if (native.rank() == 0) return {1};
   TensorShape shape(static_cast<unsigned int>(native.rank()), false);
@@ -35,23 +60,10 @@ inline TensorShape shape_of(const dunnock::Shape& native) {
   return shape;
 }
 
-inline DataType type_of(const dunnock::Port& port) {
-  const dunnock::TensorInfo& info = port.info;
-  if (info.type == dunnock::DataType::Int8) {
-    return info.quantization.per_axis() ? DataType::QSymmS8 : DataType::QAsymmS8;
-  }
-  for (std::size_t index = 0; index < kTypes.size(); ++index) {
-    if (kTypes[index].native == info.type) return static_cast<DataType>(index);
-  }
-  throw ParseException("\"" + port.name + "\" is " + dunnock::to_string(info) +
-                       ", and Arm NN has no such type; use dunnock::Model");
-}
-
-/// Throws ParseException if a TensorInfo can't describe the port.
-inline TensorInfo info_of(const dunnock::Port& port, bool is_input) {
+TensorInfo info_of(const dunnock::Port& port, bool is_input) {
   const DataType type = type_of(port);
   if (port.info.shape.element_count() >
-      std::numeric_limits<unsigned int>::max() / facts(type).bytes) {
+      std::numeric_limits<unsigned int>::max() / GetDataTypeSize(type)) {
     throw ParseException("\"" + port.name + "\" is " + dunnock::to_string(port.info) +
                          ", whose bytes a TensorInfo can't count");
   }
@@ -66,9 +78,7 @@ inline TensorInfo info_of(const dunnock::Port& port, bool is_input) {
   return info;
 }
 
-/// The network's outputs. Where static inputs decide a size that only a run works out, such as that
-/// of a loop's result, a run on zeros finds it.
-inline std::vector<dunnock::Port> sized_outputs(const dunnock::Network& network) {
+std::vector<dunnock::Port> sized_outputs(const dunnock::Network& network) {
   std::vector<dunnock::Port> outputs = network.outputs();
   const auto is_static = [](const dunnock::Port& port) { return port.info.shape.is_static(); };
   const auto is_sized_by_data = [](const dunnock::NodeInfo& node) {

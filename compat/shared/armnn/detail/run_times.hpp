@@ -19,6 +19,8 @@ struct RunTimes {
   struct Series {
     std::string label{};
     std::vector<std::chrono::nanoseconds> durations{};
+    /// The id of the layer that it runs, if the layer API made that.
+    std::string guid{};
   };
 
   /// Each whole run.
@@ -59,8 +61,9 @@ inline std::string open_event(std::string_view label, const RunTimes::Series& se
   const std::string line = '\n' + std::string(2 * std::min(number, 3) + 2, ' ');
   Names raw;
   for (const auto duration : series.durations) raw.push_back(microseconds(duration));
-  return line + numbered_key(label, number) + '{' + line + R"(  "type": "Event",)" + line + "  " +
-         numbered_key("Wall clock time", number) + R"({"type": "Measurement", "raw": [)" +
+  const std::string guid = series.guid.empty() ? "" : R"( "GUID": ")" + series.guid + "\",";
+  return line + numbered_key(label, number) + '{' + line + R"(  "type": "Event",)" + guid + line +
+         "  " + numbered_key("Wall clock time", number) + R"({"type": "Measurement", "raw": [)" +
          listed(raw) + R"(], "unit": "us"})";
 }
 
