@@ -41,7 +41,7 @@ dunnock_part(dunnock_formats ${sources})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
 dunnock_part(dunnock_onnx ${sources})
 # These are a quarter of the library, and little of a load's time.
-foreach(part dunnock_formats dunnock_onnx dunnock_tflite dunnock_explain)
+foreach(part dunnock_formats dunnock_armnn_files dunnock_onnx dunnock_tflite dunnock_explain)
   target_compile_options(${part} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 

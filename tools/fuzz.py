@@ -20,13 +20,21 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/fuzz"
 MOST_BYTES = 1 << 14
 # The program of each fuzzer.
-FUZZERS = {"tflite": "model", "onnx": "model", "dnk": "compiled", "inputs": "inputs"}
+FUZZERS = {
+    "tflite": "model",
+    "onnx": "model",
+    "armnn": "model",
+    "dnk": "compiled",
+    "inputs": "inputs",
+}
 INPUT_SUFFIXES = (".npy", ".npz", ".pb", ".txt", ".csv")
 
 
 def fuzzer_for(path: Path, contents: bytes) -> str | None:
     if contents[4:8] == b"TFL3":
         return "tflite"
+    if path.suffix == ".armnn":
+        return "armnn"
     if path.suffix in INPUT_SUFFIXES:
         return "inputs"
     return "onnx" if contents.startswith(b"\x08") else None
@@ -38,8 +46,10 @@ def seeds(scratch: Path) -> Iterator[tuple[str, bytes]]:
         [sys.executable, "-m", "pytest", "-q", f"--basetemp={made}"], cwd=ROOT, check=True
     )
     examples = Path(onnx.__file__).parent / "backend/test/data/node"
-    operators = ROOT.parent / "shared/operators"
-    for path in (*made.rglob("*"), *examples.glob("*/model.onnx"), *operators.glob("*")):
+    shared = [
+        path for name in ("operators", "armnn") for path in ROOT.parent.glob(f"shared/{name}/*")
+    ]
+    for path in (*made.rglob("*"), *examples.glob("*/model.onnx"), *shared):
         if not path.is_file() or path.stat().st_size > MOST_BYTES:
             continue
         if name := fuzzer_for(path, contents := path.read_bytes()):

@@ -154,7 +154,7 @@ void add_listed_options(CLI::App& command, Options& options) {
 
 void add_model_options(CLI::App& command, CommandArguments& arguments) {
   Options& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "A .tflite, .onnx or .dnk file")
+  command.add_option("MODEL", arguments.model, "A .tflite, .onnx, .armnn or .dnk file")
       ->required()
       ->type_name("");
   add_list(command, "-b,--backends", options.backends, "In order of preference (default: cpu,ref)")

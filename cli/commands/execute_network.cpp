@@ -33,10 +33,6 @@ PortIndices positions_of(const std::vector<std::string>& names, const std::vecto
 }
 
 Model load(const ExecuteRequest& request) {
-  if (request.model.ends_with(".armnn")) {
-    fail(ErrorKind::Unsupported, "{}: .armnn files aren't read; give the .tflite or .onnx model",
-         request.model);
-  }
   const auto choice = armnn::detail::choose_backends(request.compute, {});
   // If none is available, the engine says why.
   Options options{.backends = choice.backends.empty() ? request.compute : choice.backends,
@@ -116,7 +112,7 @@ void execute(const ExecuteRequest& request) {
       const Tensor tensor = request.dequantize && !port.info.quantization.empty()
                                 ? dequantize(outputs[position], port.info.quantization)
                                 : outputs[position];
-      if (!files.empty()) write_tensor_file(files[written++ % files.size()], port.name, tensor);
+      if (!files.empty()) write_tensor_file(files[written++ % files.size()], port, tensor);
       if (!request.quiet) print(tensor_line(port.name, tensor));
     }
     note(fmt::format("Inference time: {:.2f} ms",

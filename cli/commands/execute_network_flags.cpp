@@ -51,7 +51,7 @@ constexpr std::string_view kExternal =
 constexpr std::string_view kDetails = "use 'dunnock inspect MODEL --json'";
 
 constexpr Flag kFlags[]{
-    {'m', "model-path", "FILE", Taken, "A .tflite, .onnx or .dnk file"},
+    {'m', "model-path", "FILE", Taken, "A .tflite, .onnx, .armnn or .dnk file"},
     {'c', "compute", "LIST", Taken, "GpuAcc, CpuAcc or CpuRef, by preference"},
     {'i', "input-name", "LIST", Taken, "The order of the inputs, for -d and -s"},
     {'o', "output-name", "LIST", Taken, "The outputs to print and write, in order"},
@@ -95,7 +95,7 @@ constexpr Flag kFlags[]{
      "save LiteRT's outputs, and use 'dunnock compare MODEL --expect FILE.npz'"},
     {'t', "test-cases", "FILE", Refused, "there is no equivalent; run the command for each case"},
     {0, "serialize-to-armnn", "", Refused,
-     "there are no .armnn files; use 'dunnock compile MODEL -o FILE.dnk'"},
+     ".armnn files are only read here; use 'dunnock compile MODEL -o FILE.dnk'"},
     {0, "bf16-turbo-mode", "", Refused, "there is no equivalent; see --fp16-turbo-mode"},
     {0, "save-cached-network", "", Refused, kCache},
     {0, "cached-network-filepath", "FILE", Refused, kCache},

@@ -48,6 +48,22 @@ std::string spell_exactly(const Tensor& tensor) {
   return is_float(tensor.type()) ? spell<float>(tensor, "{} ") : spell<std::int64_t>(tensor, "{} ");
 }
 
+/// A type that Arm NN lacks keeps its own name.
+std::string_view armnn_name(DataType type) {
+  switch (type) {
+    case DataType::Float32: return "Float32";
+    case DataType::Float16: return "Float16";
+    case DataType::BFloat16: return "BFloat16";
+    case DataType::Int8: return "QAsymmS8";
+    case DataType::UInt8: return "QAsymmU8";
+    case DataType::Int16: return "QSymm16";
+    case DataType::Int32: return "Signed32";
+    case DataType::Int64: return "Signed64";
+    case DataType::Bool: return "Boolean";
+    default: return to_string(type);
+  }
+}
+
 }  // namespace
 
 std::vector<Tensor> zeros_for(const std::vector<Port>& ports) {
@@ -87,9 +103,10 @@ Tensor read_tensor_file(const std::string& path, const Port& port, bool quantize
   return has_reals ? quantize(numbers, info.type, info.quantization) : numbers;
 }
 
-void write_tensor_file(const std::string& path, const std::string& name, const Tensor& tensor) {
-  write_file(path, path.ends_with(".npy") ? encode_npy(tensor)
-                                          : printable(name) + ": " + spell_exactly(tensor));
+void write_tensor_file(const std::string& path, const Port& port, const Tensor& tensor) {
+  if (path.ends_with(".npy")) return write_file(path, encode_npy(tensor));
+  write_file(path, fmt::format("{}, {} : {}", printable(port.name), armnn_name(port.info.type),
+                               spell_exactly(tensor)));
 }
 
 std::string tensor_line(const std::string& name, const Tensor& tensor) {

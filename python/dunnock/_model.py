@@ -252,7 +252,7 @@ class Session:
 
 
 def load(source: Source, *, keep_network: bool | None = None, **options: Unpack[Options]) -> Model:
-    """Loads a .tflite, .onnx or .dnk file, or its bytes. Runs don't depend on it afterwards.
+    """Loads a .tflite, .onnx, .armnn or .dnk file, or its bytes. Runs don't depend on it afterwards.
 
     backends: In order of preference, node by node. The default is ["cpu", "ref"].
     threads: The default is one for each fast core.

@@ -78,7 +78,7 @@ class Network(Graph):
 
     @staticmethod
     def load(source: Source, **options: Unpack[Options]) -> "Network":
-        """Reads a .tflite, .onnx or .dnk file, or its bytes. Of the options, it uses `signature`,
+        """Reads a .tflite, .onnx, .armnn or .dnk file, or its bytes. Of the options, it uses `signature`,
         `input_shapes`, `limits`, `custom_operators` and `map_file`."""
         settings = checked(options)
         with opened(source) as contents:

@@ -4,6 +4,7 @@
 
 #include "core/errors.hpp"
 #include "core/lfs.hpp"
+#include "formats/armnn/armnn.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/skim.hpp"
 #include "formats/tflite/tflite.hpp"
@@ -15,7 +16,19 @@ bool is_named(const Port& port, const std::string& name) {
   return port.name == name || (!name.empty() && port.alias == name);
 }
 
-constexpr std::string_view kNoModel = "this is neither a TFLite nor an ONNX model, nor a .dnk file";
+constexpr std::string_view kNoModel =
+    "this is neither a TFLite nor an ONNX model, nor an .armnn or .dnk file";
+
+/// These are parsed where they lie, so they need a whole, aligned copy.
+bool is_flatbuffer(std::span<const std::byte> bytes) {
+  return tflite::recognizes(bytes) || armnn_file::recognizes(bytes);
+}
+
+void require_no_signature(const Options& options, std::string_view model) {
+  if (options.signature.empty()) return;
+  fail(ErrorKind::InvalidArgument, "signature \"{}\" can't be chosen: {} has none",
+       options.signature, model);
+}
 
 }  // namespace
 
@@ -24,7 +37,7 @@ FileBytes read_model(const std::filesystem::path& path) {
   std::error_code error;
   if (std::filesystem::file_size(path, error) <= kSmallBytes || error) return FileBytes(path);
   const FileBytes head(path, 0, 64);
-  if (tflite::recognizes(head.bytes())) return FileBytes(path);
+  if (is_flatbuffer(head.bytes())) return FileBytes(path);
   if (!onnx::recognizes(head.bytes())) invalid("{}: {}", path.string(), kNoModel);
   // Its tensors are mostly misaligned, so each is read straight to a place of its own.
   FileBytes file = FileBytes::sparse(path);
@@ -33,7 +46,7 @@ FileBytes read_model(const std::filesystem::path& path) {
 }
 
 FileBytes read_model(std::span<const std::byte> bytes) {
-  return tflite::recognizes(bytes) ? FileBytes(bytes) : FileBytes::borrowing(bytes);
+  return is_flatbuffer(bytes) ? FileBytes(bytes) : FileBytes::borrowing(bytes);
 }
 
 ir::Module import_model(const FileBytes& file,
@@ -45,11 +58,11 @@ ir::Module import_model(const FileBytes& file,
   ir::Module module;
   if (tflite::recognizes(file.bytes())) {
     module = tflite::import_model(file, model_path, options);
+  } else if (armnn_file::recognizes(file.bytes())) {
+    require_no_signature(options, "an .armnn file");
+    module = armnn_file::import_model(file, options);
   } else if (onnx::recognizes(file.bytes())) {
-    if (!options.signature.empty()) {
-      fail(ErrorKind::InvalidArgument, "signature \"{}\" can't be chosen: an ONNX model has none",
-           options.signature);
-    }
+    require_no_signature(options, "an ONNX model");
     module = onnx::import_model(file, model_path, options);
   } else {
     invalid("{}", kNoModel);
@@ -74,6 +87,11 @@ Shape chosen_shape(const Port& input, const Options& options) {
     if (is_named(input, name)) return shape;
   }
   return input.info.shape;
+}
+
+std::string unique_name(std::string name, std::map<std::string, int>& counts) {
+  while (const int count = counts[name]++) name += text("_{}", count);
+  return name;
 }
 
 }  // namespace dunnock::formats

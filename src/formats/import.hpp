@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 
 #include "core/file.hpp"
@@ -29,5 +30,8 @@ void require_shapes_of_inputs(const std::vector<Port>& inputs, const Options& op
 
 /// The shape that `options` gives for an input, or else the one that it has.
 Shape chosen_shape(const Port& input, const Options& options);
+
+/// `name`, with a number after it if it has been taken before.
+std::string unique_name(std::string name, std::map<std::string, int>& counts);
 
 }  // namespace dunnock::formats

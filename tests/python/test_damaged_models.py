@@ -67,7 +67,9 @@ def test_the_demo_model(programs, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("corpus", "count"), [("models", 100), ("operators", 50)])
+@pytest.mark.parametrize(("corpus", "count"), [("models", 100), ("operators", 50), ("armnn", 20)])
 def test_the_corpora(programs, shared, tmp_path, corpus, count):
-    sources = [p for p in sorted((shared / corpus).iterdir()) if p.suffix in (".tflite", ".onnx")]
+    sources = [
+        p for p in sorted((shared / corpus).iterdir()) if p.suffix in (".tflite", ".onnx", ".armnn")
+    ]
     assert_survives(programs, sources, count, tmp_path)

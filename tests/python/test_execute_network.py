@@ -66,7 +66,7 @@ def test_shapes(execute):
 def test_written_files_read_back_exactly(execute, tmp_path):
     result = execute(identity([2]), "-d x -w y -N", x="1.2345678e-20 3")
     assert result.stdout == ""
-    assert (tmp_path / "y").read_text() == "y: 1.2345678e-20 3 "
+    assert (tmp_path / "y").read_text() == "y, Float32 : 1.2345678e-20 3 "
     execute(identity([2]), "-d y -w y.npy")
     assert list(np.load(tmp_path / "y.npy")) == [np.float32(1.2345678e-20), 3]
     assert execute(identity([2]), "-d y.npy").stdout == "y: 0.000000 3.000000 \n"
@@ -75,7 +75,10 @@ def test_written_files_read_back_exactly(execute, tmp_path):
 def test_iterations_take_files_in_turn(execute, tmp_path):
     result = execute(identity([1], np.int32), "-I 3 -d a,b -w c,d", a="1", b="2")
     assert result.stdout == "y: 1 \ny: 2 \ny: 1 \n"
-    assert [(tmp_path / name).read_text() for name in "cd"] == ["y: 1 ", "y: 2 "]
+    assert [(tmp_path / name).read_text() for name in "cd"] == [
+        "y, Signed32 : 1 ",
+        "y, Signed32 : 2 ",
+    ]
     assert "add -I 2" in execute(identity([1], np.int32), "-d a,b").stderr
 
 
@@ -133,7 +136,6 @@ def test_needless_flags_get_a_note(execute):
         ("-s 1,x", 2, "found 'x'"),
         ("--dequantize-output=maybe", 2, "true or false"),
         ("-c Nothing", 2, "Nothing"),
-        ("-m net.armnn", 1, ".armnn files"),
         ("-d absent", 1, "absent"),
         ("-d short", 1, "expected 3 numbers"),
         ("-d real", 1, "add -q"),

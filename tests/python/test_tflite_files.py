@@ -401,3 +401,16 @@ def test_wide_nodes_count_for_each_call_of_their_subgraph(error_of):
 
     last = Graph(Node("RANK", [constant(ONES), *[None] * LONG], [result(np.int32)]), outputs=[])
     assert "more than the limit" in error_of(build(*map(calling, range(1, 14)), last))
+
+
+def test_an_input_that_has_data_is_a_constant(run_model):
+    weights, x = constant(WEIGHTS), given(ONES)
+    graph = Graph(Node("SUB", [weights, x], [result()], options("Sub")), inputs=[weights, x])
+    np.testing.assert_array_equal(run_model(build(graph), [ONES])[0], WEIGHTS - ONES)
+
+
+def test_a_reversal_by_a_fed_axis_keeps_its_shape(dunnock, run_model, saved):
+    x, axis = WEIGHTS.reshape(8, 50), np.int32([1])
+    path = saved(build(Graph(Node("REVERSE_V2", [given(x), given(axis)], [result()]))))
+    assert json.loads(dunnock("inspect", path, "--json").stdout)["outputs"][0]["shape"] == [8, 50]
+    np.testing.assert_array_equal(run_model(path, [x, axis])[0], x[:, ::-1])

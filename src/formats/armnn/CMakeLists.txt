@@ -9,3 +9,6 @@ add_custom_command(OUTPUT armnn_generated.h DEPENDS armnn.fbs VERBATIM
 add_library(dunnock_armnn_schema INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/armnn_generated.h)
 target_include_directories(dunnock_armnn_schema SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}
                            ${DUNNOCK_FLATBUFFERS_INCLUDE})
+
+dunnock_part(dunnock_armnn_files)
+target_link_libraries(dunnock_armnn_files PRIVATE dunnock_armnn_schema)

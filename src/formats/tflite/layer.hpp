@@ -7,10 +7,15 @@
 
 #include "core/errors.hpp"
 #include "core/types.hpp"
+#include "formats/formulas.hpp"
 #include "formats/tflite/mapper.hpp"
 
 namespace dunnock::tflite {
 
+using formats::convert;
+using formats::real;
+using formats::relabel;
+using formats::without_idle_scale;
 using ir::concatenate;
 using ir::Term;
 using op::BinaryKind;
@@ -89,16 +94,6 @@ const Mapping* find_mapping(const NodeEntry& node);
 /// Gives each result its output's type and quantisation, and applies the fused activation.
 Values finish(const SourceLayer& layer, Values results);
 
-/// Drops the quantisation of integers wider than 16 bits. A bias's scale follows from its operator,
-/// and indices sometimes carry one that means nothing.
-TensorInfo without_idle_scale(TensorInfo info);
-/// The same real values, as nearly as the wanted type and quantisation allow. Where only one side
-/// is quantised and the types agree, the stored integers are kept.
-Term convert(Term x, const TensorInfo& wanted);
-/// The same stored values, with the wanted quantisation. Throws unless the types agree.
-Term relabel(Term x, const TensorInfo& wanted);
-/// Dequantises x if it is quantised.
-Term real(Term x);
 /// A scalar with the type and quantisation of x.
 Term scalar_like(Term x, double real_value);
 /// Sizes or indices of any shape, as an int64 vector.

@@ -74,12 +74,6 @@ std::vector<TensorInfo> declared_outputs(const SubgraphView& graph, const NodeEn
   return outputs;
 }
 
-/// `name`, with a number after it if it has been taken before.
-std::string unique_name(std::string name, std::map<std::string, int>& counts) {
-  while (const int count = counts[name]++) name += text("_{}", count);
-  return name;
-}
-
 /// A tensor that is listed twice has a port, a name and maybe an alias for each time.
 std::vector<Port> ports_of(const SubgraphView& graph, const std::vector<int>& tensors,
                            const std::vector<Alias>& aliases, std::string_view unnamed) {
@@ -90,7 +84,7 @@ std::vector<Port> ports_of(const SubgraphView& graph, const std::vector<int>& te
   for (const int index : tensors) {
     const TensorEntry& tensor = tensor_at(graph, index);
     const std::string name(tensor.name.empty() ? unnamed : tensor.name);
-    ports.push_back({.name = unique_name(name, counts), .info = tensor.info});
+    ports.push_back({.name = formats::unique_name(name, counts), .info = tensor.info});
     if (const auto alias = unused.lower_bound(index);
         alias != unused.end() && alias->first == index) {
       ports.back().alias = unused.extract(alias).mapped();
@@ -103,11 +97,20 @@ void map_entry(Mapper& mapper, ir::Module& module, const SignatureEntry& signatu
                const Options& options) {
   ir::Emitter& emit = mapper.emitter();
   const SubgraphView& graph = mapper.subgraph(signature.subgraph);
-  module.inputs = ports_of(graph, graph.inputs, signature.inputs, "input");
+  std::vector<int> fed = graph.inputs;
+  // An input that has data is a constant, and no port.
+  std::erase_if(fed, [&](int index) { return tensor_at(graph, index).load != nullptr; });
+  module.inputs = ports_of(graph, fed, signature.inputs, "input");
   module.outputs = ports_of(graph, graph.outputs, signature.outputs, "output");
   Values arguments;
-  for (Port& port : module.inputs) {
-    const Shape& suggested = tensor_at(graph, graph.inputs[arguments.size()]).default_shape;
+  size_t next_port = 0;
+  for (const int index : graph.inputs) {
+    if (tensor_at(graph, index).load) {
+      arguments.push_back(Value::None);
+      continue;
+    }
+    Port& port = module.inputs[next_port++];
+    const Shape& suggested = tensor_at(graph, index).default_shape;
     port.info.shape = formats::chosen_shape(port, options);
     if (!port.info.shape.is_static() && suggested.is_static() &&
         compatible(port.info.shape, suggested)) {
@@ -183,6 +186,7 @@ Values Mapper::call(int index, const Values& arguments) {
     known[at] = value;
   };
   for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i] == Value::None && tensor_at(graph, graph.inputs[i]).load) continue;
     const TensorInfo declared = without_idle_scale(tensor_at(graph, graph.inputs[i]).info);
     define(graph.inputs[i], relabel(emit_.term(arguments[i]), declared));
   }
@@ -334,8 +338,8 @@ Values Mapper::refuse(const SubgraphView& graph, const Values& known, const Node
 
 int Mapper::add_variable(const std::string& name, const TensorInfo& info,
                          std::optional<Tensor> initial) {
-  module_.variables.push_back(
-      {unique_name(name.empty() ? "variable" : name, name_counts_), info, std::move(initial)});
+  module_.variables.push_back({formats::unique_name(name.empty() ? "variable" : name, name_counts_),
+                               info, std::move(initial)});
   return static_cast<int>(module_.variables.size()) - 1;
 }
 

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/lists.hpp"
 #include "formats/tflite/archive.hpp"
-#include "formats/tflite/lists.hpp"
 #include "metadata_generated.h"
 
 namespace dunnock::tflite {
+
+using formats::copy_of;
+using formats::length_of;
+using formats::text_of;
 namespace {
 
 // Ports may all name the same lists, so what they get is bounded, and not just by the file's size.
@@ -70,7 +74,9 @@ void apply_metadata(std::span<const std::byte> buffer, int subgraph,
   if (static_cast<size_t>(subgraph) >= length_of(subgraphs)) return;
   const auto* inputs = subgraphs->Get(subgraph)->inputs();
   const auto* outputs = subgraphs->Get(subgraph)->outputs();
-  for (size_t i = 0; i < std::min({length_of(inputs), module.inputs.size(), kMostPorts}); ++i) {
+  // If there are more than ports, some are constants, and it isn't known here which.
+  const size_t described = length_of(inputs) > module.inputs.size() ? 0 : length_of(inputs);
+  for (size_t i = 0; i < std::min(described, kMostPorts); ++i) {
     describe_input(*inputs->Get(i), module.inputs[i]);
   }
   for (size_t i = 0; i < std::min({length_of(outputs), module.outputs.size(), kMostPorts}); ++i) {

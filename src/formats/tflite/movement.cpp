@@ -122,10 +122,7 @@ Values strided_slice(const SourceLayer& layer) {
 }
 
 Values reverse(const SourceLayer& layer) {
-  ir::Emitter& emit = layer.emit;
-  const Term axes = as_list(layer.input(1));
-  const auto each = [&](int64_t value) { return emit.integers({value}).fill(axes.dimensions()); };
-  return {emit.add(op::Slice{}, {layer.input(0), each(-1), each(-ir::kEnd), axes, each(-1)})};
+  return {formats::reversed(layer.input(0), as_list(layer.input(1)))};
 }
 
 /// All the inputs, with the output's quantisation.

@@ -6,21 +6,9 @@
 namespace dunnock::tflite {
 namespace {
 
+using formats::Allowance;
+
 constexpr uint32_t kSchemaVersion = 3;
-
-/// Tables may share their lists, so a small file can describe a view of any size. This stops one.
-class Allowance {
- public:
-  explicit Allowance(size_t file_bytes) : left_(static_cast<int64_t>(file_bytes) * 4 + (1 << 20)) {}
-
-  void spend(size_t elements) {
-    left_ -= static_cast<int64_t>(elements);
-    if (left_ < 0) fail(ErrorKind::Limit, "the model describes far more than its file holds");
-  }
-
- private:
-  int64_t left_;
-};
 
 NodeEntry read_node(const ModelFile& source, const schema::Operator& op) {
   const auto& entry = entry_of(source.model.codes(), op.code_index(), "operator code");

@@ -5,11 +5,16 @@
 #include <map>
 #include <memory>
 
-#include "formats/tflite/lists.hpp"
+#include "formats/lists.hpp"
 #include "formats/tflite/reader.hpp"
 #include "model_generated.h"
 
 namespace dunnock::tflite {
+
+using formats::copy_of;
+using formats::entry_of;
+using formats::length_of;
+using formats::text_of;
 
 /// By their ids.
 using ExternalBuffers = std::map<uint32_t, const schema::ExternalBuffer*>;

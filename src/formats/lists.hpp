@@ -11,7 +11,7 @@
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 
-namespace dunnock::tflite {
+namespace dunnock::formats {
 
 template <typename T>
 size_t length_of(const flatbuffers::Vector<T>* list) {
@@ -43,4 +43,18 @@ inline std::string_view text_of(const flatbuffers::String* string) {
   return string == nullptr ? std::string_view() : std::string_view(string->c_str(), string->size());
 }
 
-}  // namespace dunnock::tflite
+/// Tables may share their lists, so a small file can describe a model of any size. This stops one.
+class Allowance {
+ public:
+  explicit Allowance(size_t file_bytes) : left_(static_cast<int64_t>(file_bytes) * 4 + (1 << 20)) {}
+
+  void spend(size_t elements) {
+    left_ -= static_cast<int64_t>(elements);
+    if (left_ < 0) fail(ErrorKind::Limit, "the model describes far more than its file holds");
+  }
+
+ private:
+  int64_t left_;
+};
+
+}  // namespace dunnock::formats
