@@ -245,6 +245,41 @@ TEST(ArmNnFiles, DamageIsAParseException) {
   EXPECT_GT(refused, std::ssize(file) / 2);
 }
 
+TEST(ArmNnFiles, OldWeightsBecomeConstantLayers) {
+  flatbuffers::FlatBufferBuilder builder;
+  const std::vector<std::uint32_t> sizes{2, 2, 1, 2};
+  const std::vector<std::int8_t> values{0, 1, 2, 3, 4, 5, 6, 7};
+  const auto info = schema::CreateInfoDirect(builder, &sizes, schema::Type::QAsymmS8);
+  const schema::Source source(5, 0);
+  const std::vector inputs{schema::CreateInputSlot(builder, 0, &source)};
+  const std::vector outputs{schema::CreateOutputSlot(builder, 0, info)};
+  const auto input = schema::CreateBound(
+      builder, schema::CreateBinding(
+                   builder, schema::CreateBaseDirect(builder, 5, "x", {}, nullptr, &outputs), 9));
+  const auto depthwise = schema::CreateConvolution(
+      builder, schema::CreateBaseDirect(builder, 1, "old", {}, &inputs, &outputs), 0,
+      schema::CreateData(builder, info, schema::Elements::Elements8,
+                         schema::CreateElements8Direct(builder, &values).Union()));
+  const std::vector layers{
+      schema::CreateLayer(builder, schema::Kind::Input, input.Union()),
+      schema::CreateLayer(builder, schema::Kind::DepthwiseConvolution2d, depthwise.Union())};
+  const std::vector indices{5};
+  builder.Finish(schema::CreateFileDirect(builder, &layers, &indices));
+
+  const INetworkPtr network =
+      deserialized({builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()});
+  const Visits visits(*network);
+  EXPECT_EQ(visits.of(LayerType::Input).id, 9);
+  EXPECT_EQ(visits.of(LayerType::DepthwiseConvolution2d)
+                .layer->GetInputSlot(1)
+                .GetTensorInfo()
+                .GetShape(),
+            TensorShape({1, 1, 2, 4}));
+  const auto* found =
+      static_cast<const std::int8_t*>(visits.of(LayerType::Constant).constants[0].GetMemoryArea());
+  EXPECT_EQ(std::vector(found, found + 8), (std::vector<std::int8_t>{0, 4, 2, 6, 1, 5, 3, 7}));
+}
+
 TEST(ArmNnFiles, HoldOnlyLayers) {
   dunnock::Builder builder;
   builder.output("y", builder.input("x", {dunnock::DataType::Float32, {2}}));

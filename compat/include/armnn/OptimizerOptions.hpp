@@ -9,8 +9,8 @@
 
 namespace armnn {
 
-/// Shapes are always inferred and the caller's memory is always used in place, so the fields that
-/// ask for those change nothing.
+/// The caller's memory is always used in place, so the fields that ask for that change nothing.
+/// Those about shapes bear only on a network of layers.
 struct OptimizerOptions {
   OptimizerOptions() = default;
   OptimizerOptions(bool fp16, bool debug, bool bf16 = false,

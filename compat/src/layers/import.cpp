@@ -40,7 +40,8 @@ dunnock::Network import_layers(const Graph& graph) {
     for (const InputSlot& input : layer->inputs) input.connected();
     require_descriptions(*layer);
   }
-  const flatbuffers::DetachedBuffer file = write_file(graph, distinct_names(graph));
+  const flatbuffers::DetachedBuffer file =
+      write_file(graph, distinct_names(graph), graph.allows_expanded_dimensions);
   try {
     return dunnock::Network::load(std::as_bytes(std::span(file.data(), file.size())));
   } catch (const dunnock::Error& error) {

@@ -62,9 +62,16 @@ class Reader {
         graph_(graph) {}
 
   void read() {
+    require(file_.layers() != nullptr, "it has no layers");
+    if (std::max({versions_.lists_binding_ids(), versions_.depthwise_channels_last(),
+                  versions_.weights_are_inputs()}) > 1) {
+      throw ParseException(
+          "the .armnn file's feature versions are later than those of Arm NN 25.02");
+    }
+    graph_.allows_expanded_dimensions = file_.allows_expanded_dimensions();
     std::vector<const schema::Layer*> inputs;
     std::vector<const schema::Layer*> outputs;
-    for (std::size_t index = 0; index < length_of(file_.layers()); ++index) {
+    for (std::size_t index = 0; index < file_.layers()->size(); ++index) {
       const schema::Layer* layer = file_.layers()->Get(index);
       if (layer->kind_type() == schema::Kind::Input) {
         inputs.push_back(layer);

@@ -122,7 +122,8 @@ std::vector<std::int32_t> binding_ids(const Graph& graph, LayerType type) {
 
 }  // namespace
 
-flatbuffers::DetachedBuffer write_file(const Graph& graph, const std::vector<std::string>& names) {
+flatbuffers::DetachedBuffer write_file(const Graph& graph, const std::vector<std::string>& names,
+                                       bool allows_expanded_dimensions) {
   FlatBufferBuilder builder(expected_size(graph));
   std::vector<Offset<schema::Layer>> layers;
   for (const Layer& layer : graph.layers()) {
@@ -134,9 +135,10 @@ flatbuffers::DetachedBuffer write_file(const Graph& graph, const std::vector<std
   }
   const std::vector<std::int32_t> inputs = binding_ids(graph, LayerType::Input);
   const std::vector<std::int32_t> outputs = binding_ids(graph, LayerType::Output);
-  schema::FinishFileBuffer(
-      builder, schema::CreateFileDirect(builder, &layers, &inputs, &outputs,
-                                        schema::CreateVersions(builder, 1, 1, 1) /*EXPANDED*/));
+  schema::FinishFileBuffer(builder,
+                           schema::CreateFileDirect(builder, &layers, &inputs, &outputs,
+                                                    schema::CreateVersions(builder, 1, 1, 1),
+                                                    allows_expanded_dimensions));
   return builder.Release();
 }
 
@@ -163,7 +165,8 @@ void ISerializer::Serialize(const armnn::INetwork& network) {
   }
   std::vector<std::string> names;
   for (const armnn::detail::Layer& layer : network.graph().layers()) names.push_back(layer.name);
-  state_->file = armnn::detail::write_file(network.graph(), names);
+  // The option isn't the network's alone, so the file leaves it open, as Arm NN's do.
+  state_->file = armnn::detail::write_file(network.graph(), names, true);
 }
 
 bool ISerializer::SaveSerializedToStream(std::ostream& stream) {
