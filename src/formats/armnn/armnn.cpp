@@ -130,6 +130,7 @@ class Importer {
       output.declared = formats::without_idle_scale(declared);
       validate_quantization(*output.declared);
     }
+    count_scales(layer);
     layer.is_in_branch = made.open_switches > 0;
     layer.joins_ports = made.feeds_port && !wired.sources.empty() &&
                         wiring_.layers[wired.sources[0].layer].kind == Kind::Input;
@@ -169,6 +170,14 @@ class Importer {
       }
     }
     layer.inputs.push_back(value);
+  }
+
+  /// Every slot may get a copy of the first input's scales, or of the first output's.
+  void count_scales(const SourceLayer& layer) {
+    if (layer.inputs.empty() || layer.outputs.empty()) return;
+    const size_t scales =
+        layer.x().info().quantization.scales.size() + layer.result().quantization.scales.size();
+    reader_.spend(scales * (layer.inputs.size() + layer.outputs.size()));
   }
 
   /// The listed inputs come first in the order, and in their own.
@@ -220,7 +229,6 @@ class Importer {
     unknown.shape = Shape::unranked();
     std::vector<TensorInfo> outputs;
     for (const SourceLayer::Output& output : layer.outputs) {
-      layer.reader.spend(unknown.quantization.scales.size());
       outputs.push_back(output.declared.value_or(unknown));
       if (!layer.has_own_shapes) outputs.back().shape = unknown.shape;
     }

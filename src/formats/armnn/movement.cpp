@@ -122,7 +122,9 @@ Terms strided_slice(const SourceLayer& layer) {
     const int64_t size = x.size(axis);
     if (size > 0) begin[axis] = std::clamp(begin[axis], -size, size - 1);
   }
-  return shown(layer, at_least_vector(x.apply(op, {x.list(begin), x.list(end), x.list(strides)})));
+  const Term y = at_least_vector(x.apply(op, {x.list(begin), x.list(end), x.list(strides)}));
+  const bool may_be_view = std::ranges::count(strides, 1) == std::ssize(strides);
+  return may_be_view ? shown(layer, y) : Terms{y};
 }
 
 Terms reverse(const SourceLayer& layer) {
