@@ -1,25 +1,34 @@
 #include "backends/grouping.hpp"
 
+#include <algorithm>
+
 namespace dunnock {
 
 OpenNodes::OpenNodes(const Partition& partition)
     : graph_(&partition.graph), open_(partition.nodes.begin(), partition.nodes.end()) {
   for (const int node : partition.nodes) {
     for (const Value output : graph_->nodes[node].outputs) {
-      const int consumer = partition.links.sole_consumer(output);
-      if (is_open(consumer)) edges_[output] = {node, consumer};
+      const std::vector<int>& readers = partition.links.consumers(output);
+      if (!partition.links.is_output(output) &&
+          std::ranges::all_of(readers, [&](int reader) { return is_open(reader); })) {
+        edges_[output] = {node, readers};
+      }
     }
   }
 }
 
-OpenNodes::Edge OpenNodes::edge_of(Value value) const {
+std::span<const int> OpenNodes::readers(Value value) const {
   const auto found = edges_.find(value);
-  return found == edges_.end() ? Edge{} : found->second;
+  return found == edges_.end() ? std::span<const int>() : found->second.readers;
 }
 
 int OpenNodes::sole_consumer(Value value) const {
-  const int consumer = edge_of(value).consumer;
-  return is_open(consumer) ? consumer : ir::kNoNode;
+  const std::span<const int> all = readers(value);
+  return all.size() == 1 && is_open(all[0]) ? all[0] : ir::kNoNode;
+}
+
+int OpenNodes::producer(Value value) const {
+  return readers(value).empty() ? ir::kNoNode : edges_.at(value).producer;
 }
 
 std::vector<int> OpenNodes::followers(Value value, const Accepts& accepts) const {

@@ -23,8 +23,14 @@ class OpenNodes {
   [[nodiscard]] bool is_open(int node) const { return open_.contains(node); }
   /// The open node that makes the only use of one of the partition's results, or ir::kNoNode.
   [[nodiscard]] int sole_consumer(Value value) const;
+  /// Those that read one of the partition's results, once for each use, whether or not they are
+  /// open. It is empty if anything outside the partition reads it too.
+  [[nodiscard]] std::span<const int> readers(Value value) const;
+  /// The node that makes a value that has such readers, or ir::kNoNode.
+  [[nodiscard]] int producer(Value value) const;
   /// The node that makes a value, if a group could hold both it and the value's reader.
-  [[nodiscard]] int fusible_producer(Value value) const { return edge_of(value).producer; }
+  [[nodiscard]] int fusible_producer(Value value) const {
+ return readers(value).size() == 1 ? producer(value) : ir::kNoNode; }
   /// The longest run of open elementwise nodes after `value`, offered to `accepts` in turn.
   [[nodiscard]] std::vector<int> followers(Value value, const Accepts& accepts) const;
 
@@ -33,17 +39,15 @@ class OpenNodes {
   std::vector<int> take_group(int head, const Accepts& accepts);
 
  private:
-  struct Edge {
+  struct Edges {
     int producer = ir::kNoNode;
-    int consumer = ir::kNoNode;
+    std::vector<int> readers;
   };
-
-  [[nodiscard]] Edge edge_of(Value value) const;
 
   const ir::Graph* graph_;
   std::unordered_set<int> open_;
-  /// Of the values that are made in the partition, and used once, there.
-  std::unordered_map<Value, Edge> edges_;
+  /// Of the values that are made in the partition, and used only there.
+  std::unordered_map<Value, Edges> edges_;
 };
 
 }  // namespace dunnock

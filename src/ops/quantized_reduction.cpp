@@ -1,6 +1,7 @@
 #include "ops/quantized_reduction.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace dunnock::ops {
@@ -28,6 +29,33 @@ std::vector<int32_t> softmax_table(float beta, const Encoding& input, const Enco
 float softmax_scale(int64_t sum, const Encoding& output) {
   const int64_t reciprocal = (int64_t{1} << 62) / sum;
   return static_cast<float>(reciprocal) * finite_scale(0x1p-62 / output.scale);
+}
+
+bool normalizes_bytes(const op::LayerNormalization& op, const TensorInfo& x, const TensorInfo* scale,
+                      const TensorInfo* bias, const TensorInfo& result) {
+  const auto is_row = [&](const TensorInfo* row) {
+    return row->type == DataType::Float32 && row->shape.rank() == 1 && row->shape[0] > 1 &&
+           row->shape[0] <= kLongestNormalizedRow;
+  };
+  return is_quantized(x) && is_8_bit(x.type) && is_8_bit(result.type) && op.epsilon >= 0 &&
+         (op.axis == -1 || (x.shape.has_rank() && op.axis == x.shape.rank() - 1)) &&
+         scale != nullptr && is_row(scale) && (bias == nullptr || is_row(bias));
+}
+
+ByteNormalization::ByteNormalization(const op::LayerNormalization& op, const Encoding& input,
+                                     const Encoding& output, int64_t length)
+    : length(length),
+      subtract_mean(op.subtract_mean),
+      epsilon(finite_scale(op.epsilon * static_cast<double>(length * length) / input.scale /
+                           input.scale)),
+      inverse_scale(finite_scale(1.0 / output.scale)) {}
+
+float ByteNormalization::factor(int64_t sum, int64_t squares) const {
+  const float spread = static_cast<float>(length * squares - sum * sum) + epsilon;
+  // Halving the exponent gives the root within 3.5%, and each step squares that error.
+  auto root = std::bit_cast<float>(0x5F375A86 - (std::bit_cast<int32_t>(spread) >> 1));
+  for (int step = 0; step < 3; ++step) root *= 1.5F - 0.5F * spread * root * root;
+  return root;
 }
 
 }  // namespace dunnock::ops

@@ -26,6 +26,7 @@ Isa detect_features() {
              __builtin_cpu_supports("avx512vl"),
          Feature::Avx512);
   add_if(__builtin_cpu_supports("avx512vnni"), Feature::Avx512Vnni);
+  add_if(__builtin_cpu_supports("avx512vbmi"), Feature::Avx512Vbmi);
   add_if(__builtin_cpu_supports("avx512bf16"), Feature::Avx512Bf16);
   // Clang 14's builtin doesn't know these two, which are in CPUID's leaf 7.
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;

@@ -14,6 +14,7 @@ enum class Feature : std::uint8_t {
   AvxVnni,
   Avx512,  ///< F, BW, DQ and VL.
   Avx512Vnni,
+  Avx512Vbmi,
   Avx512Bf16,
   Amx,  ///< Its int8 tiles, once Linux has let this process use them.
   // AArch64

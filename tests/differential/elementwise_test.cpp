@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/types.hpp"
 #include "differential/choices.hpp"
 
@@ -31,6 +33,21 @@ TEST(Elementwise, FloatUnaryOfExtremes) {
                                     30, -30,   88,   -88,   100,  -110, 1e9F,  -1e9F, 1e18F};
     const Value x = sample.input_of(Tensor::of({std::ssize(values)}, values));
     sample.output(sample.add(any_real_unary(sample), {x}));
+  });
+}
+
+TEST(Elementwise, SinesNearTheirZeros) {
+  compare_backends(10, [](Sample& sample) {
+    const double quarters = sample.pick({10.0, 1e3, 8e4, 3e5, 1e8});
+    std::vector<float> values(300);
+    for (float& x : values)
+      x = static_cast<float>(std::round(sample.real(-quarters, quarters)) * M_PI_2);
+    const Value x = sample.input_of(Tensor::of({300}, values));
+    // The logarithm shows a relative error.
+    for (const UnaryKind kind : {UnaryKind::Sin, UnaryKind::Cos}) {
+      const Value size = sample.unary(UnaryKind::Abs, sample.unary(kind, x));
+      sample.output(sample.unary(UnaryKind::Log, size));
+    }
   });
 }
 

@@ -88,4 +88,18 @@ void Copier::run(const std::byte* from, std::byte* to, int64_t part, int64_t par
           to + first * (by_bytes ? 1 : divided.to_stride));
 }
 
+void copy_matrix(const CopyKernels& copies, const std::byte* from, MatrixStrides source,
+                 std::byte* to, MatrixStrides target, int64_t rows, int64_t columns, int64_t size) {
+  if (rows == 0 || columns == 0) return;
+  CopyBlock block{{},
+                  {rows, source.row * size, target.row * size},
+                  {columns, source.column * size, target.column * size},
+                  size};
+  if (target.column != 1) std::swap(block.rows, block.columns);
+  if (block.columns.from_stride == size && block.columns.to_stride == size) {
+    block = {{}, {}, block.rows, block.columns.size * size};
+  }
+  copies.choose(block)(block, from, to);
+}
+
 }  // namespace dunnock::cpu

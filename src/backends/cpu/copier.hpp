@@ -33,4 +33,16 @@ class Copier {
   CopyFunction function_;
 };
 
+/// The elements from one row of a matrix to the next, and from one column to the next.
+struct MatrixStrides {
+  int64_t row = 0;
+  int64_t column = 0;
+
+  [[nodiscard]] MatrixStrides turned() const { return {column, row}; }
+};
+
+/// Copies a matrix whose elements have `size` bytes, with no Copier to make first.
+void copy_matrix(const CopyKernels& copies, const std::byte* from, MatrixStrides source,
+                 std::byte* to, MatrixStrides target, int64_t rows, int64_t columns, int64_t size);
+
 }  // namespace dunnock::cpu

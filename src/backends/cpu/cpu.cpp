@@ -2,6 +2,7 @@
 
 #include "backends/cpu/elementwise_run.hpp"
 #include "backends/cpu/operators.hpp"
+#include "backends/cpu/products/byte_attention.hpp"
 #include "backends/cpu/products/products.hpp"
 #include "core/errors.hpp"
 #include "graph/jumps.hpp"
@@ -32,6 +33,10 @@ class CpuBackend final : public Backend {
     for (const int index : partition.nodes) {
       const ir::Node& node = partition.graph.nodes[index];
       if (!ops::is_product(node.op) || !open.is_open(index)) continue;
+      if (auto attention = prepare_byte_attention(partition.graph, index, open, isa_)) {
+        workloads.push_back(*std::move(attention));
+        continue;
+      }
       if (before_jumps.empty() && node.as<op::Convolution>() != nullptr) {
         before_jumps = ir::values_before_jumps(partition.graph);
       }

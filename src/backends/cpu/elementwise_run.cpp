@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/broadcaster.hpp"
+#include "backends/cpu/byte_table.hpp"
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/operators.hpp"
 #include "ops/broadcasting.hpp"
@@ -46,6 +47,13 @@ struct ElementwiseRun {
     output = node.outputs[0];
     cycles += elementwise_cycles(node);
     return true;
+  }
+
+  void add(const ByteTable& table) {
+    const size_t place = place_of(table.input);
+    nodes.push_back({table.function, place, place});
+    output = table.output;
+    cycles += 0.4;
   }
 };
 
@@ -91,13 +99,36 @@ Kernel run_kernel(const ElementwiseRun& run, const Job& head) {
 Workload prepare_group(const ir::Graph& graph, int head, OpenNodes& open, Isa isa) {
   const ir::Node& node = graph.nodes[head];
   const auto run = std::make_shared<ElementwiseRun>();
-  std::vector<int> nodes =
-      open.take_group(head, [&](std::span<const int> followers, const ir::Node& next) {
-        // A function may hold a large table, so the head's isn't made until something follows it.
-        if (followers.empty() && !run->try_add(graph, node, isa)) return false;
-        return has_room_for(graph, *run, next) && run->try_add(graph, next, isa);
-      });
-  if (nodes.size() == 1) return prepare_operator(graph, head, isa);
+  std::vector<int> nodes;
+  const auto try_table = [&](const std::optional<ByteTable>& table) {
+    if (!table) return false;
+    run->add(*table);
+    for (const int index : table->nodes) open.take(nodes.emplace_back(index));
+    return true;
+  };
+  const auto try_node = [&](int index) {
+    if (!run->try_add(graph, graph.nodes[index], isa)) return false;
+    open.take(nodes.emplace_back(index));
+    return true;
+  };
+  const bool is_table = try_table(table_from(graph, open, head, isa));
+  // A function may hold a large table, so the head's isn't made unless something may follow it.
+  const bool is_run =
+      is_table ||
+      (ops::is_elementwise(node.op) &&
+       std::ranges::any_of(open.readers(node.outputs[0]),
+                           [&](int next) { return ops::is_elementwise(graph.nodes[next].op); }) &&
+       try_node(head));
+  for (bool grows = is_run; grows;) {
+    const int next = open.sole_consumer(run->output);
+    grows = try_table(table_after(graph, open, run->output, isa)) ||
+            (next != ir::kNoNode && ops::is_elementwise(graph.nodes[next].op) &&
+             has_room_for(graph, *run, graph.nodes[next]) && try_node(next));
+  }
+  if (!is_table && nodes.size() <= 1) {
+    open.take(head);
+    return prepare_operator(graph, head, isa);
+  }
   return {std::move(nodes),
           run->operands,
           {run->output},

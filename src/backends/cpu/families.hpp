@@ -46,6 +46,10 @@ AxisView view_around(const Shape& shape, int axis);
 /// A Cast between any two of float32, float16 and bfloat16.
 SpanFunction float_cast_function(DataType from, DataType to, Isa isa);
 
+/// A look-up, given the result for each stored value of an input of 8 or 16 bits, from the lowest.
+SpanFunction table_function(const std::vector<int32_t>& results, DataType input, DataType output,
+                            Isa isa);
+
 /// Compare, other Casts, and whatever Unary and Binary kinds have no vector form, as plain loops.
 SpanFunction plain_span_function(const ir::Graph& graph, const ir::Node& node);
 

@@ -25,7 +25,7 @@ struct IsaTarget {
   /// What DUNNOCK_ISA calls it.
   std::string_view name;
   Isa needs{};
-  /// Features that it can do without, though some of its matrix kernels need them.
+  /// Features that it can do without, though some of its kernels need them.
   Isa extras{};
   TargetCode code = TargetCode::All;
 };
@@ -42,8 +42,8 @@ inline constexpr IsaTarget kAvx2{"avx2", {Sse42, Avx2}};
 inline constexpr IsaTarget kAvxVnni{"avxvnni", {Sse42, Avx2, AvxVnni}, {}, TargetCode::Products};
 inline constexpr IsaTarget kAvx512{"avx512", {Sse42, Avx2, Avx512}};
 inline constexpr IsaTarget kAvx512Vnni{
-    "avx512vnni", {Sse42, Avx2, Avx512, Avx512Vnni}, {}, TargetCode::Products};
-inline constexpr IsaTarget kAmx{"amx", kAvx512Vnni.needs.with({Amx}), {}, TargetCode::None};
+    "avx512vnni", {Sse42, Avx2, Avx512, Avx512Vnni}, {Avx512Vbmi}, TargetCode::Products};
+inline constexpr IsaTarget kAmx{"amx", kAvx512Vnni.needs.with({Amx}), kAvx512Vnni.extras, TargetCode::None};
 inline constexpr std::array kAll{&kPortable, &kSse4,       &kAvx2, &kAvxVnni,
                                  &kAvx512,   &kAvx512Vnni, &kAmx};
 #else

@@ -1,6 +1,7 @@
 #include "backends/cpu/broadcaster.hpp"
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/kernels/binary.hpp"
+#include "backends/cpu/kernels/byte_rows.hpp"
 #include "backends/cpu/kernels/rows.hpp"
 
 namespace dunnock::cpu {
@@ -30,9 +31,30 @@ ScaleOrBias affine_of(const Job& job, size_t input, int axis, op::BinaryKind kin
                              job.threads(), job.isa)};
 }
 
+Kernel byte_normalization_kernel(const Job& job, const op::LayerNormalization& op) {
+  const int64_t length = job.input().shape[-1];
+  const ops::ByteNormalization rule(op, ops::encoding_of(job.input()),
+                                    ops::encoding_of(job.output()), length);
+  const Split split(job.input().shape.element_count() / length,
+                    40 + static_cast<double>(length) / 2, job.threads());
+  const auto run = [=, normalize = kernels<ByteRowKernels>(job.isa).normalize,
+                    zeros = std::vector<float>(job.node.input(2) == Value::None ? length : 0),
+                    input = stored_of(job.input()),
+                    output = stored_of(job.output())](const Arguments& arguments) {
+    const float* bias = zeros.empty() ? arguments.input<float>(2) : zeros.data();
+    split.run(arguments.team, [&](int64_t first, int64_t end, int) {
+      normalize(rule, input, arguments.input<uint8_t>(0) + first * length,
+                arguments.input<float>(1), bias, output,
+                arguments.output<uint8_t>(0) + first * length, end - first);
+    });
+  };
+  return {job.name("normalize"), run};
+}
+
 }  // namespace
 
 Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op) {
+  if (is_quantized(job.input())) return byte_normalization_kernel(job, op);
   const Shape& shape = job.input().shape;
   const int axis = ops::normalize_axis(op.axis, shape.rank());
   const int64_t length = product(shape, axis, shape.rank());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/families.hpp"
+#include "backends/quantized_nodes.hpp"
 #include "core/errors.hpp"
 #include "ops/attention.hpp"
 #include "ops/rearrangement.hpp"
@@ -91,7 +92,9 @@ Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node) {
   if (const auto* softmax = node.as<op::Softmax>()) {
     if (quantized && softmax->logarithm) return "its quantised softmax has no logarithm";
   }
-  if (is_any<op::LayerNormalization>(node) && !floats) return "it normalises only float32";
+  if (is_any<op::LayerNormalization>(node) && !floats && !normalizes_bytes(graph, node)) {
+    return "it normalises float32, or bytes along the last axis with a float32 row of scales";
+  }
   if (is_any<op::Fourier>(node) && !floats) return "it transforms only float32";
   if (is_any<op::TopK>(node) && input.type == DataType::Int64) return "it doesn't rank int64";
   return {};

@@ -1,3 +1,5 @@
+#include "backends/cpu/byte_softmax.hpp"
+#include "backends/cpu/copier.hpp"
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/kernels/copy.hpp"
 #include "backends/cpu/kernels/rows.hpp"
@@ -92,6 +94,7 @@ void scaled_powers(const void* input, const int32_t* table, const ops::Encoding&
   }
 }
 
+/// For 16 bits on either side.
 Kernel quantized(const Job& job, const op::Softmax& op, AxisView view) {
   const TensorInfo& input = job.input();
   const ops::Encoding output = ops::encoding_of(job.output());
@@ -123,10 +126,46 @@ Kernel quantized(const Job& job, const op::Softmax& op, AxisView view) {
   return {job.name("softmax"), run, checked_multiply(bytes, job.threads())};
 }
 
+/// Blocks of lines are copied to rows with room after them, unless they lie so already.
+Kernel of_bytes(const Job& job, const op::Softmax& op, AxisView view) {
+  const ByteSoftmax softmax(op, job.input(), job.output(), view.length, job.isa);
+  const int64_t stride = round_up(view.length, softmax.unit());
+  const bool are_rows = view.inner == 1;
+  const MatrixStrides strides = are_rows ? MatrixStrides{view.length, 1} : MatrixStrides{1, view.inner};
+  const int64_t lines = are_rows ? view.outer : view.inner;
+  const int64_t together = std::min(std::max<int64_t>(4096 / stride, are_rows ? 1 : 32), lines);
+  const int64_t blocks = divide_up(lines, together);
+  const int64_t staged = round_up(checked_multiply(together, stride), kAlignment);
+  const int64_t bytes = round_up(staged + softmax.scratch_bytes(stride), kAlignment);
+  const Split split(blocks * (are_rows ? 1 : view.outer),
+                    static_cast<double>(together) * softmax.cycles_per_row(), job.threads());
+  const auto run = [=, &copies = kernels<CopyKernels>(job.isa)](const Arguments& arguments) {
+    split.run(arguments.team, [&](int64_t first, int64_t end, int thread) {
+      std::byte* block = arguments.scratch + thread * bytes;
+      for (int64_t item = first; item < end; ++item) {
+        const int64_t line = item % blocks * together;
+        const int64_t count = std::min(together, lines - line);
+        const int64_t offset = item / blocks * lines * view.length + line * strides.row;
+        const std::byte* from = arguments.input<std::byte>(0) + offset;
+        std::byte* to = arguments.output<std::byte>(0) + offset;
+        if (are_rows && stride == view.length) {
+          softmax.run(from, to, count, stride, block + staged);
+          continue;
+        }
+        copy_matrix(copies, from, strides, block, {stride, 1}, count, view.length, 1);
+        softmax.run(block, block, count, stride, block + staged);
+        copy_matrix(copies, block, {stride, 1}, to, strides, count, view.length, 1);
+      }
+    });
+  };
+  return {job.name("softmax"), run, checked_multiply(bytes, job.threads())};
+}
+
 }  // namespace
 
 Kernel softmax_kernel(const Job& job, const op::Softmax& op) {
   const AxisView view = view_around(job.input().shape, op.axis);
+  if (is_8_bit(job.input().type) && is_8_bit(job.output().type)) return of_bytes(job, op, view);
   if (is_quantized(job.input())) return quantized(job, op, view);
   if (view.inner > 1) return columns(job, op, view);
   return view.length <= kShortRow && view.outer >= 4 ? short_rows(job, op, view)

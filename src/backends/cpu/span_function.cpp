@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/byte_softmax.hpp"
 #include "backends/cpu/families.hpp"
 #include "backends/cpu/kernels/binary.hpp"
 #include "backends/cpu/kernels/halves.hpp"
@@ -50,30 +51,9 @@ std::optional<ByteRamp> as_ramp(const TableEntries& results, DataType input) {
   return ByteRamp{byte(range_of(input).low), byte(low), byte(high), byte(results.front() - low)};
 }
 
-SpanFunction look_up(const TableEntries& results, DataType input, DataType output, Isa isa) {
-  if (!is_8_bit(input)) {
-    return is_8_bit(output) ? wide_look_up<uint16_t, uint8_t>(results, input)
-                            : wide_look_up<uint16_t, uint16_t>(results, input);
-  }
-  if (!is_8_bit(output)) return wide_look_up<uint8_t, uint16_t>(results, input);
-  const auto& unary = kernels<UnaryKernels>(isa);
-  if (const std::optional<ByteRamp> ramp = as_ramp(results, input)) {
-    return [&unary, ramp = *ramp](const void* from, const void*, void* to, int64_t count) {
-      unary.ramp(ramp, static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), count);
-    };
-  }
-  std::vector<uint8_t> table = table_by_bits<uint8_t, uint8_t>(results, input);
-  unary.arrange_table(table.data());
-  return
-      [&unary, table = std::move(table)](const void* from, const void*, void* to, int64_t count) {
-        unary.look_up(table.data(), static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
-                      count);
-      };
-}
-
 SpanFunction quantized_unary(const op::Unary& op, const TensorInfo& input, const TensorInfo& output,
                              Isa isa) {
-  return look_up(ops::unary_table(op, ops::encoding_of(input), ops::encoding_of(output)),
+  return table_function(ops::unary_table(op, ops::encoding_of(input), ops::encoding_of(output)),
                  input.type, output.type, isa);
 }
 
@@ -93,6 +73,54 @@ SpanFunction float_binary(op::BinaryKind kind, Isa isa) {
   };
 }
 
+/// Whether any pair of bytes has a sum that rounding half up wouldn't leave even.
+bool meets_odd_tie(const StoredBinary& rule) {
+  const auto mask = static_cast<uint32_t>((int64_t{2} << rule.add.shift) - 1);
+  const auto terms = [&](Stored operand, int64_t multiplier, int64_t offset) {
+    std::array<uint32_t, 256> all{};
+    int64_t steps = range_of(operand.type).low - operand.zero_point;
+    for (uint32_t& term : all) term = static_cast<uint32_t>(steps++ * multiplier + offset) & mask;
+    return all;
+  };
+  const auto rights = terms(rule.right, rule.add.right_multiplier, 0);
+  for (const uint32_t wanted :
+       terms(rule.left, -int64_t{rule.add.left_multiplier}, int64_t{1} << (rule.add.shift - 1))) {
+    int32_t found = 0;
+    for (const uint32_t term : rights) found += term == wanted;
+    if (found != 0) return true;
+  }
+  return false;
+}
+
+/// Nothing unless it gives the rule's bits for every pair of bytes.
+std::optional<LimbAdd> as_limbs(const StoredBinary& rule) {
+  // The highest limb's sum has 16 bits, of which the result takes 8.
+  const int shift = rule.add.shift - 2 * kLimbBits;
+  if (shift < 0 || shift > 8) return {};
+  const auto flip = [](Stored stored) { return stored.type == DataType::UInt8 ? 128 : 0; };
+  const auto zero = [&](Stored stored) { return int64_t{stored.zero_point} - flip(stored); };
+  const int64_t left = rule.add.left_multiplier;
+  const int64_t right = std::abs(rule.add.right_multiplier);
+  // -b is ~b + 1.
+  const bool subtracts = rule.add.right_multiplier < 0;
+  const int64_t bias = (2 * zero(rule.output) + 1) * (int64_t{1} << (rule.add.shift - 1)) -
+                       zero(rule.left) * left - zero(rule.right) * rule.add.right_multiplier +
+                       (subtracts ? right : 0);
+  if (std::abs(bias >> 2 * kLimbBits) > INT16_MAX || meets_odd_tie(rule)) return {};
+  LimbAdd limbs{.left_flip = static_cast<uint8_t>(flip(rule.left)),
+                .right_flip = static_cast<uint8_t>(flip(rule.right) ^ (subtracts ? 255 : 0)),
+                .output_flip = static_cast<uint8_t>(flip(rule.output)),
+                .shift = shift};
+  for (int limb = 0; limb < 3; ++limb) {
+    const auto of = [limb](int64_t whole) {
+      return whole >> limb * kLimbBits & (limb < 2 ? (1 << kLimbBits) - 1 : -1);
+    };
+    limbs.multipliers[limb] = static_cast<int16_t>(of(left) | of(right) << 8);
+    limbs.bias[limb] = static_cast<int16_t>(of(bias));
+  }
+  return limbs;
+}
+
 SpanFunction quantized_binary(op::BinaryKind kind, const TensorInfo& left, const TensorInfo& right,
                               const TensorInfo& output, Isa isa) {
   const StoredBinaryFunction run = kernels<QuantizedKernels>(isa).choose(kind, left.type);
@@ -107,6 +135,18 @@ SpanFunction quantized_binary(op::BinaryKind kind, const TensorInfo& left, const
                           ops::multiply_scale(first, second, result),
                           ops::scale_ratio(first, result),
                           ops::scale_ratio(second, result)};
+  // Looking for ties takes as long as adding some 20,000 pairs.
+  constexpr int64_t kFewPairs = 2048;
+  const auto by_limbs = kernels<QuantizedKernels>(isa).add_by_limbs;
+  if (by_limbs != nullptr && (kind == op::BinaryKind::Add || kind == op::BinaryKind::Subtract) &&
+      is_8_bit(left.type) && is_8_bit(output.type) &&
+      (!output.shape.is_static() || output.shape.element_count() > kFewPairs)) {
+    if (const std::optional<LimbAdd> limbs = as_limbs(rule)) {
+      return [by_limbs, limbs = *limbs](const void* a, const void* b, void* to, int64_t count) {
+        by_limbs(limbs, a, b, to, count);
+      };
+    }
+  }
   return [run, rule](const void* a, const void* b, void* to, int64_t count) {
     run(rule, a, b, to, count);
   };
@@ -132,7 +172,7 @@ SpanFunction quantize(op::Rounding rounding, const TensorInfo& input, const Tens
     }
     // Arithmetic is quicker than a table, except for a ramp or for the dearer rounding.
     if (rounding == op::Rounding::TiesAway || as_ramp(results, input.type)) {
-      return look_up(results, input.type, output.type, isa);
+      return table_function(results, input.type, output.type, isa);
     }
   }
   return [&quantized, source = stored_of(input), ratio, rounding, result](
@@ -150,6 +190,26 @@ SpanFunction dequantize(const TensorInfo& input, Isa isa) {
 }
 
 }  // namespace
+
+SpanFunction table_function(const TableEntries& results, DataType input, DataType output, Isa isa) {
+  if (!is_8_bit(input)) {
+    return is_8_bit(output) ? wide_look_up<uint16_t, uint8_t>(results, input)
+                            : wide_look_up<uint16_t, uint16_t>(results, input);
+  }
+  if (!is_8_bit(output)) return wide_look_up<uint8_t, uint16_t>(results, input);
+  if (const std::optional<ByteRamp> ramp = as_ramp(results, input)) {
+    return [run = kernels<ByteTableKernels>(isa).ramp, ramp = *ramp](const void* from, const void*, void* to, int64_t count) {
+      run(ramp, static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), count);
+    };
+  }
+  std::vector<uint8_t> table = table_by_bits<uint8_t, uint8_t>(results, input);
+  look_up_kernels(isa).arrange(table.data(), 255);
+  return
+      [run = look_up_kernels(isa).look_up, table = std::move(table)](const void* from, const void*, void* to, int64_t count) {
+        run(table.data(), static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
+                      count);
+      };
+}
 
 SpanFunction float_cast_function(DataType from, DataType to, Isa isa) {
   const HalvesKernels& halves = kernels<HalvesKernels>(isa);

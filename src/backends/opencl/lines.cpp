@@ -124,18 +124,26 @@ Launch write_softmax(const FusedLayer& layer, const op::Softmax& op) {
 
 Launch write_normalization(const FusedLayer& layer, const op::LayerNormalization& op) {
   const Shape& shape = layer.input(0).shape;
-  KernelSource source(true, 1);
+  KernelSource source(layer.is_float(), 1);
   source.define("SUBTRACTS_MEAN", op.subtract_mean ? 1 : 0);
-  source.define("EPSILON", source.real(op.epsilon));
   std::string result = "(value)";
   for (const size_t input : {1, 2}) {
     if (layer.node.input(input) == Value::None) continue;
     result += input == 1 ? " * " : " + ";
     result += broadcast_load(layer, source, layer.array(input), layer.input(input).shape);
   }
+  if (layer.is_float()) {
+    source.define("EPSILON", source.real(op.epsilon));
+  } else {
+    const ops::ByteNormalization rule(op, ops::encoding_of(layer.input(0)),
+                                      ops::encoding_of(layer.result()), shape[-1]);
+    source.define("EPSILON", source.real(rule.epsilon));
+    result = requantized(layer, source, text("NUMBER_OR_ZERO({})", result),
+                         source.real(rule.inverse_scale));
+  }
   define_finish(layer, source, result);
   return launch_lines(layer, source, {shape, ~0U << ops::normalize_axis(op.axis, shape.rank())},
-                      "layer_normalization");
+                      layer.is_float() ? "layer_normalization" : "byte_normalization");
 }
 
 Launch write_normalization(const FusedLayer& layer, const op::LocalResponseNormalization& op) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/opencl/fused_layer.hpp"
+#include "backends/quantized_nodes.hpp"
 #include "ops/rearrangement.hpp"
 #include "ops/resize.hpp"
 
@@ -97,7 +98,7 @@ Refusal operator_refusal(const ir::Graph& graph, const ir::Node& node) {
   const auto* softmax = node.as<op::Softmax>();
   const bool is_general = (reduce != nullptr && reduce->kind == op::ReduceKind::Product) ||
                           (softmax != nullptr && softmax->logarithm) ||
-                          node.as<op::LayerNormalization>() != nullptr ||
+                          (node.as<op::LayerNormalization>() && !normalizes_bytes(graph, node)) ||
                           node.as<op::LocalResponseNormalization>() != nullptr;
   return is_general ? floats_only : Refusal();
 }

@@ -35,6 +35,27 @@ void quantized_softmax(const op::Softmax& op, const Lines& lines, const KernelCa
   }));
 }
 
+void normalize_bytes(const op::LayerNormalization& op, const KernelCall& call) {
+  const ops::Encoding from = ops::encoding_of(call.info(0));
+  const ops::Encoding to = ops::encoding_of(call.results[0]);
+  const ops::ByteNormalization rule(op, from, to, call.shape(0)[-1]);
+  const Reals scale = call.reals(1);
+  const Reals bias = call.inputs[2] ? call.reals(2) : Reals(rule.length);
+  call.store(map_lines(Lines(call.shape(0), -1), call.integers(0), [&](Integers& line) {
+    for (int64_t& x : line) x -= from.zero_point;
+    const int64_t sum = op.subtract_mean ? std::reduce(line.begin(), line.end()) : 0;
+    const float factor =
+        rule.factor(sum, std::inner_product(line.begin(), line.end(), line.begin(), int64_t{0}));
+    for (int64_t i = 0; i < rule.length; ++i) {
+      const auto deviation = static_cast<float>(rule.length * line[i] - sum);
+      const float real =
+          deviation * factor * static_cast<float>(scale[i]) + static_cast<float>(bias[i]);
+      line[i] = ops::round_and_clamp(real * rule.inverse_scale, op::Rounding::TiesToEven,
+                                     to.zero_point, to.range);
+    }
+  }));
+}
+
 }  // namespace
 
 void compute(const op::Softmax& op, const KernelCall& call) {
@@ -51,6 +72,10 @@ void compute(const op::Softmax& op, const KernelCall& call) {
 }
 
 void compute(const op::LayerNormalization& op, const KernelCall& call) {
+  const auto given = [&](size_t input) { return call.inputs[input] ? &call.info(input) : nullptr; };
+  if (ops::normalizes_bytes(op, call.info(0), given(1), given(2), call.results[0])) {
+    return normalize_bytes(op, call);
+  }
   const Shape& shape = call.shape(0);
   const int64_t length = product(shape, ops::normalize_axis(op.axis, shape.rank()), shape.rank());
   const Lines lines({call.count() / length, length}, 1);

@@ -1,4 +1,5 @@
 #include "formats/onnx/families.hpp"
+#include "ops/quantized_reduction.hpp"
 
 namespace dunnock::onnx {
 namespace {
@@ -88,10 +89,29 @@ Term normalized(SourceLayer& layer, const op::LayerNormalization& op, Term x, Te
       .cast(op.subtract_mean ? x.type() : scale.type());
 }
 
+/// Outputs the quantised form, if the input and the destination have 8 bits and a rule suits them.
+bool try_on_bytes(SourceLayer& layer, const op::LayerNormalization& op, Term bias) {
+  const Term x = layer.quantized_input(0);
+  if (!x || stash_type(layer, x) != DataType::Float32) return false;
+  const std::optional<TensorInfo> result = layer.destination();
+  const Term scale = layer.input(1);
+  const TensorInfo scale_info = scale.info();
+  const TensorInfo bias_info = bias ? bias.info() : TensorInfo{};
+  if (!result ||
+      !ops::normalizes_bytes(op, x.info(), &scale_info, bias ? &bias_info : nullptr, *result) ||
+      !layer.use_integers({0})) {
+    return false;
+  }
+  layer.output(x.apply(op, {scale, bias}, layer.result()));
+  return true;
+}
+
 void layer_normalization(SourceLayer& layer) {
   const op::LayerNormalization op{layer.axis(-1), read_epsilon(layer)};
+  const bool wants_moments = layer.wants(1) || layer.wants(2);
+  if (!wants_moments && try_on_bytes(layer, op, layer.optional_input(2))) return;
   layer.output(normalized(layer, op, layer.input(0), layer.input(1), layer.optional_input(2)));
-  if (!layer.wants(1) && !layer.wants(2)) return;
+  if (!wants_moments) return;
   const Term x = layer.ranked_input(0).cast(stash_type(layer, layer.input(0)));
   const DataType type = layer.data_type("stash_type", DataType::Float32);
   const Integers axes = integers_from(ops::normalize_axis(op.axis, x.rank()), x.rank());
@@ -102,6 +122,7 @@ void layer_normalization(SourceLayer& layer) {
 
 void rms_normalization(SourceLayer& layer) {
   const op::LayerNormalization op{layer.axis(-1), read_epsilon(layer), false};
+  if (try_on_bytes(layer, op, layer.none())) return;
   layer.output(normalized(layer, op, layer.input(0), layer.input(1), layer.none()));
 }
 

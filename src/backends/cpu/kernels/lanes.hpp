@@ -89,6 +89,16 @@ HWY_INLINE void for_each_of(const Function& step) {
   for (int index = 0; index < Count; ++index) step(index);
 }
 
+/// Keeps the steps of several vectors in the order that they are written in. A compiler would
+/// finish one vector before it starts the next, to save registers.
+template <int Count>
+HWY_INLINE Floats in_turn(Floats x) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
+  if constexpr (Count > 1) asm volatile("" : "+v"(x.raw));
+#endif
+  return x;
+}
+
 /// For x between those, or NaN. The result is scaled by 2 ^ Shift, which moves that range too.
 /// `Negated` gives exp(-x) at no extra cost. Each step waits for the last, and a core looks too
 /// little ahead to fill those waits from a loop's later trips. So several vectors go in step.
@@ -98,7 +108,7 @@ HWY_INLINE void exponentials(const Floats (&x)[Count], Exponential (&to)[Count])
   const Floats bias = splat(kRoundingBias + 127 + Shift);
   Floats biased[Count];
   for_each_of<Count>([&](int i) DUNNOCK_INLINE {
-    biased[i] = hn::MulAdd(x[i], splat(Negated ? -1.44269504F : 1.44269504F), bias);
+    biased[i] = in_turn<Count>(hn::MulAdd(x[i], splat(Negated ? -1.44269504F : 1.44269504F), bias));
   });
   for_each_of<Count>([&](int i) DUNNOCK_INLINE {
     const Floats whole = biased[i] - bias;
@@ -109,6 +119,7 @@ HWY_INLINE void exponentials(const Floats (&x)[Count], Exponential (&to)[Count])
       to[i].rest = (Negated ? hn::Neg(x[i]) : x[i]) - whole * splat(kLogOfTwoHigh) -
                    whole * splat(kLogOfTwoLow);
     }
+    to[i].rest = in_turn<Count>(to[i].rest);
     to[i].power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, biased[i])));
   });
   // A minimax fit of (exp(rest) - 1) / rest, within 4.5e-7.
@@ -116,7 +127,7 @@ HWY_INLINE void exponentials(const Floats (&x)[Count], Exponential (&to)[Count])
   for_each_of<5>([&](int term) DUNNOCK_INLINE {
     for_each_of<Count>([&](int i) DUNNOCK_INLINE {
       const Floats next = splat(kSlope[term]);
-      to[i].slope = term == 0 ? next : hn::MulAdd(to[i].slope, to[i].rest, next);
+      to[i].slope = term == 0 ? next : in_turn<Count>(hn::MulAdd(to[i].slope, to[i].rest, next));
     });
   });
 }

@@ -1,101 +1,8 @@
 #include "backends/cpu/kernels/quantized.hpp"
 
-#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/stored_lanes.hpp"
 
 DUNNOCK_BEGIN_KERNELS
-
-HWY_INLINE Ints splat_int(int32_t value) { return hn::Set(kInts, value); }
-HWY_INLINE Floats to_floats(Ints values) { return hn::ConvertTo(kFloats, values); }
-
-/// Ties to even, for any value but NaN. Past 2^22 in size, it keeps only that it is that large.
-HWY_INLINE Ints round(Floats x) {
-#if HWY_TARGET == HWY_AVX2
-  // Overflow gives the lowest integer, which is right on one side.
-  return Ints{_mm256_cvtps_epi32(hn::Min(x, splat(0x1p22F)).raw)};
-#elif HWY_TARGET == HWY_EMU128
-  const Floats bias = splat(kRoundingBias);
-  return hn::BitCast(kInts, clamp(x, -0x1p22F, 0x1p22F) + bias) - hn::BitCast(kInts, bias);
-#else
-  return hn::NearestInt(x);
-#endif
-}
-
-HWY_INLINE Ints round(Floats x, op::Rounding rounding) {
-  if (rounding == op::Rounding::TiesToEven) return round(x);
-  // With a whole half, the sum would round the float just under a half up to one.
-  return round(hn::Trunc(x + hn::CopySign(splat(0x1.fffffep-2F), x)));
-}
-
-template <typename T, typename Access>
-HWY_INLINE Ints load_ints(Access access, const T* from) {
-  if constexpr (sizeof(T) == 4) {
-    return access.load(kInts, from);
-  } else {
-    return hn::PromoteTo(kInts, access.load(hn::Rebind<T, IntTag>(), from));
-  }
-}
-
-struct StoredRange {
-  int32_t low;
-  int32_t high;
-};
-
-HWY_INLINE StoredRange range(DataType type) {
-  if (type == DataType::Int16) return {-32768, 32767};
-  return type == DataType::Int8 ? StoredRange{-128, 127} : StoredRange{0, 255};
-}
-
-/// Stores clamp(rounded(index, access) + zero point) for each vector of a span.
-template <typename Function>
-HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rounded) {
-  auto* bytes = static_cast<uint8_t*>(to);
-  const StoredRange limits = range(output.type);
-  const bool wide = output.type == DataType::Int16;
-  int64_t done = 0;
-#if HWY_TARGET == HWY_AVX2
-  // Three saturating packs clamp and narrow four vectors, where Highway would take sixteen steps.
-  const __m256i offset = _mm256_set1_epi16(output.zero_point - limits.low);
-  const __m256i sign = _mm256_set1_epi8(limits.low);
-  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-  for (; !wide && done + 4 * kLanes <= count; done += 4 * kLanes) {
-    const auto pair = [&](int64_t index) DUNNOCK_INLINE {
-      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(index, WholeVector{}).raw,
-                                                  rounded(index + kLanes, WholeVector{}).raw),
-                               offset);
-    };
-    const __m256i packed = _mm256_packus_epi16(pair(done), pair(done + 2 * kLanes));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes + done),
-                        _mm256_permutevar8x32_epi32(_mm256_xor_si256(packed, sign), order));
-  }
-#elif HWY_ARCH_ARM_A64
-  const int16x8_t offset = vdupq_n_s16(output.zero_point - limits.low);
-  const uint8x16_t sign = vdupq_n_u8(limits.low);
-  for (; !wide && done + 4 * kLanes <= count; done += 4 * kLanes) {
-    const auto pair = [&](int64_t index) DUNNOCK_INLINE {
-      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(rounded(index, WholeVector{}).raw),
-                                        rounded(index + kLanes, WholeVector{}).raw),
-                        offset);
-    };
-    const uint8x16_t packed = vqmovun_high_s16(vqmovun_s16(pair(done)), pair(done + 2 * kLanes));
-    vst1q_u8(bytes + done, veorq_u8(packed, sign));
-  }
-#endif
-  const Ints zero_point = splat_int(output.zero_point);
-  const Ints low = splat_int(limits.low) - zero_point;
-  const Ints high = splat_int(limits.high) - zero_point;
-  for_vectors(count - done, [&](int64_t offset, auto access) DUNNOCK_INLINE {
-    const int64_t index = done + offset;
-    const auto stored = hn::BitCast(hn::RebindToUnsigned<IntTag>(),
-                                    hn::Clamp(rounded(index, access), low, high) + zero_point);
-    if (wide) {
-      const hn::Rebind<uint16_t, IntTag> tag;
-      access.store(hn::TruncateTo(tag, stored), tag, static_cast<uint16_t*>(to) + index);
-    } else {
-      const hn::Rebind<uint8_t, IntTag> tag;
-      access.store(hn::TruncateTo(tag, stored), tag, bytes + index);
-    }
-  });
-}
 
 /// Calls function(elements), with the pointer typed.
 template <typename Function>
@@ -164,6 +71,40 @@ void add(const StoredBinary& rule, const void* left, const void* right, void* to
     return hn::ShiftRightSame(sum, shift) + hn::VecFromMask(kInts, (sum & tie_bits) == odd_tie);
   });
 }
+
+#if defined(DUNNOCK_X86)
+void add_by_limbs(const LimbAdd& rule, const void* left, const void* right, void* to,
+                  int64_t count) {
+  const Bytes left_flip = hn::Set(kByteLanes, rule.left_flip);
+  const Bytes right_flip = hn::Set(kByteLanes, rule.right_flip);
+  const Bytes output_flip = hn::Set(kByteLanes, rule.output_flip);
+  Shorts multipliers[3];
+  Shorts bias[3];
+  for_each_of<3>([&](int limb) DUNNOCK_INLINE {
+    multipliers[limb] = hn::Set(kShortLanes, rule.multipliers[limb]);
+    bias[limb] = hn::Set(kShortLanes, rule.bias[limb]);
+  });
+  const int shift = rule.shift;
+  const auto sum = [&](Bytes pairs) DUNNOCK_INLINE {
+    const auto part = [&](int limb) DUNNOCK_INLINE {
+      return Shorts{DUNNOCK_X86(maddubs_epi16)(multipliers[limb].raw, pairs.raw)};
+    };
+    const Shorts middle = part(1) + bias[1] + hn::ShiftRight<kLimbBits>(part(0) + bias[0]);
+    const Shorts high = part(2) + hn::ShiftRight<kLimbBits>(middle);
+    return hn::ShiftRightSame(hn::SaturatedAdd(high, bias[2]), shift).raw;
+  };
+  for_vectors<kByteCount>(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const Bytes a = access.load(kByteLanes, static_cast<const uint8_t*>(left) + index) ^ left_flip;
+    const Bytes b =
+        access.load(kByteLanes, static_cast<const uint8_t*>(right) + index) ^ right_flip;
+    const Bytes packed{DUNNOCK_X86(packs_epi16)(sum(hn::InterleaveLower(kByteLanes, a, b)),
+                                                sum(hn::InterleaveUpper(kByteLanes, a, b)))};
+    access.store(packed ^ output_flip, kByteLanes, static_cast<uint8_t*>(to) + index);
+  });
+}
+#else
+constexpr std::nullptr_t add_by_limbs = nullptr;
+#endif
 
 /// Its sums need 48 bits, so lanes are worked out one by one.
 void add_int16(const StoredBinary& rule, const void* left, const void* right, void* to,
@@ -235,7 +176,7 @@ StoredBinaryFunction choose_quantized(op::BinaryKind kind, DataType operands) {
 }
 
 constexpr QuantizedKernels kQuantized{quantize, dequantize, rescale, blend_quantized,
-                                      choose_quantized};
+                                      choose_quantized, add_by_limbs};
 
 DUNNOCK_END_KERNELS
 

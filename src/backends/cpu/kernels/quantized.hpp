@@ -24,6 +24,22 @@ struct StoredBinary {
   float right_ratio = 1;
 };
 
+inline constexpr int kLimbBits = 7;
+
+/// An ops::AddRule for bytes that meets no tie, in 16-bit lanes. Its multipliers and its bias are
+/// cut into three limbs, from the lowest up, and each limb's sum is carried into the next.
+struct LimbAdd {
+  /// XORed with the operands, to make them signed, and with the signed result.
+  uint8_t left_flip = 0;
+  uint8_t right_flip = 0;
+  uint8_t output_flip = 0;
+  /// The left's limb in the low byte, and the right's in the high.
+  int16_t multipliers[3] = {};
+  int16_t bias[3] = {};
+  /// Of the highest limb's sum.
+  int shift = 0;
+};
+
 using StoredBinaryFunction = void (*)(const StoredBinary& rule, const void* left, const void* right,
                                       void* to, int64_t count);
 
@@ -41,6 +57,9 @@ struct QuantizedKernels {
                 void* to, int64_t count);
   /// Null for the kinds that follow the general rule.
   StoredBinaryFunction (*choose)(op::BinaryKind kind, DataType operands);
+  /// Null where the processor doesn't multiply pairs of bytes.
+  void (*add_by_limbs)(const LimbAdd& rule, const void* left, const void* right, void* to,
+                       int64_t count);
 };
 
 }  // namespace dunnock::cpu

@@ -17,16 +17,23 @@ struct Epilogue {
   struct Operation {
     SpanFunction function;
     OperandSide operand = OperandSide::None;
+    /// If it isn't empty, the operand is this and not the epilogue's: a constant byte for each
+    /// channel, repeated for some pixels. All of an epilogue's are equally long.
+    std::vector<std::byte> row{};
   };
 
   std::vector<int> nodes{};
   Value output = Value::None;
-  /// The other operand of the one Binary node that there may be. It must have the output's shape.
+  /// The other operand of the one Binary node that there may be, but for those that
+  /// tables and rows stand for. It must have the output's shape.
   Value operand = Value::None;
   bool adds_residual = false;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
   std::vector<Operation> steps{};
+  /// Those of a step's `row`, or 0 if none has one.
+  int64_t row_channels = 0;
+  int64_t row_pixels = 0;
 };
 
 /// The longest epilogue of open nodes that follows `value`. It doesn't take them.

@@ -93,19 +93,23 @@ Results Finisher::results_for(const OutputRegion& region, std::byte* scratch) co
 
 void Finisher::apply_steps(const OutputRegion& region, const Results& results) const {
   const int64_t size = element_size_of(results.finish);
-  const bool contiguous = results.stride == region.columns;
+  const int64_t channels = epilogue_.row_channels;
+  const bool contiguous =
+      results.stride == region.columns && (channels == 0 || channels == region.columns);
+  const int64_t span = channels == 0 ? kStepSpan : channels * epilogue_.row_pixels;
   const int64_t length = contiguous ? region.pixels * region.columns : region.columns;
   auto* data = static_cast<std::byte*>(results.data);
   for (int64_t row = 0; row < (contiguous ? 1 : region.pixels); ++row) {
-    for (int64_t first = 0; first < length; first += kStepSpan) {
-      const int64_t count = std::min(kStepSpan, length - first);
+    for (int64_t first = 0; first < length; first += span) {
+      const int64_t count = std::min(span, length - first);
       const int64_t offset = (row * results.stride + first) * size;
       std::byte* values = data + offset;
       for (const Epilogue::Operation& step : epilogue_.steps) {
-        step.function(
-            step.operand == Epilogue::OperandSide::Left ? region.operand + offset : values,
-            step.operand == Epilogue::OperandSide::Right ? region.operand + offset : values, values,
-            count);
+        const std::byte* other = step.operand == Epilogue::OperandSide::None ? values
+                                 : step.row.empty() ? region.operand + offset
+                                                    : step.row.data() + region.first_column;
+        const bool is_left = step.operand == Epilogue::OperandSide::Left;
+        step.function(is_left ? other : values, is_left ? values : other, values, count);
       }
     }
   }

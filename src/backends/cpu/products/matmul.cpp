@@ -1,12 +1,9 @@
 #include "backends/cpu/products/matmul.hpp"
 
-#include <cstring>
-
 #include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/products/blocking.hpp"
-#include "backends/cpu/products/panels.hpp"
+#include "backends/cpu/products/byte_product.hpp"
 #include "core/memory.hpp"
-#include "ops/requantize.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -38,22 +35,11 @@ int64_t matrix_for(int64_t index, const Shape& batch, const Shape& operand) {
   return matrix;
 }
 
-template <typename T>
-void gather_rows(const std::byte* from, int64_t stride, int64_t rows, int64_t depth,
-                 std::byte* to) {
-  for (int64_t k = 0; k < depth; ++k) {
-    for (int64_t row = 0; row < rows; ++row) {
-      reinterpret_cast<T*>(to)[row * depth + k] =
-          reinterpret_cast<const T*>(from)[k * stride + row];
-    }
-  }
-}
-
 class MatMulRunner {
  public:
   MatMulRunner(const ir::Graph& graph, const ir::Node& node, const Epilogue& epilogue,
                const Specialization& shapes, Isa isa)
-      : left_info_(shapes.info(node.inputs[0])), right_info_(shapes.info(node.inputs[1])) {
+      : left_info_(shapes.info(node.inputs[0])), right_info_(shapes.info(node.inputs[1])), copies_(&kernels<CopyKernels>(isa)) {
     const auto* matmul = node.as<op::MatMul>();
     const op::MatMul flags = matmul != nullptr ? *matmul : op::MatMul{false, true};
     left_ = stack_of(left_info_.shape, !flags.transpose_left);
@@ -65,16 +51,14 @@ class MatMulRunner {
     batch_ = ops::broadcast(left_.batch, right_.batch);
 
     if (is_quantized(left_info_)) {
-      columns_->scales =
-          ops::product_scales(left_info_.quantization, right_info_.quantization,
-                              shapes.info(node.outputs[0]).quantization, right_.outer);
-      columns_->scales.resize(right_.outer + Columns::kSlack);
-      convert_.emplace(left_info_, ActivationEncoding{StorageType::Short}, isa);
+      bytes_.emplace(left_info_, right_info_, shapes.info(node.outputs[0]), right_.depth, right_.outer, isa);
+      layout_ = bytes_->layout();
+    } else {
+      layout_ = {fastest_matrix_kernel(isa, WeightFormat::Float32), right_.outer, 1, right_.depth};
     }
-    finisher_.emplace(graph, node.outputs[0], *columns_, epilogue,
+    const Columns plain;
+    finisher_.emplace(graph, node.outputs[0], bytes_ ? bytes_->columns() : plain, epilogue,
                       activation_encoding(graph[epilogue.output].info), isa);
-    layout_ = {fastest_matrix_kernel(isa, convert_ ? WeightFormat::Int16 : WeightFormat::Float32),
-               right_.outer, 1, right_.depth};
 
     // A task packs its own columns of the right, and takes them through all the rows. Packing is
     // estimated to cost as much as 4 rows.
@@ -97,9 +81,12 @@ class MatMulRunner {
                           layout_.tile_rows());
 
     ScratchLayout scratch;
-    scratch.add(divide_up(parts.largest(), layout_.panel_columns()) * layout_.panel_bytes());
+    if (bytes_) {
+      bytes_->reserve(scratch, std::min(band_rows_, left_.outer), parts.largest());
+    } else {
+      scratch.add(divide_up(parts.largest(), layout_.panel_columns()) * layout_.panel_bytes());
+    }
     gathered_ = scratch.add(left_.depth_is_last ? 0 : 4 * band_rows_ * left_.depth);
-    widened_ = scratch.add(convert_ ? 2 * band_rows_ * left_.depth + kAlignment : 0);
     scratch_bytes_ = scratch.bytes();
   }
 
@@ -113,42 +100,40 @@ class MatMulRunner {
 
  private:
   void run(const Arguments& arguments, const OutputBlock& block, std::byte* scratch) const {
-    const int64_t size = convert_ ? 1 : 4;
+    const int64_t size = bytes_ ? 1 : 4;
     const int64_t depth = left_.depth;
     const auto matrix = [&](size_t input, const Stack& stack) {
       return arguments.input<std::byte>(input) +
              matrix_for(block.image, batch_, stack.batch) * stack.outer * depth * size;
     };
-    const RightMatrix right{matrix(2, right_), right_info_.type, right_.depth_is_last ? depth : 1,
-                            right_.depth_is_last ? 1 : right_.outer,
-                            right_info_.quantization.zero_points};
+    const MatrixStrides right =
+        right_.depth_is_last ? MatrixStrides{1, depth} : MatrixStrides{right_.outer, 1};
     const int64_t width = layout_.panel_columns();
-    for (int64_t panel = 0; panel * width < block.columns; ++panel) {
-      layout_.pack(right, block.first_column / width + panel,
-                   scratch + panel * layout_.panel_bytes());
+    if (bytes_) bytes_->pack(matrix(2, right_), right, block.first_column, block.columns, scratch);
+    for (int64_t panel = 0; !bytes_ && panel * width < block.columns; ++panel) {
+      layout_.pack({matrix(2, right_), DataType::Float32, right.column, right.row},
+                   block.first_column / width + panel, scratch + panel * layout_.panel_bytes());
     }
 
     Product product = layout_.product(scratch, 0, block.columns);
-    product.row_stride = depth * width_of(storage_of(layout_.kernel->activations));
+    product.row_stride = depth * size;
     const std::byte* left = matrix(0, left_);
     const int64_t end_row = block.first_row + block.rows;
     for (int64_t row = block.first_row; row < end_row; row += band_rows_) {
       product.rows = std::min(band_rows_, end_row - row);
       product.left = left + row * depth * size;
       if (!left_.depth_is_last) {
-        (convert_ ? gather_rows<uint8_t> : gather_rows<float>)(left + row * size, left_.outer,
-                                                               product.rows, depth,
-                                                               scratch + gathered_);
+        copy_matrix(*copies_, left + row * size, {1, left_.outer}, scratch + gathered_, {depth, 1},
+                    product.rows, depth, size);
         product.left = scratch + gathered_;
-      }
-      if (convert_) {
-        (*convert_)(product.left, depth, scratch + widened_, depth, product.rows, depth);
-        product.left = scratch + widened_;
       }
       const OutputRegion region =
           finisher_->region(arguments, right_.outer, block.image * left_.outer + row, product.rows,
                             block.first_column, block.columns);
       finisher_->produce(region, nullptr, [&](const Results& results) {
+        if (bytes_) {
+          return bytes_->multiply(product.left, depth, product.rows, block.columns, results, scratch);
+        }
         product.results = results;
         layout_.kernel->multiply(product);
       });
@@ -157,18 +142,17 @@ class MatMulRunner {
 
   TensorInfo left_info_;
   TensorInfo right_info_;
+  const CopyKernels* copies_;
   Stack left_;
   Stack right_;
   Shape batch_;
-  std::shared_ptr<Columns> columns_ = std::make_shared<Columns>();  ///< The finisher refers to it.
   std::optional<Finisher> finisher_;
-  std::optional<ByteConverter> convert_;
+  std::optional<ByteProduct> bytes_;
   PanelLayout layout_;
   std::optional<Blocking> blocking_;
   int64_t band_rows_ = 0;
   // Offsets into a thread's scratch memory, which starts with the panels.
   int64_t gathered_ = 0;
-  int64_t widened_ = 0;
   int64_t scratch_bytes_ = 0;
 };
 
