@@ -1,5 +1,6 @@
 // What lies between the products of a quantised network.
 
+#include <cmath>
 #include <numeric>
 
 #include "core/types.hpp"

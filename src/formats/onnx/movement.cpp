@@ -91,19 +91,16 @@ void pad(SourceLayer& layer) {
   constexpr std::array kModes{op::PadMode::Constant, op::PadMode::Edge, op::PadMode::Reflect,
                               op::PadMode::Wrap};
   const op::PadMode mode = kModes[layer.choice("mode", {"constant", "edge", "reflect", "wrap"})];
-  // A quantiser gives the value the input's own encoding, and then it moves as the elements do.
   const Term stored = layer.quantized_input(2);
-  const bool is_stored = stored && layer.quantized_input(0) && !layer.has("value") &&
-                         !stored.info().quantization.per_axis() &&
-                         same_encoding(stored.info(), layer.quantized_input(0).info());
-  Term value = is_stored ? stored : layer.optional_input(2);
+  const bool is_zero = stored && stored.number() == stored.info().quantization.zero_points[0];
+  Term value = is_zero ? layer.none() : layer.optional_input(2);
   if (layer.has("value")) value = layer.input(0).scalar(layer.real("value", 0));
-  if (value && (mode != op::PadMode::Constant || (!is_stored && value.number() == 0) ||
+  if (value && (mode != op::PadMode::Constant || value.number() == 0 ||
                 value.shape().element_count() == 0)) {
     value = layer.none();
   }
   // The graph's default is a real zero, which isn't a stored zero.
-  const bool moves = mode != op::PadMode::Constant || is_stored || (!value && layer.symbol(0).is_dequantized);
+  const bool moves = mode != op::PadMode::Constant || (!value && layer.symbol(0).is_dequantized);
   const Term x = moves ? layer.moved_input() : layer.input(0);
   const Term pads = layer.list_input(1, layer.has("paddings") ? "paddings" : "pads")
                         .reshape({2, -1})
