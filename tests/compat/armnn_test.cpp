@@ -8,6 +8,7 @@
 #include <cstring>
 #include <thread>
 
+#include "compat/layers.hpp"
 #include "dunnock/builder.hpp"
 #include "running/optimized.hpp"
 
@@ -276,6 +277,9 @@ TEST(ArmNnParsers, FailAsArmNnDoes) {
   EXPECT_THROW(parser->CreateNetworkFromBinary({}), InvalidArgumentException);
   EXPECT_THROW(parser->CreateNetworkFromBinary({1, 2, 3}), ParseException);
   EXPECT_THROW(parser->CreateNetworkFromBinary(onnx_file("Unheard", false)), ParseException);
+  EXPECT_MENTIONS(layer_tests::thrown<ParseException>(
+                      [&] { parser->CreateNetworkFromBinary(onnx_file("Relu", true)); }),
+                  "FromDunnock");
   parser->CreateNetworkFromBinary(onnx_file("Relu", false));
   EXPECT_EQ(parser->GetSubgraphOutputTensorNames(0), Messages{"y"});
   EXPECT_EQ(parser->GetNetworkOutputBindingInfo(0, "y"), BindingPointInfo(0, kPair));
