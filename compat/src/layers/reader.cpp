@@ -197,8 +197,9 @@ class Reader {
       constants = read_constants(*kind, stored.kind());
       SlotCounts counts = slot_counts(kind->type, *descriptor);
       if (takes_weights_as_inputs(kind->type) && !constants.empty()) counts.inputs = 1;
-      require(length_of(base->inputs()) == counts.inputs &&
-                  length_of(base->outputs()) == counts.outputs,
+      // Arm NN doesn't read the side on which a layer has no slots, and some files list one there.
+      require((counts.inputs == 0 || length_of(base->inputs()) == counts.inputs) &&
+                  (counts.outputs == 0 || length_of(base->outputs()) == counts.outputs),
               "it must have " + std::to_string(counts.inputs) + " input slots and " +
                   std::to_string(counts.outputs) + " output slots");
       require(!added_.contains(base->index()), "another layer has its index");
@@ -235,6 +236,7 @@ class Reader {
   }
 
   void connect(const schema::Base& base, Layer& layer) {
+    if (layer.inputs.empty()) return;
     for (std::size_t at = 0; at < length_of(base.inputs()); ++at) {
       const schema::InputSlot& slot = *base.inputs()->Get(at);
       const auto from =
