@@ -3,7 +3,7 @@ project(armnn_classify LANGUAGES CXX)
 
 option(USE_ARMNN "Build against Arm NN itself" OFF)
 
-set(CMAKE_CXX_STANDARD 14)  # Linking dunnock::armnn raises this to 20.
+set(CMAKE_CXX_STANDARD 14)
 add_executable(armnn_classify classify.cpp)
 
 if(USE_ARMNN)

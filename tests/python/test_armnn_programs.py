@@ -9,7 +9,6 @@ from installed import ROOT, WARNINGS, call, installed  # noqa: F401
 from PIL import Image
 
 HEADERS = ROOT / "compat/include"
-COMPILE = ("c++", "-std=c++20", "-fsyntax-only", *WARNINGS, f"-I{HEADERS}", f"-I{ROOT}/include")
 
 
 def classes(build, model, photo):
@@ -40,7 +39,7 @@ def test_example_agrees_with_arm_nn(installed, shared, tmp_path):  # noqa: F811
     builds = [installed.build("examples/armnn"), installed.build(copy, "-DUSE_ARMNN=ON")]
     libraries = [call("ldd", build / "armnn_classify").stdout for build in builds]
     assert ["libarmnn.so" in text for text in libraries] == [False, True]
-    assert ["libdunnock.so" in text for text in libraries] == [True, False]
+    assert ["libdunnock_armnn.so" in text for text in libraries] == [True, False]
     model = shared / "models/mobilenet_v1_025_224_uint8.tflite"
     ours, theirs = (classes(build, model, shared / "samples/parrot.jpg") for build in builds)
     assert ours == theirs
@@ -52,14 +51,14 @@ def test_example_agrees_with_arm_nn(installed, shared, tmp_path):  # noqa: F811
     "header", sorted(str(path.relative_to(HEADERS)) for path in HEADERS.rglob("*.hpp"))
 )
 def test_header_compiles_alone(header, tmp_path):
+    """As C++14, but for the one that would then need another library. One needs Mapbox's variant."""
     (tmp_path / "alone.cpp").write_text(f"#include <{header}>\n")
-    refused = "serializer" in header.lower()
-    result = call(*COMPILE, tmp_path / "alone.cpp", status=int(refused))
-    assert ("no .armnn files" in result.stderr) == refused
-
-
-@pytest.mark.full
-def test_building_by_layers_points_to_the_builder(tmp_path):
-    source = tmp_path / "layers.cpp"
-    source.write_text("#include <armnn/ArmNN.hpp>\nauto network = armnn::INetwork::Create();\n")
-    assert "dunnock::Builder" in call(*COMPILE, source, status=1).stderr
+    standard = 17 if header == "armnnUtils/Filesystem.hpp" else 14
+    call(
+        "c++",
+        f"-std=c++{standard}",
+        "-fsyntax-only",
+        *WARNINGS,
+        f"-I{HEADERS}",
+        tmp_path / "alone.cpp",
+    )

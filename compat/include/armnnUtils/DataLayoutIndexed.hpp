@@ -1,8 +1,9 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 
 #include "armnn/TypesUtils.hpp"
+#include "armnn/utility/Assert.hpp"
 
 namespace armnnUtils {
 
@@ -26,12 +27,16 @@ class DataLayoutIndexed {
                : ((batch * shape[1] + channel) * shape[2] + row) * shape[3] + column;
   }
 
-  bool operator==(const DataLayoutIndexed& other) const = default;
+  friend bool operator==(const DataLayoutIndexed& a, const DataLayoutIndexed& b) {
+    return a.layout_ == b.layout_;
+  }
+  friend bool operator!=(const DataLayoutIndexed& a, const DataLayoutIndexed& b) {
+    return !(a == b);
+  }
 
  private:
   unsigned int axis(char letter) const {
-    return static_cast<unsigned int>(
-        std::string_view(armnn::GetDataLayoutName(layout_)).find(letter));
+    return static_cast<unsigned int>(std::string(armnn::GetDataLayoutName(layout_)).find(letter));
   }
 
   armnn::DataLayout layout_;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "armnn/Version.hpp"
+
+#define ONNX_PARSER_MAJOR_VERSION 24
+#define ONNX_PARSER_MINOR_VERSION 6
+#define ONNX_PARSER_PATCH_VERSION 0
+#define ONNX_PARSER_VERSION "24.6.0"
+
+namespace armnnOnnxParser {}

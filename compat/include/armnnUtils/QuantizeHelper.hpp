@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <type_traits>
+#include <vector>
+
+#include "armnn/TypesUtils.hpp"
+#include "armnn/utility/IgnoreUnused.hpp"
+#include "armnn/utility/NumericCast.hpp"
+
+namespace armnnUtils {
+
+// Integers are quantised. Any other type is only converted from or to a float.
+
+template <typename T>
+std::enable_if_t<std::is_integral<T>::value, T> SelectiveQuantize(float value, float scale,
+                                                                  std::int32_t offset) {
+  return armnn::Quantize<T>(value, scale, offset);
+}
+
+template <typename T>
+std::enable_if_t<!std::is_integral<T>::value, T> SelectiveQuantize(float value, float /*scale*/,
+                                                                   std::int32_t /*offset*/) {
+  return static_cast<T>(value);
+}
+
+template <typename T>
+std::enable_if_t<std::is_integral<T>::value, float> SelectiveDequantize(T value, float scale,
+                                                                        std::int32_t offset) {
+  return armnn::Dequantize(value, scale, offset);
+}
+
+template <typename T>
+std::enable_if_t<!std::is_integral<T>::value, float> SelectiveDequantize(T value, float /*scale*/,
+                                                                         std::int32_t /*offset*/) {
+  return static_cast<float>(value);
+}
+
+template <typename T, typename Iterator>
+std::vector<T> QuantizedVector(Iterator first, Iterator last, float scale, std::int32_t offset) {
+  std::vector<T> stored;
+  for (; first != last; ++first) {
+    stored.push_back(SelectiveQuantize<T>(static_cast<float>(*first), scale, offset));
+  }
+  return stored;
+}
+
+template <typename T>
+std::vector<T> QuantizedVector(const std::vector<float>& values, float scale = 1,
+                               std::int32_t offset = 0) {
+  return QuantizedVector<T>(values.begin(), values.end(), scale, offset);
+}
+
+template <typename T>
+std::vector<T> QuantizedVector(std::initializer_list<float> values, float scale = 1,
+                               std::int32_t offset = 0) {
+  return QuantizedVector<T>(values.begin(), values.end(), scale, offset);
+}
+
+}  // namespace armnnUtils
