@@ -122,4 +122,16 @@ extern "C" DUNNOCK_API void tflite_plugin_destroy_delegate(litert::Delegate* han
   if (handle != nullptr) delete static_cast<Delegate*>(handle->data);
 }
 
+// The same two for armnn_delegate.hpp, under names that no other delegate in a program has.
+
+extern "C" DUNNOCK_API litert::Delegate* dunnock_delegate_create(
+    const char* const* keys, const char* const* values, size_t count,
+    void (*report_error)(const char*)) noexcept {
+  return tflite_plugin_create_delegate(keys, values, count, report_error);
+}
+
+extern "C" DUNNOCK_API void dunnock_delegate_destroy(litert::Delegate* handle) noexcept {
+  tflite_plugin_destroy_delegate(handle);
+}
+
 }  // namespace dunnock::delegate

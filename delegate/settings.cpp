@@ -123,7 +123,7 @@ Settings::Settings(std::span<const KeyAndValue> given) {
     if (!apply(key, value)) warnings.push_back(warning_for(key, value));
   }
   for (const std::string& warning : warnings) log(LogLevel::Warning, warning);
-  // Back ends that are unavailable get one warning here, and not one for each model.
+  // Back ends that are unknown or unavailable get one warning here, and not one for each model.
   const Context context(context_options(1));
   Options trial = options_;
   std::string failures;
@@ -133,7 +133,7 @@ Settings::Settings(std::span<const KeyAndValue> given) {
       runtime::open_backends(trial, context);
       return false;
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::Backend) throw;
+      if (error.kind() != ErrorKind::Backend && runtime::is_backend_name(name, trial)) throw;
       failures += text("{}{}", failures.empty() ? "" : "; ", error.what());
       return true;
     }

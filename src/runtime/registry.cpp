@@ -148,6 +148,10 @@ Backends open_backends(const Options& options, const Context& context) {
   return opened;
 }
 
+bool is_backend_name(const std::string& name, const Options& options) {
+  return find_built_in(name) != nullptr || std::ranges::count(Catalog(options).names(), name) != 0;
+}
+
 void warn_of_idle_option(const Options& options, std::string_view option, std::string_view flag,
                          std::string_view why) {
   const Context context = options.context ? *options.context : Context({.threads = 1});

@@ -16,6 +16,9 @@ using Backends = std::vector<std::unique_ptr<Backend>>;
 /// node, and it is an error if all are. If there are custom operators, their back end comes last.
 Backends open_backends(const Options& options, const Context& context);
 
+/// Whether any back end, available or not, has this name.
+bool is_backend_name(const std::string& name, const Options& options);
+
 /// Warns that an option, which the command spells as `flag`, can't act.
 void warn_of_idle_option(const Options& options, std::string_view option, std::string_view flag,
                          std::string_view why);

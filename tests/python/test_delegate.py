@@ -430,6 +430,16 @@ def test_an_unavailable_back_end_gets_one_warning(delegated, capfd):
     assert capfd.readouterr().err.count("GpuAcc is unavailable") == 1
 
 
+def test_an_unknown_back_end_is_passed_over(delegated, capfd, monkeypatch):
+    graph = operators.CASES["ABS"]
+    interpreter = delegated(build(graph), WHOLE | {"backends": "EthosNAcc,CpuAcc"})
+    assert_close(run(interpreter, graph.feeds), [abs(graph.feeds[0])])
+    assert capfd.readouterr().err.count('warning: there is no back end "EthosNAcc"') == 1
+    monkeypatch.setenv("DUNNOCK_ISA", "abacus")
+    with pytest.raises(ValueError, match="abacus"):
+        delegated(build(graph), {"backends": "CpuAcc,CpuRef"})
+
+
 def test_tensors_of_an_unknown_layout_are_refused(library):
     """A stand-in for a release whose tensors are 8 bytes longer."""
     pointer, messages = ctypes.c_void_p, []
