@@ -11,10 +11,14 @@ file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL
 configure_file(cmake/dunnock.pc.in dunnock.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/dunnock.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-install(CODE "
-  include([[${CMAKE_CURRENT_LIST_DIR}/rename-dependencies.cmake]])
-  rename_dependencies([[${CMAKE_INSTALL_LIBDIR}/$<TARGET_FILE_NAME:dunnock_static>]]
-                      [[${CMAKE_NM}]] [[${CMAKE_OBJCOPY}]])")
+include(${CMAKE_CURRENT_LIST_DIR}/armnn.cmake)
+
+foreach(archive dunnock_static dunnock_armnn_static)
+  install(CODE "
+    include([[${CMAKE_CURRENT_LIST_DIR}/rename-dependencies.cmake]])
+    rename_dependencies([[${CMAKE_INSTALL_LIBDIR}/$<TARGET_FILE_NAME:${archive}>]]
+                        [[${CMAKE_NM}]] [[${CMAKE_OBJCOPY}]])")
+endforeach()
 
 if(DUNNOCK_BUILD_CLI)
   install(TARGETS dunnock_cli)
