@@ -59,6 +59,8 @@ target_compile_definitions(test_formats PRIVATE DUNNOCK_SOURCE="${PROJECT_SOURCE
 
 add_executable(bench_kernels ${PROJECT_SOURCE_DIR}/bench/kernels.cpp)
 target_link_libraries(bench_kernels PRIVATE dunnock_internals dunnock_without_formats)
+add_executable(bench_armnn ${PROJECT_SOURCE_DIR}/bench/armnn.cpp)
+target_link_libraries(bench_armnn PRIVATE dunnock_armnn dunnock)
 
 # bin/fuzz_NAME. Without libFuzzer, it only runs the files that it is given.
 function(dunnock_fuzzer name)
