@@ -49,19 +49,28 @@ void Rewriter::sweep(ir::Graph& graph, const Limits& limits, ir::JumpsBeyond bey
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   for (const Node& node : nodes) self.count_uses(node.inputs);
   self.count_uses(graph.outputs);
-  for (Node& node : nodes) self.visit(std::move(node), rule, false);
+  self.kept_.reserve(nodes.size());
+  for (Node& node : nodes) self.visit(node, rule, false);
   self.resolve(graph.outputs);
-  nodes.clear();
+  // Most sweeps change little, and a large graph is far from the cache, so nodes move only at need.
+  const bool is_in_place = self.added_.empty();
+  std::vector<Node> longer;
+  if (!is_in_place) longer.resize(self.kept_.size());
+  std::vector<Node>& to = is_in_place ? nodes : longer;
+  auto next = to.begin();
   for (size_t index = 0; index < self.kept_.size(); ++index) {
-    if (!self.dropped_[index]) nodes.push_back(std::move(self.kept_[index]));
+    if (self.dropped_[index]) continue;
+    if (&*next != self.kept_[index]) *next = std::move(*self.kept_[index]);
+    ++next;
   }
-  graph.nodes = std::move(nodes);
+  to.erase(next, to.end());
+  graph.nodes = std::move(to);
 }
 
 const Node* Rewriter::producer(Value value) const {
   if (ir::index_of(value) >= records_.size()) return nullptr;
   const int index = records_[ir::index_of(value)].producer;
-  return index == ir::kNoNode || dropped_[index] ? nullptr : &kept_[index];
+  return index == ir::kNoNode || dropped_[index] ? nullptr : kept_[index];
 }
 
 int64_t Rewriter::uses(Value value) const {
@@ -93,10 +102,11 @@ void Rewriter::infer_again(const Node& node) {
   }
 }
 
-void Rewriter::visit(Node node, const Rule& rule, bool is_new) {
+void Rewriter::visit(Node& node, const Rule& rule, bool is_new) {
   resolve(node.inputs);
   if (is_dead(node)) {
     release(node.inputs);
+    node = {};
     return;
   }
   const auto is_news = [&](Value input) {
@@ -107,11 +117,14 @@ void Rewriter::visit(Node node, const Rule& rule, bool is_new) {
       std::ranges::any_of(node.outputs, is_open)) {
     infer_again(node);
   }
-  if (apply(rule, node) || apply(tidy_, node)) return;
+  if (apply(rule, node) || apply(tidy_, node)) {
+    node = {};
+    return;
+  }
   for (const Value output : node.outputs) {
     records_[ir::index_of(output)].producer = static_cast<int>(kept_.size());
   }
-  kept_.push_back(std::move(node));
+  kept_.push_back(&node);
   dropped_.push_back(false);
 }
 
@@ -147,12 +160,12 @@ bool Rewriter::apply(const Rule& rule, const Node& node) {
     // It has cancelled the end of an earlier layer, whose rest now does the work of both.
     if (const Node* maker = producer(replacement.values[0]); maker && merges(graph(), *maker)) {
       const int index = records_[ir::index_of(replacement.values[0])].producer;
-      kept_[index].name = merged_name({index}, node);
+      kept_[index]->name = merged_name({index}, node);
     }
   }
   for (Node& added : emitted) {
     if (added.name.empty()) added.name = name;
-    visit(std::move(added), {}, true);
+    visit(added_.emplace_back(std::move(added)), {}, true);
   }
   return true;
 }
@@ -201,7 +214,7 @@ std::string Rewriter::merged_name(const std::vector<int>& dropped, const Node& n
     if (joined.find(" + " + name + " + ") == std::string::npos) joined += name + " + ";
   };
   for (const int index : dropped) {
-    if (merges(graph(), kept_[index])) append(kept_[index].name);
+    if (merges(graph(), *kept_[index])) append(kept_[index]->name);
   }
   append(node.name);
   return joined.size() > 3 ? joined.substr(3, joined.size() - 6) : "";

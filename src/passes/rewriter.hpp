@@ -77,7 +77,8 @@ class Rewriter : public ir::Emitter {
 
   Rewriter(ir::Graph& graph, const Limits& limits, const Rule& tidy);
 
-  void visit(Node node, const Rule& rule, bool is_new);
+  /// The node stays where it is until the sweep ends, and is emptied unless it is kept.
+  void visit(Node& node, const Rule& rule, bool is_new);
   void infer_again(const Node& node);
   bool apply(const Rule& rule, const Node& node);
   void count_uses(const std::vector<Value>& values);
@@ -89,7 +90,9 @@ class Rewriter : public ir::Emitter {
 
   const Rule& tidy_;
   std::vector<Record> records_;
-  std::deque<Node> kept_;
+  /// In order. Each is among the graph's old nodes or in `added_`.
+  std::vector<Node*> kept_;
+  std::deque<Node> added_;
   std::vector<bool> dropped_;
 };
 

@@ -3,14 +3,15 @@
 namespace dunnock::passes {
 
 void drop_unused_values(ir::Graph& graph) {
-  std::vector<ir::ValueData> old_values = std::exchange(graph.values, {});
-  std::vector<Value> numbers(old_values.size(), Value::None);
+  std::vector<Value> used;
+  std::vector<Value> numbers(graph.values.size(), Value::None);
   const auto renumber = [&](std::vector<Value>& values) {
     for (Value& value : values) {
       if (value == Value::None) continue;
       Value& number = numbers[ir::index_of(value)];
       if (number == Value::None) {
-        number = graph.add_value(std::move(old_values[ir::index_of(value)]));
+        number = static_cast<Value>(used.size());
+        used.push_back(value);
       }
       value = number;
     }
@@ -21,6 +22,10 @@ void drop_unused_values(ir::Graph& graph) {
     renumber(node.outputs);
   }
   renumber(graph.outputs);
+  std::vector<ir::ValueData> kept;
+  kept.reserve(used.size());
+  for (const Value value : used) kept.push_back(std::move(graph[value]));
+  graph.values = std::move(kept);
 }
 
 }  // namespace dunnock::passes

@@ -97,6 +97,9 @@ void map_entry(Mapper& mapper, ir::Module& module, const SignatureEntry& signatu
                const Options& options) {
   ir::Emitter& emit = mapper.emitter();
   const SubgraphView& graph = mapper.subgraph(signature.subgraph);
+  // A node is often lowered to two or three. Room that stays unused takes no memory.
+  module.graph.nodes.reserve(2 * graph.nodes.size());
+  module.graph.values.reserve(graph.tensors.size() + 3 * graph.nodes.size());
   std::vector<int> fed = graph.inputs;
   // An input that has data is a constant, and no port.
   std::erase_if(fed, [&](int index) { return tensor_at(graph, index).load != nullptr; });

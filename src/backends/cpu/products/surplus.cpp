@@ -1,7 +1,10 @@
 #include "backends/cpu/products/surplus.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "core/errors.hpp"
 
@@ -12,15 +15,17 @@ bool could_saturate(int8_t first, int8_t second) {
   return static_cast<uint16_t>(first + second + 128) > 256;
 }
 
+/// could_saturate, for eight pairs at a time.
 bool has_surplus(const int8_t* weights, int64_t count) {
-  uint8_t found = 0;
-  // A fixed length, which a compiler makes into a few vector instructions. It divides a word of
-  // the narrowest panel, which has 8 columns of 4 bytes.
-  constexpr int64_t kRun = 32;
-  for (const int8_t* run = weights; run < weights + count; run += kRun) {
-    for (int64_t i = 0; i < kRun; i += 2) found |= could_saturate(run[i], run[i + 1]) ? 1 : 0;
+  using Pairs = int16_t __attribute__((vector_size(16)));
+  Pairs found{};
+  for (int64_t i = 0; i < count; i += sizeof(Pairs)) {
+    Pairs pairs;
+    std::memcpy(&pairs, weights + i, sizeof pairs);
+    const Pairs sums = (pairs << 8 >> 8) + (pairs >> 8);
+    found |= (sums > 128) | (sums < -128);
   }
-  return found != 0;
+  return std::bit_cast<std::array<uint64_t, 2>>(found) != std::array<uint64_t, 2>{};
 }
 
 }  // namespace
@@ -47,7 +52,7 @@ double expected_surplus(const ProductOperands& operands, const MatrixKernel& ker
 SurplusWeights::SurplusWeights(const PanelLayout& layout, std::byte* panels) {
   std::vector<int32_t> starts{0};
   std::vector<Surplus::Word> words;
-  std::vector<int8_t> right;
+  std::vector<int8_t*> places;
   const int64_t count = 4 * layout.panel_columns();
   auto* weights = reinterpret_cast<int8_t*>(panels);
   for (int64_t panel = 0; panel < layout.panels(); ++panel) {
@@ -55,18 +60,22 @@ SurplusWeights::SurplusWeights(const PanelLayout& layout, std::byte* panels) {
       for (int32_t word = 0; word < layout.words; ++word, weights += count) {
         if (!has_surplus(weights, count)) continue;
         words.push_back({strip, 4 * word});
-        right.resize(right.size() + count);
-        int8_t* taken = &right[right.size() - count];
-        for (int64_t i = 0; i < count; i += 2) {
-          if (could_saturate(weights[i], weights[i + 1])) std::swap(weights[i + 1], taken[i + 1]);
-        }
+        places.push_back(weights);
       }
     }
     starts.push_back(static_cast<int32_t>(words.size()));
   }
   starts_ = buffer_of(starts);
   words_ = buffer_of(words);
-  right_ = buffer_of(right);
+  right_ = Buffer(std::ssize(places) * count);
+  auto* taken = right_.as<int8_t>();
+  std::fill_n(taken, right_.size(), 0);
+  for (int8_t* const place : places) {
+    for (int64_t i = 0; i < count; i += 2) {
+      if (could_saturate(place[i], place[i + 1])) std::swap(place[i + 1], taken[i + 1]);
+    }
+    taken += count;
+  }
 }
 
 SurplusWeights::SurplusWeights(const PanelLayout& layout, const PackedWeights& packed, size_t first)
