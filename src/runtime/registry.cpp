@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/matrix_choice.hpp"
 #include "backends/ref/ref.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
@@ -165,7 +166,7 @@ void warn_of_idle_options(const Options& options) {
     // A plug-in is given all the options.
     const BuiltIn* built_in = find_built_in(name);
     if (built_in == nullptr || built_in->name == "opencl") return;
-    halves |= built_in->name == "cpu" && cpu::has_half_arithmetic(cpu::default_isa());
+    halves |= built_in->name == "cpu" && cpu::has_half_weights(cpu::default_isa());
   }
   constexpr std::string_view kNoDevice =
       "no back end has a device; name opencl,cpu,ref as the back ends";

@@ -95,14 +95,15 @@ TEST(Products, ADepthwiseBiasPastAFloatsIntegersIsAddedExactly) {
   EXPECT_TRUE(kernels.starts_with("depthwise")) << kernels;
 }
 
+Tensor ramp(const Shape& shape) {
+  Tensor tensor(DataType::Float32, shape);
+  int index = 0;
+  for (float& value : tensor.mutable_values<float>())
+    value = static_cast<float>(index++ * 31 % 97 - 45) / 97;
+  return tensor;
+}
+
 TEST(Products, HalfPrecisionIsUsedOnlyWhereItIsAllowedAndAvailable) {
-  const auto ramp = [](const Shape& shape) {
-    Tensor tensor(DataType::Float32, shape);
-    int index = 0;
-    for (float& value : tensor.mutable_values<float>())
-      value = static_cast<float>(index++ * 31 % 97 - 45) / 97;
-    return tensor;
-  };
   const op::Window same{.padding = op::Padding::Same};
   // Each count gives another width of tile, and each size of image other heights.
   for (const std::int64_t channels : {4, 8, 12, 16, 34, 130}) {
@@ -126,6 +127,25 @@ TEST(Products, HalfPrecisionIsUsedOnlyWhereItIsAllowedAndAvailable) {
       EXPECT_EQ(last_kernel.starts_with("dense_half"),
                 cpu::has_half_arithmetic(cpu::default_isa()));
     }
+  }
+}
+
+TEST(Products, FewPixelsTakeHalfWeightsWhereThoseAreAllowed) {
+  const op::Window same{.padding = op::Padding::Same};
+  for (const auto& [side, outputs] : {std::pair{1, 70}, {2, 5}, {3, 24}, {7, 33}}) {
+    Builder builder;
+    const Tensor input = ramp({1, side, side, 256});
+    Value x = builder.input("x", {DataType::Float32, input.shape()});
+    x = builder.add(op::Convolution{same}, {x, builder.constant(ramp({outputs, 2, 2, 256})),
+                                            builder.constant(ramp({outputs}))});
+    builder.output("y", x);
+    const Network network = builder.build();
+    Session session = Model(network, {.backends = {"cpu"}, .fp16 = true}).session();
+    std::string kernel;
+    session.observe([&](const WorkloadEvent& event) { kernel = event.kernel; });
+    const Tensor expected = run(network, {input}, {.backends = {"ref"}})[0];
+    EXPECT_TRUE(close(session.run({input})[0], expected, 2e-2)) << side;
+    EXPECT_EQ(kernel.starts_with("dense_half"), cpu::has_half_weights(cpu::default_isa())) << side;
   }
 }
 

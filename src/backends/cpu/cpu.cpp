@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu.hpp"
 
 #include "backends/cpu/elementwise_run.hpp"
+#include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/operators.hpp"
 #include "backends/cpu/products/byte_attention.hpp"
 #include "backends/cpu/products/products.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Isa isa, bool fp16) : isa_(isa), half_(fp16 && has_half_arithmetic(isa)) {}
+  CpuBackend(Isa isa, bool fp16) : isa_(isa), half_(fp16 && has_half_weights(isa)) {}
 
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] std::string description() const override {

@@ -51,7 +51,8 @@ Isa default_isa() {
 }
 
 bool has_half_arithmetic(Isa isa) {
-  return std::ranges::count(matrix_kernels(isa), WeightFormat::Float16, &MatrixKernel::weights) > 0;
+  return std::ranges::count(matrix_kernels(isa), ActivationFormat::Float16,
+                            &MatrixKernel::activations) > 0;
 }
 
 }  // namespace dunnock::cpu

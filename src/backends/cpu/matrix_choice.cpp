@@ -55,4 +55,11 @@ const MatrixKernel& fastest_matrix_kernel(Isa isa, WeightFormat weights) {
       isa, [&](const MatrixKernel& kernel) { return kernel.weights == weights; });
 }
 
+bool has_half_weights(Isa isa) {
+  const auto is_for_floats = [](const MatrixKernel& kernel) {
+    return kernel.weights == WeightFormat::Float32 || kernel.weights == WeightFormat::Float16;
+  };
+  return fastest_matrix_kernel(isa, is_for_floats).weights == WeightFormat::Float16;
+}
+
 }  // namespace dunnock::cpu

@@ -19,4 +19,7 @@ const MatrixKernel& fastest_matrix_kernel(Isa isa,
 /// The first with these weights. Every instruction set has one for Float32 and one for Int16.
 const MatrixKernel& fastest_matrix_kernel(Isa isa, WeightFormat weights);
 
+/// Whether the first for floats takes float16 weights, so that allowing those makes a difference.
+bool has_half_weights(Isa isa);
+
 }  // namespace dunnock::cpu

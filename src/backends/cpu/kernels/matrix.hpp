@@ -34,7 +34,8 @@ struct Product {
   int64_t row_stride = 0;
   const int64_t* strip_offsets = nullptr;
   int64_t strips = 0;
-  /// The 32-bit words in a strip: each is one float, two shorts or four bytes.
+  /// The 32-bit words in a strip of one column: each is one float, two shorts or four bytes. A
+  /// strip of the left has as many elements.
   int64_t words = 0;
 
   /// Panels of `vectors` vectors of columns, each with a vector for every word of a row.
@@ -72,6 +73,16 @@ constexpr StorageType storage_of(ActivationFormat format) {
   return StorageType::Byte;
 }
 
+constexpr StorageType storage_of(WeightFormat format) {
+  switch (format) {
+    case WeightFormat::Float32: return StorageType::Float;
+    case WeightFormat::Float16:
+    case WeightFormat::Int16: return StorageType::Short;
+    case WeightFormat::Int8: break;
+  }
+  return StorageType::Byte;
+}
+
 /// The order of a panel's elements, which products/panels.hpp draws.
 struct Interleaving {
   /// This many of a column's elements lie together.
@@ -84,7 +95,6 @@ struct Interleaving {
 struct MatrixKernel {
   std::string_view name{};
   Isa needs{};
-  /// So far, the elements of the two are always equally wide, and Product::words counts on that.
   ActivationFormat activations = ActivationFormat::Float32;
   WeightFormat weights = WeightFormat::Float32;
   Interleaving interleaving{};
@@ -97,7 +107,7 @@ struct MatrixKernel {
   /// the right sums to more than 128 either way, as 255 * 128 < 2^15.
   bool adds_pairs = false;
   void (*multiply)(const Product& product) = nullptr;
-  /// Makes Float16 from floats. It is null for the other formats.
+  /// Makes Float16 from floats. It is null unless the weights have that format.
   void (*narrow)(const float* from, void* to, int64_t count) = nullptr;
 };
 

@@ -154,7 +154,7 @@ struct RegisterTile {
     }
 
     if constexpr (requires { Math::kOwnLoop; }) {
-      Math::template accumulate<Rows, Vectors, Panels>(sums, left, product, right);
+      Math::template accumulate<Rows, Vectors, Panels>(sums, left, product, right, ahead);
     } else {
       accumulate(sums, left, product, right, ahead);
     }
@@ -301,7 +301,6 @@ constexpr MatrixKernel row([[maybe_unused]] std::string_view name,
                            [[maybe_unused]] Isa extras = {}) {
   MatrixKernel kernel;
   if constexpr (Target->name == DUNNOCK_TARGET->name) {
-    static_assert(!AddsPairs<Math> || kLanes >= 8, "has_surplus reads 32 bytes at a time");
     kernel = {.name = name,
               .needs = Target->needs.with(extras),
               .activations = activations,

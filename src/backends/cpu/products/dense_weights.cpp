@@ -44,6 +44,17 @@ bool pairs_pay(const ProductOperands& operands, const MatrixKernel& kernel,
   return sums + expected_surplus(operands, kernel) < (one_pixel ? 0.6 : 0.2);
 }
 
+/// Weights that are widened in the tile halve the time of a few pixels, which wait for memory. With
+/// more they gain nothing, and the tile's extra work shows unless the sums are long. The limits are
+/// empirical. A batch of unknown size is taken to be 1.
+bool widening_pays(const ProductOperands& operands) {
+  Shape output = operands.output.shape;
+  if (output.rank() > 1 && output[0] == kDynamic) output[0] = 1;
+  if (!output.is_static()) return false;
+  const int64_t pixels = product(output, 0, output.rank() - 1);
+  return (pixels <= 2 && operands.depth() >= 128) || (pixels <= 64 && operands.depth() >= 512);
+}
+
 /// Bytes keep their zero points, and a kernel can take one product of terms from its sums. A
 /// dynamic convolution would also need a padding byte for each image.
 bool suits_bytes(const ProductOperands& operands) {
@@ -57,7 +68,9 @@ const MatrixKernel& choose_kernel(const ProductOperands& operands, Isa isa, bool
   return fastest_matrix_kernel(isa, [&](const MatrixKernel& kernel) {
     switch (kernel.weights) {
       case WeightFormat::Float32: return operands.is_float();
-      case WeightFormat::Float16: return operands.is_float() && half;
+      case WeightFormat::Float16:
+        return operands.is_float() && half &&
+               (kernel.activations == ActivationFormat::Float16 || widening_pays(operands));
       case WeightFormat::Int16: return !operands.is_float();
       case WeightFormat::Int8:
         return !operands.is_float() && suits_bytes(operands) &&

@@ -240,7 +240,8 @@ class FusionBuilder {
 
   /// Half precision multiplies twice as fast as float32, and its dense panels are as narrow.
   [[nodiscard]] bool suits_half_arithmetic(const ir::Node& node) const {
-    return half_ && graph_[node.inputs[1]].info.type == DataType::Float16 &&
+    return half_ && has_half_arithmetic(isa_) &&
+           graph_[node.inputs[1]].info.type == DataType::Float16 &&
            node.input(kChoices) == Value::None;
   }
 

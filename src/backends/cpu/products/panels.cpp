@@ -144,8 +144,7 @@ PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t st
       columns(columns),
       strips(strips),
       length(length),
-      words(round_up(length, kernel.interleaving.step) * width_of(storage_of(kernel.activations)) /
-            4) {
+      words(round_up(length, kernel.interleaving.step) * width_of(storage_of(kernel.weights)) / 4) {
   // The width that computes the fewest padded columns wins, and of equals the one with more sums.
   // A tile of one vector loads a word for every multiply, and is a fifth slower for it, which
   // is empirical. The 0.001 for each of at most 24 sums is small, so as to settle only near ties.

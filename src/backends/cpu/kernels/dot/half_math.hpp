@@ -1,13 +1,15 @@
 #pragma once
 
-// Products in half precision, which is twice as fast as single on Arm cores from the Cortex-A55 on.
+// Products by float16 weights. Arithmetic in half precision is twice as fast as single on Arm cores
+// from the Cortex-A55 on. Without it, the weights still take half the memory and half the traffic.
 
 #include "backends/cpu/kernels/matrix_tiles.hpp"
 
 namespace dunnock::cpu {
 namespace {
 struct HalfMath;
-}
+struct HalfWeightsMath;
+}  // namespace
 }  // namespace dunnock::cpu
 
 #if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
@@ -26,7 +28,7 @@ struct HalfMath {
   template <int Rows, int Vectors, int Panels>
   static HWY_INLINE void accumulate(Floats (&sums)[Rows][Vectors * Panels],
                                     const std::byte* const (&left)[Rows], const Product& product,
-                                    const std::byte* right) {
+                                    const std::byte* right, Lookahead /*ahead*/) {
     constexpr int kWidth = Vectors * Panels;
     const int64_t panel_bytes = product.strips * product.words * Vectors * kVectorBytes;
     for (int64_t strip = 0; strip < product.strips; ++strip) {
@@ -65,6 +67,82 @@ struct HalfMath {
     int64_t i = 0;
     for (; i + 4 <= count; i += 4) vst1_f16(halves + i, vcvt_f16_f32(vld1q_f32(from + i)));
     for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
+  }
+};
+
+DUNNOCK_END_KERNELS
+
+#elif defined(__F16C__)
+
+DUNNOCK_BEGIN_KERNELS
+
+/// Floats times halves, which are widened as they are loaded. A vector of the right has two depths
+/// for each column, so it makes two vectors of floats, and those meet two floats of the left.
+struct HalfWeightsMath {
+  using Sum = Floats;
+  static constexpr bool kIsInteger = false;
+  static constexpr bool kOwnLoop = true;
+  static constexpr hn::Rebind<hwy::float16_t, FloatTag> kHalves{};
+
+  static HWY_INLINE Floats broadcast_pair(const std::byte* from) {
+    double pair = 0;
+    __builtin_memcpy(&pair, from, sizeof pair);
+    return hn::BitCast(kFloats, hn::Set(hn::Repartition<double, FloatTag>(), pair));
+  }
+
+  template <int Rows, int Vectors, int Panels>
+  static HWY_INLINE void accumulate(Floats (&sums)[Rows][Vectors * Panels],
+                                    const std::byte* const (&left)[Rows], const Product& product,
+                                    const std::byte* first_panel, Lookahead ahead) {
+    static_assert(Vectors == 1);
+    // Each sum takes two registers, so a tile that spans several panels goes in two passes.
+    constexpr int kAtOnce = (Panels + 1) / 2;
+    const int64_t panel_bytes = product.strips * product.words * kVectorBytes;
+    DUNNOCK_AS_WRITTEN
+    for (int first = 0; first < Panels; first += kAtOnce) {
+      const std::byte* right = first_panel + first * panel_bytes;
+      Floats pairs[Rows][2 * kAtOnce];
+      DUNNOCK_UNROLL
+      for (int i = 0; i < Rows * 2 * kAtOnce; ++i) pairs[i % Rows][i / Rows] = hn::Zero(kFloats);
+      uint64_t fetched = 0;
+      for (int64_t strip = 0; strip < product.strips; ++strip) {
+        int64_t offset = product.strip_offsets[strip];
+        DUNNOCK_AS_WRITTEN
+        for (const int64_t end = offset + 8 * product.words; offset < end;
+             offset += 8, right += kVectorBytes, fetched += ahead.step) {
+          asm("" : "+r"(offset));  // Or the compiler makes a second pointer for each row.
+          if constexpr (Panels == 1) __builtin_prefetch(ahead.next + fetched / 4, 0, 2);
+          Floats weights[2 * kAtOnce];
+          DUNNOCK_UNROLL
+          for (int v = 0; v < 2 * kAtOnce; ++v) {
+            const auto* from = reinterpret_cast<const hwy::float16_t*>(right + v / 2 * panel_bytes);
+            weights[v] = hn::PromoteTo(kFloats, hn::LoadU(kHalves, from + v % 2 * kLanes));
+          }
+          DUNNOCK_UNROLL
+          for (int r = 0; r < Rows; ++r) {
+            const Floats pair = broadcast_pair(left[r] + offset);
+            DUNNOCK_UNROLL
+            for (int v = 0; v < 2 * kAtOnce; ++v) {
+              pairs[r][v] = hn::MulAdd(pair, weights[v], pairs[r][v]);
+            }
+          }
+        }
+      }
+      DUNNOCK_UNROLL
+      for (int i = 0; i < Rows * kAtOnce; ++i) {
+        const Floats* two = &pairs[i % Rows][i / Rows * 2];
+        sums[i % Rows][first + i / Rows] +=
+            hn::ConcatEven(kFloats, two[1], two[0]) + hn::ConcatOdd(kFloats, two[1], two[0]);
+      }
+    }
+  }
+
+  static void narrow(const float* from, void* to, int64_t count) {
+    constexpr hn::Rebind<uint16_t, FloatTag> kBits;
+    for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+      const auto halves = hn::DemoteTo(kHalves, access.load(kFloats, from + index));
+      access.store(hn::BitCast(kBits, halves), kBits, static_cast<uint16_t*>(to) + index);
+    });
   }
 };
 

@@ -19,6 +19,8 @@ constexpr TileRows kFloats16{0, 8, 6, 4, 0};
 /// Integers need one more, for a product on its way to its sum:
 ///   6 x 2 + 2 + 2 = 16, and 3 x 3 + 3 + 2 = 14, where a fourth row would make 17.
 constexpr TileRows kIntegers16{0, 8, 6, 3, 0};
+/// A sum of widened halves takes two registers, and so does the right's vector: 6 x 2 + 2 + 1 = 15.
+constexpr TileRows kPairs16{0, 6, 0, 0, 0};
 /// Emulated vectors take four times the code, so the portable kernels have few tiles.
 constexpr TileRows kEmulated{0, 4, 4, 0, 0};
 /// AVX-512 has 32 registers: 8 x 3 + 3 + 2 = 29, and 6 x 4 + 4 + 2 = 30.
@@ -48,6 +50,7 @@ constexpr MatrixKernel kRows[] = {
   row<&kSse4,       FloatMath,     kFloats16  >("sse4_mul",        A::Float32, W::Float32, {1, 1}, 2),
   row<&kSse4,       Sse2ShortMath, kIntegers16>("sse4_madd",       A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx2,       FloatMath,     kFloats16  >("avx2_fma",        A::Float32, W::Float32, {1, 1}, 2),
+  row<&kAvx2,       HalfWeightsMath, kPairs16 >("avx2_fma_halves", A::Float32, W::Float16, {2, 2}, 2),
   row<&kAvx2,       AvxShortMath,  kIntegers16>("avx2_madd",       A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx2,       AvxByteMath,   kIntegers16>("avx2_maddubs",    A::UInt8,   W::Int8,    {4, 4}, 4),
   row<&kAvxVnni,    VnniShortMath, kFloats16  >("avx_dpwssd",      A::Int16,   W::Int16,   {2, 2}, 3),
