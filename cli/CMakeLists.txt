@@ -37,6 +37,5 @@ if(DUNNOCK_BUILD_OPENCL)
   add_dependencies(dunnock_cli dunnock_opencl)
 endif()
 
-# Optimising these two libraries' templates is slow, and gains nothing.
-set_source_files_properties(commands/arguments.cpp results/result_json.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
+# Optimising CLI11's templates is slow, and gains nothing.
+set_source_files_properties(commands/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)

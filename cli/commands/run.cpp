@@ -6,6 +6,7 @@
 #include "io/console.hpp"
 #include "io/files.hpp"
 #include "io/progress.hpp"
+#include "platform/process.hpp"
 
 namespace dunnock::cli {
 namespace {
@@ -142,6 +143,7 @@ void require_drawing_extension(const std::string& path, bool video) {
 
 void run_command(const CommandArguments& arguments) {
   const Model model = Model::load(arguments.model, load_options(arguments));
+  platform::keep_freed_memory();
   ModelRunner runner(model, arguments);
   std::vector<InputSource> sources = parse_sources(model.inputs(), arguments);
   if (InputSource* folder = find_folder(sources)) {

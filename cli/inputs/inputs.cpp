@@ -48,12 +48,12 @@ bool is_literal(const InputSource& source) {
 /// Enough of a file to tell text from media.
 constexpr std::int64_t kHeadBytes = 1 << 16;
 
-/// Text isn't offered to the codecs, so that no table can pass for media. A Netpbm picture may be
-/// plain text too, and then only its name tells it from a table with the heading "P2".
+/// Text isn't offered to the codecs, so that no table can pass for media. A Netpbm picture or a
+/// Y4M video may be plain text too, and then only its name tells it from a table with a heading.
 bool may_be_media(std::string_view head, const std::string& path) {
   const bool utf16 = head.find('\0') != std::string_view::npos;
   return !is_text(head) || (!utf16 && valid_utf8(head) != head) ||
-         has_extension(path, {".pam", ".pbm", ".pgm", ".pnm", ".ppm"});
+         has_extension(path, {".pam", ".pbm", ".pgm", ".pnm", ".ppm", ".y4m"});
 }
 
 /// Whether the port is for a video's sound, and not for its frames.

@@ -1,87 +1,119 @@
-#include <cmath>
-#include <nlohmann/json.hpp>
+// Written straight as text: a folder or a video has a line for each run, and a tree of values
+// would take far longer than a small model does.
 
+#include <fmt/ranges.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "explain/json.hpp"
 #include "io/console.hpp"
 #include "results/results.hpp"
 
 namespace dunnock::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-std::string line(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
+std::string json_string(std::string_view text) { return explain::quoted(text); }
 
 /// A float32 gets only the digits that tell it from its neighbours. NaN and infinity become null.
-Json number(double value) {
-  if (!std::isfinite(value)) return nullptr;
-  if (value == std::floor(value) && std::abs(value) < 0x1p53)
-    return static_cast<std::int64_t>(value);
-  const bool single = std::abs(value) < 0x1p127 && static_cast<float>(value) == value;
-  return single ? std::strtod(fmt::format("{}", static_cast<float>(value)).c_str(), nullptr)
-                : value;
-}
-
-template <typename Numbers>
-Json numbers(const Numbers& values) {
-  Json json = Json::array();
-  for (const double value : values) json.push_back(number(value));
-  return json;
-}
-
-Json object(const Class& found, const char* measure) {
-  Json json{{"class", found.index}};
-  if (!found.label.empty()) json["label"] = found.label;
-  json[measure] = number(found.score);
-  if (found.row) json["row"] = *found.row;
-  return json;
-}
-
-Json array(const std::vector<Summary>& outputs) {
-  Json all = Json::array();
-  for (const Summary& output : outputs) {
-    Json json{{"name", output.name},
-              {"type", std::string(to_string(output.info.type))},
-              {"shape", std::vector(output.info.shape.begin(), output.info.shape.end())},
-              {"min", number(output.least)},
-              {"max", number(output.most)},
-              {"mean", number(output.mean)}};
-    if (output.nans != 0) json["nans"] = output.nans;
-    for (const Class& found : output.classes) json["classes"].push_back(object(found, "score"));
-    if (output.values) json["values"] = numbers(*output.values);
-    all.push_back(std::move(json));
+void append_number(std::string& json, double value) {
+  const auto append = [&](auto number, auto... format) {
+    std::array<char, 32> digits{};
+    json.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number, format...).ptr);
+  };
+  if (!std::isfinite(value)) {
+    json += "null";
+  } else if (value == std::floor(value) && std::abs(value) < 0x1p53) {
+    append(static_cast<std::int64_t>(value));
+  } else if (std::abs(value) < 0x1p127 && static_cast<float>(value) == value) {
+    append(static_cast<float>(value), std::chars_format::general);
+  } else {
+    append(value, std::chars_format::general);
   }
-  return all;
+}
+
+std::string json_number(double value) {
+  std::string json;
+  append_number(json, value);
+  return json;
+}
+
+template <typename Items, typename Append>
+std::string json_array(const Items& items, const Append& append) {
+  std::string json = "[";
+  for (const auto& item : items) {
+    if (json.size() > 1) json += ',';
+    append(json, item);
+  }
+  return json += ']';
+}
+
+/// The fields of a class, without their braces.
+std::string class_fields(const Class& found, const char* measure) {
+  std::string json = fmt::format(R"("class":{})", found.index);
+  if (!found.label.empty()) json += R"(,"label":)" + json_string(found.label);
+  json += fmt::format(R"(,"{}":{})", measure, json_number(found.score));
+  if (found.row) json += fmt::format(R"(,"row":{})", *found.row);
+  return json;
+}
+
+std::string classes_json(const std::vector<Class>& classes, const char* measure) {
+  return json_array(classes, [&](std::string& json, const Class& found) {
+    json += '{' + class_fields(found, measure) + '}';
+  });
+}
+
+void append_detection(std::string& json, const Detection& found) {
+  json += fmt::format(R"({{{},"box":{}}})",
+                      class_fields({found.index, found.label, found.score}, "score"),
+                      json_array(found.box, append_number));
+}
+
+void append_output(std::string& json, const Summary& output) {
+  json += fmt::format(R"({{"name":{},"type":"{}","shape":[{}],"min":{},"max":{},"mean":{})",
+                      json_string(output.name), to_string(output.info.type),
+                      fmt::join(output.info.shape, ","), json_number(output.least),
+                      json_number(output.most), json_number(output.mean));
+  if (output.nans != 0) json += fmt::format(R"(,"nans":{})", output.nans);
+  if (!output.classes.empty()) json += R"(,"classes":)" + classes_json(output.classes, "score");
+  if (output.values) json += R"(,"values":)" + json_array(*output.values, append_number);
+  json += '}';
+}
+
+/// It has a point even if it is whole, so that a reader gives all times one type.
+std::string json_seconds(double seconds) {
+  const std::string json = fmt::format("{}", seconds);
+  return json.find_first_of(".e") == std::string::npos ? json + ".0" : json;
+}
+
+void append_window(std::string& json, const WindowResult& window) {
+  json += fmt::format(R"({{"start":{},"end":{},"outputs":{}}})", json_seconds(window.start),
+                      json_seconds(window.end), json_array(window.outputs, append_output));
 }
 
 }  // namespace
 
 std::string result_json(const std::string& input, const Result& result) {
-  Json json = Json::object();
-  if (!input.empty()) json["input"] = input;
+  std::string json = "{";
+  if (!input.empty()) json += fmt::format(R"("input":{},)", json_string(input));
   if (result.frame) {
-    json["frame"] = result.frame->index;
-    json["time"] = std::round(result.frame->time * 1e6) / 1e6;
+    json += fmt::format(R"("frame":{},"time":{},)", result.frame->index,
+                        json_seconds(std::round(result.frame->time * 1e6) / 1e6));
   }
   if (result.detections) {
-    Json& all = json["detections"] = Json::array();
-    for (const Detection& found : *result.detections) {
-      all.push_back(object({found.index, found.label, found.score}, "score"));
-      all.back()["box"] = numbers(found.box);
-    }
+    json += fmt::format(R"("detections":{},)", json_array(*result.detections, append_detection));
   }
-  for (const Class& found : result.mask_classes) json["segments"].push_back(object(found, "share"));
-  json["outputs"] = array(result.outputs);
-  for (const WindowResult& window : result.windows) {
-    json["windows"].push_back(
-        {{"start", window.start}, {"end", window.end}, {"outputs", array(window.outputs)}});
+  if (!result.mask_classes.empty()) {
+    json += fmt::format(R"("segments":{},)", classes_json(result.mask_classes, "share"));
   }
-  return line(json);
+  json += R"("outputs":)" + json_array(result.outputs, append_output);
+  if (!result.windows.empty()) json += R"(,"windows":)" + json_array(result.windows, append_window);
+  return json += "}\n";
 }
 
 std::string error_json(const std::string& input, const std::string& message) {
-  return line({{"input", input}, {"error", message}});
+  return fmt::format("{{\"input\":{},\"error\":{}}}\n", json_string(input), json_string(message));
 }
 
 }  // namespace dunnock::cli

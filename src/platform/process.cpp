@@ -1,5 +1,6 @@
 #include "platform/process.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -40,6 +41,12 @@ std::int64_t coarse_milliseconds() {
 std::int64_t resident_bytes() { return status_bytes("VmRSS:"); }
 
 std::int64_t peak_resident_bytes() { return status_bytes("VmHWM:"); }
+
+void keep_freed_memory() {
+  constexpr int kLargestKept = 32 << 20;  // The most that glibc allows.
+  mallopt(M_MMAP_THRESHOLD, kLargestKept);
+  mallopt(M_TRIM_THRESHOLD, 4 * kLargestKept);
+}
 
 int open_memory_file() { return memfd_create("dunnock", MFD_CLOEXEC); }
 

@@ -19,6 +19,10 @@ std::int64_t coarse_milliseconds();
 std::int64_t resident_bytes();
 std::int64_t peak_resident_bytes();
 
+/// From now on, malloc keeps large blocks that are freed, and doesn't fault their pages in again
+/// for each picture. It holds for the whole process, so it is for programs and not for the library.
+void keep_freed_memory();
+
 /// The descriptor of a new file that has no path and lies in memory, or -1 with errno set.
 int open_memory_file();
 

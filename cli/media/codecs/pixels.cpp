@@ -14,13 +14,26 @@ void fill(Photo& photo, const Rgba stored, Orientation orientation, Alpha meanin
   if (kDeep) photo.deep.resize(photo.pixels.size());
   std::uint8_t* bytes = photo.pixels.data();
   std::uint16_t* deep = photo.deep.data();
-  for (int y = 0; y < photo.height; ++y) {
-    for (int x = 0; x < photo.width; ++x) {
-      std::ptrdiff_t column = orientation.transposed ? y : x;
-      std::ptrdiff_t row = orientation.transposed ? x : y;
-      if (orientation.from_right) column = stored.width - 1 - column;
-      if (orientation.from_bottom) row = stored.height - 1 - row;
-      const std::ptrdiff_t offset = row * stored.stride + column * stored.step;
+  const auto offset_of = [&](std::ptrdiff_t x, std::ptrdiff_t y) {
+    std::ptrdiff_t column = orientation.transposed ? y : x;
+    std::ptrdiff_t row = orientation.transposed ? x : y;
+    if (orientation.from_right) column = stored.width - 1 - column;
+    if (orientation.from_bottom) row = stored.height - 1 - row;
+    return row * stored.stride + column * stored.step;
+  };
+  for (int y = 0, height = photo.height, width = photo.width; y < height; ++y) {
+    const std::ptrdiff_t first = offset_of(0, y);
+    const std::ptrdiff_t step = offset_of(1, y) - first;
+    if (!kDeep && meaning == Alpha::None) {
+      for (int x = 0; x < width; ++x) {
+        for (int channel = 0; channel < 3; ++channel) {
+          *bytes++ = stored.channels[channel][first + x * step];
+        }
+      }
+      continue;
+    }
+    for (int x = 0; x < width; ++x) {
+      const std::ptrdiff_t offset = first + x * step;
       const auto level_of = [&](int channel) {
         const Level level = *reinterpret_cast<const Level*>(stored.channels[channel] + offset);
         return std::min<std::uint32_t>(level, white);
