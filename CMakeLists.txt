@@ -31,7 +31,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # The integer rules depend on no multiply being fused with an add unless the source says so.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 add_compile_options(-ffunction-sections -fdata-sections)
-add_link_options(LINKER:--gc-sections)
+# Symbols that are bound one at a time, on their first calls, would hold up the first load.
+add_link_options(LINKER:--gc-sections LINKER:-z,now)
 if(NOT PROJECT_IS_TOP_LEVEL)
   # A parent project that names no build type still wants a fast engine.
   add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")

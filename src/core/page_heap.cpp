@@ -9,8 +9,11 @@
 namespace dunnock {
 namespace {
 
-// A small model fits in so much of ordinary pages, and doesn't wait for a huge one to be cleared.
-constexpr int64_t kFirstRegion = int64_t{2} << 20;
+// A small model fits in so much of ordinary pages, which a second-level TLB covers. It then neither
+// waits for a huge page to be cleared, nor pays for the rest of its last one.
+constexpr int64_t kFirstRegion = int64_t{8} << 20;
+// A session's caches share the TLB with a large model.
+constexpr int64_t kFirstSettledRegion = int64_t{2} << 20;
 // After that, address space is taken in pieces that double a few times.
 constexpr int64_t kLeastRegion = int64_t{16} << 20;
 constexpr ptrdiff_t kRegionDoublings = 4;
@@ -53,19 +56,23 @@ std::byte* PageHeap::reuse(int64_t size) {
 std::byte* PageHeap::grow(int64_t size) {
   if (idle_ > kMostIdle) discard_holes();
   if (end_ - next_ < padding_before(next_) + size) {
-    const bool is_small = regions_.empty() && size < kFirstRegion;
+    const int64_t first = is_settled_ ? kFirstSettledRegion : kFirstRegion;
+    const bool is_small = regions_.empty() && size < first;
     const int64_t usual = kLeastRegion << std::min(std::ssize(regions_), kRegionDoublings);
-    Region region{.size = is_small ? kFirstRegion : std::max(size, usual)};
+    Region region{.size = is_small ? first : std::max(size, usual)};
     region.pages =
         is_small ? platform::map_sparse(region.size) : platform::map_huge_pages(region.size);
     regions_[region.pages.get()] = region;
     discard_hole({next_, end_ - next_});
     next_ = region.pages.get();
     end_ = next_ + region.size;
+    has_small_pages_ = is_small;
   }
   std::byte* data = next_ + padding_before(next_);
   add_hole(next_, data - next_);
   next_ = data + size;
+  // A load writes all that it asks for, but a cache may never reach its capacity.
+  if (has_small_pages_ && !is_settled_) platform::populate_pages(data, size);
   return data;
 }
 

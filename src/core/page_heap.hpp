@@ -40,6 +40,7 @@ class PageHeap {
   /// The part of the latest region that has never been used.
   std::byte* next_ = nullptr;
   std::byte* end_ = nullptr;
+  bool has_small_pages_ = false;
   std::map<std::byte*, int64_t> holes_;
   std::set<std::pair<int64_t, std::byte*>> holes_by_size_;
   /// About how many of the holes' bytes still take memory.

@@ -62,6 +62,16 @@ std::shared_ptr<std::byte> map_sparse(std::int64_t size) {
   return pages;
 }
 
+void populate_pages(std::byte* data, std::int64_t size) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older C libraries lack.
+  if (const auto head = static_cast<std::int64_t>(bytes_to_boundary(data, kHugePage));
+      size - head >= std::int64_t{kHugePage}) {
+    madvise(data + head, (size - head) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+  const auto behind = reinterpret_cast<std::uintptr_t>(data) % sysconf(_SC_PAGESIZE);
+  madvise(data - behind, size + behind, kPopulateWrite);
+}
+
 void discard_pages(std::byte* data, std::int64_t size) {
   const std::int64_t page = sysconf(_SC_PAGESIZE);
   const auto head = static_cast<std::int64_t>(bytes_to_boundary(data, page));

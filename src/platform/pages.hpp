@@ -14,6 +14,9 @@ void* allocate_aligned(std::size_t size, std::size_t alignment);
 std::shared_ptr<std::byte> map_huge_pages(std::int64_t size);
 /// The same, an ordinary page at a time. Throws ErrorKind::File.
 std::shared_ptr<std::byte> map_sparse(std::int64_t size);
+/// Takes at once the pages of bytes that are about to be written, at half the cost of a fault for
+/// each, and huge ones where they fill those. It is only advice.
+void populate_pages(std::byte* data, std::int64_t size);
 /// Gives the system back the pages that lie wholly within these bytes of one of those two.
 void discard_pages(std::byte* data, std::int64_t size);
 

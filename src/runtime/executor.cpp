@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "core/operation_meter.hpp"
 #include "core/types.hpp"
+#include "platform/pages.hpp"
 #include "runtime/prefetch.hpp"
 
 namespace dunnock::runtime {
@@ -15,6 +16,10 @@ using Clock = std::chrono::steady_clock;
 
 // Plans share one arena, so each costs only its tables and folded values.
 constexpr size_t kPlansKept = 8;
+// An arena between these sizes takes its pages at once. A smaller one mostly reuses some, and a
+// larger one has huge pages.
+constexpr int64_t kLeastPopulated = int64_t{64} << 10;
+constexpr int64_t kMostPopulated = int64_t{2} << 20;
 
 std::byte* writable(const void* data) { return static_cast<std::byte*>(const_cast<void*>(data)); }
 
@@ -152,7 +157,11 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
 
 void Executor::bind_memory(Plan& plan, Destinations* destinations) {
   std::vector<std::byte*>& addresses = plan.addresses;
+  const bool grows = plan.arena_bytes > arena_.size();
   arena_.reserve(plan.arena_bytes);
+  if (grows && arena_.size() >= kLeastPopulated && arena_.size() < kMostPopulated) {
+    platform::populate_pages(arena_.data(), arena_.size());
+  }
   if (std::exchange(addresses[plan.entries.size()], arena_.data()) != arena_.data()) {
     for (const Plan::Alias& block : plan.placed) {
       addresses[block.address] = arena_.data() + block.offset;
