@@ -1,18 +1,16 @@
-"""Measures what a host program meets: many sessions, compiled models, and calls from Python."""
+"""Measures what a host program meets: many sessions, and compiled models."""
 
 import argparse
 import json
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import race
-from cases import DUNNOCK, ROOT, Case, case_for, corpus_cases, dunnock, input_flags
+from cases import DUNNOCK, Case, case_for, corpus_cases, dunnock, input_flags
 
 ROUNDS = 7
 DEFAULT_SPIN = 500
@@ -101,36 +99,7 @@ def compiled(folder: Path) -> None:
         print(f"| {name} | {cells} | {loads[0] / loads[2]:.1f} |")
 
 
-def microseconds(call: Callable[[], object], count: int = 20_000) -> float:
-    start = time.perf_counter()
-    for _ in range(count):
-        call()
-    return 1e6 * (time.perf_counter() - start) / count
-
-
-def python(folder: Path) -> None:
-    sys.path.append(str(ROOT / "build/release/python"))
-    import dunnock as module
-
-    case = case_for(str(ROOT / "demo/digits.onnx"), [])
-    model = module.load(case.model, threads=1)
-    session = model.session()
-    named = {port.name: array for port, array in zip(model.inputs, case.inputs)}
-    calls: dict[str, Callable[[], object]] = {
-        "session.run": lambda: session.run(named),
-        "model.run": lambda: model.run(named),
-    }
-    print("| Call | From C++, µs | More from Python |\n|---|--:|--:|")
-    for name, call in calls.items():
-        pairs = [
-            (1e6 / sessions(folder, [case], 0.2)["runs_per_second"], microseconds(call))
-            for _ in range(ROUNDS)
-        ]
-        native, ours = (min(times) for times in zip(*pairs))
-        print(f"| `{name}` | {native:.1f} | {ours - native:.1f} |")
-
-
-PARTS = {part.__name__: part for part in (throughput, paced, compiled, python)}
+PARTS = {part.__name__: part for part in (throughput, paced, compiled)}
 
 
 def main() -> None:

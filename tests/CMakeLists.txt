@@ -62,6 +62,9 @@ target_link_libraries(bench_kernels PRIVATE dunnock_internals dunnock_without_fo
 add_executable(bench_armnn ${PROJECT_SOURCE_DIR}/bench/armnn.cpp)
 target_link_libraries(bench_armnn PRIVATE dunnock_armnn dunnock)
 
+add_executable(bench_calls EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/calls.cpp)
+target_link_libraries(bench_calls PRIVATE dunnock dunnock::armnn)
+
 # bin/fuzz_NAME. Without libFuzzer, it only runs the files that it is given.
 function(dunnock_fuzzer name)
   add_executable(fuzz_${name} fuzz/${name}.cpp)
