@@ -87,8 +87,22 @@ TEST_F(ArmNn, TakesOverlappingAndUnalignedMemory) {
   EXPECT_EQ(sums, (Floats{5, 12}));
 }
 
+TEST_F(ArmNn, FollowsBuffersThatStayOrMove) {
+  const NetworkId id = load();
+  runtime->EnqueueWorkload(id, inputs, outputs);
+  a[0] = 9;
+  runtime->EnqueueWorkload(id, inputs, outputs);
+  EXPECT_EQ(difference, (Floats{8, 5}));
+  // An output that overlaps an input is copied in every run.
+  outputs[0].second = Tensor(kPair, a.data());
+  for (int run = 0; run < 2; ++run) runtime->EnqueueWorkload(id, inputs, outputs);
+  EXPECT_EQ(a, (Floats{7, 3}));
+  EXPECT_EQ(sums, (Floats{8, 13}));
+}
+
 TEST_F(ArmNn, RefusesWrongTensors) {
   const NetworkId id = load();
+  runtime->EnqueueWorkload(id, inputs, outputs);
   for (const ConstTensor& wrong : {ConstTensor(TensorInfo({3}, DataType::Float32), a.data()),
                                    ConstTensor(TensorInfo({2}, DataType::Signed32), a.data()),
                                    ConstTensor(kPair, nullptr), ConstTensor()}) {

@@ -32,28 +32,46 @@ Buffer buffer_for(const dunnock::Port& port, const TensorInfo& info, const void*
   if (memory == nullptr && size > 0) {
     throw InvalidArgumentException("the tensor for \"" + port.name + "\" has no memory");
   }
-  return {found.type, shape, {static_cast<std::byte*>(const_cast<void*>(memory)), size}};
-}
-
-/// Adds a buffer for each port, from the first of `tensors` that has its id.
-template <typename Tensors>
-void add_buffers(const std::vector<dunnock::Port>& ports,
-                 const std::vector<BindingPointInfo>& points, const Tensors& tensors,
-                 const char* kind, std::vector<Buffer>& buffers) {
-  for (std::size_t index = 0; index < ports.size(); ++index) {
-    const LayerBindingId id = points[index].first;
-    const auto found = std::ranges::find(tensors, id, &Tensors::value_type::first);
-    if (found == tensors.end()) {
-      throw InvalidArgumentException(std::string("no tensor is given for ") + kind + " \"" +
-                                     ports[index].name + "\", whose binding id is " +
-                                     std::to_string(id));
-    }
-    buffers.push_back(
-        buffer_for(ports[index], found->second.GetInfo(), found->second.GetMemoryArea()));
-  }
+  return {found.type,
+          shape,
+          {static_cast<std::byte*>(const_cast<void*>(memory)), size},
+          info.GetDataType(),
+          info.GetShape()};
 }
 
 }  // namespace
+
+template <typename Tensors>
+void Runner::bind(LayerType side, const Tensors& tensors) {
+  const bool are_inputs = side == LayerType::Input;
+  const std::vector<BindingPointInfo>& points = network_->bindings.points(side);
+  const std::size_t first = are_inputs ? 0 : buffers_.size() - points.size();
+  for (std::size_t index = 0; index < points.size(); ++index) {
+    const auto port = [&]() -> const dunnock::Port& {
+      return (are_inputs ? network_->model.inputs() : network_->model.outputs())[index];
+    };
+    const LayerBindingId id = points[index].first;
+    const auto found = std::ranges::find(tensors, id, &Tensors::value_type::first);
+    if (found == tensors.end()) {
+      throw InvalidArgumentException(std::string("no tensor is given for ") +
+                                     (are_inputs ? "input" : "output") + " \"" + port().name +
+                                     "\", whose binding id is " + std::to_string(id));
+    }
+    const auto& tensor = found->second;
+    Buffer& buffer = buffers_[first + index];
+    if (buffer.given_type == tensor.GetDataType() &&
+        buffer.bytes.data() == tensor.GetMemoryArea() && buffer.given_shape == tensor.GetShape()) {
+      continue;
+    }
+    has_views_ = false;
+    buffer = buffer_for(port(), tensor.GetInfo(), tensor.GetMemoryArea());
+  }
+}
+
+Runner::Runner(NetworkId id, std::shared_ptr<const Prepared> network)
+    : id_(id),
+      network_(std::move(network)),
+      buffers_(network_->model.inputs().size() + network_->model.outputs().size()) {}
 
 void Runner::Allocate() {
   const std::lock_guard lock(mutex_);
@@ -80,14 +98,15 @@ Status Runner::run(const InputTensors& inputs, const OutputTensors& outputs, boo
   const std::lock_guard lock(mutex_);
   const Prepared& network = *network_;
   try {
-    buffers_.clear();
-    add_buffers(network.model.inputs(), network.bindings.points(LayerType::Input), inputs, "input",
-                buffers_);
-    add_buffers(network.model.outputs(), network.bindings.points(LayerType::Output), outputs,
-                "output", buffers_);
+    bind(LayerType::Input, inputs);
+    bind(LayerType::Output, outputs);
     if (!network.profiler->IsProfilingEnabled()) {
       if (std::exchange(is_observed_, false)) session().observe({});
-      run_on_buffers(nullptr, exports);
+      if (has_views_) {
+        session().run_into(inputs_, outputs_);
+      } else {
+        run_on_buffers(nullptr, exports);
+      }
       return Status::Success;
     }
     Timings& timings = network.profiler->timings();
@@ -123,6 +142,7 @@ void Runner::run_on_buffers(Timings* timings, bool exports) {
   };
   const std::size_t input_count = network_->model.inputs().size();
   std::vector<std::pair<std::size_t, dunnock::Tensor>> spares;
+  has_views_ = false;
   inputs_.clear();
   outputs_.clear();
   for (std::size_t index = 0; index < buffers_.size(); ++index) {
@@ -147,6 +167,7 @@ void Runner::run_on_buffers(Timings* timings, bool exports) {
       outputs_.emplace_back(view);
     }
   }
+  has_views_ = spares.empty();
   session().run_into(inputs_, outputs_);
   for (const auto& [index, spare] : spares) {
     if (index >= input_count) copy(index, spare.bytes(), buffers_[index].bytes);

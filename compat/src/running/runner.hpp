@@ -16,6 +16,9 @@ struct Buffer {
   dunnock::DataType type{};
   dunnock::Shape shape{};
   std::span<std::byte> bytes{};
+  /// As the caller described it. It is checked again only when these change, or its memory does.
+  std::optional<DataType> given_type{};
+  TensorShape given_shape{};
 };
 
 template <typename Memory>
@@ -28,8 +31,7 @@ bool is_aligned(const BaseTensor<Memory>& tensor) {
 /// A session that takes Arm NN's tensors. Runs from several threads take turns.
 class Runner final : public IWorkingMemHandle {
  public:
-  Runner(NetworkId id, std::shared_ptr<const Prepared> network)
-      : id_(id), network_(std::move(network)) {}
+  Runner(NetworkId id, std::shared_ptr<const Prepared> network);
 
   NetworkId GetNetworkId() const override { return id_; }
   void Allocate() override;
@@ -42,6 +44,9 @@ class Runner final : public IWorkingMemHandle {
 
  private:
   dunnock::Session& session();
+  /// Sets a buffer for each port on one side, from the first of `tensors` that has its id.
+  template <typename Tensors>
+  void bind(LayerType side, const Tensors& tensors);
   void run_on_buffers(Timings* timings, bool exports);
   std::string step(const char* kind, std::size_t buffer) const;
 
@@ -54,6 +59,8 @@ class Runner final : public IWorkingMemHandle {
   std::vector<Buffer> buffers_;
   std::vector<dunnock::Input> inputs_;
   std::vector<dunnock::Output> outputs_;
+  /// Whether those two view the buffers as they now are, with no copies between.
+  bool has_views_ = false;
 };
 
 }  // namespace armnn::detail
