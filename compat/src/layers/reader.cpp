@@ -52,6 +52,21 @@ Constant with_channels_last(const Constant& old) {
   return moved;
 }
 
+/// Layers may share their weights, which the first to read them moves for all.
+void move_channels_last(const InputSlot& weights) {
+  OutputSlot& source = *weights.source;
+  const auto takes_weights = [](const InputSlot* slot) {
+    return slot->owner.type == LayerType::DepthwiseConvolution2d && slot->index == 1 &&
+           !slot->own_info;
+  };
+  if (source.readers[0] != &weights && takes_weights(source.readers[0])) return;
+  require(source.owner.type == LayerType::Constant &&
+              std::ranges::all_of(source.readers, takes_weights),
+          "weights in the layout from before 21.08 must be a constant that serves nothing else");
+  source.owner.constants[0] = with_channels_last(*source.owner.constants[0]);
+  source.SetTensorInfo(source.owner.constants[0]->info);
+}
+
 class Reader {
  public:
   Reader(const FileBytes& bytes, Graph& graph)
@@ -84,6 +99,11 @@ class Reader {
     add_ports(inputs, file_.inputs());
     add_ports(outputs, file_.outputs());
     for (const auto& [index, added] : added_) connect(*added.base, *added.layer);
+    if (versions_.depthwise_channels_last() != 0) return;
+    for (const Layer& layer : graph_.layers()) {
+      if (layer.type != LayerType::DepthwiseConvolution2d) continue;
+      within(layer.type, layer.name, [&] { move_channels_last(layer.inputs[1]); });
+    }
   }
 
  private:
@@ -157,10 +177,6 @@ class Reader {
     Constants constants(constant_count(kind.type));
     for (std::size_t index = 0; index < constants.size(); ++index) {
       constants[index] = read_constant(field_at<schema::Data>(table, first + index));
-    }
-    if (kind.type == LayerType::DepthwiseConvolution2d && !constants.empty() && constants[0] &&
-        versions_.depthwise_channels_last() == 0) {
-      constants[0] = with_channels_last(*constants[0]);
     }
     return constants;
   }
