@@ -103,6 +103,16 @@ Value add_view(Rewriter& graph, Value x, const Shape& target) {
   return axes.empty() ? x : graph.term(x).unsqueeze(axes);
 }
 
+/// Whether a LayerNormalization of a transposed tensor makes the value, with or without views.
+bool is_normalized_transpose(const Rewriter& graph, Value value) {
+  const auto past_view = [&](Value x) {
+    return is_reshape(graph.producer(x)) ? graph.producer(x)->inputs[0] : x;
+  };
+  const Node* node = made_by<op::LayerNormalization>(graph, past_view(value));
+  return node != nullptr && node->input(1) == Value::None &&
+         made_by<op::Transpose>(graph, past_view(node->inputs[0])) != nullptr;
+}
+
 /// Transposes that move elements, which a push would remove and add before a node.
 struct Balance {
   int removed = 0;
@@ -178,7 +188,12 @@ class TransposePusher {
       if (!chosen) chosen = std::move(permutation);
     }
     // A Pad has to come after the transpose, to be taken in by the window that follows.
-    const auto wanted = chosen || node.as<op::Pad>() ? wanted_after(node) : std::nullopt;
+    // So does what follows an instance normalisation, which can then run without its transposes.
+    const bool pulls = node.as<op::Pad>() ||
+                       std::ranges::any_of(std::span(node.inputs).first(count), [&](Value x) {
+                         return is_elementwise(&node) && is_normalized_transpose(graph, x);
+                       });
+    const auto wanted = chosen || pulls ? wanted_after(node) : std::nullopt;
     return wanted && std::ssize(*wanted) == rank ? inverse(*wanted) : chosen;
   }
 

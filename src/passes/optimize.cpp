@@ -130,7 +130,8 @@ void optimize_graph(ir::Graph& graph, ir::JumpsBeyond beyond, Optimization& shar
   sweep({view_idle_transposes, look_past_transposes, simplify_matrix_products, sink_views,
          absorb_padding});
   sweep({shared.normalizations.fusing_in(graph), away_from_jumps(fold_scales_and_offsets),
-         absorb_blocks, trim_idle_taps, merge_common_subexpressions()});
+         absorb_blocks, trim_idle_taps, merge_reshaped_transposes, gather_moved_rows,
+         merge_common_subexpressions()});
 
   const std::vector<bool> before_jumps = ir::values_before_jumps(graph, beyond);
 

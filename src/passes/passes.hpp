@@ -67,6 +67,11 @@ Replacement look_past_transposes(Rewriter& graph, const Node& node);
 /// A transpose that moves only axes of size 1 is a view.
 Replacement view_idle_transposes(Rewriter& graph, const Node& node);
 
+/// Two transposes with a view between them are one, between views.
+Replacement merge_reshaped_transposes(Rewriter& graph, const Node& node);
+/// Rolls and transposes that keep the last axis whole are one Gather of rows, between views.
+Replacement gather_moved_rows(Rewriter& graph, const Node& node);
+
 /// A MatMul takes in its operands' transposes, and with constant weights is a FullyConnected.
 Replacement simplify_matrix_products(Rewriter& graph, const Node& node);
 /// Folds constant scales and offsets into the product or the normalisation before them.

@@ -25,6 +25,10 @@ bool append_attributes(std::string& key, const Operator& op) {
           append(key, attributes.kind);
           append(key, attributes.keep_dimensions);
           append(key, attributes.empty_axes_mean_all);
+        } else if constexpr (std::is_same_v<Op, op::LayerNormalization>) {
+          append(key, attributes.axis);
+          append(key, attributes.epsilon);
+          append(key, attributes.subtract_mean);
         } else if constexpr (std::is_same_v<Op, op::Unary> ||
                              std::has_unique_object_representations_v<Op>) {
           append(key, attributes);

@@ -9,19 +9,6 @@
 namespace dunnock::testing {
 namespace {
 
-/// The kernels that one run takes on `cpu`, without their instruction set.
-std::string kernels_of(Sample& sample) {
-  Session session =
-      Model(sample.builder.build(), {.backends = {"cpu"}, .threads = 1, .optimize = false})
-          .session();
-  std::string names;
-  session.observe([&](const WorkloadEvent& event) {
-    names += std::string(event.kernel.substr(0, event.kernel.find_first_of("_."))) + " ";
-  });
-  run(session, sample.runs()[0]);
-  return names;
-}
-
 Value byte_constant(Sample& sample, Value like, const Shape& shape) {
   return sample.constant(sample.quantized(sample.builder.info(like).type, shape));
 }
@@ -236,14 +223,60 @@ TEST(Bytes, Attention) {
   });
 }
 
+/// Queries, keys and values that are cut from one projection, as ViT or as LeViT does.
+void add_split_attention(Sample& sample) {
+  const DataType type = byte_type(sample);
+  const int64_t batch = sample.pick({1, 2});
+  const int64_t heads = sample.integer(1, 3);
+  const int64_t tokens = sample.channels(40);
+  const int64_t size = sample.channels(20);
+  std::vector<Value> parts;
+  if (sample.chance(0.5)) {
+    const Value all = sample.input(sample.quantized(type, {batch, tokens, 3, heads, size}, 1));
+    parts = sample.builder.add_all(op::Split{0, 3}, {sample.transpose(all, {2, 0, 3, 1, 4})});
+    for (Value& part : parts) {
+      part = byte_binary(sample, op::BinaryKind::Multiply, part, byte_constant(sample, part, {}));
+      part = sample.chance(0.5) ? sample.add(op::Squeeze{}, {part, sample.integers({0})})
+                                : sample.reshape(part, {batch, heads, tokens, size});
+    }
+  } else {
+    const Value all = sample.input(sample.quantized(type, {batch, tokens, heads, 4 * size}, 1));
+    parts =
+        sample.builder.add_all(op::Split{-1, 3}, {all, sample.integers({size, size, 2 * size})});
+    for (Value& part : parts) part = sample.transpose(part, {0, 2, 1, 3});
+  }
+  Value x =
+      sample.add(op::MatMul{false, true}, {parts[0], parts[1]}, sample.quantized(type, {}, 4));
+  x = sample.add(op::Softmax{}, {x}, weights_of(sample, type, tokens));
+  x = sample.add(op::MatMul{}, {x, parts[2]}, sample.quantized(type, {}, 0.5));
+  x = sample.add(op::Unary{op::UnaryKind::HardSwish}, {x}, sample.result_like(x, 0.3));
+  sample.output(sample.transpose(x, {0, 2, 1, 3}));
+}
+
+TEST(Bytes, AttentionOfOneProjection) { compare_backends(20, add_split_attention); }
+
+TEST(Bytes, FloatsBetweenBytes) {
+  compare_backends(15, [](Sample& sample) {
+    const Shape shape{sample.pick({1, 5, 300}), sample.channels()};
+    const Value x = sample.input(sample.quantized(byte_type(sample), shape));
+    Value y = sample.add(op::Dequantize{}, {x});
+    for (const auto kind : {op::BinaryKind::Multiply, op::BinaryKind::Add}) {
+      y = sample.binary(kind, y, sample.operand({DataType::Float32, stretchable(sample, shape)}));
+    }
+    y = sample.add(op::Quantize{}, {y},
+                   sample.quantized(sample.pick({DataType::Int8, DataType::Int16}), {}));
+    sample.output(sample.chance(0.3) ? sample.add(op::Dequantize{}, {y}) : y);
+  });
+}
+
 TEST(Bytes, AttentionInBands) {
   compare_threads(4, [](Sample& sample) { add_byte_attention(sample, true, 210, 400); });
 }
 
 TEST(Bytes, AttentionIsOneWorkload) {
-  for (uint64_t seed = 1; seed <= 8; ++seed) {
+  for (uint64_t seed = 1; seed <= 12; ++seed) {
     Sample sample(seed);
-    add_byte_attention(sample, true, 9, 11);
+    seed % 2 == 0 ? add_byte_attention(sample, true, 9, 11) : add_split_attention(sample);
     EXPECT_EQ(kernels_of(sample), "attention ") << seed;
   }
 }

@@ -10,6 +10,18 @@ DataType real_type(Sample& sample) {
   return sample.pick({Float32, Float32, Int8, Int8, UInt8, Int16});
 }
 
+std::string kernels_of(Sample& sample) {
+  Session session =
+      Model(sample.builder.build(), {.backends = {"cpu"}, .threads = 1, .optimize = false})
+          .session();
+  std::string names;
+  session.observe([&](const WorkloadEvent& event) {
+    names += std::string(event.kernel.substr(0, event.kernel.find_first_of("_."))) + " ";
+  });
+  run(session, sample.runs()[0]);
+  return names;
+}
+
 DataType byte_type(Sample& sample) { return sample.pick({DataType::Int8, DataType::UInt8}); }
 
 Shape stretchable(Sample& sample, const Shape& shape) {

@@ -23,6 +23,9 @@ Value add_activation(Sample& sample, Value x);
 Value add_convolution(Sample& sample, Value x, int64_t outputs, int64_t size, int64_t stride = 1,
                       int64_t groups = 1);
 
+/// The kernels that one run takes on `cpu`, without their instruction set.
+std::string kernels_of(Sample& sample);
+
 /// Tensors of one long axis, which is either the height or the width.
 class LongAxis {
  public:

@@ -69,6 +69,31 @@ TEST(Reductions, LayerNormalization) {
   });
 }
 
+/// Of a channels-last tensor, as the passes leave it.
+void add_instance_normalization(Sample& sample) {
+  const int64_t groups = sample.pick({0, 0, 1, 4});
+  const int64_t channels = groups == 0 ? 7 + sample.channels() : 4 * sample.integer(2, 9);
+  const Shape shape{sample.pick({1, 2}), sample.pick({1, 3, 40}), sample.integer(2, 30), channels};
+  const double centre = sample.pick({0, 0, 20});
+  Value x = sample.transpose(sample.input({Float32, shape}, centre - 2, centre + 2), {0, 3, 1, 2});
+  if (groups > 0) x = sample.reshape(x, {shape[0], groups, -1});
+  x = sample.add(op::LayerNormalization{2, 1e-2F}, {x});
+  if (groups > 0) x = sample.reshape(x, {shape[0], channels, shape[1], shape[2]});
+  sample.output(sample.transpose(x, {0, 2, 3, 1}));
+}
+
+TEST(Reductions, InstanceNormalization) {
+  compare_backends(30, [](Sample& sample) {
+    sample.hides_shapes = sample.chance(0.3);
+    add_instance_normalization(sample);
+  });
+  for (uint64_t seed = 1; seed <= 6; ++seed) {
+    Sample sample(seed);
+    add_instance_normalization(sample);
+    EXPECT_EQ(kernels_of(sample), "normalize ") << seed;
+  }
+}
+
 TEST(Windows, Pool) {
   compare_backends(250, [](Sample& sample) {
     const int axes = sample.pick({1, 2, 2, 2, 2, 3});

@@ -88,6 +88,56 @@ TEST(Layout, FlattenedHeadsNeedNoTranspose) {
   });
 }
 
+TEST(Layout, AnInstanceNormalizationKeepsItsTransposesBesideIt) {
+  expect_between("Transpose LayerNormalization Transpose Multiply Tanh", [](const Term& x) {
+    const Term y{x.sample, x.sample.add(op::LayerNormalization{2}, {x})};
+    return (y * parameter(x.sample, {4, 1, 1})).apply(UnaryKind::Tanh);
+  });
+}
+
+TEST(Layout, TransposesMergeAcrossAView) {
+  expect_passes("Transpose", [](Sample& sample) {
+    const Term patches =
+        floats(sample, {1, 4, 6, 5}).transpose({0, 3, 1, 2}).reshape({10, 2, 3, 2});
+    return patches.transpose({0, 2, 1, 3}).reshape({1, 5, 6, 4}).transpose({0, 3, 2, 1});
+  });
+  compare_optimized(200, "", [](Sample& sample) {
+    const auto any_shape = [&] {
+      std::vector<int64_t> shape(sample.integer(1, 5), 1);
+      for (const int64_t factor : {2, 2, 2, 3, 3}) {
+        shape[sample.integer(0, std::ssize(shape) - 1)] *= factor;
+      }
+      return shape;
+    };
+    Term x = floats(sample, {72});
+    for (int left = sample.pick({2, 3}); left > 0; --left) {
+      x.value = x.reshape(any_shape());
+      x.value = x.transpose(sample.permutation(sample.shape_of(x).rank()));
+    }
+    sample.output(x);
+  });
+}
+
+Term roll(const Term& x, int axis, int64_t shift) {
+  Sample& sample = x.sample;
+  const auto part = [&](int64_t start, int64_t end) {
+    return sample.add(op::Slice{}, {x, sample.integers({start}), sample.integers({end}),
+                                    sample.integers({axis})});
+  };
+  return {sample, sample.add(op::Concatenate{axis}, {part(shift, 99), part(0, shift)})};
+}
+
+TEST(Layout, ShiftedWindowsAreOneGather) {
+  expect_passes("Gather Softmax Gather", [](Sample& sample) {
+    const int64_t shift = sample.pick({1, 2, -1});
+    const Term x = roll(roll(floats(sample, {2, 4, 6, 32}), 1, shift), -2, shift);
+    const Term windows = x.reshape({2, 2, 2, 3, 2, 32}).transpose({0, 1, 3, 2, 4, 5});
+    const Term mixed{sample, sample.add(op::Softmax{0}, {windows.reshape({12, 4, 32})})};
+    const Term y = mixed.reshape({2, 2, 3, 2, 2, 32}).transpose({0, 1, 3, 2, 4, 5});
+    return roll(roll(y.reshape({2, 4, 6, 32}), 1, -shift), 2, -shift);
+  });
+}
+
 TEST(Layout, MovingAxesOfSizeOneIsFree) {
   expect_passes("Tanh", [](Sample& sample) {
     const Term x = floats(sample, {maybe_dynamic(sample, 2), 1, maybe_dynamic(sample, 3), 4});

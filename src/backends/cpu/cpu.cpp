@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu.hpp"
 
 #include "backends/cpu/elementwise_run.hpp"
+#include "backends/cpu/instance_normalization.hpp"
 #include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/operators.hpp"
 #include "backends/cpu/products/byte_attention.hpp"
@@ -33,6 +34,11 @@ class CpuBackend final : public Backend {
     // Products choose first, since they apply their followers in registers.
     for (const int index : partition.nodes) {
       const ir::Node& node = partition.graph.nodes[index];
+      if (auto norm = open.is_open(index)
+                          ? prepare_instance_normalization(partition.graph, index, open, isa_)
+                          : std::nullopt) {
+        workloads.push_back(*std::move(norm));
+      }
       if (!ops::is_product(node.op) || !open.is_open(index)) continue;
       if (auto attention = prepare_byte_attention(partition.graph, index, open, isa_)) {
         workloads.push_back(*std::move(attention));

@@ -14,6 +14,10 @@ namespace {
 /// With as much of each of three operands, a band is 32 KiB, the smallest L1.
 constexpr int64_t kRunBandBytes = 8192;
 
+/// Nodes whose elements differ in size can't work in place. They take turns at two bands of so many
+/// elements, which as floats are 4 KiB each.
+constexpr int64_t kMixedBandElements = 1024;
+
 struct RunNode {
   SpanFunction function;
   /// Indices into the run's operands. One past them is the result of the node before.
@@ -28,6 +32,8 @@ struct ElementwiseRun {
   std::vector<Value> operands;
   Value output = Value::None;
   double cycles = 0;
+  /// Whether the results' elements differ in size.
+  bool is_mixed = false;
 
   [[nodiscard]] bool has(Value value) const {
     return value == output || std::ranges::find(operands, value) != operands.end();
@@ -42,6 +48,8 @@ struct ElementwiseRun {
   bool try_add(const ir::Graph& graph, const ir::Node& node, Isa isa) {
     SpanFunction function = span_function(graph, node, isa);
     if (!function) return false;
+    is_mixed |= !nodes.empty() &&
+                element_size(graph[output].info) != element_size(graph[node.outputs[0]].info);
     nodes.push_back(
         {std::move(function), place_of(node.inputs.front()), place_of(node.inputs.back())});
     output = node.outputs[0];
@@ -57,15 +65,14 @@ struct ElementwiseRun {
   }
 };
 
-/// A node works in place. If it enlarged the result, those before it would repeat their work.
+/// If a node enlarged the result, those before it would repeat their work.
 bool has_room_for(const ir::Graph& graph, const ElementwiseRun& run, const ir::Node& node) {
   const TensorInfo& before = graph[run.output].info;
-  return element_size(before) == element_size(graph[node.outputs[0]].info) &&
-         std::ranges::all_of(node.inputs, [&](Value input) {
-           return run.has(input) ||
-                  (run.operands.size() < Broadcaster::kMostOperands && before.shape.has_rank() &&
-                   ops::broadcasts_into(graph[input].info.shape, before.shape));
-         });
+  return std::ranges::all_of(node.inputs, [&](Value input) {
+    return run.has(input) ||
+           (run.operands.size() < Broadcaster::kMostOperands && before.shape.has_rank() &&
+            ops::broadcasts_into(graph[input].info.shape, before.shape));
+  });
 }
 
 Kernel run_kernel(const ElementwiseRun& run, const Job& head) {
@@ -77,16 +84,22 @@ Kernel run_kernel(const ElementwiseRun& run, const Job& head) {
     operands.push_back(head.known.info(operand));
   }
   sizes.back() = element_size(output);
-  const auto apply = [&run, sizes, band = kRunBandBytes / sizes.back()](const void* const* spans,
-                                                                        void* to, int64_t count) {
+  const auto apply = [&run, sizes,
+                      band = run.is_mixed ? kMixedBandElements : kRunBandBytes / sizes.back()](
+                         const void* const* spans, void* to, int64_t count) {
+    alignas(kAlignment) std::byte between[2][kMixedBandElements * sizeof(int64_t)];
     for (int64_t first = 0; first < count; first += band) {
-      std::byte* result = static_cast<std::byte*>(to) + first * sizes.back();
+      std::byte* result = nullptr;
       const auto span = [&](size_t place) -> const void* {
         if (place == ElementwiseRun::kResult) return result;
         return static_cast<const std::byte*>(spans[place]) + first * sizes[place];
       };
       for (const RunNode& node : run.nodes) {
-        node.function(span(node.left), span(node.right), result, std::min(band, count - first));
+        std::byte* next = run.is_mixed && &node != &run.nodes.back()
+                              ? between[result == between[0]]
+                              : static_cast<std::byte*>(to) + first * sizes.back();
+        node.function(span(node.left), span(node.right), next, std::min(band, count - first));
+        result = next;
       }
     }
   };

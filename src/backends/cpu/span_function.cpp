@@ -54,7 +54,7 @@ std::optional<ByteRamp> as_ramp(const TableEntries& results, DataType input) {
 SpanFunction quantized_unary(const op::Unary& op, const TensorInfo& input, const TensorInfo& output,
                              Isa isa) {
   return table_function(ops::unary_table(op, ops::encoding_of(input), ops::encoding_of(output)),
-                 input.type, output.type, isa);
+                        input.type, output.type, isa);
 }
 
 SpanFunction float_unary(const op::Unary& op, Isa isa) {
@@ -170,8 +170,9 @@ SpanFunction quantize(op::Rounding rounding, const TensorInfo& input, const Tens
     for (int64_t stored = before.range.low; stored <= before.range.high; ++stored) {
       results.push_back(ops::rescale(stored, before, after, rounding));
     }
-    // Arithmetic is quicker than a table, except for a ramp or for the dearer rounding.
-    if (rounding == op::Rounding::TiesAway || as_ramp(results, input.type)) {
+    // Arithmetic is quicker than a table, but for a ramp, the dearer rounding or VBMI's look-up.
+    if (rounding == op::Rounding::TiesAway || isa.has({Feature::Avx512Vbmi}) ||
+        as_ramp(results, input.type)) {
       return table_function(results, input.type, output.type, isa);
     }
   }
@@ -198,17 +199,17 @@ SpanFunction table_function(const TableEntries& results, DataType input, DataTyp
   }
   if (!is_8_bit(output)) return wide_look_up<uint8_t, uint16_t>(results, input);
   if (const std::optional<ByteRamp> ramp = as_ramp(results, input)) {
-    return [run = kernels<ByteTableKernels>(isa).ramp, ramp = *ramp](const void* from, const void*, void* to, int64_t count) {
+    return [run = kernels<ByteTableKernels>(isa).ramp, ramp = *ramp](const void* from, const void*,
+                                                                     void* to, int64_t count) {
       run(ramp, static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), count);
     };
   }
   std::vector<uint8_t> table = table_by_bits<uint8_t, uint8_t>(results, input);
   look_up_kernels(isa).arrange(table.data(), 255);
-  return
-      [run = look_up_kernels(isa).look_up, table = std::move(table)](const void* from, const void*, void* to, int64_t count) {
-        run(table.data(), static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
-                      count);
-      };
+  return [run = look_up_kernels(isa).look_up, table = std::move(table)](
+             const void* from, const void*, void* to, int64_t count) {
+    run(table.data(), static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), count);
+  };
 }
 
 SpanFunction float_cast_function(DataType from, DataType to, Isa isa) {

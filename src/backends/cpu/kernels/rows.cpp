@@ -173,6 +173,42 @@ void normalize(const op::LayerNormalization& op, const float* from, const float*
   });
 }
 
+void column_moments(const float* from, int64_t rows, int64_t columns, float* moments) {
+  // A sum is loaded and stored once for so many rows, which are read in order.
+  constexpr int64_t kTogether = 8;
+  const auto sum_into = [&](float* sums, const auto& term) DUNNOCK_INLINE {
+    __builtin_memset(sums, 0, columns * sizeof(float));
+    for (int64_t first = 0; first < rows; first += kTogether) {
+      const float* end = from + HWY_MIN(first + kTogether, rows) * columns;
+      for_vectors(columns, [&](int64_t column, auto access) DUNNOCK_INLINE {
+        const Floats mean = access.load(kFloats, moments + column);
+        Floats sum = splat(0);
+        DUNNOCK_AS_WRITTEN
+        for (const float* row = from + first * columns; row != end; row += columns) {
+          sum = sum + term(access.load(kFloats, row + column), mean);
+        }
+        access.store(access.load(kFloats, sums + column) + sum, kFloats, sums + column);
+      });
+    }
+  };
+  sum_into(moments, [](Floats x, Floats) DUNNOCK_INLINE { return x; });
+  DUNNOCK_AS_WRITTEN
+  for (int64_t column = 0; column < columns; ++column) moments[column] /= static_cast<float>(rows);
+  sum_into(moments + columns,
+           [](Floats x, Floats mean) DUNNOCK_INLINE { return (x - mean) * (x - mean); });
+}
+
+void standardize(const float* from, int64_t rows, int64_t columns, const float* terms, float* to) {
+  for (int64_t row = 0; row < rows; ++row, from += columns, to += columns) {
+    for_vectors(columns, [&](int64_t column, auto access) DUNNOCK_INLINE {
+      const Floats deviation =
+          access.load(kFloats, from + column) - access.load(kFloats, terms + column);
+      access.store(deviation * access.load(kFloats, terms + columns + column), kFloats,
+                   to + column);
+    });
+  }
+}
+
 /// For at least a vector of elements.
 template <typename Tag>
 HWY_INLINE void mix(Tag tag, const float* first, const float* second, const float* weights,
@@ -209,7 +245,8 @@ void blend(const float* const* rows, const float* weights, float* to, int64_t co
                [&](auto tag) DUNNOCK_INLINE { mix(tag, rows[0], rows[1], weights, to, count); });
 }
 
-constexpr RowKernels kRows{softmax_rows, softmax_columns, normalize, interpolate, blend};
+constexpr RowKernels kRows{softmax_rows, softmax_columns, normalize, column_moments,
+                           standardize,  interpolate,     blend};
 
 DUNNOCK_END_KERNELS
 

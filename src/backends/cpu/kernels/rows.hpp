@@ -17,6 +17,11 @@ struct RowKernels {
   /// `scale` and `bias` are a row each, or null.
   void (*normalize)(const op::LayerNormalization& op, const float* from, const float* scale,
                     const float* bias, float* to, int64_t rows, int64_t length);
+  /// Writes a row of each column's mean, and then a row of the sums of squares about those.
+  void (*column_moments)(const float* from, int64_t rows, int64_t columns, float* moments);
+  /// (x - offset) * factor. `terms` is a row of offsets, and then a row of factors.
+  void (*standardize)(const float* from, int64_t rows, int64_t columns, const float* terms,
+                      float* to);
   /// Pixel p is the sum over two taps t of weights[2p + t] times source pixel indices[2p + t].
   void (*interpolate)(const float* from, const int64_t* indices, const float* weights, float* to,
                       int64_t pixels, int64_t channels);

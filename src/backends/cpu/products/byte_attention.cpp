@@ -21,9 +21,9 @@ class MatrixStack {
   explicit MatrixStack(const Shape& shape) : shape_(shape), strides_(ops::strides_of(shape)) {}
 
   MatrixStack(const ByteAttention::Port& port, const Specialization& shapes)
-      : shape_(shapes.info(port.value).shape), is_turned_(port.is_turned) {
-    const ops::Strides held = ops::strides_of(shapes.info(port.ordered).shape);
-    for (int axis = 0; axis < shape_.rank(); ++axis) strides_[axis] = held[port.axes[axis]];
+      : MatrixStack(shapes.info(port.held).shape) {
+    is_turned_ = port.is_turned;
+    for (const ByteAttention::Move& move : port.moves) follow(move, shapes);
   }
 
   [[nodiscard]] int64_t columns() const { return shape_[is_turned_ ? -2 : -1]; }
@@ -32,7 +32,7 @@ class MatrixStack {
   }
   /// Of the matrix that goes into the one at `index` of a node's result.
   [[nodiscard]] int64_t offset(int64_t index, const Shape& result) const {
-    int64_t sum = 0;
+    int64_t sum = start_;
     for (int axis = -3; axis >= -shape_.rank(); index /= result[axis--]) {
       sum += index % result[axis] * stride(axis);
     }
@@ -40,12 +40,33 @@ class MatrixStack {
   }
 
  private:
+  void follow(const ByteAttention::Move& move, const Specialization& shapes) {
+    const Shape before = std::exchange(shape_, shapes.info(move.output).shape);
+    const ops::Strides strides = strides_;
+    if (move.split != nullptr) {
+      const int axis = ops::normalize_axis(move.split->as<op::Split>()->axis, before.rank());
+      for (const Value* part = move.split->outputs.data(); *part != move.output; ++part) {
+        start_ += shapes.info(*part).shape[axis] * strides[axis];
+      }
+      return;
+    }
+    for (int axis = 0, source = 0; axis < shape_.rank(); ++axis) {
+      if (!move.axes.empty()) {
+        strides_[axis] = strides[move.axes[axis]];
+      } else if (shape_[axis] != 1) {
+        while (source + 1 < before.rank() && before[source] == 1) ++source;
+        strides_[axis] = strides[source++];
+      }
+    }
+  }
+
   [[nodiscard]] int64_t stride(int axis) const {
     return -axis > shape_.rank() || shape_[axis] == 1 ? 0 : strides_[shape_.rank() + axis];
   }
 
   Shape shape_;
   ops::Strides strides_{};
+  int64_t start_ = 0;
   bool is_turned_ = false;
 };
 
@@ -227,6 +248,9 @@ class ByteAttentionRunner {
                     scores, block.rows * stride_);
     }
     weighing_.run(scores, stride_, block.rows, staged, weighing_.width, scratch);
+    for (const SpanFunction& function : attention_.result.functions) {
+      function(staged, staged, staged, block.rows * weighing_.width);
+    }
     copy_matrix(copies_, staged, {weighing_.width, 1},
                 arguments.output<std::byte>(0) + results_.offset(block.image, result_shape_) +
                     block.first_row * results_.strides().row,

@@ -2,7 +2,7 @@
 
 // Attention in a quantised graph, where it stays plain nodes, each with its own rounding: a MatMul,
 // scales and masks, a Softmax and a MatMul. They run as one workload, a band of queries at a time,
-// so the scores never exist whole. It takes in the Transposes and scales around it too.
+// so the scores never exist whole. It takes in the Split, Transposes and scales around it too.
 
 #include "backends/cpu/span_function.hpp"
 #include "backends/grouping.hpp"
@@ -10,14 +10,21 @@
 namespace dunnock::cpu {
 
 struct ByteAttention {
+  /// A node that changes only where elements are. It is a Transpose if it has `axes`, a Split if it
+  /// has `split`, and otherwise adds or drops axes of size 1.
+  struct Move {
+    Value output = Value::None;
+    std::vector<int64_t> axes{};
+    const ir::Node* split = nullptr;
+  };
+
   /// An operand of a MatMul, or the second's result, and the tensor that holds it.
   struct Port {
     Value value = Value::None;
     Value held = Value::None;
-    /// Axis i of `value` is axis `axes[i]` of this, which has the order of `held`.
-    Value ordered = Value::None;
-    std::vector<int64_t> axes{};
-    /// What makes `value`'s elements from those that are held.
+    /// From `held` to `value`.
+    std::vector<Move> moves{};
+    /// What is done to the elements on their way.
     std::vector<SpanFunction> functions{};
     /// Whether its last two axes go the other way than a row for each token.
     bool is_turned = false;

@@ -1,7 +1,7 @@
 // Finds the nodes of a ByteAttention.
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 
 #include "backends/cpu/byte_table.hpp"
 #include "backends/cpu/products/byte_attention.hpp"
@@ -33,11 +33,13 @@ class AttentionSearch {
 
     nodes_.push_back(second);
     for (const int node : nodes_) open_.take(node);
-    found_.queries = operand(scoring.inputs[0], scoring.as<op::MatMul>()->transpose_left);
-    found_.keys = operand(scoring.inputs[1], !scoring.as<op::MatMul>()->transpose_right);
-    found_.values = operand(weighing.inputs[on_right ? 0 : 1],
-                            on_right ? !flags.transpose_left : flags.transpose_right);
-    found_.result = result(weighing.outputs[0], on_right);
+    found_.queries = plain(scoring.inputs[0], scoring.as<op::MatMul>()->transpose_left);
+    found_.keys = plain(scoring.inputs[1], !scoring.as<op::MatMul>()->transpose_right);
+    found_.values = plain(weighing.inputs[on_right ? 0 : 1],
+                          on_right ? !flags.transpose_left : flags.transpose_right);
+    found_.result = plain(weighing.outputs[0], on_right);
+    take_in_operands();
+    take_in_result();
     std::vector<Value> inputs{found_.queries.held, found_.keys.held, found_.values.held};
     for (const ByteAttention::Step& step : found_.steps) inputs.push_back(step.operand);
     std::ranges::sort(nodes_);
@@ -115,45 +117,83 @@ class AttentionSearch {
     return axes;
   }
 
-  [[nodiscard]] Port plain(Value value, bool is_turned) const {
-    Port port{value, value, value, std::vector<int64_t>(shape(value).rank()), {}, is_turned};
-    std::iota(port.axes.begin(), port.axes.end(), 0);
-    return port;
+  static Port plain(Value value, bool is_turned) { return {value, value, {}, {}, is_turned}; }
+
+  /// Whether the node is a view that is sure only to add or drop axes of size 1.
+  [[nodiscard]] bool keeps_axes(const ir::Node& node) const {
+    const auto sizes = [&](Value value) {
+      std::vector<int64_t> all(shape(value).begin(), shape(value).end());
+      std::erase(all, 1);
+      return all;
+    };
+    if (!is_reshape(node) || shape(node.inputs[0]).rank() < 1) return false;
+    const std::vector<int64_t> before = sizes(node.inputs[0]);
+    return node.as<op::Reshape>() == nullptr ||
+           (before == sizes(node.outputs[0]) && std::ranges::count(before, kDynamic) <= 1 &&
+            std::ranges::count(before, 0) == 0);
   }
 
-  Port operand(Value value, bool is_turned) {
-    Port port = plain(value, is_turned);
-    bool is_reshaped = false;
-    for (int index = 0; (index = open_.fusible_producer(port.held)) != ir::kNoNode &&
-                        open_.is_open(index);) {
+  /// The open node that makes a value, for its one reader.
+  [[nodiscard]] int open_producer(Value value) const {
+    const int index = open_.fusible_producer(value);
+    return open_.is_open(index) ? index : ir::kNoNode;
+  }
+
+  /// Takes in the nodes before some ports, which are held in the same tensor.
+  void take_in(std::span<Port* const> ports) {
+    for (int index = 0; (index = open_producer(ports[0]->held)) != ir::kNoNode;) {
       const ir::Node& node = graph_.nodes[index];
-      if (const auto axes = permutation(node); !is_reshaped && axes.size() == port.axes.size()) {
-        for (int64_t& axis : port.axes) axis = axes[axis];
-        port.ordered = port.held = node.inputs[0];
-      } else if (is_reshape(node)) {
-        is_reshaped = true;
-        port.held = node.inputs[0];
-      } else {
-        const std::optional<ByteTable> table = table_from(graph_, open_, index, found_.isa);
-        if (!table || table->nodes.size() > 1) break;
-        port.functions.insert(port.functions.begin(), table->function);
-        port.held = table->input;
+      const ByteAttention::Move move{ports[0]->held, permutation(node)};
+      std::optional<ByteTable> table;
+      if (move.axes.empty() && !keeps_axes(node)) {
+        table = table_from(graph_, open_, index, found_.isa);
+        if (!table || table->nodes.size() > 1) return;
+      }
+      for (Port* port : ports) {
+        if (table) {
+          port->functions.insert(port->functions.begin(), table->function);
+        } else {
+          port->moves.insert(port->moves.begin(), move);
+        }
+        port->held = table ? table->input : node.inputs[0];
       }
       open_.take(nodes_.emplace_back(index));
     }
-    return port;
   }
 
-  Port result(Value value, bool is_turned) {
-    Port port = plain(value, is_turned);
-    const int next = open_.sole_consumer(value);
-    if (next == ir::kNoNode) return port;
-    const std::vector<int64_t> axes = permutation(graph_.nodes[next]);
-    if (axes.size() != port.axes.size()) return port;
-    for (int64_t axis = 0; axis < std::ssize(axes); ++axis) port.axes[axes[axis]] = axis;
-    port.ordered = port.held = graph_.nodes[next].outputs[0];
-    open_.take(nodes_.emplace_back(next));
-    return port;
+  void take_in_operands() {
+    const std::array ports{&found_.queries, &found_.keys, &found_.values};
+    for (Port* const& port : ports) take_in({&port, 1});
+    const int index = open_producer(found_.queries.held);
+    if (index == ir::kNoNode || graph_.nodes[index].as<op::Split>() == nullptr ||
+        graph_.nodes[index].outputs.size() != ports.size() ||
+        open_producer(found_.keys.held) != index || open_producer(found_.values.held) != index) {
+      return;
+    }
+    for (Port* port : ports) {
+      port->moves.insert(port->moves.begin(), {port->held, {}, &graph_.nodes[index]});
+      port->held = graph_.nodes[index].inputs[0];
+    }
+    open_.take(nodes_.emplace_back(index));
+    take_in(ports);
+  }
+
+  void take_in_result() {
+    Port& port = found_.result;
+    for (int next = 0; (next = open_.sole_consumer(port.held)) != ir::kNoNode;) {
+      const ir::Node& node = graph_.nodes[next];
+      if (const std::vector<int64_t> axes = permutation(node); !axes.empty()) {
+        ByteAttention::Move back{port.held, axes};
+        for (int64_t axis = 0; axis < std::ssize(axes); ++axis) back.axes[axes[axis]] = axis;
+        port.moves.insert(port.moves.begin(), back);
+      } else if (node.as<op::Unary>() && is_quantized_bytes(graph_[node.outputs[0]].info)) {
+        port.functions.push_back(span_function(graph_, node, found_.isa));
+      } else {
+        return;
+      }
+      port.held = node.outputs[0];
+      open_.take(nodes_.emplace_back(next));
+    }
   }
 
   const ir::Graph& graph_;
