@@ -214,7 +214,7 @@ typedef struct dunnock_port {
   const char* const* labels;
 } dunnock_port;
 
-/// Reads a .tflite, .onnx or .dnk file, which it tells apart by their contents.
+/// Reads a .tflite, .onnx, .armnn or .dnk file, which it tells apart by their contents.
 DUNNOCK_API dunnock_status dunnock_model_load(const char* path, const dunnock_options* options,
                                               dunnock_model** model);
 DUNNOCK_API dunnock_status dunnock_model_load_memory(const void* data, size_t bytes,

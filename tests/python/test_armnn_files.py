@@ -50,6 +50,17 @@ def test_ports_without_names_get_some(inspect):
     assert [port["name"] for port in inspect(network)["inputs"]] == ["input", "input_1"]
 
 
+def test_the_stray_slots_of_ports_are_not_read(run_model, tmp_path):
+    network = difference()
+    network.base((0, 0))["inputs"] = [{"source": {"layer": 0, "slot": 0}}]
+    network.base((3, 0))["outputs"] = [{"info": info(9)}]
+    assert run_model(network.save(tmp_path), network.feeds)[0].tolist() == [4, 5]
+
+
+def test_an_offset_must_be_a_value_of_its_type(refusal):
+    assert "offset -43" in refusal(one_layer("Abs", [Tensor(np.uint8([1]), 0.5, -43)], [None]))
+
+
 def test_a_file_needs_no_identifier(run_model, tmp_path):
     network = difference()
     contents = network.save(tmp_path).read_bytes()

@@ -87,6 +87,12 @@ TensorInfo TensorReader::info(const schema::Info* info) {
   std::ranges::replace(quantization.scales, 0.0F, std::numeric_limits<float>::min());
   if (quantization.empty() && info->scale() != 0) quantization.scales = {info->scale()};
   quantization.zero_points.assign(quantization.scales.size(), info->zero_point());
+  const IntegerRange range = range_of(read.type);
+  if (!quantization.empty() &&
+      (info->zero_point() < range.low || info->zero_point() > range.high)) {
+    unsupported("the offset {} isn't a value of {}; quantise over a range that includes 0",
+                info->zero_point(), to_string(read.type));
+  }
   if (quantization.per_axis()) quantization.axis = static_cast<int>(info->axis());
   return read;
 }

@@ -46,16 +46,21 @@ Wiring::Layer read_layer(const schema::Layer& stored, size_t position) {
   return layer;
 }
 
+/// Hand-written files give ports and constants stray slots, which Arm NN never reads.
+size_t output_count(const Wiring::Layer& layer) {
+  return layer.kind == Kind::Output ? 0 : formats::length_of(layer.base->outputs());
+}
+
 void connect(Wiring::Layer& layer, const std::vector<Wiring::Layer>& layers,
              const Positions& positions) {
+  if (output_count(layer) > 0) layer.outputs = by_index(layer.base->outputs());
+  if (layer.kind == Kind::Input || layer.kind == Kind::Constant) return;
   layer.inputs = by_index(layer.base->inputs());
-  layer.outputs = by_index(layer.base->outputs());
   for (const schema::InputSlot* slot : layer.inputs) {
     const schema::Source* source = slot->source();
     if (source == nullptr) invalid("input {} isn't connected", slot->index());
     const auto found = positions.find(source->layer());
-    if (found == positions.end() ||
-        source->slot() >= formats::length_of(layers[found->second].base->outputs())) {
+    if (found == positions.end() || source->slot() >= output_count(layers[found->second])) {
       invalid("input {} is connected to output {} of layer {}, which doesn't exist", slot->index(),
               source->slot(), source->layer());
     }
