@@ -96,7 +96,7 @@ Term join_tiles(const Terms& parts, const std::vector<Integers>& origins) {
 Terms concat(const SourceLayer& layer) {
   const schema::Origins& with = layer.settings<schema::Concat>();
   layer.require_slots(with.count());
-  const Terms parts = parts_of(layer);
+  Terms parts = parts_of(layer);
   std::vector<Integers> origins;
   Integers axes;
   for (size_t i = 0; i < parts.size(); ++i) {
