@@ -82,24 +82,24 @@ def _convert(array: Array, wanted: TensorInfo | Port, literal: bool) -> Array:
 
 def conform(value: Any, wanted: TensorInfo | Port, what: str) -> Array:
     """The value as a dense array of the wanted type. Its shape is left for the engine to check."""
-    expected = f"{what} must be {describe(wanted)}"
+
+    def refusal(found: str) -> InvalidInputError:
+        return InvalidInputError(f"{what} must be {describe(wanted)}, but {found}")
+
     try:
         array = dense(value)
     except (ValueError, TypeError, BufferError, RuntimeError) as error:
-        raise InvalidInputError(
-            f"{expected}, but the {type(value).__name__} can't be read as an array: {error}"
-        ) from error
+        raise refusal(f"the {type(value).__name__} can't be read as an array: {error}") from error
     if array.dtype.kind in "OSU" and not isinstance(value, np.ndarray):
-        raise InvalidInputError(f"{expected}, but is of type {type(value).__name__}")
-    found = f"{expected}, but is {describe(array)}"
+        raise refusal(f"is of type {type(value).__name__}")
     if array.ndim > _MOST_DIMENSIONS:
-        raise InvalidInputError(found)
+        raise refusal(f"is {describe(array)}")
     if array.dtype == wanted.dtype:
         return array
     try:
         return _convert(array, wanted, is_literal(value))
     except ValueError as advice:
-        raise InvalidInputError(f"{found}{advice}") from None
+        raise refusal(f"is {describe(array)}{advice}") from None
 
 
 def find_port(ports: Sequence[Port], name: str, kind: str) -> Port:

@@ -45,11 +45,11 @@ class Stop:
     def request(self) -> None: ...
 
 class Session:
-    def __init__(self, model: Model, /) -> None: ...
+    def __init__(self, model: Model, forgets: bool, /) -> None: ...
     def run(
         self,
-        inputs: dict[str, Any],
-        buffers: dict[str, Any] | None,
+        arguments: tuple[Any, ...],
+        buffers: Any,
         timeout: float | None,
         stop: Stop | None,
         /,

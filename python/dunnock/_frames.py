@@ -61,8 +61,8 @@ def _rows(image: Array) -> tuple[Array, int]:
     """The bytes from the first pixel to the last, and the stride. A crop isn't copied."""
     if image.dtype == np.uint16:
         image = np.ascontiguousarray(image).view(np.uint8)
-    length = image[0].size
-    if not image[0].flags.c_contiguous or image.strides[0] < length:
+    length = image.size // len(image)
+    if image.flags.c_contiguous or not image[0].flags.c_contiguous or image.strides[0] < length:
         return np.ascontiguousarray(image).ravel(), length
     stride = image.strides[0]
     return as_strided(image, ((len(image) - 1) * stride + length,), (1,)), stride

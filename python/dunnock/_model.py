@@ -15,7 +15,7 @@ from ._explain import Comparison, Inspection, Profile, Timing
 from ._network import LOCAL_OPTIONS, READING_OPTIONS, Graph, Network, Source, opened, without
 from ._options import Context, Options, PathLike, backend_names, checked, context_of, for_core
 from ._origin import KEPT_BYTES, Origin
-from ._runs import RunQueue, run_on
+from ._runs import RunQueue, run_conformed
 from ._types import Array, Node, TensorInfo, WorkloadEvent
 
 _DNK_MAGIC = b"\x89DNK\r\n\x1a\n"
@@ -83,9 +83,10 @@ class Model(Graph):
         try:
             session = self._idle.pop()
         except IndexError:
-            session = _core.Session(self._core)
-        outputs = run_on(session, self, self.inputs, inputs, None, timeout, None)
-        session.reset()
+            session = _core.Session(self._core, True)
+        outputs = session.run(inputs, None, timeout, None)
+        if outputs is None:
+            outputs = run_conformed(session, self, self.inputs, inputs, None, timeout, None)
         self._idle.append(session)
         return outputs
 
@@ -165,7 +166,7 @@ class Session:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._core = _core.Session(model._core)
+        self._core = _core.Session(model._core, False)
         self._untied = model.inputs
         self._stop = _core.Stop()
         self._queue: RunQueue | None = None
@@ -178,16 +179,23 @@ class Session:
         """As Model.run, but from the state that the last run left."""
         if self._queue:
             self._queue.wait()
-        return run_on(self._core, self._model, self._untied, inputs, None, timeout, self._stop)
+        stop = self._stop
+        outputs = self._core.run(inputs, None, timeout, stop)
+        if outputs is None:
+            outputs = run_conformed(
+                self._core, self._model, self._untied, inputs, None, timeout, stop
+            )
+        return outputs
 
     def run_into(self, inputs: Any, outputs: Any, *, timeout: float | None = None) -> None:
         """Writes into the caller's arrays, which must have the results' types and shapes. Each of
         `inputs` and `outputs` is a mapping, an array or a list. Outputs may be left out."""
         if self._queue:
             self._queue.wait()
-        if type(outputs) is not dict:
-            outputs = by_name((outputs,), self._model.outputs, "output")
-        run_on(self._core, self._model, self._untied, (inputs,), outputs, timeout, self._stop)
+        stop = self._stop
+        if outputs is None or self._core.run((inputs,), outputs, timeout, stop) is None:
+            buffers = by_name((outputs,), self._model.outputs, "output")
+            run_conformed(self._core, self._model, self._untied, (inputs,), buffers, timeout, stop)
 
     def run_async(self, *inputs: Any, timeout: float | None = None) -> Future[dict[str, Array]]:
         """Queues a run for a thread of the session's own. The inputs' elements must stay as they
@@ -197,7 +205,14 @@ class Session:
         if self._queue is None or self._queue.process != os.getpid():
             self._queue = RunQueue()
         return self._queue.submit(
-            run_on, self._core, self._model, self._untied, (named,), None, timeout, self._stop
+            run_conformed,
+            self._core,
+            self._model,
+            self._untied,
+            (named,),
+            None,
+            timeout,
+            self._stop,
         )
 
     def cancel(self) -> None:

@@ -6,15 +6,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from numpy import ndarray
-
 from . import _core
 from ._arrays import by_name, conform_inputs, view_buffers
 from ._network import Graph
 from ._types import Array, Port
 
 
-def run_on(
+def run_conformed(
     session: _core.Session,
     model: Graph,
     ports: Sequence[Port],
@@ -23,18 +21,12 @@ def run_on(
     timeout: float | None,
     stop: _core.Stop | None,
 ) -> dict[str, Array]:
-    """Unnamed inputs take `ports`. Arrays are tried as they are first, which is the fast way."""
-    only: Any = inputs[0] if len(inputs) == 1 else None
-    if type(only) is dict:
-        named = only
-    elif type(only) is ndarray and ports:
-        named = {ports[0].name: only}
-    else:
-        named = by_name(inputs, ports, "input")
-    outputs = session.run(named, buffers, timeout, stop)
+    """For whatever the session doesn't take as it is. Unnamed inputs take `ports`."""
+    named = by_name(inputs, ports, "input")
+    outputs = session.run((named,), buffers, timeout, stop)
     if outputs is None:
         buffers = buffers and view_buffers(buffers, model.outputs)
-        outputs = session.run(conform_inputs(named, model.inputs), buffers, timeout, stop)
+        outputs = session.run((conform_inputs(named, model.inputs),), buffers, timeout, stop)
         assert outputs is not None
     return outputs
 

@@ -191,7 +191,7 @@ void read(nb::handle source, const char* what, std::vector<std::byte>& value) {
 }
 
 void read(nb::handle source, const char* what, DataType& value) {
-  const nb::object dtype = nb::module_::import_("numpy").attr("dtype")(source);
+  const nb::object dtype = nb::handle(reinterpret_cast<PyObject*>(&PyArrayDescr_Type))(source);
   const std::optional<DataType> type = find_type(reinterpret_cast<PyArray_Descr*>(dtype.ptr()));
   if (!type) unsupported("{}: tensors can't hold {}", what, nb::str(dtype).c_str());
   value = *type;

@@ -22,6 +22,7 @@ struct Ports {
     }
     for (size_t index = 0; index < ports.size(); ++index) {
       numbers[names.emplace_back(to_python(ports[index].name))] = index;
+      unnamed.push_back(&ports[index]);
     }
   }
 
@@ -30,7 +31,34 @@ struct Ports {
     return number == nullptr ? nullptr : &ports[PyLong_AsSize_t(number)];
   }
 
+  /// Calls bind(port, array) for each of a dict's entries, or for one array, or for each of a tuple
+  /// or a list if there are several ports. Gives whether that is the form, and `bind` took them
+  /// all.
+  template <typename Bind>
+  bool bind_all(nb::handle given, const Bind& bind) const {
+    if (PyDict_CheckExact(given.ptr())) {
+      for (const auto [name, array] : nb::borrow<nb::dict>(given)) {
+        const Port* port = find(name);
+        if (port == nullptr || !bind(*port, array)) return false;
+      }
+      return true;
+    }
+    if (!PyTuple_CheckExact(given.ptr()) && !PyList_CheckExact(given.ptr())) {
+      return !unnamed.empty() && bind(*unnamed.front(), given);
+    }
+    const std::span arrays(PySequence_Fast_ITEMS(given.ptr()),
+                           PySequence_Fast_GET_SIZE(given.ptr()));
+    // For one port, they may be the rows of one tensor.
+    if (unnamed.size() == 1 || arrays.size() > unnamed.size()) return false;
+    for (size_t index = 0; index < arrays.size(); ++index) {
+      if (!bind(*unnamed[index], arrays[index])) return false;
+    }
+    return true;
+  }
+
   const std::vector<Port>& ports;
+  /// Those that arrays without names go to.
+  std::vector<const Port*> unnamed;
   std::vector<nb::object> names;
   nb::dict numbers;
 };
@@ -44,24 +72,32 @@ nb::object named_copies(std::span<const Input> tensors) {
 /// A session that refuses a second caller.
 class GuardedSession {
  public:
-  explicit GuardedSession(const Model& model)
-      : session_(model.session()), input_ports_(model.inputs()), output_ports_(model.outputs()) {}
+  /// One that `forgets` goes back to its first state after each run.
+  GuardedSession(const Model& model, bool forgets)
+      : session_(model.session()),
+        input_ports_(model.inputs()),
+        output_ports_(model.outputs()),
+        forgets_(forgets) {}
 
   /// The outputs, or `buffers` if those are given. None, without a run, if an array isn't one that
-  /// its port can use in place.
-  nb::object run(const nb::dict& arrays, nb::handle buffers, nb::handle timeout,
+  /// its port can use in place. `arguments` are those of the call in Python.
+  nb::object run(const nb::tuple& arguments, nb::handle buffers, nb::handle timeout,
                  const std::stop_source* stop) {
     RunOptions options{.stop = stop != nullptr ? stop->get_token() : std::stop_token(),
                        .cancelled = SignalPoll()};
     if (!timeout.is_none()) options.deadline = deadline_after(read_as<double>(timeout, "timeout"));
     const Turn turn(*this);
-    if (!bind_inputs(arrays)) return nb::none();
+    const bool is_single = arguments.size() == 1;
+    if (!bind_inputs(is_single ? PyTuple_GET_ITEM(arguments.ptr(), 0) : arguments.ptr()))
+      return nb::none();
     if (!buffers.is_none()) {
-      if (!bind_outputs(nb::cast<nb::dict>(buffers))) return nb::none();
+      if (!bind_outputs(buffers)) return nb::none();
       without_lock([&] { session_.run_into(inputs_, outputs_, options); });
+      if (forgets_) session_.reset();
       return nb::borrow(buffers);
     }
     const Tensors tensors = without_lock([&] { return session_.run(inputs_, options); });
+    if (forgets_) session_.reset();
     nb::dict results;
     for (size_t index = 0; index < tensors.size(); ++index) {
       results[output_ports_.names[index]] = to_python(tensors[index]);
@@ -78,6 +114,7 @@ class GuardedSession {
     } else {
       session_.tie(from, to, read_as<TensorView>(initial, "initial"));
     }
+    std::erase(input_ports_.unnamed, input_ports_.find(input));
   }
 
   nb::object state() {
@@ -147,38 +184,36 @@ class GuardedSession {
                                                   std::chrono::duration<double>(seconds));
   }
 
-  bool bind_inputs(const nb::dict& arrays) {
+  bool bind_inputs(nb::handle arrays) {
     inputs_.clear();
-    for (const auto [name, array] : arrays) {
-      const Port* port = input_ports_.find(name);
+    return input_ports_.bind_all(arrays, [&](const Port& port, nb::handle array) {
       const std::optional<TensorView> view = find_view(array);
-      if (port == nullptr || !view || !is_plain(array) || view->type() != port->info.type)
-        return false;
+      if (!view || !is_plain(array) || view->type() != port.info.type) return false;
       if (has_faulty_bools(*view)) return false;  // To NumPy, any byte but 0 is true.
-      inputs_.emplace_back(port->name, *view);
+      inputs_.emplace_back(port.name, *view);
       held_.push_back(nb::borrow(array));
-    }
-    return true;
+      return true;
+    });
   }
 
-  bool bind_outputs(const nb::dict& arrays) {
+  bool bind_outputs(nb::handle arrays) {
     outputs_.clear();
-    for (const auto [name, array] : arrays) {
-      const Port* port = output_ports_.find(name);
+    return output_ports_.bind_all(arrays, [&](const Port& port, nb::handle array) {
       const std::optional<TensorView> view = find_view(array);
-      if (port == nullptr || !view || !is_plain(array) || !is_writable(array)) return false;
-      outputs_.emplace_back(port->name,
+      if (!view || !is_plain(array) || !is_writable(array)) return false;
+      outputs_.emplace_back(port.name,
                             mutable_view_of(view->type(), view->shape(),
                                             const_cast<std::byte*>(view->bytes().data())));
       held_.push_back(nb::borrow(array));
-    }
-    return true;
+      return true;
+    });
   }
 
   Session session_;
   Ports input_ports_;
   Ports output_ports_;
   nb::object observer_;
+  bool forgets_;
   bool busy_ = false;
   // The present run's. They are members so that a run needn't allocate them.
   std::vector<Input> inputs_;
@@ -212,7 +247,7 @@ void bind_session(nb::module_& module) {
   const std::array<PyType_Slot, 2> slots{
       {{Py_tp_traverse, reinterpret_cast<void*>(GuardedSession::traverse)}, {0, nullptr}}};
   nb::class_<GuardedSession>(module, "Session", nb::type_slots(slots.data()))
-      .def(nb::init<const Model&>())
+      .def(nb::init<const Model&, bool>())
       .def("run", &GuardedSession::run, nb::arg(), optional, optional, optional)
       .def("tie", &GuardedSession::tie, nb::arg(), nb::arg(), optional)
       .def("state", &GuardedSession::state)

@@ -50,6 +50,18 @@ def test_a_tied_input_is_passed_over():
     assert [session.run(step)["y"].tolist() for _ in range(2)] == [[9, 18], [8, 16]]
 
 
+def test_plain_arrays_take_the_ports_in_order_and_leave_no_state_in_a_model():
+    a, b = np.float32([5, 7]), np.float32([1, 2])
+    model = dunnock.load(cli_models.difference())
+    for arguments in (a, b), ([a, b],), ((a, b),), ({"b": b, "a": a},), (a, b.tolist()):
+        assert model.run(*arguments)["y"].tolist() == [4, 5]
+    with pytest.raises(dunnock.InvalidInputError, match="3 inputs are given"):
+        model.run(a, b, b)
+    assert_array_equal(doubler().run(list(X))["y"], 2 * X)  # The rows of one input.
+    total = accumulator()
+    assert [total.run(a[:1])["y"].item() for _ in range(2)] == [5, 5]
+
+
 def test_runs_into_the_callers_arrays():
     session = doubler().session()
     y, same = np.zeros_like(X), np.zeros_like(X)
@@ -57,6 +69,8 @@ def test_runs_into_the_callers_arrays():
     assert_array_equal([y, same], [2 * X, X])
     session.run_into({"x": (-X).tolist()}, {"same": memoryview(same)})
     assert_array_equal([y, same], [2 * X, -X])
+    session.run_into(3 * X, y)
+    assert_array_equal([y, same], [6 * X, -X])
 
 
 @pytest.mark.parametrize(
