@@ -264,7 +264,8 @@ void add_run_options(CLI::App& command, CommandArguments& arguments) {
       ->type_name("S");
 }
 
-void add_commands(CLI::App& program, CommandArguments& arguments) {
+void add_commands(CLI::App& program, std::span<const char* const> words,
+                  CommandArguments& arguments) {
   const auto add = [&](const char* name, void (*function)(const CommandArguments&),
                        const char* help) {
     return program.add_subcommand(name, help)->callback([&arguments, function] {
@@ -282,14 +283,23 @@ void add_commands(CLI::App& program, CommandArguments& arguments) {
   program.add_subcommand("execute-network",
                          "Run a model with the flags of Arm NN's ExecuteNetwork");
 
-  for (CLI::App* command : {run, inspect, bench, profile, compare, compile})
+  // Defining every command's options would take longer than loading a small model.
+  const auto needed = [&](std::vector<CLI::App*> commands) {
+    std::erase_if(commands, [&](const CLI::App* command) {
+      return command != run &&
+             std::find(words.begin(), words.end(), command->get_name()) == words.end();
+    });
+    return commands;
+  };
+  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile}))
     add_model_options(*command, arguments);
-  for (CLI::App* command : {run, inspect, bench, profile, compare, compile, backends}) {
+  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile, backends})) {
     add_list(*command, "--plugins", arguments.options.plugin_folders, "A folder of back ends")
         ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
         ->type_name("FOLDER");
   }
-  for (CLI::App* command : {run, bench, profile, compare}) add_input_options(*command, arguments);
+  for (CLI::App* command : needed({run, bench, profile, compare}))
+    add_input_options(*command, arguments);
   add_report_options(*profile, *inspect, *compare, arguments.reports);
   compile->add_option("-o,--output", arguments.compiled, "The file to write")
       ->required()
@@ -346,7 +356,7 @@ std::variant<CommandArguments, int> parse_arguments(int count, const char* const
   program.set_version_flag("--version", fmt::format("dunnock {}", version()));
   program.require_subcommand(0, 1);
   program.get_formatter()->column_width(32);
-  add_commands(program, arguments);
+  add_commands(program, std::span(words, count), arguments);
   program.allow_extras();  // For validate() to report. Set last, or the commands would inherit it.
   try {
     program.parse(count, words);

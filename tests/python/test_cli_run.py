@@ -1,6 +1,7 @@
 """`dunnock run`: arrays in, arrays and text out."""
 
 import io
+import json
 import os
 import subprocess
 
@@ -25,6 +26,17 @@ def test_scalars_empty_tensors_and_rank_eight(run_model, shape):
     array = np.full(shape, 2.5, np.float32)
     (result,) = run_model(identity([None] * len(shape)), [array])
     np.testing.assert_array_equal(result, array, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_json_has_just_the_digits_that_tell_values_apart(dunnock, tmp_path, dtype):
+    values = [0.1, -3, 1e-30, 1234567.5, 1e30, np.nan, np.inf]
+    np.save(tmp_path / 'a "b".npy', np.array(values, dtype))
+    path = save(tmp_path / "m.onnx", identity([7], dtype))
+    line = json.loads(dunnock("run", path, "-i", tmp_path / 'a "b".npy', "--json").stdout)
+    assert line["input"].endswith('a "b".npy')
+    assert line["outputs"][0]["values"] == [*values[:5], None, None]
+    assert line["outputs"][0]["nans"] == 1
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])

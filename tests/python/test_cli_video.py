@@ -20,6 +20,12 @@ def frames_of(path):
     return np.frombuffer(data, np.uint8).reshape(-1, *FRAMES.shape[1:]).astype(float)
 
 
+def test_a_raw_video_whose_levels_are_all_letters_is_no_table(dunnock, tmp_path):
+    path = tmp_path / "a.y4m"
+    path.write_bytes(b"YUV4MPEG2 W4 H2 F30:1 Cmono XCOLORRANGE=FULL\n" + 2 * b"FRAME\ndddddddd")
+    np.testing.assert_array_equal(pixels_of(dunnock, path), np.full((2, 2, 4, 3), ord("d")))
+
+
 @pytest.fixture
 def segmenter(tmp_path):
     """The start of a command whose model finds class 1 where blue is over half."""
