@@ -14,6 +14,9 @@ namespace {
 
 using litert::Allocation;
 
+// Enough for the batch sizes or the lengths that a program goes back and forth among.
+constexpr size_t kShapesRemembered = 64;
+
 /// Makes LiteRT put off preparing the nodes that read this tensor until it has been written.
 void make_dynamic(litert::Tensor& tensor) {
   if (tensor.allocation != Allocation::Heap && tensor.allocation != Allocation::HeapConstant) {
@@ -51,12 +54,19 @@ Network Partition::map(const std::vector<Shape>& shapes, const Options& options)
   return Internals::wrap<Network>(std::move(module));
 }
 
+bool Partition::can_run(const std::vector<Shape>& shapes, const Options& options) const {
+  const auto allows = [](const Shape& allowed, const Shape& shape) {
+    return either(allowed, shape) == allowed;
+  };
+  return session_ && options.threads == threads_ &&
+         std::ranges::equal(allowed_shapes_, shapes, allows);
+}
+
 /// The first model is for exactly the shapes given, which is the fastest. A dimension that then
 /// changes becomes dynamic, so weights are packed a few times at most, however often it does.
 void Partition::compile(const Network& exact, const std::vector<Shape>& shapes, Options options) {
   std::vector<Shape> widened = shapes;
   if (session_) std::ranges::transform(allowed_shapes_, shapes, widened.begin(), either);
-  if (session_ && widened == allowed_shapes_ && options.threads == threads_) return;
   session_.reset();
   threads_ = options.threads;
   // The nodes were chosen for other shapes, and LiteRT can't take any back now.
@@ -102,10 +112,18 @@ void Partition::follow_shapes(const litert::Context& context) {
     new_states_.emplace_back(state.info.type, state.info.shape);
   }
   const Options options = settings_->options_for(context);
-  const Network exact = map(shapes, options);
-  compile(exact, shapes, options);
-  output_shapes_.clear();
-  for (const Port& port : exact.outputs()) output_shapes_.push_back(port.info.shape);
+  const bool is_ready = can_run(shapes, options);
+  const auto known = std::ranges::find(known_shapes_, shapes, &KnownShapes::inputs);
+  if (is_ready && known != known_shapes_.end()) {
+    output_shapes_ = known->outputs;
+  } else {
+    const Network exact = map(shapes, options);
+    if (!is_ready) compile(exact, shapes, options);
+    output_shapes_.clear();
+    for (const Port& port : exact.outputs()) output_shapes_.push_back(port.info.shape);
+    if (known_shapes_.size() == kShapesRemembered) known_shapes_.pop_front();
+    known_shapes_.push_back({shapes, output_shapes_});
+  }
   input_shapes_ = std::move(shapes);
 }
 

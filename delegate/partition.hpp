@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -32,6 +33,12 @@ class Partition {
   void invoke(litert::Context& context);
 
  private:
+  struct KnownShapes {
+    std::vector<Shape> inputs;
+    std::vector<Shape> outputs;
+  };
+
+  [[nodiscard]] bool can_run(const std::vector<Shape>& shapes, const Options& options) const;
   [[nodiscard]] bool has_new_shapes(const litert::Context& context) const;
   void follow_shapes(const litert::Context& context);
   Network map(const std::vector<Shape>& shapes, const Options& options);
@@ -45,6 +52,8 @@ class Partition {
   std::vector<Shape> allowed_shapes_;
   int threads_ = 0;
   std::optional<Session> session_;
+  /// The latest that have been worked out, which takes a mapping of all the nodes.
+  std::deque<KnownShapes> known_shapes_;
 
   // For the present shapes.
   std::optional<std::vector<Shape>> input_shapes_;

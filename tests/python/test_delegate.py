@@ -227,7 +227,7 @@ def test_resized_inputs(delegated, kernels):
     table = options("Conv2D", strideW=2, strideH=1)
     model = build(operators.op("CONV_2D", [x(1, 4, 4, 2), w(3, 3, 3, 2), w(3)], table))
     interpreter = delegated(model, WHOLE, kernels)
-    for shape in [(1, 4, 4, 2), (3, 4, 4, 2), (2, 7, 5, 2), (1, 4, 4, 2)]:
+    for shape in 2 * [(1, 4, 4, 2), (3, 4, 4, 2), (2, 7, 5, 2)]:
         feeds = [numbers.floats(*shape)]
         assert_close(run(interpreter, feeds), litert(model, feeds))
 
