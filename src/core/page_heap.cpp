@@ -18,7 +18,7 @@ constexpr int64_t kFirstSettledRegion = int64_t{2} << 20;
 constexpr int64_t kLeastRegion = int64_t{16} << 20;
 constexpr ptrdiff_t kRegionDoublings = 4;
 // The idle memory that is kept for what may yet fit it, while the heap grows.
-constexpr int64_t kMostIdle = int64_t{8} << 20;
+constexpr int64_t kMostIdle = int64_t{2} << 20;
 // A smaller hole isn't worth breaking up a huge page for.
 constexpr int64_t kLeastDiscarded = int64_t{64} << 10;
 
