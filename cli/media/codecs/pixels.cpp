@@ -25,10 +25,12 @@ void fill(Photo& photo, const Rgba stored, Orientation orientation, Alpha meanin
     const std::ptrdiff_t first = offset_of(0, y);
     const std::ptrdiff_t step = offset_of(1, y) - first;
     if (!kDeep && meaning == Alpha::None) {
-      for (int x = 0; x < width; ++x) {
-        for (int channel = 0; channel < 3; ++channel) {
-          *bytes++ = stored.channels[channel][first + x * step];
-        }
+      // Copies, since a store of a byte might otherwise be taken to change them.
+      const auto [red, green, blue, unused] = stored.channels;
+      for (std::ptrdiff_t x = 0, offset = first; x < width; ++x, offset += step) {
+        *bytes++ = red[offset];
+        *bytes++ = green[offset];
+        *bytes++ = blue[offset];
       }
       continue;
     }
