@@ -31,8 +31,14 @@ float softmax_scale(int64_t sum, const Encoding& output) {
   return static_cast<float>(reciprocal) * finite_scale(0x1p-62 / output.scale);
 }
 
-bool normalizes_bytes(const op::LayerNormalization& op, const TensorInfo& x, const TensorInfo* scale,
-                      const TensorInfo* bias, const TensorInfo& result) {
+void softmax_scales(const int64_t* sums, int64_t count, const Encoding& output, float* scales) {
+  // No store can change a copy, so its part is worked out once.
+  std::transform(sums, sums + count, scales,
+                 [own = output](int64_t sum) { return softmax_scale(sum, own); });
+}
+
+bool normalizes_bytes(const op::LayerNormalization& op, const TensorInfo& x,
+                      const TensorInfo* scale, const TensorInfo* bias, const TensorInfo& result) {
   const auto is_row = [&](const TensorInfo* row) {
     return row->type == DataType::Float32 && row->shape.rank() == 1 && row->shape[0] > 1 &&
            row->shape[0] <= kLongestNormalizedRow;
@@ -50,12 +56,17 @@ ByteNormalization::ByteNormalization(const op::LayerNormalization& op, const Enc
                            input.scale)),
       inverse_scale(finite_scale(1.0 / output.scale)) {}
 
-float ByteNormalization::factor(int64_t sum, int64_t squares) const {
-  const float spread = static_cast<float>(length * squares - sum * sum) + epsilon;
-  // Halving the exponent gives the root within 3.5%, and each step squares that error.
-  auto root = std::bit_cast<float>(0x5F375A86 - (std::bit_cast<int32_t>(spread) >> 1));
-  for (int step = 0; step < 3; ++step) root *= 1.5F - 0.5F * spread * root * root;
-  return root;
+void ByteNormalization::find_factors(const int64_t* sums, const int64_t* squares, int64_t rows,
+                                     float* factors) const {
+  for (int64_t row = 0; row < rows; ++row) {
+    factors[row] = static_cast<float>(length * squares[row] - sums[row] * sums[row]) + epsilon;
+  }
+  std::transform(factors, factors + rows, factors, [](float spread) {
+    // Halving the exponent gives the root within 3.5%, and each step squares that error.
+    auto root = std::bit_cast<float>(0x5F375A86 - (std::bit_cast<int32_t>(spread) >> 1));
+    for (int step = 0; step < 3; ++step) root *= 1.5F - 0.5F * spread * root * root;
+    return root;
+  });
 }
 
 }  // namespace dunnock::ops

@@ -30,25 +30,28 @@ std::vector<int32_t> softmax_table(float beta, const Encoding& input, const Enco
 
 /// float32(2^62 / sum, in integers) * float32(2^-62 / output.scale)
 float softmax_scale(int64_t sum, const Encoding& output);
+/// The same for many rows, which is quicker.
+void softmax_scales(const int64_t* sums, int64_t count, const Encoding& output, float* scales);
 
 /// The sum of so many bytes' squares fits in an int32, and their sum times it in a float32.
 inline constexpr int64_t kLongestNormalizedRow = 32768;
 
 /// Whether a LayerNormalization follows the rule below: it takes 8 bits to 8 bits along the last
 /// axis, its scale is a float32 row of a known length, and so is its bias, which may be null.
-bool normalizes_bytes(const op::LayerNormalization& op, const TensorInfo& x, const TensorInfo* scale,
-                      const TensorInfo* bias, const TensorInfo& result);
+bool normalizes_bytes(const op::LayerNormalization& op, const TensorInfo& x,
+                      const TensorInfo* scale, const TensorInfo* bias, const TensorInfo& result);
 
 /// With n the row's length, and `sum` and `squares` those of its x - zero point:
 ///   deviation = n * (x - zero point) - sum, where an RMS normalisation takes `sum` as 0
-///   real = (deviation * factor(sum, squares)) * scale + bias, each step in float32
+///   real = (deviation * factor) * scale + bias, each step in float32
 ///   result = round_and_clamp(real * inverse_scale)
 struct ByteNormalization {
   ByteNormalization(const op::LayerNormalization& op, const Encoding& input, const Encoding& output,
                     int64_t length);
 
-  /// 1 / sqrt(float32(n * squares - sum^2) + epsilon), by three of Newton's steps.
-  [[nodiscard]] float factor(int64_t sum, int64_t squares) const;
+  /// For each row, 1 / sqrt(float32(n * squares - sum^2) + epsilon), by three of Newton's steps.
+  void find_factors(const int64_t* sums, const int64_t* squares, int64_t rows,
+                    float* factors) const;
 
   int64_t length;
   bool subtract_mean;

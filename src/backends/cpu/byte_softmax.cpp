@@ -9,7 +9,7 @@ namespace dunnock::cpu {
 namespace {
 
 /// Short rows go together until they have so many elements, whose powers are 4 KiB.
-constexpr int64_t kElementsTogether = 1024;
+constexpr int64_t kElementsTogether = kMostShortSoftmaxRows * kShortSoftmaxUnit;
 
 }  // namespace
 
@@ -28,6 +28,7 @@ ByteSoftmax::ByteSoftmax(const op::Softmax& op, const TensorInfo& input, const T
   const std::vector<int32_t> powers =
       ops::softmax_table(op.beta, ops::encoding_of(input), tables_.encoding);
   std::ranges::copy(powers, tables_.powers);
+  std::ranges::reverse_copy(powers, tables_.rising);
   tables_.reach = std::ranges::find(powers, powers.back()) - powers.begin();
   for (int plane = 0; plane < 3; ++plane) {
     std::ranges::transform(powers, tables_.planes[plane],

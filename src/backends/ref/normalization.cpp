@@ -44,8 +44,9 @@ void normalize_bytes(const op::LayerNormalization& op, const KernelCall& call) {
   call.store(map_lines(Lines(call.shape(0), -1), call.integers(0), [&](Integers& line) {
     for (int64_t& x : line) x -= from.zero_point;
     const int64_t sum = op.subtract_mean ? std::reduce(line.begin(), line.end()) : 0;
-    const float factor =
-        rule.factor(sum, std::inner_product(line.begin(), line.end(), line.begin(), int64_t{0}));
+    const int64_t squares = std::inner_product(line.begin(), line.end(), line.begin(), int64_t{0});
+    float factor = 0;
+    rule.find_factors(&sum, &squares, 1, &factor);
     for (int64_t i = 0; i < rule.length; ++i) {
       const auto deviation = static_cast<float>(rule.length * line[i] - sum);
       const float real =

@@ -11,10 +11,10 @@ class UnsignedRows {
       : zero_point(input.zero_point - range(input.type).low),
         length_(length),
         flip_(hn::Set(kByteLanes, range(input.type).low)),
-        kept_(hn::VecFromMask(
-            kByteLanes, length < kByteCount
-                            ? hn::FirstN(kByteLanes, length)
-                            : hn::Not(hn::FirstN(kByteLanes, -length & (kByteCount - 1))))) {}
+        kept_(hn::VecFromMask(kByteLanes,
+                              length < kByteCount
+                                  ? hn::FirstN(kByteLanes, length)
+                                  : hn::Not(hn::FirstN(kByteLanes, -length & (kByteCount - 1))))) {}
 
   /// Calls step(bytes) for vectors that hold each of a row's bytes once, and otherwise zeros.
   template <typename Step>
@@ -57,7 +57,7 @@ void normalize_byte_rows(const ops::ByteNormalization& rule, Stored input, const
                          const float* scale, const float* bias, Stored output, uint8_t* to,
                          int64_t rows) {
   // The long wait for one row's factor is spent on its neighbours.
-  constexpr int64_t kTogether = 8;
+  constexpr int64_t kTogether = 16;
   const int64_t length = rule.length;
   const UnsignedRows reader(input, length);
   const int64_t zero = reader.zero_point;
@@ -76,8 +76,8 @@ void normalize_byte_rows(const ops::ByteNormalization& rule, Stored input, const
       Ints second = totals;
       reader.read(from + row * length, [&](Bytes bytes) DUNNOCK_INLINE {
         const Shorts even = hn::BitCast(kShortLanes, bytes) & hn::Set(kShortLanes, 255);
-        const Shorts odd = hn::ShiftRight<8>(hn::BitCast(kShortLanes, bytes)) &
-                           hn::Set(kShortLanes, 255);
+        const Shorts odd =
+            hn::ShiftRight<8>(hn::BitCast(kShortLanes, bytes)) & hn::Set(kShortLanes, 255);
         totals = totals + byte_sums(bytes);
         first = hn::ReorderWidenMulAccumulate(kInts, even, even, first, second);
         first = hn::ReorderWidenMulAccumulate(kInts, odd, odd, first, second);
@@ -86,8 +86,7 @@ void normalize_byte_rows(const ops::ByteNormalization& rule, Stored input, const
       sums[row] = rule.subtract_mean ? total - length * zero : 0;
       squares[row] = total_of(first + second) - zero * (2 * total - length * zero);
     }
-    DUNNOCK_AS_WRITTEN
-    for (int64_t row = 0; row < together; ++row) factors[row] = rule.factor(sums[row], squares[row]);
+    rule.find_factors(sums, squares, together, factors);
     DUNNOCK_AS_WRITTEN
     for (int64_t row = 0; row < together; ++row) {
       const uint8_t* x = from + row * length;

@@ -10,8 +10,8 @@ DUNNOCK_BEGIN_KERNELS
 
 /// The instructions that every processor of the target has.
 struct Shuffling {
-  /// Empirical on x86. NEON's widest look-up takes several cycles, and a softmax needs sixteen.
-  static constexpr int64_t kLongRow = kX86Vectors && kLanes >= 8 ? 96 : INT64_MAX;
+  /// Empirical on AVX2. NEON's widest look-up takes several cycles, and a softmax needs sixteen.
+  static constexpr int64_t kLongRow = kX86Vectors && kLanes >= 8 ? 1536 / kLanes : INT64_MAX;
 
   // x86 shuffles sixteen entries at a time, and gives zero for an index whose top bit is set. So
   // looking up index, index - 16, index - 32... in the rows of one half of the table hits every row
@@ -162,6 +162,7 @@ void softmax_by_planes(const SoftmaxTables& tables, const uint8_t* from, uint8_t
   const int64_t spare = last + kByteCount - tables.length;
   uint8_t largest[kTogether];
   uint8_t furthest[kTogether];
+  int64_t sums[kTogether];
   float scales[kTogether];
   HWY_ALIGN uint8_t results[kTogether][256] = {};
   for (; rows > 0; rows -= kTogether, from += kTogether * stride, to += kTogether * stride) {
@@ -201,8 +202,9 @@ void softmax_by_planes(const SoftmaxTables& tables, const uint8_t* from, uint8_t
               hn::ShiftLeft<16>(hn::SumsOf8(planes[2]));
       }
       const auto total = static_cast<int64_t>(hn::GetLane(hn::SumOfLanes(longs, sum)));
-      scales[row] = ops::softmax_scale(total - spare * tables.powers[0], tables.encoding);
+      sums[row] = total - spare * tables.powers[0];
     });
+    ops::softmax_scales(sums, HWY_MIN(rows, kTogether), tables.encoding, scales);
     pass([&](int64_t row, const uint8_t*, uint8_t*) DUNNOCK_INLINE {
       const Floats scale = splat(scales[row]);
       emit(tables.output, results[row], (furthest[row] / kByteCount + 1) * kByteCount,
@@ -223,6 +225,25 @@ void softmax_by_planes(const SoftmaxTables& tables, const uint8_t* from, uint8_t
   }
 }
 
+/// to[i] = powers[x[i]]. Gives their sum.
+template <typename T>
+HWY_INLINE int64_t copy_powers(const int32_t* powers, const T* x, int64_t length, int32_t* to) {
+  asm("" : "+r"(powers));  // Or the compiler adds its offset to each index.
+  int64_t sum = 0;
+  const auto take = [&](int64_t index) DUNNOCK_INLINE {
+    sum += to[index] = powers[x[index]];
+    asm("" : "+r"(sum));  // Vectors that are put together from these loads would be slower.
+  };
+  int64_t index = 0;
+  DUNNOCK_AS_WRITTEN
+  for (; index + 8 <= length; index += 8) {
+    for_each_of<8>([&](int step) DUNNOCK_INLINE { take(index + step); });
+  }
+  DUNNOCK_AS_WRITTEN
+  for (; index < length; ++index) take(index);
+  return sum;
+}
+
 void softmax_by_entries(const SoftmaxTables& tables, const uint8_t* from, uint8_t* to, int64_t rows,
                         int64_t stride, int32_t* scratch) {
   constexpr int64_t kUnit = kShortSoftmaxUnit;
@@ -231,39 +252,36 @@ void softmax_by_entries(const SoftmaxTables& tables, const uint8_t* from, uint8_
   const uint8_t flip = tables.flip;
   const int64_t last = (length - 1) / kUnit * kUnit;
   const auto in_row = hn::FirstN(unit, length - last);
-  int32_t* scales = scratch + rows * stride;
+  int64_t sums[kMostShortSoftmaxRows];
+  float scales[kMostShortSoftmaxRows];
   DUNNOCK_AS_WRITTEN
-  for (int64_t first = 0; first < rows * stride; first += stride) {
-    const uint8_t* x = from + first;
+  for (int64_t row = 0; row < rows; ++row) {
+    const uint8_t* x = from + row * stride;
     auto high = hn::IfThenElseZero(in_row, hn::LoadU(unit, x + last) ^ hn::Set(unit, flip));
     DUNNOCK_AS_WRITTEN
     for (int64_t index = 0; index < last; index += kUnit) {
       high = hn::Max(high, hn::LoadU(unit, x + index) ^ hn::Set(unit, flip));
     }
-    scales[first / kUnit] = largest_byte(unit, high);
+    sums[row] = largest_byte(unit, high);
   }
   DUNNOCK_AS_WRITTEN
-  for (int64_t first = 0; first < rows * stride; first += stride) {
-    const int32_t* powers = tables.powers + scales[first / kUnit];
-    int64_t sum = 0;
-    const auto take = [&](int64_t at) DUNNOCK_INLINE {
-      sum += scratch[at] = powers[-int64_t{from[at] ^ flip}];
-      asm("" : "+r"(sum));  // Vectors that are put together from these loads would be slower.
-    };
-    int64_t at = first;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int32_t* powers = tables.rising + (255 + flip - sums[row]);
+    const uint8_t* x = from + row * stride;
+    int32_t* own = scratch + row * stride;
+    sums[row] = flip == 0 ? copy_powers(powers, x, length, own)
+                          : copy_powers(powers, reinterpret_cast<const int8_t*>(x), length, own);
+  }
+  ops::softmax_scales(sums, rows, tables.encoding, scales);
+  auto* unit_scales = reinterpret_cast<float*>(scratch + rows * stride);
+  DUNNOCK_AS_WRITTEN
+  for (int64_t row = 0, at = 0; row < rows; ++row) {
     DUNNOCK_AS_WRITTEN
-    for (; at + 4 <= first + length; at += 4) {
-      for_each_of<4>([&](int step) DUNNOCK_INLINE { take(at + step); });
-    }
-    DUNNOCK_AS_WRITTEN
-    for (; at < first + length; ++at) take(at);
-    const auto scale = __builtin_bit_cast(int32_t, ops::softmax_scale(sum, tables.encoding));
-    DUNNOCK_AS_WRITTEN
-    for (at = first; at < first + stride; at += kUnit) scales[at / kUnit] = scale;
+    for (int64_t index = 0; index < stride; index += kUnit) unit_scales[at++] = scales[row];
   }
   emit(tables.output, to, rows * stride, [&](int64_t index, auto access) DUNNOCK_INLINE {
-    const Ints scale = splat_int(scales[static_cast<uint64_t>(index) / kUnit]);
-    return round(to_floats(access.load(kInts, scratch + index)) * hn::BitCast(kFloats, scale));
+    const float scale = unit_scales[static_cast<uint64_t>(index) / kUnit];
+    return round(to_floats(access.load(kInts, scratch + index)) * splat(scale));
   });
 }
 

@@ -23,6 +23,9 @@ struct SoftmaxTables {
   ops::Encoding encoding{};
   /// ops::softmax_table
   int32_t powers[256] = {};
+  /// The same from the last to the first, so that a byte is its own index into a part of them.
+  /// A row of negative bytes starts past the end.
+  int32_t rising[256 + 128] = {};
   /// Every power from this one on is the same.
   uint8_t reach = 255;
   /// The three bytes of each power, as arranged tables.
@@ -45,13 +48,15 @@ struct LookUpKernels {
 
 inline constexpr int64_t kLongSoftmaxUnit = 64;
 inline constexpr int64_t kShortSoftmaxUnit = 16;
+inline constexpr int64_t kMostShortSoftmaxRows = 64;
 
 struct ByteTableKernels {
   LookUpKernels shuffling;
   /// For Feature::Avx512Vbmi.
   LookUpKernels permuting;
-  /// As LookUpKernels::softmax, for a multiple of kShortSoftmaxUnit. `scratch` has a word for each
-  /// of the rows' bytes, and then one for each unit of them.
+  /// As LookUpKernels::softmax, for a multiple of kShortSoftmaxUnit and up to
+  /// kMostShortSoftmaxRows. `scratch` has a word for each of the rows' bytes, and then one for each
+  /// unit of them.
   void (*softmax_by_entries)(const SoftmaxTables& tables, const uint8_t* from, uint8_t* to,
                              int64_t rows, int64_t stride, int32_t* scratch);
   /// The output may be exactly the input.

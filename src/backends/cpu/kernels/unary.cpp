@@ -167,8 +167,8 @@ HWY_NOINLINE void map(const op::Unary& op, const float* from, float* to, int64_t
 
 template <op::UnaryKind Kind>
 HWY_NOINLINE void map_in_step(const float* from, float* to, int64_t count) {
-  // Emulated vectors are several steps at once already.
-  constexpr int kCount = HWY_TARGET == HWY_EMU128 ? 1 : 4;
+  // The older targets aren't worth the code.
+  constexpr int kCount = HWY_NATIVE_FMA ? 4 : 1;
   const auto apply = [](auto& x) DUNNOCK_INLINE {
     if constexpr (Kind == op::UnaryKind::Erf) {
       erf(x);

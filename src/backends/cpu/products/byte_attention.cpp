@@ -87,10 +87,10 @@ struct AttentionProduct {
                  activation_encoding((*attention.graph)[result].info), attention.isa),
         width(product.layout().panels() * product.layout().panel_columns()) {}
 
-  void run(const std::byte* left, int64_t left_stride, int64_t rows, std::byte* to, int64_t stride,
-           std::byte* scratch) const {
+  void run(const std::byte* left, int64_t left_stride, bool has_room, int64_t rows, std::byte* to,
+           int64_t stride, std::byte* scratch) const {
     finisher.produce({to, nullptr, stride, rows, 0, width}, nullptr, [&](const Results& results) {
-      product.multiply(left, left_stride, rows, width, results, scratch);
+      product.multiply(left, left_stride, has_room, rows, width, results, scratch);
     });
   }
 
@@ -229,7 +229,7 @@ class ByteAttentionRunner {
                 arguments.input<std::byte>(0) + queries_.offset(matrix, scores_shape_) +
                     block.first_row * queries_.strides().row,
                 queries_.strides(), block.rows, queries_.columns(), staged);
-    scoring_.run(queries, stride, block.rows, scores, stride_, scratch);
+    scoring_.run(queries, stride, false, block.rows, scores, stride_, scratch);
     for (size_t index = 0; index < steps_.size(); ++index) {
       const ByteAttention::Step& step = attention_.steps[index];
       if (!step.function) {
@@ -247,7 +247,7 @@ class ByteAttentionRunner {
       step.function(step.operand_is_left ? other : scores, step.operand_is_left ? scores : other,
                     scores, block.rows * stride_);
     }
-    weighing_.run(scores, stride_, block.rows, staged, weighing_.width, scratch);
+    weighing_.run(scores, stride_, true, block.rows, staged, weighing_.width, scratch);
     for (const SpanFunction& function : attention_.result.functions) {
       function(staged, staged, staged, block.rows * weighing_.width);
     }

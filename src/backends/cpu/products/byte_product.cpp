@@ -78,16 +78,17 @@ void ByteProduct::pack(const std::byte* right, MatrixStrides strides, int64_t fi
                        std::byte* scratch) const {
   const int64_t width = layout_.panel_columns();
   const Interleaving order = layout_.kernel->interleaving;
-  const bool is_plain = order.group == order.step &&
-                        (left_encoding_.storage == StorageType::Byte || !right_.quantization.per_axis());
+  const bool is_plain = order.group == order.step && (left_encoding_.storage == StorageType::Byte ||
+                                                      !right_.quantization.per_axis());
   std::byte* panel = scratch + panels_;
   for (int64_t column = first; column < first + count && depth_ > 0;
        column += width, panel += layout_.panel_bytes()) {
     const std::byte* from = right + column * strides.column;
     const int64_t columns = std::min(width, first + count - column);
     if (!is_plain) {
-      layout_.pack({right, right_.type, strides.column, strides.row, right_.quantization.zero_points},
-                   column / width, panel);
+      layout_.pack(
+          {right, right_.type, strides.column, strides.row, right_.quantization.zero_points},
+          column / width, panel);
     } else if (strides.row == 1) {
       pack_columns(from, strides.column, columns, scratch + staged_, panel);
     } else {
@@ -140,15 +141,21 @@ void ByteProduct::write_bias(int64_t count, std::byte* scratch) const {
   std::transform(bias, bias + columns, bias, std::negate());
 }
 
-void ByteProduct::multiply(const std::byte* left, int64_t stride, int64_t rows, int64_t count,
-                           const Results& results, std::byte* scratch) const {
+void ByteProduct::multiply(const std::byte* left, int64_t stride, bool has_room, int64_t rows,
+                           int64_t count, const Results& results, std::byte* scratch) const {
   Product product = layout_.product(scratch + panels_, 0, count);
   product.left = scratch + staged_;
   product.rows = rows;
   product.row_stride = 4 * layout_.words;
   product.results = results;
-  convert_left_(left, stride, scratch + staged_,
-                product.row_stride / width_of(left_encoding_.storage), rows, depth_);
+  if (has_room && stride >= product.row_stride &&
+      left_encoding_ == ActivationEncoding{StorageType::Byte, left_.zero_point}) {
+    product.left = left;
+    product.row_stride = stride;
+  } else {
+    convert_left_(left, stride, scratch + staged_,
+                  product.row_stride / width_of(left_encoding_.storage), rows, depth_);
+  }
   if (left_encoding_.zero != 0) product.results.bias = scratch + bias_;
   if (!columns_->terms.empty()) {
     auto* terms = reinterpret_cast<int32_t*>(scratch + row_terms_);

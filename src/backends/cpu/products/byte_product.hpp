@@ -25,8 +25,9 @@ class ByteProduct {
   /// Packs `count` columns of the right, from the start of a panel. One of its strides must be 1.
   void pack(const std::byte* right, MatrixStrides strides, int64_t first, int64_t count,
             std::byte* scratch) const;
-  /// Multiplies rows that are `stride` apart by `count` of the columns that were packed last.
-  void multiply(const std::byte* left, int64_t stride, int64_t rows, int64_t count,
+  /// Multiplies rows that are `stride` apart by `count` of the columns that were packed last. With
+  /// `has_room`, the rows are aligned, and may be read up to the stride.
+  void multiply(const std::byte* left, int64_t stride, bool has_room, int64_t rows, int64_t count,
                 const Results& results, std::byte* scratch) const;
 
  private:

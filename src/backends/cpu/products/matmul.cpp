@@ -39,7 +39,9 @@ class MatMulRunner {
  public:
   MatMulRunner(const ir::Graph& graph, const ir::Node& node, const Epilogue& epilogue,
                const Specialization& shapes, Isa isa)
-      : left_info_(shapes.info(node.inputs[0])), right_info_(shapes.info(node.inputs[1])), copies_(&kernels<CopyKernels>(isa)) {
+      : left_info_(shapes.info(node.inputs[0])),
+        right_info_(shapes.info(node.inputs[1])),
+        copies_(&kernels<CopyKernels>(isa)) {
     const auto* matmul = node.as<op::MatMul>();
     const op::MatMul flags = matmul != nullptr ? *matmul : op::MatMul{false, true};
     left_ = stack_of(left_info_.shape, !flags.transpose_left);
@@ -51,7 +53,8 @@ class MatMulRunner {
     batch_ = ops::broadcast(left_.batch, right_.batch);
 
     if (is_quantized(left_info_)) {
-      bytes_.emplace(left_info_, right_info_, shapes.info(node.outputs[0]), right_.depth, right_.outer, isa);
+      bytes_.emplace(left_info_, right_info_, shapes.info(node.outputs[0]), right_.depth,
+                     right_.outer, isa);
       layout_ = bytes_->layout();
     } else {
       layout_ = {fastest_matrix_kernel(isa, WeightFormat::Float32), right_.outer, 1, right_.depth};
@@ -132,7 +135,8 @@ class MatMulRunner {
                             block.first_column, block.columns);
       finisher_->produce(region, nullptr, [&](const Results& results) {
         if (bytes_) {
-          return bytes_->multiply(product.left, depth, product.rows, block.columns, results, scratch);
+          return bytes_->multiply(product.left, depth, false, product.rows, block.columns, results,
+                                  scratch);
         }
         product.results = results;
         layout_.kernel->multiply(product);
