@@ -252,7 +252,7 @@ void softmax_by_entries(const SoftmaxTables& tables, const uint8_t* from, uint8_
   const uint8_t flip = tables.flip;
   const int64_t last = (length - 1) / kUnit * kUnit;
   const auto in_row = hn::FirstN(unit, length - last);
-  int64_t sums[kMostShortSoftmaxRows];
+  int64_t sums[kMostShortSoftmaxRows] = {};
   float scales[kMostShortSoftmaxRows];
   DUNNOCK_AS_WRITTEN
   for (int64_t row = 0; row < rows; ++row) {
