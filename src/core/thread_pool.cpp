@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -20,6 +21,8 @@ constexpr uint64_t kEndUnit = uint64_t{1} << 32;
 constexpr int kSpinsPerCheck = 64;
 // After this many spins, a waiting caller lets a worker that shares its core finish.
 constexpr int kSpinsBeforeYield = 4096;
+// Those of the three or four calls that lead to a job.
+constexpr int kCallerStackBytes = 512;
 
 // Longer than the usual gap between two jobs of a run.
 constexpr std::chrono::microseconds kSpinBeforeYield{20};
@@ -29,6 +32,14 @@ void relax() {
   __builtin_ia32_pause();
 #else
   asm volatile("yield");
+#endif
+}
+
+void fetch_to_write(const void* address) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
 #endif
 }
 
@@ -54,7 +65,7 @@ struct ThreadPool::Workers {
 };
 
 ThreadPool::ThreadPool(int threads, const std::vector<int>& cores, std::chrono::microseconds spin)
-    : ranges_(threads), spin_(spin), workers_(std::make_unique<Workers>()) {
+    : shares_(threads), spin_(spin), workers_(std::make_unique<Workers>()) {
   try {
     for (int thread = 1; thread < threads; ++thread) {
       std::thread& worker = workers_->threads.emplace_back([this, thread] { serve(thread); });
@@ -87,24 +98,31 @@ void ThreadPool::wake() {
 
 void ThreadPool::run(int64_t tasks, TaskCall call, const void* function) {
   if (tasks >= INT32_MAX) fail(ErrorKind::Limit, "a workload has {} tasks", tasks);
-  call_ = call;
-  function_ = function;
-  account_ = MemoryScope::current();
-  unfinished_.store(tasks, std::memory_order_relaxed);
-  for (int thread = threads() - 1; thread >= 0; --thread) {
-    const uint64_t first = divide_up(tasks * thread, threads());
-    const uint64_t end = divide_up(tasks * (thread + 1), threads());
-    ranges_[thread].bounds.store(first + end * kEndUnit, std::memory_order_release);
+  MemoryAccount* const account = MemoryScope::current();
+  for (Share& share : shares_) fetch_to_write(&share);
+  int64_t first = 0;
+  for (int thread = 0; thread < threads(); ++thread) {
+    const int64_t end = divide_up(tasks * (thread + 1), threads());
+    if (end == first) continue;
+    Share& share = shares_[thread];
+    share.call = call;
+    share.function = function;
+    share.account = account;
+    share.has_spare.store(tasks > threads(), std::memory_order_relaxed);
+    share.unfinished.store(end - first, std::memory_order_relaxed);
+    share.bounds.store(std::exchange(first, end) + end * kEndUnit, std::memory_order_release);
   }
   if (sleepers_.load(std::memory_order_relaxed) > 0 && sleepers_.exchange(0) > 0) wake();
-  work(0);
-  for (int spins = 0; unfinished_.load(std::memory_order_acquire) != 0;) {
-    if (spins < kSpinsBeforeYield) {
-      ++spins;
-      relax();
-    } else {
-      std::this_thread::yield();
-    }
+  work_on(shares_[0], 0);
+  steal(0);
+  for (int spins = 0;; ++spins) {
+    // With no branch between them, the lines are all fetched at once.
+    int64_t unfinished = 0;
+    for (const Share& share : shares_)
+      unfinished |= share.unfinished.load(std::memory_order_acquire);
+    if (unfinished == 0) break;
+    spins < kSpinsBeforeYield ? relax() : std::this_thread::yield();
+    spins = std::min(spins, kSpinsBeforeYield);
   }
   if (failed_.load(std::memory_order_relaxed)) {
     failed_.store(false, std::memory_order_relaxed);
@@ -112,23 +130,33 @@ void ThreadPool::run(int64_t tasks, TaskCall call, const void* function) {
   }
 }
 
-// A job can't end while one of its tasks is claimed and not yet counted, so call_ and function_
-// are safe to read after a claim, and only then.
-void ThreadPool::work(int thread) {
+// A job can't end while one of its tasks is claimed and not yet counted, so a share's call is safe
+// to read after a claim, and only then.
+void ThreadPool::work_on(Share& share, int thread) {
   int64_t done = 0;
-  for (int step = 0; step < threads(); ++step) {
-    std::atomic<uint64_t>& range = ranges_[(thread + step) % threads()].bounds;
-    for (int64_t task = 0; (task = claim(range, step == 0)) >= 0; ++done) {
-      if (failed_.load(std::memory_order_relaxed)) continue;
-      try {
-        const MemoryScope scope(account_);
-        call_(function_, task, thread);
-      } catch (...) {
-        if (!failed_.exchange(true)) failure_ = std::current_exception();
-      }
+  for (int64_t task = 0; (task = claim(share.bounds, &share == &shares_[thread])) >= 0; ++done) {
+    if (failed_.load(std::memory_order_relaxed)) continue;
+    // The function is on the caller's stack, and so is most of what it refers to, just above it.
+    for (int offset = 0; offset < kCallerStackBytes; offset += 64) {
+      __builtin_prefetch(static_cast<const char*>(share.function) + offset);
+    }
+    try {
+      const MemoryScope scope(share.account);
+      share.call(share.function, task, thread);
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
-  if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
+  if (done > 0) share.unfinished.fetch_sub(done, std::memory_order_release);
+}
+
+// It stops as soon as the thread has work of its own again, from the next job.
+void ThreadPool::steal(int thread) {
+  for (const Share& share : shares_) __builtin_prefetch(&share);
+  for (int step = 1; step < threads(); ++step) {
+    if (has_tasks(shares_[thread].bounds.load(std::memory_order_relaxed))) return;
+    work_on(shares_[(thread + step) % threads()], thread);
+  }
 }
 
 // A worker that falls asleep just as a job starts misses it. That costs only speed: the caller
@@ -136,10 +164,13 @@ void ThreadPool::work(int thread) {
 void ThreadPool::serve(int thread) {
   using Clock = std::chrono::steady_clock;
   const FloatMode mode;
+  Share& own = shares_[thread];
   Clock::time_point deadline = Clock::now() + spin_;
   for (unsigned spins = 1;; ++spins) {
-    if (has_tasks(ranges_[thread].bounds.load(std::memory_order_relaxed))) {
-      work(thread);
+    if (has_tasks(own.bounds.load(std::memory_order_relaxed))) {
+      const bool steals = own.has_spare.load(std::memory_order_relaxed);
+      work_on(own, thread);
+      if (steals) steal(thread);
       deadline = Clock::now() + spin_;
     } else if (spins % kSpinsPerCheck != 0) {
       relax();

@@ -34,36 +34,42 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  [[nodiscard]] int threads() const { return static_cast<int>(ranges_.size()); }
+  [[nodiscard]] int threads() const { return static_cast<int>(shares_.size()); }
 
  private:
   friend class Team;
   using TaskCall = void (*)(const void* function, int64_t task, int thread);
   struct Workers;
 
-  struct alignas(64) TaskRange {
+  /// A thread's part of a job. A cache line takes up to 150 ns to pass between a server's cores, so
+  /// one line has all that the thread needs to start, and takes its word that it is done. Lines are
+  /// fetched in pairs, so the next is left empty.
+  struct alignas(128) Share {
     std::atomic<uint64_t> bounds{0};  ///< The first task in the low half, the end in the high.
+    std::atomic<int64_t> unfinished{0};
+    TaskCall call = nullptr;
+    const void* function = nullptr;
+    MemoryAccount* account = nullptr;
+    /// Whether any thread has a second task, which a worker might steal.
+    std::atomic<bool> has_spare{false};
   };
 
   void run(int64_t tasks, TaskCall call, const void* function);
-  void work(int thread);
+  void work_on(Share& share, int thread);
+  void steal(int thread);
   void serve(int thread);
   void wake();
   void stop();
 
-  std::vector<TaskRange> ranges_;
+  std::vector<Share> shares_;
   std::chrono::microseconds spin_;
   std::unique_ptr<Workers> workers_;
-  std::atomic<bool> taken_{false};
   std::atomic<bool> failed_{false};
   std::exception_ptr failure_;
 
-  alignas(64) TaskCall call_ = nullptr;
-  const void* function_ = nullptr;
-  MemoryAccount* account_ = nullptr;
-  std::atomic<int64_t> unfinished_{0};
+  alignas(128) std::atomic<bool> taken_{false};
 
-  alignas(64) std::atomic<int> sleepers_{0};
+  alignas(128) std::atomic<int> sleepers_{0};
   std::atomic<int> alarm_{0};
   std::atomic<bool> stopping_{false};
 };
@@ -85,7 +91,7 @@ class Team {
 
   /// Calls function(task, thread) for each task from 0 to `tasks`, and waits for them all. `thread`
   /// is below the pool's count, and no two calls have the same one at once. It allocates nothing.
-  /// A hand-off costs about half a microsecond, so make small work one task.
+  /// A hand-off costs up to a microsecond or two, so make small work one task.
   template <typename Function>
   void run(int64_t tasks, const Function& function) {
     const ThreadPool::TaskCall call = [](const void* erased, int64_t task, int thread) {
