@@ -19,7 +19,8 @@ endfunction()
 
 # What runs a graph that is already built. The kernels' tests link no more than this.
 file(GLOB sources CONFIGURE_DEPENDS platform/*.cpp core/*.cpp ops/*.cpp graph/*.cpp backends/*.cpp
-     backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp passes/*.cpp runtime/*.cpp
+     backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp backends/cpu/stages/*.cpp
+     passes/*.cpp runtime/*.cpp
      frames/*.cpp)
 dunnock_part(dunnock_engine ${sources})
 set_source_files_properties(runtime/context.cpp PROPERTIES

@@ -1,7 +1,5 @@
 #include "backends/cpu/broadcaster.hpp"
 
-#include "backends/cpu/families.hpp"
-
 namespace dunnock::cpu {
 namespace {
 
@@ -79,7 +77,7 @@ Broadcaster::Broadcaster(const std::vector<TensorInfo>& operands, const TensorIn
   last_size_ = last_rows * row;
 
   for (size_t operand = 0; operand < operands.size(); ++operand) {
-    const int64_t size = element_size(operands[operand]);
+    const int64_t size = sizes_[operand] = element_size(operands[operand]);
     if (repeats(operand)) {
       const auto copier = [&](int64_t count) {
         std::vector<ops::CopyAxis> loops{{count, within.front().strides[operand], row}};
@@ -104,29 +102,32 @@ void Broadcaster::run(const void* const* operands, void* output, std::byte* scra
                       Team& team) const {
   // Scalar arithmetic and the steps of a recurrent cell are mostly overhead.
   if (thread_bytes_ == 0 && outer_.size() == 1 && split_.tasks() == 1) {
-    return function_(operands, output, (outer_[0].size - 1) * block_size_ + last_size_);
+    return function_(operands, output, line_size());
   }
+  const auto start_of = [&, across = outer_.back().size](int64_t block) {
+    return block / across * line_size() + block % across * block_size_;
+  };
   split_.run(team, [&](int64_t first, int64_t end, int thread) {
-    run_blocks(operands, output, scratch + thread * thread_bytes_, first, end);
+    run_range(operands, output, scratch + thread * thread_bytes_, start_of(first), start_of(end));
   });
 }
 
-void Broadcaster::run_blocks(const void* const* operands, void* output, std::byte* scratch,
-                             int64_t first, int64_t end) const {
+void Broadcaster::run_range(const void* const* operands, void* output, std::byte* scratch,
+                            int64_t first, int64_t end) const {
   const int innermost = static_cast<int>(outer_.size()) - 1;
   const int64_t across = outer_[innermost].size;
-  const int64_t done = first * block_size_ - first / across * (block_size_ - last_size_);
-  std::byte* to = static_cast<std::byte*>(output) + done * output_size_;
   std::array<int64_t, kMaxRank> position{};
-  int64_t rest = first;
-  for (int axis = innermost; axis >= 0; --axis) {
+  position[innermost] = first % line_size() / block_size_;
+  int64_t skipped = first % line_size() % block_size_;
+  int64_t rest = first / line_size();
+  for (int axis = innermost - 1; axis >= 0; --axis) {
     position[axis] = rest % outer_[axis].size;
     rest /= outer_[axis].size;
   }
   // What each operand's scratch holds.
   std::array<const std::byte*, kMostOperands> held_from{};
   std::array<int64_t, kMostOperands> held_count{};
-  for (int64_t block = first; block < end; ++block) {
+  for (; first < end; skipped = 0) {
     const bool is_last = position[innermost] == across - 1;
     const int64_t count = is_last ? last_size_ : block_size_;
     std::array<const void*, kMostOperands> spans{};
@@ -135,32 +136,48 @@ void Broadcaster::run_blocks(const void* const* operands, void* output, std::byt
       for (int axis = 0; axis <= innermost; ++axis) {
         from += position[axis] * outer_[axis].strides[operand];
       }
-      spans[operand] = from;
+      spans[operand] = from + skipped * sizes_[operand];
       if (const std::optional<SpreadOperand>& spread = spreads_[operand]) {
         std::byte* buffer = scratch + spread->scratch_offset;
-        spans[operand] = buffer;
+        spans[operand] = buffer + skipped * sizes_[operand];
         if (from == held_from[operand] && count <= held_count[operand]) continue;
         (is_last ? spread->last : spread->whole).run(from, buffer);
         held_from[operand] = from;
         held_count[operand] = count;
       }
     }
-    function_(spans.data(), to, count);
-    to += count * output_size_;
+    const int64_t wanted = std::min(count - skipped, end - first);
+    function_(spans.data(), static_cast<std::byte*>(output) + first * output_size_, wanted);
+    first += wanted;
     for (int axis = innermost; axis >= 0 && ++position[axis] == outer_[axis].size; --axis) {
       position[axis] = 0;
     }
   }
 }
 
-Kernel broadcaster_kernel(std::string name, Broadcaster broadcaster) {
-  const int64_t scratch_bytes = broadcaster.scratch_bytes();
-  return {std::move(name),
-          [broadcaster = std::move(broadcaster)](const Arguments& arguments) {
-            broadcaster.run(arguments.inputs, arguments.outputs[0], arguments.scratch,
-                            arguments.team);
-          },
-          scratch_bytes};
+Stage broadcasting_stage(const Job& job, std::string_view algorithm,
+                         const std::vector<TensorInfo>& operands, const TensorInfo& output,
+                         Broadcaster::Function function, double cycles) {
+  const auto broadcaster = std::make_shared<const Broadcaster>(
+      operands, output, std::move(function), cycles, job.threads(), job.isa);
+  Tiling tiling = tiling_of(output);
+  tiling.cycles = cycles * static_cast<double>(tiling.columns);
+  for (size_t index = 0; index < operands.size(); ++index) {
+    const bool is_whole = operands[index].shape.element_count() == output.shape.element_count();
+    tiling.local_inputs |= uint32_t{is_whole} << index;
+  }
+  tiling.bind = [broadcaster](const TileLimits&) -> TileKernel {
+    return {[broadcaster](const Tile& tile) {
+              broadcaster->run_range(tile.inputs, tile.output, tile.scratch,
+                                     tile.first_pixel * tile.columns,
+                                     (tile.first_pixel + tile.pixels) * tile.columns);
+            },
+            broadcaster->thread_bytes()};
+  };
+  const auto run = [broadcaster](const Arguments& arguments) {
+    broadcaster->run(arguments.inputs, arguments.outputs[0], arguments.scratch, arguments.team);
+  };
+  return {{job.name(algorithm), run, broadcaster->scratch_bytes()}, std::move(tiling)};
 }
 
 }  // namespace dunnock::cpu

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "backends/backend.hpp"
 #include "backends/cpu/copier.hpp"
+#include "backends/cpu/families.hpp"
 #include "backends/cpu/parallel.hpp"
 
 namespace dunnock::cpu {
@@ -25,6 +25,11 @@ class Broadcaster {
   /// An operand of the output's shape and element size may be the output.
   void run(const void* const* operands, void* output, std::byte* scratch, Team& team) const;
 
+  /// Makes the output's elements from `first` up to `end`, with one thread's scratch memory.
+  void run_range(const void* const* operands, void* output, std::byte* scratch, int64_t first,
+                 int64_t end) const;
+
+  [[nodiscard]] int64_t thread_bytes() const { return thread_bytes_; }
   [[nodiscard]] int64_t scratch_bytes() const { return threads_ * thread_bytes_; }
 
  private:
@@ -41,13 +46,16 @@ class Broadcaster {
   };
 
   static std::vector<Axis> collapse(const std::vector<TensorInfo>& operands, const Shape& output);
-  void run_blocks(const void* const* operands, void* output, std::byte* scratch, int64_t first,
-                  int64_t end) const;
+  /// The elements along the innermost axis that counts blocks.
+  [[nodiscard]] int64_t line_size() const {
+    return (outer_.back().size - 1) * block_size_ + last_size_;
+  }
 
   Function function_;
   /// Those that count blocks, with strides in bytes. The last one steps by a block's rows.
   std::vector<Axis> outer_;
   std::vector<std::optional<SpreadOperand>> spreads_;
+  std::array<int64_t, kMostOperands> sizes_{};
   /// The elements in each last block along the innermost of those axes, and in the others.
   int64_t last_size_ = 0;
   int64_t block_size_ = 0;
@@ -57,7 +65,9 @@ class Broadcaster {
   Split split_{1, 0, 1};
 };
 
-/// A kernel whose inputs are the broadcaster's operands.
-Kernel broadcaster_kernel(std::string name, Broadcaster broadcaster);
+/// A stage whose inputs are a broadcaster's operands. It is named after the job.
+Stage broadcasting_stage(const Job& job, std::string_view algorithm,
+                         const std::vector<TensorInfo>& operands, const TensorInfo& output,
+                         Broadcaster::Function function, double cycles);
 
 }  // namespace dunnock::cpu

@@ -67,8 +67,17 @@ void Copier::run(const std::byte* from, std::byte* to, int64_t part, int64_t par
   const int64_t size = by_bytes ? unit_ : divided.size;
   const int64_t first = whole ? 0 : share_start(size, part, parts);
   const int64_t count = whole ? size : share_start(size, part + 1, parts) - first;
-  if (count == 0) return;
+  if (count > 0) run_range(from, to, first, count, by_bytes);
+}
 
+std::optional<CopyLoop> Copier::divided() const {
+  if (loops_[divided_].size <= kMostInterleaved) return std::nullopt;
+  return loops_[divided_];
+}
+
+void Copier::run_range(const std::byte* from, std::byte* to, int64_t first, int64_t count,
+                       bool by_bytes) const {
+  const CopyLoop& divided = loops_[divided_];
   const auto loop = [&](size_t index) {
     CopyLoop found = loops_[index];
     if (index == divided_ && !by_bytes) found.size = count;

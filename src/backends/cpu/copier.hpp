@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/isa.hpp"
@@ -17,12 +18,22 @@ class Copier {
   /// Does one of `parts` equal shares, which lie in the target's order where the shape allows.
   void run(const std::byte* from, std::byte* to, int64_t part = 0, int64_t parts = 1) const;
 
+  /// The loop that shares divide, unless they can't.
+  [[nodiscard]] std::optional<CopyLoop> divided() const;
+  /// Does just some turns of that loop.
+  void run_turns(const std::byte* from, std::byte* to, int64_t first, int64_t count) const {
+    run_range(from, to, first, count, false);
+  }
+
   [[nodiscard]] int64_t bytes() const { return bytes_; }
   /// A rough cost of the whole copy.
   [[nodiscard]] double cycles() const;
 
  private:
   static constexpr size_t kBlockLoops = 3;
+
+  void run_range(const std::byte* from, std::byte* to, int64_t first, int64_t count,
+                 bool by_bytes) const;
 
   /// Those before the last three go around the kernel.
   std::vector<CopyLoop> loops_;

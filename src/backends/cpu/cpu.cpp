@@ -6,6 +6,7 @@
 #include "backends/cpu/operators.hpp"
 #include "backends/cpu/products/byte_attention.hpp"
 #include "backends/cpu/products/products.hpp"
+#include "backends/cpu/stages/stage_list.hpp"
 #include "core/errors.hpp"
 #include "graph/jumps.hpp"
 
@@ -51,7 +52,7 @@ class CpuBackend final : public Backend {
     }
     for (const int index : partition.nodes) {
       if (ops::is_view(partition.graph.nodes[index].op) || !open.is_open(index)) continue;
-      workloads.push_back(prepare_group(partition.graph, index, open, isa_));
+      workloads.push_back(workload_of(prepare_group(partition.graph, index, open, isa_)));
     }
     return workloads;
   }

@@ -15,13 +15,12 @@ std::string lower_case(const std::string& name) {
   return result;
 }
 
-Kernel broadcast_kernel(const Job& job, Broadcaster::Function function) {
+Stage node_stage(const Job& job, Broadcaster::Function function) {
   std::vector<TensorInfo> operands;
   operands.reserve(job.node.inputs.size());
   for (const Value input : job.node.inputs) operands.push_back(job.known.info(input));
-  return broadcaster_kernel(job.name(lower_case(ops::name_of(job.node.op))),
-                            {operands, job.output(), std::move(function),
-                             elementwise_cycles(job.node), job.threads(), job.isa});
+  return broadcasting_stage(job, lower_case(ops::name_of(job.node.op)), operands, job.output(),
+                            std::move(function), elementwise_cycles(job.node));
 }
 
 template <typename Bits>
@@ -41,20 +40,19 @@ void select(const void* const* operands, void* output, int64_t count) {
 // Estimates: most functions go at the speed of the cache, but a Unary is often transcendental.
 double elementwise_cycles(const ir::Node& node) { return node.as<op::Unary>() ? 0.6 : 0.4; }
 
-Kernel elementwise_kernel(const Job& job, const SpanFunction& function) {
+Stage elementwise_stage(const Job& job, const SpanFunction& function) {
   const size_t right = job.node.inputs.size() - 1;
-  return broadcast_kernel(job,
-                          [function, right](const void* const* spans, void* to, int64_t count) {
-                            function(spans[0], spans[right], to, count);
-                          });
+  return node_stage(job, [function, right](const void* const* spans, void* to, int64_t count) {
+    function(spans[0], spans[right], to, count);
+  });
 }
 
-Kernel select_kernel(const Job& job) {
+Stage select_stage(const Job& job) {
   switch (element_size(job.output())) {
-    case 1: return broadcast_kernel(job, select<uint8_t>);
-    case 2: return broadcast_kernel(job, select<uint16_t>);
-    case 4: return broadcast_kernel(job, select<uint32_t>);
-    default: return broadcast_kernel(job, select<uint64_t>);
+    case 1: return node_stage(job, select<uint8_t>);
+    case 2: return node_stage(job, select<uint16_t>);
+    case 4: return node_stage(job, select<uint32_t>);
+    default: return node_stage(job, select<uint64_t>);
   }
 }
 

@@ -75,7 +75,7 @@ bool has_room_for(const ir::Graph& graph, const ElementwiseRun& run, const ir::N
   });
 }
 
-Kernel run_kernel(const ElementwiseRun& run, const Job& head) {
+Stage run_stage(const ElementwiseRun& run, const Job& head) {
   const TensorInfo& output = head.known.info(run.output);
   std::vector<TensorInfo> operands;
   std::array<int64_t, ElementwiseRun::kResult + 1> sizes{};
@@ -103,13 +103,12 @@ Kernel run_kernel(const ElementwiseRun& run, const Job& head) {
       }
     }
   };
-  return broadcaster_kernel(head.name("elementwise"),
-                            {operands, output, apply, run.cycles, head.threads(), head.isa});
+  return broadcasting_stage(head, "elementwise", operands, output, apply, run.cycles);
 }
 
 }  // namespace
 
-Workload prepare_group(const ir::Graph& graph, int head, OpenNodes& open, Isa isa) {
+PreparedStage prepare_group(const ir::Graph& graph, int head, OpenNodes& open, Isa isa) {
   const ir::Node& node = graph.nodes[head];
   const auto run = std::make_shared<ElementwiseRun>();
   std::vector<int> nodes;
@@ -146,7 +145,7 @@ Workload prepare_group(const ir::Graph& graph, int head, OpenNodes& open, Isa is
           run->operands,
           {run->output},
           [run, &node, isa](const Specialization& known) {
-            return run_kernel(*run, {node, known, isa});
+            return run_stage(*run, {node, known, isa});
           }};
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
-// The families of operators behind operators.hpp. Each makes the kernel of an accepted node.
+// The families of operators behind operators.hpp. Each makes the kernel of an accepted node, and
+// some make a stage, which may also have a tiling.
 
 #include "backends/backend.hpp"
 #include "backends/cpu/isa.hpp"
 #include "backends/cpu/kernels/quantized.hpp"
 #include "backends/cpu/span_function.hpp"
+#include "backends/cpu/stages/stage.hpp"
 #include "core/memory.hpp"
 #include "core/types.hpp"
 
@@ -57,23 +59,23 @@ SpanFunction plain_span_function(const ir::Graph& graph, const ir::Node& node);
 double elementwise_cycles(const ir::Node& node);
 
 /// For all of those, and the nodes of span_function.
-Kernel elementwise_kernel(const Job& job, const SpanFunction& function);
-Kernel select_kernel(const Job& job);
-Kernel rearrangement_kernel(const Job& job);
+Stage elementwise_stage(const Job& job, const SpanFunction& function);
+Stage select_stage(const Job& job);
+Stage rearrangement_stage(const Job& job);
 Kernel gather_kernel(const Job& job, const op::Gather& op);
 Kernel gather_nd_kernel(const Job& job, const op::GatherNd& op);
 Kernel gather_elements_kernel(const Job& job, const op::GatherElements& op);
 Kernel scatter_elements_kernel(const Job& job, const op::ScatterElements& op);
 Kernel scatter_nd_kernel(const Job& job);
-Kernel pool_kernel(const Job& job, const op::Pool& op);
+Stage pool_stage(const Job& job, const op::Pool& op);
 Kernel reduce_kernel(const Job& job, const op::Reduce& op);
 Kernel arg_reduce_kernel(const Job& job, const op::ArgReduce& op);
 Kernel top_k_kernel(const Job& job, const op::TopK& op);
 Kernel detection_kernel(const Job& job, const op::DetectionPostProcess& op);
 Kernel fourier_kernel(const Job& job, const op::Fourier& op);
 Kernel softmax_kernel(const Job& job, const op::Softmax& op);
-Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op);
-Kernel resize_kernel(const Job& job, const op::Resize& op);
+Stage normalization_stage(const Job& job, const op::LayerNormalization& op);
+Stage resize_stage(const Job& job, const op::Resize& op);
 Kernel rotary_kernel(const Job& job, const op::Rotary& op);
 Kernel attention_kernel(const Job& job, const op::Attention& op);
 

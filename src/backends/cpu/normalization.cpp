@@ -31,58 +31,78 @@ ScaleOrBias affine_of(const Job& job, size_t input, int axis, op::BinaryKind kin
                              job.threads(), job.isa)};
 }
 
-Kernel byte_normalization_kernel(const Job& job, const op::LayerNormalization& op) {
+/// The stage of function(inputs, output, first row, rows), for rows of `length` elements.
+template <typename Function>
+Stage row_stage(const Job& job, int64_t length, const Function& function) {
+  const double cycles = 60 + static_cast<double>(length) / 2;
+  const Split split(job.input().shape.element_count() / length, cycles, job.threads());
+  const auto run = [=](const Arguments& arguments) {
+    split.run(arguments.team, [&](int64_t first, int64_t end, int) {
+      function(arguments.inputs, arguments.outputs[0], first, end - first);
+    });
+  };
+  Stage stage{{job.name("normalize"), run}};
+  if (length != job.input().shape[-1]) return stage;
+  Tiling& tiling = stage.tiling.emplace(tiling_of(job.output()));
+  tiling.local_inputs = 1;
+  tiling.cycles = cycles;
+  tiling.bind = [function](const TileLimits&) -> TileKernel {
+    return {[=](const Tile& tile) {
+      function(tile.inputs, tile.output, tile.first_pixel, tile.pixels);
+    }};
+  };
+  return stage;
+}
+
+Stage byte_normalization_stage(const Job& job, const op::LayerNormalization& op) {
   const int64_t length = job.input().shape[-1];
   const ops::ByteNormalization rule(op, ops::encoding_of(job.input()),
                                     ops::encoding_of(job.output()), length);
-  const Split split(job.input().shape.element_count() / length,
-                    40 + static_cast<double>(length) / 2, job.threads());
-  const auto run = [=, normalize = kernels<ByteRowKernels>(job.isa).normalize,
+  return row_stage(job, length,
+                   [=, normalize = kernels<ByteRowKernels>(job.isa).normalize,
                     zeros = std::vector<float>(job.node.input(2) == Value::None ? length : 0),
-                    input = stored_of(job.input()),
-                    output = stored_of(job.output())](const Arguments& arguments) {
-    const float* bias = zeros.empty() ? arguments.input<float>(2) : zeros.data();
-    split.run(arguments.team, [&](int64_t first, int64_t end, int) {
-      normalize(rule, input, arguments.input<uint8_t>(0) + first * length,
-                arguments.input<float>(1), bias, output,
-                arguments.output<uint8_t>(0) + first * length, end - first);
-    });
-  };
-  return {job.name("normalize"), run};
+                    input = stored_of(job.input()), output = stored_of(job.output())](
+                       const void* const* inputs, void* to, int64_t first, int64_t rows) {
+                     const float* bias =
+                         zeros.empty() ? static_cast<const float*>(inputs[2]) : zeros.data();
+                     normalize(rule, input, static_cast<const uint8_t*>(inputs[0]) + first * length,
+                               static_cast<const float*>(inputs[1]), bias, output,
+                               static_cast<uint8_t*>(to) + first * length, rows);
+                   });
 }
 
 }  // namespace
 
-Kernel normalization_kernel(const Job& job, const op::LayerNormalization& op) {
-  if (is_quantized(job.input())) return byte_normalization_kernel(job, op);
+Stage normalization_stage(const Job& job, const op::LayerNormalization& op) {
+  if (is_quantized(job.input())) return byte_normalization_stage(job, op);
   const Shape& shape = job.input().shape;
   const int axis = ops::normalize_axis(op.axis, shape.rank());
   const int64_t length = product(shape, axis, shape.rank());
   std::array<ScaleOrBias, 2> steps;
   steps[0] = affine_of(job, 1, axis, op::BinaryKind::Multiply, true);
   steps[1] = affine_of(job, 2, axis, op::BinaryKind::Add, !steps[0].later);
-  int64_t scratch_bytes = 0;
-  for (const ScaleOrBias& step : steps) {
-    if (step.later) scratch_bytes = std::max(scratch_bytes, step.later->scratch_bytes());
+  Stage stage = row_stage(job, length,
+                          [op, length, has_scale = steps[0].fused, has_bias = steps[1].fused,
+                           normalize = kernels<RowKernels>(job.isa).normalize](
+                              const void* const* inputs, void* to, int64_t first, int64_t rows) {
+                            normalize(op, static_cast<const float*>(inputs[0]) + first * length,
+                                      has_scale ? static_cast<const float*>(inputs[1]) : nullptr,
+                                      has_bias ? static_cast<const float*>(inputs[2]) : nullptr,
+                                      static_cast<float*>(to) + first * length, rows, length);
+                          });
+  for (size_t index = 0; index < steps.size(); ++index) {
+    if (!steps[index].later) continue;
+    Kernel& kernel = stage.kernel;
+    kernel.scratch_bytes = std::max(kernel.scratch_bytes, steps[index].later->scratch_bytes());
+    kernel.run = [before = std::move(kernel.run), later = *steps[index].later,
+                  index](const Arguments& arguments) {
+      before(arguments);
+      const std::array<const void*, 2> operands{arguments.outputs[0], arguments.inputs[index + 1]};
+      later.run(operands.data(), arguments.outputs[0], arguments.scratch, arguments.team);
+    };
+    stage.tiling.reset();
   }
-  const Split split(product(shape, 0, axis), 80 + static_cast<double>(length) / 2, job.threads());
-  const auto run = [=, normalize =
-                           kernels<RowKernels>(job.isa).normalize](const Arguments& arguments) {
-    const float* scale = steps[0].fused ? arguments.input<float>(1) : nullptr;
-    const float* bias = steps[1].fused ? arguments.input<float>(2) : nullptr;
-    auto* output = arguments.output<float>(0);
-    split.run(arguments.team, [&](int64_t first, int64_t end, int) {
-      normalize(op, arguments.input<float>(0) + first * length, scale, bias,
-                output + first * length, end - first, length);
-    });
-    for (size_t index = 0; index < steps.size(); ++index) {
-      if (const std::optional<Broadcaster>& later = steps[index].later) {
-        const std::array<const void*, 2> operands{output, arguments.inputs[index + 1]};
-        later->run(operands.data(), output, arguments.scratch, arguments.team);
-      }
-    }
-  };
-  return {job.name("normalize"), run, scratch_bytes};
+  return stage;
 }
 
 }  // namespace dunnock::cpu

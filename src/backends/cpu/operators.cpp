@@ -124,18 +124,23 @@ Kernel kernel_of(const Job& job) {
   if (const auto* op = node.as<op::GatherElements>()) return gather_elements_kernel(job, *op);
   if (const auto* op = node.as<op::ScatterElements>()) return scatter_elements_kernel(job, *op);
   if (is_any<op::ScatterNd>(node)) return scatter_nd_kernel(job);
-  if (const auto* op = node.as<op::Pool>()) return pool_kernel(job, *op);
   if (const auto* op = node.as<op::Reduce>()) return reduce_kernel(job, *op);
   if (const auto* op = node.as<op::ArgReduce>()) return arg_reduce_kernel(job, *op);
   if (const auto* op = node.as<op::TopK>()) return top_k_kernel(job, *op);
   if (const auto* op = node.as<op::DetectionPostProcess>()) return detection_kernel(job, *op);
   if (const auto* op = node.as<op::Fourier>()) return fourier_kernel(job, *op);
   if (const auto* op = node.as<op::Softmax>()) return softmax_kernel(job, *op);
-  if (const auto* op = node.as<op::LayerNormalization>()) return normalization_kernel(job, *op);
-  if (const auto* op = node.as<op::Resize>()) return resize_kernel(job, *op);
   if (const auto* op = node.as<op::Rotary>()) return rotary_kernel(job, *op);
-  if (const auto* op = node.as<op::Attention>()) return attention_kernel(job, *op);
-  return is_any<op::Select>(node) ? select_kernel(job) : rearrangement_kernel(job);
+  return attention_kernel(job, *node.as<op::Attention>());
+}
+
+Stage stage_of(const Job& job) {
+  const ir::Node& node = job.node;
+  if (const auto* op = node.as<op::Pool>()) return pool_stage(job, *op);
+  if (const auto* op = node.as<op::LayerNormalization>()) return normalization_stage(job, *op);
+  if (const auto* op = node.as<op::Resize>()) return resize_stage(job, *op);
+  if (is_any<op::Select>(node)) return select_stage(job);
+  return ops::is_rearrangement(node.op) ? rearrangement_stage(job) : Stage{kernel_of(job)};
 }
 
 std::vector<Growth> growths_of(const ir::Node& node) {
@@ -177,16 +182,15 @@ std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::No
   return attribute_refusal(graph, node);
 }
 
-Workload prepare_operator(const ir::Graph& graph, int index, Isa isa) {
+PreparedStage prepare_operator(const ir::Graph& graph, int index, Isa isa) {
   const ir::Node& node = graph.nodes[index];
   return {{index},
           node.inputs,
           node.outputs,
           [&node, isa, function = function_of(graph, node, isa)](const Specialization& known) {
             const Job job{node, known, isa};
-            return function ? elementwise_kernel(job, function) : kernel_of(job);
+            return function ? elementwise_stage(job, function) : stage_of(job);
           },
-          0,
           growths_of(node)};
 }
 

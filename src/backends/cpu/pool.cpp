@@ -164,7 +164,7 @@ class RowPool {
 
 }  // namespace
 
-Kernel pool_kernel(const Job& job, const op::Pool& op) {
+Stage pool_stage(const Job& job, const op::Pool& op) {
   ops::WindowGeometry geometry = ops::geometry_of(op, job.input().shape);
   if (is_single(geometry.depth) && is_single(geometry.width)) {
     geometry = turned(geometry);
@@ -176,8 +176,9 @@ Kernel pool_kernel(const Job& job, const op::Pool& op) {
   const int64_t pixels = depth.input * height.input * width.input;
   if (pixels > 0 && covers_input(depth, op.count_padding) &&
       covers_input(height, op.count_padding) && covers_input(width, op.count_padding)) {
-    return reduction_kernel(job, "global_pool", kind,
-                            {geometry.batch, pixels, geometry.input_channels}, 0b010, op.rounding);
+    return {reduction_kernel(job, "global_pool", kind,
+                             {geometry.batch, pixels, geometry.input_channels}, 0b010,
+                             op.rounding)};
   }
   const RowPool pool(job, op, kind, geometry);
   const auto real = [](int64_t count) { return static_cast<double>(count); };
@@ -194,7 +195,20 @@ Kernel pool_kernel(const Job& job, const op::Pool& op) {
       }
     });
   };
-  return {job.name("pool"), run, checked_multiply(pool.scratch_bytes(), job.threads())};
+  Stage stage{{job.name("pool"), run, checked_multiply(pool.scratch_bytes(), job.threads())}};
+  if (is_line(geometry) || !is_single(depth) || depth.pad_after > 0) return stage;
+  Tiling& tiling = stage.tiling.emplace(window_tiling(geometry, element_size(job.output())));
+  tiling.cycles = (100 + cycles) / real(width.output);
+  tiling.bind = [pool, row = width.output](const TileLimits&) -> TileKernel {
+    const auto run_tile = [=](const Tile& tile) {
+      for (int64_t pixel = 0; pixel < tile.pixels; pixel += row) {
+        pool.run(static_cast<const std::byte*>(tile.inputs[0]), tile.output, tile.scratch,
+                 (tile.first_pixel + pixel) / row);
+      }
+    };
+    return {run_tile, pool.scratch_bytes()};
+  };
+  return stage;
 }
 
 }  // namespace dunnock::cpu

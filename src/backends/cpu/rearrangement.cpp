@@ -17,6 +17,11 @@ struct PlannedCopy {
   int64_t from_offset = 0;
   int64_t to_offset = 0;
   Copier copier;
+
+  [[nodiscard]] const std::byte* source(const void* const* inputs, const Tensor& zero) const {
+    const void* whole = input == ops::kZeroSource ? zero.bytes().data() : inputs[input];
+    return static_cast<const std::byte*>(whole) + from_offset;
+  }
 };
 
 /// Where each output starts in the first input, if they are all contiguous parts of it.
@@ -33,14 +38,43 @@ std::vector<int64_t> view_offsets(const std::vector<ops::StridedCopy>& copies,
   return offsets;
 }
 
+/// There is one if each copy has a loop over the output's pixels.
+std::optional<Tiling> copy_tiling(const Job& job, const std::vector<PlannedCopy>& pieces,
+                                  const Tensor& zero, double cycles) {
+  if (job.node.outputs.size() > 1 || job.node.inputs.size() > kMostStageInputs) return {};
+  Tiling tiling = tiling_of(job.output());
+  uint32_t scattered = 0;
+  for (const PlannedCopy& piece : pieces) {
+    const std::optional<CopyLoop> loop = piece.copier.divided();
+    const int64_t pixel_bytes = tiling.columns * tiling.element_size;
+    if (!loop || loop->size != tiling.pixels || loop->to_stride != pixel_bytes) return {};
+    if (piece.input == ops::kZeroSource) continue;
+    const Tiling input = tiling_of(job.input(piece.input));
+    const bool is_local =
+        input.pixels == tiling.pixels && loop->from_stride == input.columns * input.element_size;
+    (is_local ? tiling.local_inputs : scattered) |= 1U << piece.input;
+  }
+  tiling.local_inputs &= ~scattered;
+  tiling.cycles = cycles / static_cast<double>(tiling.pixels);
+  tiling.bind = [pieces, zero](const TileLimits&) -> TileKernel {
+    return {[=](const Tile& tile) {
+      for (const PlannedCopy& piece : pieces) {
+        piece.copier.run_turns(piece.source(tile.inputs, zero), tile.output + piece.to_offset,
+                               tile.first_pixel, tile.pixels);
+      }
+    }};
+  };
+  return tiling;
+}
+
 }  // namespace
 
-Kernel rearrangement_kernel(const Job& job) {
+Stage rearrangement_stage(const Job& job) {
   const std::vector<TensorInfo> outputs = job.known.outputs(job.node);
   const std::vector<ops::StridedCopy> copies =
       ops::copies_of(job.node.op, job.known.operands(job.node), outputs);
   if (std::vector<int64_t> offsets = view_offsets(copies, outputs); !offsets.empty()) {
-    return {.name = "view", .view_offsets = std::move(offsets)};
+    return {{.name = "view", .view_offsets = std::move(offsets)}};
   }
 
   const TensorInfo& output = job.output();
@@ -60,21 +94,19 @@ Kernel rearrangement_kernel(const Job& job) {
   const int64_t tasks = Split(bytes, cycles / static_cast<double>(bytes), job.threads()).tasks();
   const int64_t turns =
       pieces.size() == 1 ? 1 : divide_up(bytes / std::ssize(pieces), kTurnBytes * tasks);
+  std::optional<Tiling> tiling = copy_tiling(job, pieces, zero, cycles);
   const auto run = [pieces = std::move(pieces), zero, tasks, turns](const Arguments& arguments) {
     arguments.team.run(tasks, [&](int64_t task, int) {
       for (int64_t part = task * turns; part < (task + 1) * turns; ++part) {
         for (const PlannedCopy& piece : pieces) {
-          const std::byte* from = piece.input == ops::kZeroSource
-                                      ? zero.bytes().data()
-                                      : arguments.input<std::byte>(piece.input);
-          piece.copier.run(from + piece.from_offset,
+          piece.copier.run(piece.source(arguments.inputs, zero),
                            arguments.output<std::byte>(piece.output) + piece.to_offset, part,
                            tasks * turns);
         }
       }
     });
   };
-  return {job.name("copy"), run};
+  return {{job.name("copy"), run}, std::move(tiling)};
 }
 
 }  // namespace dunnock::cpu

@@ -89,7 +89,7 @@ struct LineFiller {
   int64_t scratch_bytes = 0;
 };
 
-/// The last stage changes the encoding, if the output has its own.
+/// The last filler changes the encoding, if the output has its own.
 LineFiller nearest(const Job& job, const ResizePlane& plane, bool is_last) {
   const TensorInfo& input = job.input();
   const TensorInfo& output = is_last ? job.output() : input;
@@ -191,26 +191,26 @@ LineFiller linear(const Job& job, const ResizePlane& plane) {
 
 }  // namespace
 
-Kernel resize_kernel(const Job& job, const op::Resize& op) {
+Stage resize_stage(const Job& job, const op::Resize& op) {
   const bool is_linear = op.interpolation == op::Interpolation::Linear;
   std::vector<ops::ResizeAxis> axes =
       ops::resize_axes(op, job.known.operands(job.node), job.output().shape);
   if (axes.empty() && same_encoding(job.input(), job.output())) {
-    return {.name = "view", .view_offsets = {0}};
+    return {{.name = "view", .view_offsets = {0}}};
   }
   if (is_linear) std::ranges::for_each(axes, share_whole_weights);
   const std::vector<ResizePlane> planes = planes_of(job.input().shape, std::move(axes), is_linear);
-  std::vector<LineFiller> stages;
+  std::vector<LineFiller> fillers;
   std::vector<Split> splits;
-  // The scratch has room for each thread, then two halves that stages write to in turn.
+  // The scratch has room for each thread, then two halves that fillers write to in turn.
   int64_t thread_bytes = 0;
   int64_t half = 0;
   for (const ResizePlane& plane : planes) {
     const bool is_last = &plane == &planes.back();
-    stages.push_back(is_linear ? linear(job, plane) : nearest(job, plane, is_last));
+    fillers.push_back(is_linear ? linear(job, plane) : nearest(job, plane, is_last));
     splits.emplace_back(plane.output_lines(), 50 + static_cast<double>(plane.output_line()) / 2,
                         job.threads());
-    thread_bytes = std::max(thread_bytes, round_up(stages.back().scratch_bytes, kAlignment));
+    thread_bytes = std::max(thread_bytes, round_up(fillers.back().scratch_bytes, kAlignment));
     const int64_t bytes =
         checked_multiply(plane.output_lines() * plane.output_line(), element_size(job.input()));
     if (!is_last) half = std::max(half, round_up(bytes, kAlignment));
@@ -218,17 +218,29 @@ Kernel resize_kernel(const Job& job, const op::Resize& op) {
   const int64_t shared = checked_multiply(thread_bytes, job.threads());
   const auto run = [=](const Arguments& arguments) {
     const auto* from = arguments.input<std::byte>(0);
-    for (size_t index = 0; index < stages.size(); ++index) {
-      std::byte* to = index + 1 == stages.size() ? arguments.output<std::byte>(0)
-                                                 : arguments.scratch + shared + index % 2 * half;
+    for (size_t index = 0; index < fillers.size(); ++index) {
+      std::byte* to = index + 1 == fillers.size() ? arguments.output<std::byte>(0)
+                                                  : arguments.scratch + shared + index % 2 * half;
       splits[index].run(arguments.team, [&](int64_t first, int64_t end, int thread) {
-        stages[index].run(from, to, arguments.scratch + thread * thread_bytes, first, end);
+        fillers[index].run(from, to, arguments.scratch + thread * thread_bytes, first, end);
       });
       from = to;
     }
   };
-  return {job.name(is_linear ? "resize_linear" : "resize_nearest"), run,
-          checked_add(shared, checked_multiply(half, 2))};
+  Stage stage{{job.name(is_linear ? "resize_linear" : "resize_nearest"), run,
+               checked_add(shared, checked_multiply(half, 2))}};
+  if (planes.size() > 1) return stage;
+  Tiling& tiling = stage.tiling.emplace(tiling_of(job.output()));
+  tiling.row = planes[0].output_line() / tiling.columns;
+  tiling.cycles = static_cast<double>(tiling.columns) / 2;
+  tiling.bind = [filler = fillers[0], row = tiling.row](const TileLimits&) -> TileKernel {
+    const auto run_tile = [=](const Tile& tile) {
+      filler.run(static_cast<const std::byte*>(tile.inputs[0]), tile.output, tile.scratch,
+                 tile.first_pixel / row, (tile.first_pixel + tile.pixels) / row);
+    };
+    return {run_tile, filler.scratch_bytes};
+  };
+  return stage;
 }
 
 }  // namespace dunnock::cpu

@@ -13,6 +13,7 @@ function(dunnock_isa isa sources)
                            -fno-sanitize=fuzzer-no-link,null,alignment,object-size,pointer-overflow,bounds)
   endif()
   target_compile_definitions(dunnock_kernels_${isa} PRIVATE DUNNOCK_ISA=${isa} HWY_DISABLE_PCLMUL_AES
+                             HWY_IS_DEBUG_BUILD=0 # Its assertions need its library.
                              HWY_COMPILE_ONLY_$<IF:$<STREQUAL:${isa},Portable>,EMU128,STATIC>)
 endfunction()
 

@@ -2,10 +2,13 @@
 
 // The epilogue that all the product kernels share: from a tile of sums to Results.
 
-#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/narrowing.hpp"
 #include "backends/cpu/kernels/results.hpp"
 
 DUNNOCK_BEGIN_KERNELS
+
+/// Whether part of a vector is as quick to load and store as all of it.
+constexpr bool kMasksAreFree = HWY_TARGET == HWY_AVX3;
 
 /// With either, a NaN stays a NaN.
 HWY_INLINE Floats raise_lanes(Floats value, Floats low) {
@@ -35,12 +38,47 @@ HWY_INLINE Ints round_lanes(Floats value, int32_t offset) {
                  hn::Set(kInts, offset - kMagicBits));
 }
 
-/// Stores a whole vector, or if `Partial` its first `count` lanes.
+/// Which of a row's lanes are real. With free masks that is a bit for each lane of a tile, and
+/// otherwise the number in its one vector.
+struct RealLanes {
+  uint64_t which;
+
+  HWY_INLINE explicit RealLanes(int64_t count)
+      : which(!kMasksAreFree ? count
+              : count >= 64  ? UINT64_MAX
+                             : (uint64_t{1} << count) - 1) {}
+
+  /// From the row's vector `v`.
+  template <typename Tag>
+  HWY_INLINE void store(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to, int v) const {
+    if constexpr (kMasksAreFree) {
+      hn::BlendedStore(vector, mask(tag, v), tag, to);
+    } else {
+      store_first(vector, tag, to, static_cast<int64_t>(which));
+    }
+  }
+  template <typename Tag>
+  HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from, int v) const {
+    if constexpr (kMasksAreFree) {
+      return hn::MaskedLoad(mask(tag, v), tag, from);
+    } else {
+      return load_first(tag, from, static_cast<int64_t>(which));
+    }
+  }
+  template <typename Tag>
+  [[nodiscard]] HWY_INLINE hn::Mask<Tag> mask(Tag /*tag*/, int v) const {
+    using Bits = decltype(hn::Mask<Tag>::raw);
+    return {static_cast<Bits>(which >> (v * kLanes))};
+  }
+};
+
+/// Stores a whole vector, or if `Partial` the real lanes of a row's vector `v`.
 template <bool Partial, typename Tag>
-HWY_INLINE void store_lanes(hn::Vec<Tag> vector, Tag tag, void* to, int64_t index, int64_t count) {
+HWY_INLINE void store_lanes(hn::Vec<Tag> vector, Tag tag, void* to, int64_t index, int64_t count,
+                            int v = 0) {
   auto* first = static_cast<hn::TFromD<Tag>*>(to) + index;
   if constexpr (Partial) {
-    store_first(vector, tag, first, count);
+    RealLanes(count).store(vector, tag, first, v);
   } else {
     hn::StoreU(vector, tag, first);
   }
@@ -48,17 +86,17 @@ HWY_INLINE void store_lanes(hn::Vec<Tag> vector, Tag tag, void* to, int64_t inde
 
 /// Stores lanes that are within the range of int16.
 template <bool Partial>
-HWY_INLINE void store_shorts(Ints lanes, void* to, int64_t index, int64_t count) {
+HWY_INLINE void store_shorts(Ints lanes, void* to, int64_t index, int64_t count, int v = 0) {
   constexpr hn::Rebind<int16_t, IntTag> kShorts;
-  store_lanes<Partial>(hn::DemoteTo(kShorts, lanes), kShorts, to, index, count);
+  store_lanes<Partial>(hn::DemoteTo(kShorts, lanes), kShorts, to, index, count, v);
 }
 
 /// Stores the low byte of each lane.
 template <bool Partial>
-HWY_INLINE void store_bytes(Ints lanes, void* to, int64_t index, int64_t count) {
+HWY_INLINE void store_bytes(Ints lanes, void* to, int64_t index, int64_t count, int v = 0) {
   constexpr hn::Rebind<uint8_t, IntTag> kBytes;
   const auto words = hn::BitCast(hn::RebindToUnsigned<IntTag>(), lanes);
-  store_lanes<Partial>(hn::TruncateTo(kBytes, words), kBytes, to, index, count);
+  store_lanes<Partial>(hn::TruncateTo(kBytes, words), kBytes, to, index, count, v);
 }
 
 HWY_INLINE Floats as_floats(Floats sum) { return sum; }
@@ -84,11 +122,56 @@ HWY_INLINE void for_each_sum(Sum (&sums)[Rows][Vectors], int64_t index, int64_t 
   }
 }
 
-/// Finishes `Rows` rows of `Vectors` vectors, from this row and column on. If `Partial`, there is
-/// one vector, of which `count` lanes are stored.
+/// Piece `index` of a vector that is cut into so many.
+template <int Pieces, typename Vector>
+HWY_INLINE auto piece_of(Vector whole, int index) {
+  if constexpr (Pieces == 1) {
+    return whole;
+  } else {
+    constexpr hn::Half<hn::DFromV<Vector>> kHalf;
+    return piece_of<Pieces / 2>(
+        index < Pieces / 2 ? hn::LowerHalf(kHalf, whole) : hn::UpperHalf(kHalf, whole),
+        index % (Pieces / 2));
+  }
+}
+
+/// Finish::ToByte, four vectors at a time. Those that are neighbours in a row are stored together.
+template <bool Partial, int Rows, int Vectors, typename Sum>
+HWY_INLINE void finish_bytes(Sum (&sums)[Rows][Vectors], const Results& results, int64_t row,
+                             int64_t column, int64_t count) {
+  constexpr int kSums = Rows * Vectors;
+  constexpr int kRun = Vectors % 4 == 0 ? 4 : Vectors % 2 == 0 ? 2 : 1;
+  const ByteNarrower narrow(results.low, results.high, results.zero_point);
+  const float* const scales = results.scales + column;
+  const int64_t stride = results.stride;
+  auto* to = static_cast<uint8_t*>(results.data) + row * stride + column;
+  for_each_of<(kSums + 3) / 4>([&](int quad) DUNNOCK_INLINE {
+    const auto bytes = narrow([&](int index) DUNNOCK_INLINE {
+      const int i = HWY_MIN(4 * quad + index, kSums - 1);
+      return hn::Mul(as_floats(sums[i / Vectors][i % Vectors]),
+                     hn::LoadU(kFloats, scales + i % Vectors * kLanes));
+    });
+    for_each_of<4 / kRun>([&](int piece) DUNNOCK_INLINE {
+      const int i = 4 * quad + piece * kRun;
+      if (i >= kSums) return;
+      const auto run = piece_of<4 / kRun>(bytes, piece);
+      store_lanes<Partial>(run, hn::DFromV<decltype(run)>(), to, i % Vectors * kLanes, count,
+                           i % Vectors);
+      if ((i + kRun) % Vectors != 0) return;
+      to += stride;
+      asm("" : "+r"(to));
+    });
+  });
+}
+
+/// Finishes `Rows` rows of `Vectors` vectors, from this row and column on. If `Partial`, just
+/// `count` columns are stored, and there is one vector unless masks are free.
 template <Finish Kind, bool Partial, int Rows, int Vectors, typename Sum>
 HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, int64_t row,
                           int64_t column, int64_t count) {
+  if constexpr (Kind == Finish::ToByte && Rows * Vectors > 2 && HWY_TARGET != HWY_EMU128) {
+    return finish_bytes<Partial>(sums, results, row, column, count);
+  }
   // Copies, since a store might otherwise be taken to change them.
   void* const data = results.data;
   const int64_t stride = results.stride;
@@ -99,8 +182,8 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
   const float* const real_bias = results.real_bias;
   const auto each = [&](const auto& step)
                         DUNNOCK_INLINE { for_each_sum(sums, row * stride + column, stride, step); };
-  const auto plus_residual = [&](Floats value, int64_t index) DUNNOCK_INLINE {
-    return hn::Add(value, Partial ? load_first(kFloats, residual + index, count)
+  const auto plus_residual = [&](Floats value, int64_t index, int v) DUNNOCK_INLINE {
+    return hn::Add(value, Partial ? RealLanes(count).load(kFloats, residual + index, v)
                                   : hn::LoadU(kFloats, residual + index));
   };
 
@@ -108,8 +191,8 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
     // A bound takes a multiply-add's place in the pipes, which tells in a shallow sum, and most
     // layers have one or none. So each step is tested for once, and applied to the whole tile.
     if (residual != nullptr) {
-      each([&](Sum& sum, int64_t index, int, int)
-               DUNNOCK_INLINE { sum = plus_residual(sum, index); });
+      each([&](Sum& sum, int64_t index, int, int v)
+               DUNNOCK_INLINE { sum = plus_residual(sum, index, v); });
     }
     if (differs(results.low, -kInfinity)) {
       each([&](Sum& sum, int64_t, int, int)
@@ -121,8 +204,8 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
     }
   }
   if constexpr (Kind == Finish::Raw || Kind == Finish::Real) {
-    each([&](Sum& sum, int64_t index, int, int) DUNNOCK_INLINE {
-      store_lanes<Partial>(hn::BitCast(kFloats, sum), kFloats, data, index, count);
+    each([&](Sum& sum, int64_t index, int, int v) DUNNOCK_INLINE {
+      store_lanes<Partial>(hn::BitCast(kFloats, sum), kFloats, data, index, count, v);
     });
   } else {
     const Floats low = splat(results.low);
@@ -134,18 +217,18 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
         const Floats scale =
             hn::Mul(splat(row_scales[row + r]), hn::LoadU(kFloats, scales + first));
         value = hn::Add(hn::Mul(value, scale), hn::LoadU(kFloats, real_bias + first));
-        if (residual != nullptr) value = plus_residual(value, index);
+        if (residual != nullptr) value = plus_residual(value, index, v);
       } else {
         value = hn::Mul(value, hn::LoadU(kFloats, scales + first));
       }
       value = clamp_lanes(value, low, high);
       if constexpr (Kind == Finish::ToShort) {
-        store_shorts<Partial>(round_lanes(value, zero_point), data, index, count);
+        store_shorts<Partial>(round_lanes(value, zero_point), data, index, count, v);
       } else if constexpr (Kind == Finish::ToByte) {
-        store_bytes<Partial>(round_lanes(value, zero_point), data, index, count);
+        store_bytes<Partial>(round_lanes(value, zero_point), data, index, count, v);
       } else {
         if constexpr (Kind == Finish::ToFloat) value = hn::Round(value);
-        store_lanes<Partial>(value, kFloats, data, index, count);
+        store_lanes<Partial>(value, kFloats, data, index, count, v);
       }
     });
   }

@@ -170,15 +170,18 @@ struct RegisterTile {
     if constexpr (requires { Math::kHasZeroPoints; }) {
       if (results.row_terms != nullptr) subtract_terms(sums, results, row, column);
     }
-    if (product.columns - column >= kWidth * kLanes) {
+    const int64_t columns = product.columns - column;
+    // A tile of several panels is always whole.
+    if constexpr (kMasksAreFree || Panels > 1) {
+      finish_tile<Math::kIsInteger, Panels == 1>(sums, results, row, column, columns);
+    } else if (columns >= kWidth * kLanes) {
       finish_tile<Math::kIsInteger>(sums, results, row, column);
-      return;
+    } else {
+      Sum spilled[Rows * kWidth];
+      DUNNOCK_UNROLL
+      for (int i = 0; i < Rows * kWidth; ++i) spilled[i] = sums[i / kWidth][i % kWidth];
+      finish_edge<Math::kIsInteger>(spilled, kWidth, Rows, columns, results, row, column);
     }
-    Sum spilled[Rows * kWidth];
-    DUNNOCK_UNROLL
-    for (int i = 0; i < Rows * kWidth; ++i) spilled[i] = sums[i / kWidth][i % kWidth];
-    finish_edge<Math::kIsInteger>(spilled, kWidth, Rows, product.columns - column, results, row,
-                                  column);
   }
 
   static HWY_INLINE void add_surplus(Sums& sums, const Left& left, const Product& product,

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "backends/cpu/byte_softmax.hpp"
-#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/byte_product.hpp"
+#include "backends/cpu/stages/blocking.hpp"
 #include "ops/strides.hpp"
 
 namespace dunnock::cpu {

@@ -4,8 +4,8 @@
 
 namespace dunnock::cpu {
 
-/// A dense layer on its own. Like every product's kernel, it takes the layer's input and then the
-/// epilogue's operand, and refers to the layer.
-Kernel dense_kernel(const DenseLayer& layer, ops::WindowGeometry geometry, int threads);
+/// Adds a dense layer's stages, which refer to the layer, and returns their output.
+StageSource add_dense(StageList& list, const DenseLayer& layer, ops::WindowGeometry geometry,
+                      LayerLinks links, int threads);
 
 }  // namespace dunnock::cpu

@@ -17,19 +17,20 @@ class DynamicQuantizer {
 
   /// The input has `rows` rows of `length` values, each of which gives `pixels` output pixels.
   DynamicQuantizer(const Scheme& scheme, int64_t rows, int64_t length, int64_t pixels, int threads,
-                   ScratchLayout& scratch, Isa isa);
+                   Isa isa);
 
-  /// Returns the quantised input, which is in the scratch memory.
-  const std::byte* run(const float* input, std::byte* scratch, Team& team) const;
+  /// Adds its stage, whose output has the quantised input, and then its scales.
+  StageSource add_to(StageList& list, const StageSource& input) const;
 
-  /// Adds the scales and zero points for results that start at this pixel.
-  void describe(const std::byte* scratch, int64_t first_pixel, Results& results) const;
+  /// Adds the scales and zero points, from that output, for results that start at this pixel.
+  void describe(const std::byte* output, int64_t first_pixel, Results& results) const;
 
  private:
   struct Scale;
+  void run(const float* input, std::byte* output, Team& team) const;
   void quantize(const float* input, int64_t first, int64_t end, const Scale& scale,
-                std::byte* scratch) const;
-  Scale record(FloatRange range, int64_t first_row, int64_t end_row, std::byte* scratch) const;
+                std::byte* output) const;
+  Scale record(FloatRange range, int64_t first_row, int64_t end_row, std::byte* output) const;
 
   Scheme scheme_;
   const StagingKernels& kernels_;
@@ -37,7 +38,8 @@ class DynamicQuantizer {
   int64_t length_;
   int64_t pixels_;
   int threads_;
-  int64_t values_;
+  Isa isa_;
+  ScratchLayout output_;
   int64_t scales_;
   int64_t zeros_;
   int64_t ranges_;

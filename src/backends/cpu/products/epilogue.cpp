@@ -72,9 +72,9 @@ bool try_row_step(const ir::Graph& graph, const ir::Node& node, Isa isa, Epilogu
   const Value other = node.inputs[on_left ? 1 : 0];
   const Tensor* constant = graph.constant(other);
   const TensorInfo& before = graph[epilogue.output].info;
-  if (constant == nullptr || !is_quantized_bytes(before) || !is_quantized_bytes(graph[other].info) ||
-      !is_quantized_bytes(graph[node.outputs[0]].info) || before.shape.rank() < 1 ||
-      !ops::broadcasts_into(constant->shape(), before.shape)) {
+  if (constant == nullptr || !is_quantized_bytes(before) ||
+      !is_quantized_bytes(graph[other].info) || !is_quantized_bytes(graph[node.outputs[0]].info) ||
+      before.shape.rank() < 1 || !ops::broadcasts_into(constant->shape(), before.shape)) {
     return false;
   }
   const int64_t channels = before.shape[-1];
@@ -106,12 +106,14 @@ Epilogue match_epilogue(const ir::Graph& graph, const OpenNodes& open, Value val
       head != ir::kNoNode && graph.nodes[head].as<op::TransposedConvolution>() == nullptr;
   while (true) {
     const int next = open.sole_consumer(epilogue.output);
-    const ir::Node* node =
-        next != ir::kNoNode && ops::is_elementwise(graph.nodes[next].op) ? &graph.nodes[next] : nullptr;
+    const ir::Node* node = next != ir::kNoNode && ops::is_elementwise(graph.nodes[next].op)
+                               ? &graph.nodes[next]
+                               : nullptr;
     // If the operand turns out to broadcast, the nodes from its own on must run as a plain chain.
     const bool is_settled =
         epilogue.operand == Value::None ||
         (graph[epilogue.operand].info.shape.is_static() && graph[value].info.shape.is_static());
+    if (!is_settled && epilogue.nodes.size() >= kMostUnsettledNodes) return epilogue;
     if (node == nullptr || !try_clamp(graph, *node, epilogue)) {
       if (auto table = is_settled ? table_after(graph, open, epilogue.output, isa) : std::nullopt) {
         epilogue.steps.push_back({std::move(table->function)});

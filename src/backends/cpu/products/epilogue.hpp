@@ -36,6 +36,9 @@ struct Epilogue {
   int64_t row_pixels = 0;
 };
 
+/// An operand whose shape isn't known may broadcast, and each node is then a stage of its own.
+inline constexpr size_t kMostUnsettledNodes = 8;
+
 /// The longest epilogue of open nodes that follows `value`. It doesn't take them.
 Epilogue match_epilogue(const ir::Graph& graph, const OpenNodes& open, Value value,
                         bool allow_operand, Isa isa);

@@ -82,6 +82,18 @@ OutputRegion Finisher::region(const Arguments& arguments, int64_t channels, int6
           columns};
 }
 
+OutputRegion Finisher::region(const Tile& tile) const {
+  const int64_t offset =
+      (tile.first_pixel * tile.output_stride + tile.first_column) * element_size();
+  return {tile.output + offset,
+          epilogue_.operand == Value::None ? nullptr
+                                           : static_cast<const std::byte*>(tile.inputs[1]) + offset,
+          tile.output_stride,
+          tile.pixels,
+          tile.first_column,
+          tile.columns};
+}
+
 Results Finisher::results_for(const OutputRegion& region, std::byte* scratch) const {
   Results results = results_;
   shift_columns(results, region.first_column);

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/staging.hpp"
 #include "backends/cpu/products/epilogue.hpp"
+#include "backends/cpu/stages/stage.hpp"
 
 namespace dunnock::cpu {
 
@@ -78,6 +79,8 @@ class Finisher {
   [[nodiscard]] OutputRegion region(const Arguments& arguments, int64_t channels,
                                     int64_t first_pixel, int64_t pixels, int64_t first_column,
                                     int64_t columns) const;
+  /// That of a stage whose inputs are the product's and then the epilogue's operand.
+  [[nodiscard]] OutputRegion region(const Tile& tile) const;
 
   /// Fills a region: compute(results) makes its sums, and the rest follows.
   template <typename Compute>

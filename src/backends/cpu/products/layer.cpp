@@ -1,7 +1,6 @@
 #include "backends/cpu/products/layer.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/elements.hpp"
 #include "core/errors.hpp"
@@ -71,11 +70,6 @@ Columns columns_of(const ProductOperands& operands) {
 
 std::string kernel_name(std::string_view algorithm, const TensorInfo& input, Isa isa) {
   return text("{}_{}.{}", algorithm, to_string(input.type), to_string(isa));
-}
-
-int64_t ScratchLayout::add(int64_t bytes) {
-  const int64_t end = checked_add(checked_add(bytes_, bytes), kAlignment - 1);
-  return std::exchange(bytes_, end / kAlignment * kAlignment);
 }
 
 }  // namespace dunnock::cpu

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/cpu/products/finisher.hpp"
+#include "backends/cpu/stages/stage_list.hpp"
 
 namespace dunnock::cpu {
 
@@ -37,6 +38,18 @@ ProductOperands operands_of(const ir::Graph& graph, const ir::Node& node);
 /// The bias and scales that follow from the operators' own rules.
 Columns columns_of(const ProductOperands& operands);
 
+/// How a layer's stages join the rest of a list.
+struct LayerLinks {
+  StageSource input{};
+  /// The epilogue's.
+  StageSource operand{};
+  /// Whether the input is another layer's results, and whether they are as this one's kernel wants.
+  bool follows_layer = false;
+  bool input_is_encoded = false;
+  /// What the next layer's kernel wants, if the results are to be left so.
+  std::optional<ActivationEncoding> encoding{};
+};
+
 /// A product node and its epilogue. `Weights` is shared with the same layer under another epilogue.
 template <typename Weights>
 struct ProductLayer {
@@ -47,28 +60,18 @@ struct ProductLayer {
   Isa isa{};
 
   [[nodiscard]] Value input() const { return node->inputs[0]; }
-  /// It refers to this layer.
-  [[nodiscard]] Finisher finisher(ActivationEncoding encoding) const {
-    return {*graph, node->outputs[0], weights->columns, epilogue, encoding, isa};
-  }
-  /// For results that go to the layer's own output.
-  [[nodiscard]] Finisher finisher() const {
-    return finisher(activation_encoding((*graph)[epilogue.output].info));
+  /// It refers to this layer. Without an encoding, results are as the layer's own output has them.
+  [[nodiscard]] Finisher finisher(std::optional<ActivationEncoding> encoding = {}) const {
+    return {*graph,
+            node->outputs[0],
+            weights->columns,
+            epilogue,
+            encoding.value_or(activation_encoding((*graph)[epilogue.output].info)),
+            isa};
   }
 };
 
 /// Such as "dense_int8.avx2".
 std::string kernel_name(std::string_view algorithm, const TensorInfo& input, Isa isa);
-
-/// Lays out a kernel's scratch memory.
-class ScratchLayout {
- public:
-  /// Returns the offset of so many more bytes.
-  int64_t add(int64_t bytes);
-  [[nodiscard]] int64_t bytes() const { return bytes_; }
-
- private:
-  int64_t bytes_ = 0;
-};
 
 }  // namespace dunnock::cpu

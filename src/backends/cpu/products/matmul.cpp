@@ -1,8 +1,8 @@
 #include "backends/cpu/products/matmul.hpp"
 
 #include "backends/cpu/matrix_choice.hpp"
-#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/byte_product.hpp"
+#include "backends/cpu/stages/blocking.hpp"
 #include "core/memory.hpp"
 
 namespace dunnock::cpu {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "backends/cpu/matrix_choice.hpp"
-#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/panels.hpp"
+#include "backends/cpu/stages/blocking.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
 #include "ops/packed.hpp"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "backends/cpu/parallel.hpp"
+#include "backends/cpu/lines.hpp"
 #include "backends/cpu/products/dense.hpp"
 #include "core/types.hpp"
 
@@ -71,10 +71,14 @@ ops::WindowAxis plain_axis(const ops::WindowAxis& axis) {
           .pad_before = plain_size(axis) - 1 - first};
 }
 
+/// Those of the plain convolution's first output that come before the transposed one's first.
+int64_t skipped_phases(const ops::WindowAxis& axis) {
+  return axis.pad_before - floor_divide(axis.pad_before, axis.stride) * axis.stride;
+}
+
 /// For each output along an axis, its byte offset in the plain convolution's results.
 std::vector<int64_t> sources(const ops::WindowAxis& axis, int64_t step_bytes, int64_t phase_bytes) {
-  const int64_t skipped =
-      axis.pad_before - floor_divide(axis.pad_before, axis.stride) * axis.stride;
+  const int64_t skipped = skipped_phases(axis);
   std::vector<int64_t> offsets(axis.output);
   for (int64_t i = 0; i < axis.output; ++i) {
     offsets[i] =
@@ -105,11 +109,19 @@ struct Shuffle {
   template <int64_t Bytes>
   void copy_row(const std::byte* from, std::byte* to) const {
     const int64_t bytes = Bytes == 0 ? run_bytes : Bytes;
+    const int64_t step = groups * bytes;
     for (int64_t group = 0; group < groups; ++group, from += group_bytes, to += bytes) {
       std::byte* pixel = to;
       for (const int64_t column : columns) {
-        std::memcpy(pixel, from + column, bytes);
-        pixel += groups * bytes;
+        if (Bytes == 0 && bytes % 16 == 0 && bytes < 256) {  // Too short to be worth a call.
+          for (int64_t i = 0; i < bytes; i += 16) {
+            std::memcpy(pixel + i, from + column + i, 16);
+            asm("");  // Or the compiler makes the call after all.
+          }
+        } else {
+          std::memcpy(pixel, from + column, bytes);
+        }
+        pixel += step;
       }
     }
   }
@@ -138,9 +150,8 @@ class Mender {
         outputs_(geometry.output_channels / geometry.groups) {}
 
   /// Rows are as Shuffle has them.
-  void mend_row(const Arguments& arguments, int64_t row) const {
+  void mend_row(const float* input, float* results, int64_t row) const {
     const int64_t count = axes_[2].output * weights_.groups;
-    const float* results = arguments.output<float>(0);
     // A loop without a branch is vectorised.
     int nans = 0;
     for (int64_t index = row * count; index < (row + 1) * count; ++index) {
@@ -149,7 +160,7 @@ class Mender {
     if (nans == 0) return;
     for (int64_t index = row * count; index < (row + 1) * count; ++index) {
       if (std::isnan(results[index * outputs_])) {
-        mend(arguments, index / weights_.groups, index % weights_.groups);
+        mend(input, results + index * outputs_, index / weights_.groups, index % weights_.groups);
       }
     }
   }
@@ -170,11 +181,11 @@ class Mender {
     return source + pixel * stride;
   }
 
-  void mend(const Arguments& arguments, int64_t pixel, int64_t group) const {
+  void mend(const float* input, float* to, int64_t pixel, int64_t group) const {
     const PanelLayout& layout = weights_.layout;
     const std::byte* panels = weights_.panels.data() + group * layout.bytes();
-    const OutputRegion region = finisher_.region(arguments, weights_.groups * outputs_, pixel, 1,
-                                                 group * outputs_, outputs_);
+    const OutputRegion region{
+        reinterpret_cast<std::byte*>(to), nullptr, outputs_, 1, group * outputs_, outputs_};
     finisher_.produce(region, nullptr, [&](const Results& results) {
       const std::span sums(static_cast<float*>(results.data), outputs_);
       for (int64_t i = 0; i < outputs_; ++i) {
@@ -183,7 +194,7 @@ class Mender {
       for (const TapPlace& place : places_) {
         const int64_t source = source_of(pixel, place);
         if (source < 0) continue;
-        const float* x = arguments.input<float>(0) + (source * weights_.groups + group) * inputs_;
+        const float* x = input + (source * weights_.groups + group) * inputs_;
         for (int64_t k = 0; k < inputs_; ++k) {
           if (std::isnan(x[k])) return std::fill(sums.begin(), sums.end(), x[k]);
           for (int64_t i = 0; i < outputs_; ++i) {
@@ -260,13 +271,19 @@ ProductOperands plain_operands(const op::TransposedConvolution& op,
   return plain;
 }
 
-Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) {
+StageSource add_transposed(StageList& list, const DenseLayer& layer, const StageSource& source,
+                           const Specialization& shapes) {
   const ir::Node& node = *layer.node;
   const TensorInfo& input = shapes.info(node.inputs[0]);
   const TensorInfo& output = shapes.info(node.outputs[0]);
-  const ops::WindowGeometry geometry =
+  ops::WindowGeometry geometry =
       ops::geometry_of(*node.as<op::TransposedConvolution>(), input.shape,
                        shapes.info(node.inputs[1]).shape, output.shape);
+  // Work is cut into bands of rows, so a line is stood on its end, if a pixel is worth a row's
+  // cost.
+  if (is_single(geometry.height) && geometry.height.stride == 1 && geometry.output_channels >= 16) {
+    geometry = turned(geometry);
+  }
   const ops::WindowGeometry plain{geometry.batch,
                                   plain_axis(geometry.depth),
                                   plain_axis(geometry.height),
@@ -274,7 +291,7 @@ Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) 
                                   geometry.input_channels,
                                   layer.weights->outputs(),
                                   geometry.groups};
-  const Kernel dense = dense_kernel(layer, plain, shapes.threads());
+  const StageSource phases = add_dense(list, layer, plain, {source}, shapes.threads());
 
   const auto element = static_cast<int64_t>(size_of(output.type));
   const int64_t run = geometry.output_channels / geometry.groups * element;
@@ -289,32 +306,34 @@ Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes) 
       geometry.groups,
       pixel / geometry.groups,
       run};
-  // Estimates: a copy takes 2 cycles to start, and moves 16 bytes a cycle.
-  const Split split(geometry.batch * geometry.depth.output * geometry.height.output,
-                    static_cast<double>(geometry.width.output * geometry.groups * (32 + run)) / 16,
-                    shapes.threads());
-
   std::optional<Mender> mender;
   if (shapes.info(node.inputs[1]).type == DataType::Float32 &&
       has_idle_taps(*node.as<op::TransposedConvolution>(), shapes.info(node.inputs[1]).shape)) {
     mender.emplace(layer, geometry);
   }
 
-  ScratchLayout scratch;
-  scratch.add(dense.scratch_bytes);
-  const int64_t phases_offset = scratch.add(geometry.batch * shuffle.image_bytes);
-  const auto run_both = [=](const Arguments& arguments) {
-    std::byte* phases = arguments.scratch + phases_offset;
-    void* const dense_output = phases;
-    dense.run({arguments.inputs, &dense_output, arguments.scratch, arguments.team});
-    split.run(arguments.team, [&](int64_t first, int64_t end, int) {
-      for (int64_t y = first; y < end; ++y) {
-        shuffle.copy(phases, arguments.output<std::byte>(0), y);
-        if (mender) mender->mend_row(arguments, y);
+  const ops::WindowAxis& height = geometry.height;
+  Tiling tiling = window_tiling(geometry, element);
+  // A row of the plain convolution's results has several of this stage's.
+  tiling.reach = {plain.height.output, plain.width.output, 1, -skipped_phases(height), 1,
+                  height.stride};
+  tiling.local_inputs = is_single(geometry.depth) && geometry.depth.stride == 1 ? 1 : 0;
+  tiling.grain = height.stride;
+  // Estimates: a copy takes 2 cycles to start, and moves 16 bytes a cycle.
+  tiling.cycles = static_cast<double>(geometry.groups * (32 + run)) / 16;
+  tiling.bind = [=, row = tiling.row](const TileLimits&) -> TileKernel {
+    return {[=](const Tile& tile) {
+      for (int64_t y = tile.first_pixel / row; y * row < tile.first_pixel + tile.pixels; ++y) {
+        shuffle.copy(static_cast<const std::byte*>(tile.inputs[0]), tile.output, y);
+        if (mender) {
+          mender->mend_row(static_cast<const float*>(tile.inputs[1]),
+                           reinterpret_cast<float*>(tile.output), y);
+        }
       }
-    });
+    }};
   };
-  return {kernel_name("transposed", input, layer.isa), run_both, scratch.bytes()};
+  return list.add({{kernel_name("transposed", input, layer.isa)}, std::move(tiling)},
+                  {phases, mender ? source : StageSource{}});
 }
 
 }  // namespace dunnock::cpu

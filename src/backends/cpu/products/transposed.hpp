@@ -20,7 +20,8 @@ inline bool has_idle_taps(const op::TransposedConvolution& op, const Shape& weig
 ProductOperands plain_operands(const op::TransposedConvolution& op,
                                const ProductOperands& operands);
 
-/// For a layer with those weights, whose epilogue has no operand.
-Kernel transposed_kernel(const DenseLayer& layer, const Specialization& shapes);
+/// As add_dense, for a layer with those weights, whose epilogue has no operand.
+StageSource add_transposed(StageList& list, const DenseLayer& layer, const StageSource& source,
+                           const Specialization& shapes);
 
 }  // namespace dunnock::cpu

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstring>
 
-#include "backends/cpu/products/blocking.hpp"
 #include "backends/cpu/products/dense_bands.hpp"
+#include "backends/cpu/stages/blocking.hpp"
 #include "core/errors.hpp"
 #include "core/types.hpp"
 
@@ -28,8 +28,9 @@ int64_t least_tiles(int64_t weight_bytes) {
   return weight_bytes <= 8 * band_bytes() ? 24 : 64;
 }
 
-/// A tile's "row" is its number among all the images' tiles, and a band of them is a block.
-/// Each point is one matrix product, with a row for each tile, so a thread's scratch memory has
+/// A tile's "row" is its number among all the images' tiles, and a thread takes a band of them at a
+/// time. Each point is one matrix product, with a row for each tile, so a thread's scratch memory
+/// has
 ///
 ///   the inputs   | point 0: [tiles, channels] | point 1 | ...   left_stride_ apart
 ///   the sums     | point 0: [tiles, chunk_]   | point 1 | ...   sums_stride_ apart
@@ -58,22 +59,18 @@ class WinogradRunner {
     const int64_t tiles = geometry_.batch * down_ * across_;
     const int64_t least = least_tiles(weights_.panels.size());
     const int64_t fitting = band_bytes() / (points * 4 * (layout.words + chunk_));
-    const int64_t blocks = divide_up(tiles, std::max(fitting, least));
-    const double cycles = static_cast<double>(tiles * points) * layout.cycles_per_row();
-    const int threads = useful_threads(cycles, shapes.threads());
-    const bool by_columns =
-        blocks < threads && weights_.panels.size() > band_bytes() && layout.panels() >= 4 * threads;
-    const Intervals bands(tiles, by_columns ? blocks : shareable(blocks, 1, threads),
-                          tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1);
-    blocking_.emplace(1, bands,
-                      Intervals(layout.columns, by_columns ? threads : 1, layout.panel_columns()),
-                      cycles, shapes.threads());
+    unit_ = tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1;
+    const int64_t most = round_up(std::max(fitting, least), unit_);
+    const Blocks blocks = choose(tiles, most, shapes.threads());
+    blocking_.emplace(blocks);
+    const int64_t longest = blocks.bands.largest();
+    band_ = round_up(divide_up(longest, divide_up(longest, most)), unit_);
 
-    left_stride_ = point_stride(bands.largest() * 4 * layout.words);
-    sums_stride_ = point_stride(bands.largest() * 4 * chunk_);
+    left_stride_ = point_stride(band_ * 4 * layout.words);
+    sums_stride_ = point_stride(band_ * 4 * chunk_);
     ScratchLayout scratch;
     scratch.add(points * (left_stride_ + sums_stride_) + kAlignment);
-    verdicts_offset_ = scratch.add(bands.largest() * 4);
+    verdicts_offset_ = scratch.add(band_ * 4);
     taps_offset_ = scratch.add(input.type == DataType::Float32 ? 9 * layout.panel_bytes() : 0);
     scratch_bytes_ = scratch.bytes();
     for (int64_t point = 0; point < points; ++point) {
@@ -85,12 +82,41 @@ class WinogradRunner {
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_bytes_; }
 
   void operator()(const Arguments& arguments) const {
-    blocking_->run(
-        arguments.team, arguments.scratch, scratch_bytes_,
-        [&](const OutputBlock& block, std::byte* scratch) { run(arguments, block, scratch); });
+    blocking_->run(arguments.team, arguments.scratch, scratch_bytes_,
+                   [&](const OutputBlock& block, std::byte* scratch) {
+                     for_each_band(block.rows, band_, unit_, [&](int64_t first, int64_t rows) {
+                       run(arguments,
+                           {0, block.first_row + first, rows, block.first_column, block.columns},
+                           scratch);
+                     });
+                   });
   }
 
  private:
+  /// Each part of the columns transforms the same inputs, and each band fetches its part's weights.
+  [[nodiscard]] Blocks choose(int64_t tiles, int64_t band, int most_threads) const {
+    const PanelLayout& layout = weights_.layout;
+    const auto real = [](int64_t count) { return static_cast<double>(count); };
+    const double products = real(side_ * side_) * layout.cycles_per_row();
+    // An estimate: a transform takes 4 cycles for each vector of points.
+    const double transform = real(4 * side_ * side_ * layout.words) / layout.kernel->lanes;
+    const double weights = real(weights_.panels.size());
+    const int threads = useful_threads(real(tiles) * products, most_threads);
+    const auto cycles = [&](int64_t rows, int64_t columns) {
+      const double share = real(columns) / real(layout.columns);
+      const double fetch = share < 1 ? real(size_ * size_ * pixel_bytes_) * kRemoteByteCycles : 0;
+      const int64_t refetches =
+          weights * share > real(band_bytes()) ? divide_up(rows, band) - 1 : 0;
+      // A tile of the matrix kernel that has few rows is no quicker than one of four.
+      return real(std::max<int64_t>(rows, 4)) * products * share +
+             real(rows) * (transform + fetch) +
+             weights * share * (kFarByteCycles + real(refetches) * kStreamedByteCycles);
+    };
+    return choose_blocks(
+        {1, tiles, unit_, layout.columns, threads > 1 ? layout.panel_columns() : 0, threads},
+        cycles);
+  }
+
   /// A tile's first output.
   struct Corner {
     int64_t image;
@@ -272,6 +298,9 @@ class WinogradRunner {
   int32_t offset_ = 0;
   int64_t chunk_ = 0;
   std::optional<Blocking> blocking_;
+  /// In tiles: the longest band, and what it is a multiple of.
+  int64_t band_ = 0;
+  int64_t unit_ = 1;
   int64_t left_stride_ = 0;
   int64_t sums_stride_ = 0;
   int64_t verdicts_offset_ = 0;

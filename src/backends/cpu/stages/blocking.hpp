@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 
 #include "backends/cpu/parallel.hpp"
 #include "platform/cores.hpp"
@@ -16,6 +18,13 @@ inline constexpr int64_t kLeastBandBytes = 160 << 10;
 inline int64_t band_bytes() {
   return kLeastBandBytes * std::clamp<int64_t>(platform::second_level_cache_bytes() >> 18, 1, 4);
 }
+
+// Estimates of the cycles that a byte costs, which only rank the ways to cut work. It is in this
+// core's cache, is fetched ahead of its use, is beyond the second level, or is in another core's.
+inline constexpr double kNearByteCycles = 1.0 / 48;
+inline constexpr double kStreamedByteCycles = 1.0 / 24;
+inline constexpr double kFarByteCycles = 1.0 / 8;
+inline constexpr double kRemoteByteCycles = 1.0 / 5;
 
 /// `count` things, cut into nearly equal pieces that start at multiples of `unit`.
 class Intervals {
@@ -42,6 +51,16 @@ class Intervals {
   int64_t pieces_;
 };
 
+/// Calls function(first, count) for nearly equal bands of `count` things, of at most `most`, which
+/// is a multiple of `unit`.
+template <typename Function>
+void for_each_band(int64_t count, int64_t most, int64_t unit, const Function& function) {
+  if (count <= most) return function(0, count);
+  const Intervals bands(count, divide_up(count, most), unit);
+  for (int64_t band = 0; band < bands.pieces(); ++band)
+    function(bands.first(band), bands.size(band));
+}
+
 /// The threads that work of so many cycles is worth.
 inline int useful_threads(double cycles, int threads) {
   return static_cast<int>(
@@ -53,6 +72,30 @@ inline int useful_threads(double cycles, int threads) {
 inline int64_t shareable(int64_t least, int64_t images, int threads) {
   return images % threads == 0 || images * least >= 8 * threads ? least : round_up(least, threads);
 }
+
+/// A matrix of results for each of some images.
+struct BlockSpace {
+  int64_t images = 1;
+  int64_t rows = 0;
+  int64_t row_unit = 1;
+  int64_t columns = 0;
+  /// 0 if the columns can't be cut.
+  int64_t column_unit = 0;
+  int threads = 1;
+};
+
+/// Bands of each image's rows, by parts of the columns.
+struct Blocks {
+  int64_t images;
+  Intervals bands;
+  Intervals parts;
+  int threads;
+  /// Until the last thread is done.
+  double cycles;
+};
+
+/// The quickest way to cut it, given the cycles that a block of so many rows and columns takes.
+Blocks choose_blocks(const BlockSpace& space, const std::function<double(int64_t, int64_t)>& cost);
 
 /// What a thread computes at a time, and keeps in cache.
 struct OutputBlock {
@@ -72,6 +115,9 @@ class Blocking {
         bands_(bands),
         parts_(parts),
         split_(blocks(), cycles / static_cast<double>(blocks()), threads) {}
+  explicit Blocking(const Blocks& blocks)
+      : Blocking(blocks.images, blocks.bands, blocks.parts, std::numeric_limits<float>::max(),
+                 blocks.threads) {}
 
   /// Calls function(block, scratch), where each thread has its own `scratch_bytes` of `scratch`.
   template <typename Function>
