@@ -21,6 +21,8 @@ constexpr TileRows kFloats16{0, 8, 6, 4, 0};
 constexpr TileRows kIntegers16{0, 8, 6, 3, 0};
 /// A sum of widened halves takes two registers, and so does the right's vector: 6 x 2 + 2 + 1 = 15.
 constexpr TileRows kPairs16{0, 6, 0, 0, 0};
+/// With 32 registers, 8 x 2 + 2 + 1 = 19.
+constexpr TileRows kPairs32{0, 8, 0, 0, 0};
 /// Emulated vectors take four times the code, so the portable kernels have few tiles.
 constexpr TileRows kEmulated{0, 4, 4, 0, 0};
 /// AVX-512 has 32 registers: 8 x 3 + 3 + 2 = 29, and 6 x 4 + 4 + 2 = 30.
@@ -56,6 +58,7 @@ constexpr MatrixKernel kRows[] = {
   row<&kAvxVnni,    VnniShortMath, kFloats16  >("avx_dpwssd",      A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvxVnni,    VnniByteMath,  kFloats16  >("avx_dpbusd",      A::UInt8,   W::Int8,    {4, 4}, 8),
   row<&kAvx512,     FloatMath,     kAny32     >("avx512_fma",      A::Float32, W::Float32, {1, 1}, 2),
+  row<&kAvx512,     HalfWeightsMath, kPairs32 >("avx512_fma_halves", A::Float32, W::Float16, {2, 2}, 2),
   row<&kAvx512,     AvxShortMath,  kAny32     >("avx512_madd",     A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx512,     AvxByteMath,   kAny32     >("avx512_maddubs",  A::UInt8,   W::Int8,    {4, 4}, 4),
   row<&kAvx512Vnni, VnniShortMath, kAny32     >("avx512_dpwssd",   A::Int16,   W::Int16,   {2, 2}, 3),
