@@ -28,12 +28,13 @@ Isa detect_features() {
   add_if(__builtin_cpu_supports("avx512vnni"), Feature::Avx512Vnni);
   add_if(__builtin_cpu_supports("avx512vbmi"), Feature::Avx512Vbmi);
   add_if(__builtin_cpu_supports("avx512bf16"), Feature::Avx512Bf16);
-  // Clang 14's builtin doesn't know these two, which are in CPUID's leaf 7.
+  // Clang 14's builtin doesn't know these three, which are in CPUID's leaf 7.
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   constexpr int kTileData = 18;  // The part of a thread's state that Linux must be asked to save.
   add_if(__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx >> 25 & 1) != 0 &&
              syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, kTileData) == 0,
          Feature::Amx);
+  add_if((edx >> 23 & 1) != 0, Feature::Fp16);
   add_if(__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0,
          Feature::AvxVnni);
 #else

@@ -19,7 +19,7 @@ enum class Feature : std::uint8_t {
   Amx,  ///< Its int8 tiles, once Linux has let this process use them.
   // AArch64
   DotProduct,
-  Fp16,
+  Fp16,  ///< Arithmetic in half precision. On x86-64 it is AVX-512 FP16.
   I8mm,
   Bf16,
   Sme,

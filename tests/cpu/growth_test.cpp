@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cpu/operators.hpp"
+#include "backends/cpu/stages/stage_list.hpp"
 #include "core/internals.hpp"
 #include "core/types.hpp"
 #include "graph/module.hpp"
@@ -71,7 +72,7 @@ TEST(Growth, AttentionWritesOnlyTheNewRows) {
     const Tensors copied = run(network, given, {.backends = {"cpu"}, .optimize = false});
 
     const ir::Graph& graph = Internals::module(network).graph;
-    const Workload workload = cpu::prepare_operator(graph, 0, cpu::default_isa());
+    const Workload workload = cpu::workload_of(cpu::prepare_operator(graph, 0, cpu::default_isa()));
     ASSERT_EQ(workload.growths.size(), 2);
     for (size_t which = 0; which < 2; ++which) {
       EXPECT_EQ(workload.growths[which].from, workload.inputs[4 + which]);

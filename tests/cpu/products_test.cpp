@@ -92,7 +92,7 @@ TEST(Products, ADepthwiseBiasPastAFloatsIntegersIsAddedExactly) {
       product(op::Convolution{.groups = 16}, input, filled<std::int8_t>({16, 1, 2, 1}, 1), bias,
               {DataType::UInt8, {}, {{1 << 18}, {0}}}),
       input, filled<std::uint8_t>({1, 1, 8, 16}, 65));
-  EXPECT_TRUE(kernels.starts_with("depthwise")) << kernels;
+  EXPECT_TRUE(kernels.find("depthwise") != std::string::npos) << kernels;
 }
 
 Tensor ramp(const Shape& shape) {

@@ -43,7 +43,8 @@ inline constexpr IsaTarget kAvxVnni{"avxvnni", {Sse42, Avx2, AvxVnni}, {}, Targe
 inline constexpr IsaTarget kAvx512{"avx512", {Sse42, Avx2, Avx512}};
 inline constexpr IsaTarget kAvx512Vnni{
     "avx512vnni", {Sse42, Avx2, Avx512, Avx512Vnni}, {Avx512Vbmi}, TargetCode::Products};
-inline constexpr IsaTarget kAmx{"amx", kAvx512Vnni.needs.with({Amx}), kAvx512Vnni.extras, TargetCode::None};
+inline constexpr IsaTarget kAmx{"amx", kAvx512Vnni.needs.with({Amx}),
+                                kAvx512Vnni.extras.with({Fp16}), TargetCode::None};
 inline constexpr std::array kAll{&kPortable, &kSse4,       &kAvx2, &kAvxVnni,
                                  &kAvx512,   &kAvx512Vnni, &kAmx};
 #else

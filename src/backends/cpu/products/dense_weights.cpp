@@ -14,7 +14,11 @@ namespace {
 enum PackedPiece : size_t { kPanels, kSums, kSurplus };
 
 /// Tells apart the kernels that a layer might have on one instruction set.
-int64_t form_of(const MatrixKernel& kernel) { return static_cast<int64_t>(kernel.weights); }
+int64_t form_of(const MatrixKernel& kernel) {
+  constexpr int64_t kHalfArithmetic = 16;
+  return kernel.activations == ActivationFormat::Float16 ? kHalfArithmetic
+                                                         : static_cast<int64_t>(kernel.weights);
+}
 
 /// What is taken from a weight to make it a signed byte.
 int32_t signed_offset(const ProductOperands& operands) {

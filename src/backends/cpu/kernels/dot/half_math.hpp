@@ -1,7 +1,8 @@
 #pragma once
 
 // Products by float16 weights. Arithmetic in half precision is twice as fast as single on Arm cores
-// from the Cortex-A55 on. Without it, the weights still take half the memory and half the traffic.
+// from the Cortex-A55 on, and AVX-512 FP16 has it too. Without it, the weights still take half the
+// memory and half the traffic.
 
 #include "backends/cpu/kernels/matrix_tiles.hpp"
 
@@ -11,70 +12,44 @@ struct HalfMath;
 struct HalfWeightsMath;
 }  // namespace
 }  // namespace dunnock::cpu
+#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC) || defined(__F16C__)
+DUNNOCK_BEGIN_KERNELS
 
 #if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
 
-DUNNOCK_BEGIN_KERNELS
+void narrow_to_halves(const float* from, void* to, int64_t count) {
+  auto* halves = static_cast<float16_t*>(to);
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) vst1_f16(halves + i, vcvt_f16_f32(vld1q_f32(from + i)));
+  for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
+}
 
-/// A vector holds two halves for each of four columns. Short runs of products are summed in halves,
-/// and those sums in floats, so that a long sum neither overflows nor stalls.
-struct HalfMath {
-  using Sum = Floats;
-  static constexpr bool kIsInteger = false;
-  static constexpr bool kOwnLoop = true;
-  /// Moving a sum to floats takes 4 operations, which is an eighth of a run of this many words.
-  static constexpr int64_t kRunBytes = 4 * 32;
+using Halves = float16x8_t;
 
-  template <int Rows, int Vectors, int Panels>
-  static HWY_INLINE void accumulate(Floats (&sums)[Rows][Vectors * Panels],
-                                    const std::byte* const (&left)[Rows], const Product& product,
-                                    const std::byte* right, Lookahead /*ahead*/) {
-    constexpr int kWidth = Vectors * Panels;
-    const int64_t panel_bytes = product.strips * product.words * Vectors * kVectorBytes;
-    for (int64_t strip = 0; strip < product.strips; ++strip) {
-      int64_t offset = product.strip_offsets[strip];
-      for (const int64_t end = offset + 4 * product.words; offset < end;) {
-        float16x8_t runs[Rows][kWidth] = {};
-        DUNNOCK_AS_WRITTEN
-        for (const int64_t stop = HWY_MIN(offset + kRunBytes, end); offset < stop;
-             offset += 4, right += Vectors * kVectorBytes) {
-          Ints vectors[kWidth];
-          load_right<Vectors, Panels>(vectors, right, panel_bytes);
-          DUNNOCK_UNROLL
-          for (int r = 0; r < Rows; ++r) {
-            const float16x8_t word = vreinterpretq_f16_s32(broadcast_word(left[r] + offset).raw);
-            DUNNOCK_UNROLL
-            for (int v = 0; v < kWidth; ++v) {
-              runs[r][v] = vfmaq_f16(runs[r][v], word, vreinterpretq_f16_s32(vectors[v].raw));
-            }
-          }
-        }
-        // The float sums are kept in memory, which leaves the registers to the runs.
-        asm volatile("" : "+m"(sums));
-        DUNNOCK_UNROLL
-        for (int i = 0; i < Rows * kWidth; ++i) {
-          const float16x8_t run = runs[i / kWidth][i % kWidth];
-          const Floats pairs(vpaddq_f32(vcvt_f32_f16(vget_low_f16(run)), vcvt_high_f32_f16(run)));
-          sums[i / kWidth][i % kWidth] += pairs;
-        }
-        asm volatile("" : "+m"(sums));
-      }
-    }
-  }
+HWY_INLINE Halves multiply_add_halves(Halves sum, Ints left, Ints right) {
+  return vfmaq_f16(sum, vreinterpretq_f16_s32(left.raw), vreinterpretq_f16_s32(right.raw));
+}
 
-  static void narrow(const float* from, void* to, int64_t count) {
-    auto* halves = static_cast<float16_t*>(to);
-    int64_t i = 0;
-    for (; i + 4 <= count; i += 4) vst1_f16(halves + i, vcvt_f16_f32(vld1q_f32(from + i)));
-    for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
-  }
-};
-
-DUNNOCK_END_KERNELS
+/// Of each two neighbours.
+HWY_INLINE Floats widened_sums(Halves halves) {
+  return Floats(vpaddq_f32(vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves)));
+}
 
 #elif defined(__F16C__)
 
-DUNNOCK_BEGIN_KERNELS
+constexpr hn::Rebind<hwy::float16_t, FloatTag> kHalfLanes;
+
+[[maybe_unused]] void narrow_to_halves(const float* from, void* to, int64_t count) {
+  constexpr hn::Rebind<uint16_t, FloatTag> kBits;
+  for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
+    const auto halves = hn::DemoteTo(kHalfLanes, access.load(kFloats, from + index));
+    access.store(hn::BitCast(kBits, halves), kBits, static_cast<uint16_t*>(to) + index);
+  });
+}
+
+HWY_INLINE Floats add_neighbours(Floats low, Floats high) {
+  return hn::ConcatEven(kFloats, high, low) + hn::ConcatOdd(kFloats, high, low);
+}
 
 /// Floats times halves, which are widened as they are loaded. A vector of the right has two depths
 /// for each column, so it makes two vectors of floats, and those meet two floats of the left.
@@ -82,7 +57,6 @@ struct HalfWeightsMath {
   using Sum = Floats;
   static constexpr bool kIsInteger = false;
   static constexpr bool kOwnLoop = true;
-  static constexpr hn::Rebind<hwy::float16_t, FloatTag> kHalves{};
 
   static HWY_INLINE Floats broadcast_pair(const std::byte* from) {
     double pair = 0;
@@ -116,7 +90,7 @@ struct HalfWeightsMath {
           DUNNOCK_UNROLL
           for (int v = 0; v < 2 * kAtOnce; ++v) {
             const auto* from = reinterpret_cast<const hwy::float16_t*>(right + v / 2 * panel_bytes);
-            weights[v] = hn::PromoteTo(kFloats, hn::LoadU(kHalves, from + v % 2 * kLanes));
+            weights[v] = hn::PromoteTo(kFloats, hn::LoadU(kHalfLanes, from + v % 2 * kLanes));
           }
           DUNNOCK_UNROLL
           for (int r = 0; r < Rows; ++r) {
@@ -131,21 +105,86 @@ struct HalfWeightsMath {
       DUNNOCK_UNROLL
       for (int i = 0; i < Rows * kAtOnce; ++i) {
         const Floats* two = &pairs[i % Rows][i / Rows * 2];
-        sums[i % Rows][first + i / Rows] +=
-            hn::ConcatEven(kFloats, two[1], two[0]) + hn::ConcatOdd(kFloats, two[1], two[0]);
+        sums[i % Rows][first + i / Rows] += add_neighbours(two[0], two[1]);
       }
     }
   }
 
-  static void narrow(const float* from, void* to, int64_t count) {
-    constexpr hn::Rebind<uint16_t, FloatTag> kBits;
-    for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
-      const auto halves = hn::DemoteTo(kHalves, access.load(kFloats, from + index));
-      access.store(hn::BitCast(kBits, halves), kBits, static_cast<uint16_t*>(to) + index);
-    });
-  }
+  static constexpr auto narrow = narrow_to_halves;
 };
 
-DUNNOCK_END_KERNELS
+#if defined(__AVX512VNNI__)
 
+using Halves = __m512i;
+
+/// In assembly, so that the compiler uses AVX-512 FP16 nowhere else, and it needs no target.
+HWY_INLINE Halves multiply_add_halves(Halves sum, Ints left, Ints right) {
+  asm("vfmadd231ph %2, %1, %0" : "+v"(sum) : "v"(left.raw), "v"(right.raw));
+  return sum;
+}
+
+/// Of each two neighbours.
+HWY_INLINE Floats widened_sums(Halves halves) {
+  const hn::Half<IntTag> half;
+  return add_neighbours(
+      hn::PromoteTo(kFloats, hn::BitCast(kHalfLanes, hn::LowerHalf(half, Ints{halves}))),
+      hn::PromoteTo(kFloats, hn::BitCast(kHalfLanes, hn::UpperHalf(half, Ints{halves}))));
+}
+
+#endif
+#endif
+
+#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC) || defined(__AVX512VNNI__)
+
+/// A vector holds two halves for each column. Short runs of products are summed in halves,
+/// and those sums in floats, so that a long sum neither overflows nor stalls.
+struct HalfMath {
+  using Sum = Floats;
+  static constexpr bool kIsInteger = false;
+  static constexpr bool kOwnLoop = true;
+  /// Moving a sum to floats takes 4 operations on Arm, which is an eighth of a run of this many
+  /// words.
+  static constexpr int64_t kRunBytes = 4 * 32;
+
+  template <int Rows, int Vectors, int Panels>
+  static HWY_INLINE void accumulate(Floats (&sums)[Rows][Vectors * Panels],
+                                    const std::byte* const (&left)[Rows], const Product& product,
+                                    const std::byte* right, Lookahead /*ahead*/) {
+    constexpr int kWidth = Vectors * Panels;
+    const int64_t panel_bytes = product.strips * product.words * Vectors * kVectorBytes;
+    for (int64_t strip = 0; strip < product.strips; ++strip) {
+      int64_t offset = product.strip_offsets[strip];
+      for (const int64_t end = offset + 4 * product.words; offset < end;) {
+        Halves runs[Rows][kWidth] = {};
+        DUNNOCK_AS_WRITTEN
+        for (const int64_t stop = HWY_MIN(offset + kRunBytes, end); offset < stop;
+             offset += 4, right += Vectors * kVectorBytes) {
+          Ints vectors[kWidth];
+          load_right<Vectors, Panels>(vectors, right, panel_bytes);
+          DUNNOCK_UNROLL
+          for (int r = 0; r < Rows; ++r) {
+            const Ints word = broadcast_word(left[r] + offset);
+            DUNNOCK_UNROLL
+            for (int v = 0; v < kWidth; ++v) {
+              runs[r][v] = multiply_add_halves(runs[r][v], word, vectors[v]);
+            }
+          }
+        }
+        // The float sums are kept in memory, which leaves the registers to the runs.
+        asm volatile("" : "+m"(sums));
+        DUNNOCK_UNROLL
+        for (int i = 0; i < Rows * kWidth; ++i) {
+          sums[i / kWidth][i % kWidth] += widened_sums(runs[i / kWidth][i % kWidth]);
+        }
+        asm volatile("" : "+m"(sums));
+      }
+    }
+  }
+
+  static constexpr auto narrow = narrow_to_halves;
+};
+
+#endif
+
+DUNNOCK_END_KERNELS
 #endif

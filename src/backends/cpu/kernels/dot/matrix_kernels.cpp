@@ -27,6 +27,8 @@ constexpr TileRows kPairs32{0, 8, 0, 0, 0};
 constexpr TileRows kEmulated{0, 4, 4, 0, 0};
 /// AVX-512 has 32 registers: 8 x 3 + 3 + 2 = 29, and 6 x 4 + 4 + 2 = 30.
 constexpr TileRows kAny32{0, 8, 8, 8, 6};
+/// Half precision has only two widths, to keep its code small.
+constexpr TileRows kHalves32{0, 8, 8, 0, 0};
 #else
 /// 32 registers hold the sums, the right's vectors and four words for each row:
 ///   8 x 2 + 2 + 8 = 26, and 6 x 3 + 3 + 6 = 27, where 8 rows would make 35.
@@ -63,6 +65,8 @@ constexpr MatrixKernel kRows[] = {
   row<&kAvx512,     AvxByteMath,   kAny32     >("avx512_maddubs",  A::UInt8,   W::Int8,    {4, 4}, 4),
   row<&kAvx512Vnni, VnniShortMath, kAny32     >("avx512_dpwssd",   A::Int16,   W::Int16,   {2, 2}, 3),
   row<&kAvx512Vnni, VnniByteMath,  kAny32     >("avx512_dpbusd",   A::UInt8,   W::Int8,    {4, 4}, 8),
+  row<&kAvx512Vnni, HalfMath,      kHalves32  >("avx512_fma_ph",   A::Float16, W::Float16, {2, 2}, 4,
+                                                {Fp16}),
   row<&kAvx512Vnni, AmxByteMath,   kAny32     >("amx_dpbusd",      A::UInt8,   W::Int8,    {4, 4}, 20,
                                                 {Amx}),
 #else
