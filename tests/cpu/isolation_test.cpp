@@ -68,6 +68,21 @@ TEST(Isolation, WinogradKeepsFillValuesInTheirWindows) {
   });
 }
 
+TEST(Isolation, WinogradAlongALineKeepsOutliersInTheirWindows) {
+  compare_backends(24, [](Sample& sample) {
+    const Tensor line = noise(sample, {2, sample.integer(90, 110), sample.pick<int64_t>({16, 19})});
+    if (sample.chance(0.3)) std::ranges::fill(line.mutable_values<float>(), 0);
+    spoil(sample, line, sample.pick({kNan, kEndless, 1e5F, -1e9F, -1e30F}));
+    const Tensor weights = noise(sample, {21, sample.integer(3, 11), line.shape()[-1]}, 0.01, 0.1);
+    const op::Window window{.dilations = {sample.integer(1, 3)}, .padding = op::Padding::Same};
+    Value y = sample.add(op::Convolution{window},
+                         {sample.input_of(line), sample.builder.constant(weights)});
+    if (sample.chance(0.5))
+      y = sample.binary(op::BinaryKind::Add, y, sample.floats(sample.shape_of(y)));
+    sample.output(sample.unary(op::UnaryKind::Clamp, y, -4, 4));
+  });
+}
+
 TEST(Isolation, ADirectTileKeepsWeightsOfZero) {
   compare_backends(4, [](Sample& sample) {
     const Tensor image = noise(sample, {1, 16, 16, 16});

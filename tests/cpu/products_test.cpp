@@ -132,7 +132,7 @@ TEST(Products, HalfPrecisionIsUsedOnlyWhereItIsAllowedAndAvailable) {
 
 TEST(Products, FewPixelsTakeHalfWeightsWhereThoseAreAllowed) {
   const op::Window same{.padding = op::Padding::Same};
-  for (const auto& [side, outputs] : {std::pair{1, 70}, {2, 5}, {3, 24}, {7, 33}}) {
+  for (const auto& [side, outputs] : {std::pair{1, 70}, {2, 5}, {3, 24}, {4, 33}}) {
     Builder builder;
     const Tensor input = ramp({1, side, side, 256});
     Value x = builder.input("x", {DataType::Float32, input.shape()});

@@ -10,13 +10,13 @@ DataType real_type(Sample& sample) {
   return sample.pick({Float32, Float32, Int8, Int8, UInt8, Int16});
 }
 
-std::string kernels_of(Sample& sample) {
+std::string kernels_of(Sample& sample, std::string_view ends) {
   Session session =
       Model(sample.builder.build(), {.backends = {"cpu"}, .threads = 1, .optimize = false})
           .session();
   std::string names;
   session.observe([&](const WorkloadEvent& event) {
-    names += std::string(event.kernel.substr(0, event.kernel.find_first_of("_."))) + " ";
+    names += std::string(event.kernel.substr(0, event.kernel.find_first_of(ends))) + " ";
   });
   run(session, sample.runs()[0]);
   return names;

@@ -23,8 +23,8 @@ Value add_activation(Sample& sample, Value x);
 Value add_convolution(Sample& sample, Value x, int64_t outputs, int64_t size, int64_t stride = 1,
                       int64_t groups = 1);
 
-/// The kernels that one run takes on `cpu`, without their instruction set.
-std::string kernels_of(Sample& sample);
+/// The kernels that one run takes on `cpu`, each up to the first of these characters.
+std::string kernels_of(Sample& sample, std::string_view ends = "_.");
 
 /// Tensors of one long axis, which is either the height or the width.
 class LongAxis {

@@ -11,6 +11,12 @@ namespace dunnock::cpu {
 /// The fewest input channels that the transforms take: one of their widest vectors.
 inline constexpr int64_t kWinogradChannels = 16;
 
+/// A tile may have this many times the energy of any one output's window. An even one has 4 times,
+/// so the errors are at most about 16 times the usual.
+constexpr float kMostEnergyRatio = 0x1p10F;
+/// Beside a tile with this much, values whose squares underflow are as good as zeros.
+constexpr float kLeastEnergy = 0x1p-60F;
+
 /// What the input transform gives for a tile whose outputs would spoil each other.
 inline constexpr uint32_t kDirectTile = UINT32_MAX;
 

@@ -8,12 +8,6 @@
 
 DUNNOCK_BEGIN_KERNELS
 
-/// A tile may have this many times the energy of any one output's window. An even one has 4 times,
-/// so the errors are at most about 16 times the usual.
-constexpr float kMostEnergyRatio = 0x1p10F;
-/// Beside a tile with this much, values whose squares underflow are as good as zeros.
-constexpr float kLeastEnergy = 0x1p-60F;
-
 using QuadTag = hn::FixedTag<float, 4>;
 using Quad = hn::Vec<QuadTag>;
 constexpr QuadTag kQuad;
@@ -77,7 +71,7 @@ HWY_INLINE uint32_t bits_of(hn::Mask<QuadTag> mask) {
 }
 
 /// For a tile of F(4,3) whose windows should each have the `least` energy, or none.
-HWY_NOINLINE uint32_t judge_windows(const WinogradInput& tile, Quad least) {
+[[maybe_unused]] HWY_NOINLINE uint32_t judge_windows(const WinogradInput& tile, Quad least) {
   Quad thirds[6];  // Of the windows of a row of outputs.
   DUNNOCK_UNROLL
   for (int y = 0; y < 6; ++y) {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/lines.hpp"
 #include "backends/cpu/products/dynamic.hpp"
+#include "backends/cpu/products/line_winograd.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -63,6 +64,9 @@ StageSource add_dense(StageList& list, const DenseLayer& layer, ops::WindowGeome
     links.input_is_encoded = true;
   }
   stand_upright(geometry);
+  if (weights.line && takes_line_winograd(geometry)) {
+    return list.add(line_winograd_stage(layer, geometry), {links.input, links.operand});
+  }
 
   const Finisher finisher = layer.finisher(links.encoding);
   Tiling tiling = dense_tiling(weights, geometry, finisher.element_size());

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/parallel.hpp"
+#include "backends/cpu/products/line_winograd.hpp"
 #include "core/types.hpp"
 
 namespace dunnock::cpu {
@@ -56,7 +57,7 @@ bool widening_pays(const ProductOperands& operands) {
   if (output.rank() > 1 && output[0] == kDynamic) output[0] = 1;
   if (!output.is_static()) return false;
   const int64_t pixels = product(output, 0, output.rank() - 1);
-  return (pixels <= 2 && operands.depth() >= 128) || (pixels <= 64 && operands.depth() >= 512);
+  return (pixels <= 2 && operands.depth() >= 128) || (pixels <= 16 && operands.depth() >= 512);
 }
 
 /// Bytes keep their zero points, and a kernel can take one product of terms from its sums. A
@@ -191,6 +192,9 @@ std::shared_ptr<const DenseWeights> pack_dense(const ProductOperands& operands, 
     pack_parts(operands, team, *weights);
   }
   if (kernel.weights == WeightFormat::Int8) account_for_zero_points(operands, *weights);
+  if (operands.is_line && kernel.weights == WeightFormat::Float32) {
+    weights->line = transform_line_weights(*weights, depth / shape[-1]);
+  }
   return weights;
 }
 

@@ -7,6 +7,17 @@
 
 namespace dunnock::cpu {
 
+/// A window along one axis, transformed for line_winograd.hpp: a matrix of panels for each point,
+/// with a strip for each group of taps.
+struct LineWeights {
+  int64_t points = 0;
+  PanelLayout layout{};
+  Buffer panels{};
+
+  /// The pixels that a tile reads, beyond one for each of its 4 outputs.
+  [[nodiscard]] int64_t spanned_taps() const { return 4 * (layout.strips - 2) + points; }
+};
+
 /// The packed weights of a convolution, grouped or not, or of a fully connected layer.
 struct DenseWeights {
   /// Of one group.
@@ -25,6 +36,9 @@ struct DenseWeights {
   /// column of ones gives each pixel's sum, which Columns::terms then multiply.
   PanelLayout ones_layout;
   Buffer ones;
+
+  /// For when the input is a long line.
+  std::optional<LineWeights> line;
 
   [[nodiscard]] int64_t outputs() const { return groups * layout.columns; }
 };

@@ -5,6 +5,7 @@
 #include "backends/cpu/elementwise_run.hpp"
 #include "backends/cpu/operators.hpp"
 #include "backends/cpu/products/fusion.hpp"
+#include "backends/cpu/products/line_winograd.hpp"
 #include "backends/cpu/products/products.hpp"
 #include "backends/cpu/products/transposed.hpp"
 #include "core/types.hpp"
@@ -221,10 +222,14 @@ class FusionBuilder {
     return graph_.nodes[node].as<op::Convolution>() != nullptr && cpu::is_depthwise(operands(node));
   }
 
+  [[nodiscard]] bool feeds_jump(const ir::Node& node) const {
+    return before_jumps_[ir::index_of(node.outputs[0])];
+  }
+
   [[nodiscard]] const WinogradKernel* winograd_for(int index, const ProductOperands& found) const {
     const ir::Node& node = graph_.nodes[index];
     if (node.as<op::Convolution>() == nullptr) return nullptr;
-    return choose_winograd(node, found, before_jumps_[ir::index_of(node.outputs[0])], isa_);
+    return choose_winograd(node, found, feeds_jump(node), isa_);
   }
 
   /// Whatever its input's size.
@@ -293,7 +298,7 @@ class FusionBuilder {
       if (!suits_half_arithmetic(node)) return narrow_layer(index, allow_operand);
       return layer(index, dense(index, widened_operands(graph_, node), true), allow_operand);
     }
-    const ProductOperands found = operands(index);
+    ProductOperands found = operands(index);
     if (const auto* transposed = node.as<op::TransposedConvolution>()) {
       const bool half = half_ && !has_idle_taps(*transposed, found.weights.shape());
       return layer(index, dense(index, plain_operands(*transposed, found), half), false);
@@ -308,6 +313,8 @@ class FusionBuilder {
       };
       return layer(index, through_cache(index, pack), allow_operand);
     }
+    found.is_line = node.as<op::Convolution>() != nullptr && !feeds_jump(node) &&
+                    may_take_line_winograd(node, found);
     return layer(index, dense(index, found, half_), allow_operand);
   }
 

@@ -21,6 +21,8 @@ struct ProductOperands {
   op::DynamicQuantization dynamic = op::DynamicQuantization::None;
   /// Whether neighbouring taps along the innermost axis read neighbouring pixels.
   bool adjacent_taps = true;
+  /// Whether it is to have weights for line_winograd.hpp too.
+  bool is_line = false;
 
   [[nodiscard]] bool is_float() const { return weight_quantization.empty(); }
   [[nodiscard]] bool is_dynamic() const { return !is_float() && input.quantization.empty(); }

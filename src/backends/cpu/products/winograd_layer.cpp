@@ -13,20 +13,6 @@ namespace {
 
 // F(4,3)'s tile has 6 x 6.
 constexpr int kMostPoints = 36;
-// Sums are made for about this many columns at a time, and transformed while they are in cache.
-// For the least block, 12 tiles x 36 points x 32 columns x 4 bytes is 54 KiB, a third of
-// kLeastBandBytes. The 32 itself is empirical.
-constexpr int64_t kChunkColumns = 32;
-
-/// An odd number of cache lines, so that a tile's points fall in different sets of the cache.
-int64_t point_stride(int64_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
-
-/// Each block reads all the weights, so the further away those are, the more tiles it should have.
-/// The counts, and the step at 8 bands, are empirical.
-int64_t least_tiles(int64_t weight_bytes) {
-  if (weight_bytes <= band_bytes()) return 12;
-  return weight_bytes <= 8 * band_bytes() ? 24 : 64;
-}
 
 /// A tile's "row" is its number among all the images' tiles, and a thread takes a band of them at a
 /// time. Each point is one matrix product, with a row for each tile, so a thread's scratch memory
@@ -52,15 +38,12 @@ class WinogradRunner {
     padding_.assign(pixel_bytes_, static_cast<std::byte>(zero_point));
     flip_ = input.type == DataType::Int8 ? 128 : 0;
     offset_ = -zero_point - flip_;
-    chunk_ = std::min(round_up(kChunkColumns, layout.panel_columns()),
-                      layout.panels() * layout.panel_columns());
+    chunk_ = winograd_chunk(layout);
 
     const int64_t points = side_ * side_;
     const int64_t tiles = geometry_.batch * down_ * across_;
-    const int64_t least = least_tiles(weights_.panels.size());
-    const int64_t fitting = band_bytes() / (points * 4 * (layout.words + chunk_));
     unit_ = tiles > 8 * layout.tile_rows() ? layout.tile_rows() : 1;
-    const int64_t most = round_up(std::max(fitting, least), unit_);
+    const int64_t most = round_up(winograd_band(layout, points, weights_.panels.size()), unit_);
     const Blocks blocks = choose(tiles, most, shapes.threads());
     blocking_.emplace(blocks);
     const int64_t longest = blocks.bands.largest();
@@ -309,6 +292,25 @@ class WinogradRunner {
 };
 
 }  // namespace
+
+int64_t point_stride(int64_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
+
+// For the least band, 12 tiles x 36 points x 32 columns x 4 bytes is 54 KiB, a third of
+// kLeastBandBytes. The 32 itself is empirical.
+int64_t winograd_chunk(const PanelLayout& layout) {
+  return std::min(round_up(32, layout.panel_columns()), layout.panels() * layout.panel_columns());
+}
+
+// Each band reads all the weights, so the further away those are, the more tiles it should have.
+// The counts, and the step at 8 times the cache, are empirical.
+int64_t winograd_band(const PanelLayout& layout, int64_t points, int64_t weight_bytes) {
+  const int64_t least = weight_bytes <= band_bytes()       ? 12
+                        : weight_bytes <= 8 * band_bytes() ? 24
+                                                           : 64;
+  // A line's tile has so few points that it would fit many more than are of any use.
+  const int64_t fitting = band_bytes() / (points * 4 * (layout.words + winograd_chunk(layout)));
+  return std::max(std::min<int64_t>(fitting, 96), least);
+}
 
 Kernel winograd_kernel(const WinogradLayer& layer, const Specialization& shapes) {
   const WinogradRunner runner(layer, shapes);

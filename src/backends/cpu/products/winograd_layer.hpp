@@ -35,6 +35,13 @@ void recover_taps(const WinogradWeights& weights, int64_t panel, float* to);
 
 PackedWeights packed_form(const WinogradWeights& weights);
 
+/// An odd number of cache lines, so that a tile's points fall in different sets of the cache.
+int64_t point_stride(int64_t bytes);
+/// The columns whose sums are made at a time, and transformed while they are in cache.
+int64_t winograd_chunk(const PanelLayout& layout);
+/// The tiles that are taken at a time.
+int64_t winograd_band(const PanelLayout& layout, int64_t points, int64_t weight_bytes);
+
 Kernel winograd_kernel(const WinogradLayer& layer, const Specialization& shapes);
 
 }  // namespace dunnock::cpu

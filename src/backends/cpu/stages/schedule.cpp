@@ -26,8 +26,11 @@ struct Frame {
   /// Whether both can be met.
   bool join(const Frame& other) {
     const Frame both{std::max(row, other.row), std::min(image, other.image)};
-    const bool fits = both.row % row == 0 && both.row % other.row == 0 && image % both.image == 0 &&
-                      other.image % both.image == 0 && both.image % both.row == 0;
+    const auto suits = [&](const Frame& each) {
+      return both.row % each.row == 0 && each.image % both.image == 0 &&
+             (each.image == both.image || both.image % each.row == 0);
+    };
+    const bool fits = suits(*this) && suits(other);
     *this = both;
     return fits;
   }

@@ -68,7 +68,7 @@ struct Tiling {
   int64_t pixels = 0;
   int64_t columns = 0;
   int64_t element_size = 0;
-  /// A tile is whole rows of one image. These are their pixels.
+  /// A tile is whole rows of one image, whose last may be short. These are their pixels.
   int64_t row = 1;
   int64_t image = pixels;
   /// It is quickest on a multiple of so many rows, and on at least so many pixels.

@@ -151,7 +151,7 @@ class TiledJob {
     const Input& input = step.inputs[0];
     const int64_t start = first / step.image * reach.rows;
     const int64_t top = first % step.image / step.row * reach.stride - reach.pad;
-    const int64_t bottom = top + (pixels / step.row - 1) * reach.stride + reach.extent;
+    const int64_t bottom = top + (divide_up(pixels, step.row) - 1) * reach.stride + reach.extent;
     int64_t row = std::clamp<int64_t>(top / reach.divisor, 0, reach.rows);
     const int64_t end =
         std::clamp(divide_up(std::max<int64_t>(bottom, 0), reach.divisor), row, reach.rows);
