@@ -142,6 +142,22 @@ TEST(Stages, OfAWideDepthwiseLayerOfBytes) {
   });
 }
 
+TEST(Stages, OfALayerWithLongSumsAndManyColumns) {
+  compare_backends(4, [](Sample& sample) {
+    const int64_t size = sample.pick({1, 3});
+    const bool is_wide = sample.chance(0.5);
+    const int64_t channels = is_wide ? 230 / size / size : sample.pick({1030, 2100}) / size;
+    const Value x =
+        sample.input(sample.info(sample.pick({Float32, Float32, Int8}), {1, 4, 5, channels}));
+    Value y = add_convolution(sample, x, is_wide ? 3000 : sample.integer(160, 170), size);
+    if (sample.chance(0.5)) {
+      y = sample.add(op::Binary{op::BinaryKind::Add}, {y, sample.input(sample.builder.info(y))},
+                     sample.result_like(y, 4));
+    }
+    sample.output(add_activation(sample, y));
+  });
+}
+
 TEST(Stages, OfAPerceptronShareOneJob) {
   Sample sample(1);
   Value y = sample.add(op::LayerNormalization{}, {sample.floats({1, 100, 16})});

@@ -46,6 +46,10 @@ struct Product {
   const std::byte* next = nullptr;
 
   Surplus surplus{};
+  /// If not null, sums of Float32 weights start from these and not from the bias, so a long sum can
+  /// be made in parts. They are whole panels wide, and their rows are `start_stride` floats apart.
+  const float* starts = nullptr;
+  int64_t start_stride = 0;
 
   Results results{};
 };

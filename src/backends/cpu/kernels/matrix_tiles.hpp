@@ -9,6 +9,7 @@
 //   kHasTwo            multiply_add_two does two of those at once, and may use the word up
 //   kOwnLoop           accumulate takes the place of the tile's loop, and of multiply_add
 //   multiply_whole     takes the place of all the tiles, and then it needs nothing else
+//   kResumes           the sums may start from Product::starts
 //   kHasZeroPoints     the operands keep theirs, so Results::row_terms are taken from the sums
 //   kAddsPairs, narrow as in MatrixKernel
 
@@ -151,6 +152,13 @@ struct RegisterTile {
           bias == nullptr ? hn::Zero(kInts) : load_words(bias + 4 * column + v * kVectorBytes);
       DUNNOCK_UNROLL
       for (int r = 0; r < Rows; ++r) sums[r][v] = hn::BitCast(hn::DFromV<Sum>(), first);
+    }
+    if constexpr (requires { Math::kResumes; }) {
+      if (product.starts != nullptr) {
+        for_each_sum(sums, row * product.start_stride + column, product.start_stride,
+                     [&](Sum& sum, int64_t index, int, int)
+                         DUNNOCK_INLINE { sum = hn::LoadU(kFloats, product.starts + index); });
+      }
     }
 
     if constexpr (requires { Math::kOwnLoop; }) {

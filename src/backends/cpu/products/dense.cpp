@@ -3,6 +3,7 @@
 #include "backends/cpu/lines.hpp"
 #include "backends/cpu/products/dynamic.hpp"
 #include "backends/cpu/products/line_winograd.hpp"
+#include "backends/cpu/stages/blocking.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 // With fewer pixels in a band, the weights would be fetched too often. It is empirical, and a
 // multiple of every tallest tile's rows: 3, 4, 6 and 8.
 constexpr int64_t kLeastBandPixels = 48;
+// With this many, fetching the weights takes a tenth of the time on a core that reads slowly.
+constexpr int64_t kMostBandPixels = 256;
 
 /// Work is cut into bands of rows, so a line of pixels is stood on its end.
 void stand_upright(ops::WindowGeometry& geometry) {
@@ -36,6 +39,14 @@ Tiling dense_tiling(const DenseWeights& weights, const ops::WindowGeometry& geom
   // Neighbouring bands both stage the rows that they share, which a wide dilation makes many.
   const int64_t shared_rows = (height.size - 1) * height.dilation / height.stride;
   tiling.least_pixels = std::max(kLeastBandPixels, shared_rows / 2 * tiling.row);
+  if (weights.panels.size() > band_bytes()) {
+    // Each band fetches all the weights, so it is as long as leaves just its left in cache.
+    const int64_t staged = width_of(weights.operand.storage) * geometry.input_channels *
+                           std::min(height.stride, height.size) *
+                           std::min(geometry.width.stride, geometry.width.size);
+    const int64_t fitting = band_bytes() / std::min(staged, 4 * words_at_a_time(weights));
+    tiling.least_pixels = std::max(tiling.least_pixels, std::min(fitting, kMostBandPixels));
+  }
   tiling.column_unit = weights.groups == 1 ? layout.panel_columns() : layout.columns;
   tiling.cycles = static_cast<double>(weights.groups) * layout.cycles_per_row();
   tiling.weight_bytes = weights.panels.size();
@@ -76,16 +87,23 @@ StageSource add_dense(StageList& list, const DenseLayer& layer, ops::WindowGeome
     const int64_t image = geometry.height.output * width;
     const DenseBands bands(*layer.weights, geometry, divide_up(limits.pixels, width), tensor,
                            layer.isa);
-    const auto run = [=](const Tile& tile) {
+    const auto run = [=, most = columns_at_a_time(*layer.weights)](Tile tile) {
       const auto* from = static_cast<const std::byte*>(tile.inputs[0]);
+      // Divisions tell on the smallest layers, which are mostly of this kind.
       const std::byte* left =
-          bands.stage(from, tile.first_pixel / image, tile.first_pixel % image / width,
-                      tile.pixels / width, tile.scratch);
-      const OutputRegion region = finisher.region(tile);
-      finisher.produce(region, tile.scratch + bands.scratch_bytes(), [&](Results results) {
-        if (quantizer) quantizer->describe(from, tile.first_pixel, results);
-        bands.multiply(left, region, results, tile.scratch);
-      });
+          width == 1 && tile.first_pixel < image
+              ? bands.stage(from, 0, tile.first_pixel, tile.pixels, tile.scratch)
+              : bands.stage(from, tile.first_pixel / image, tile.first_pixel % image / width,
+                            tile.pixels / width, tile.scratch);
+      for (const int64_t end = tile.first_column + tile.columns; tile.first_column < end;
+           tile.first_column += most) {
+        tile.columns = std::min(most, end - tile.first_column);
+        const OutputRegion region = finisher.region(tile);
+        finisher.produce(region, tile.scratch + bands.scratch_bytes(), [&](Results results) {
+          if (quantizer) quantizer->describe(from, tile.first_pixel, results);
+          bands.multiply(left, region, results, tile.scratch);
+        });
+      }
     };
     return {run, bands.scratch_bytes() + finisher.scratch_bytes(limits.pixels * limits.columns)};
   };

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "backends/cpu/stages/blocking.hpp"
 #include "core/types.hpp"
 
 namespace dunnock::cpu {
@@ -41,6 +43,25 @@ bool is_pointwise(const ops::WindowGeometry& geometry) {
   return is_identity(geometry.depth) && is_identity(geometry.height) && is_identity(geometry.width);
 }
 
+// With 256 rows, these two keep the sums and the left to 768 and 512 KiB. They are empirical.
+
+int64_t columns_at_a_time(const DenseWeights& weights) {
+  constexpr int64_t kMostColumns = 768;
+  const PanelLayout& layout = weights.layout;
+  if (weights.groups > 1 || weights.panels.size() <= band_bytes()) return weights.outputs();
+  return Intervals(layout.panels(), divide_up(layout.columns, kMostColumns)).largest() *
+         layout.panel_columns();
+}
+
+int64_t words_at_a_time(const DenseWeights& weights) {
+  constexpr int64_t kMostWords = 512;
+  const int64_t words = weights.layout.strips * weights.layout.words;
+  const bool is_long = weights.layout.kernel->weights == WeightFormat::Float32 &&
+                       weights.groups == 1 && words >= 2 * kMostWords &&
+                       weights.panels.size() > band_bytes();
+  return is_long ? kMostWords : words;
+}
+
 DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& geometry,
                        int64_t most_rows, const TensorInfo* input, Isa isa)
     : weights_(weights), geometry_(geometry) {
@@ -61,7 +82,13 @@ DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& g
 
   ScratchLayout scratch;
   if (!in_place_) scratch.add(checked_add(checked_multiply(plane_, depth.size), kAlignment));
-  sums_offset_ = scratch.add(weights.ones.size() > 0 ? 4 * most_rows * width.output : 0);
+  // A few rows meet each weight too seldom to gain from parts.
+  const int64_t pixels = most_rows * width.output;
+  const bool in_parts = words_at_a_time(weights) < layout.strips * layout.words && pixels > 16;
+  sums_offset_ = scratch.add(4 * pixels *
+                             (in_parts                  ? columns_at_a_time(weights)
+                              : weights.ones.size() > 0 ? 1
+                                                        : 0));
   scratch_bytes_ = scratch.bytes();
 
   const int64_t row_step = height.stride * row_;
@@ -79,6 +106,27 @@ DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& g
     strip_offsets_.push_back(tap / width.size / height.size * plane_ +
                              tap / width.size % height.size * height.dilation * row_ +
                              tap % width.size * width.dilation * pixel_);
+  }
+  if (in_parts) cut_sums();
+}
+
+/// A part is some whole strips, or else a piece of one.
+void DenseBands::cut_sums() {
+  const PanelLayout& layout = weights_.layout;
+  const int64_t most = words_at_a_time(weights_);
+  const Intervals runs(layout.strips,
+                       divide_up(layout.strips, std::max<int64_t>(most / layout.words, 1)));
+  const Intervals pieces(layout.words, divide_up(layout.words, most), 4);
+  const std::vector<int64_t> whole = std::exchange(strip_offsets_, {});
+  for (int64_t run = 0; run < runs.pieces(); ++run) {
+    for (int64_t piece = 0; piece < pieces.pieces(); ++piece) {
+      const int64_t before = runs.first(run) * layout.words + pieces.first(piece);
+      parts_.push_back({std::ssize(strip_offsets_), runs.size(run), pieces.size(piece),
+                        4 * before * layout.panel_columns()});
+      for (int64_t strip = runs.first(run); strip < runs.first(run + 1); ++strip) {
+        strip_offsets_.push_back(whole[strip] + 4 * pieces.first(piece));
+      }
+    }
   }
 }
 
@@ -148,37 +196,73 @@ void DenseBands::stage_plane(const std::byte* plane, int64_t top, int64_t rows,
   }
 }
 
+Product DenseBands::product_for(const PanelLayout& layout, const std::byte* panels,
+                                const std::byte* left, const OutputRegion& region) const {
+  Product product = layout.product(panels, region.first_column, region.columns);
+  product.left = left;
+  product.rows = region.pixels;
+  product.row_offsets = pixel_offsets_.empty() ? nullptr : pixel_offsets_.data();
+  product.row_stride = pixel_step_;
+  product.strip_offsets = strip_offsets_.data();
+  product.strips = layout.strips;
+  return product;
+}
+
+void DenseBands::multiply_in_parts(const std::byte* left, const OutputRegion& region,
+                                   const Results& results, float* sums) const {
+  const PanelLayout& layout = weights_.layout;
+  const int64_t width = layout.panel_columns();
+  Product product = product_for(layout, weights_.panels.data(), left, region);
+  const std::byte* const panels = product.right;
+  // Each panel's sums lie together.
+  product.start_stride = width;
+  for (const SumPart& part : parts_) {
+    const bool is_last = &part == &parts_.back();
+    product.strip_offsets = &strip_offsets_[part.first_strip];
+    product.strips = part.strips;
+    product.words = part.words;
+    product.right = panels + part.panel_offset;
+    for (int64_t column = 0; column < region.columns; column += width) {
+      float* const own = sums + column * region.pixels;
+      product.starts = &part == &parts_.front() ? nullptr : own;
+      product.results = shifted(results, column);
+      if (!is_last) product.results = {.data = own, .stride = width, .bias = product.results.bias};
+      product.columns = is_last ? std::min(width, region.columns - column) : width;
+      product.next = column + width < region.columns ? product.right + layout.panel_bytes()
+                     : is_last ? product.right + 4 * part.strips * part.words * width
+                               : panels + (&part + 1)->panel_offset;
+      layout.kernel->multiply(product);
+      product.right = product.next;
+    }
+  }
+}
+
 void DenseBands::multiply(const std::byte* left, const OutputRegion& region, Results results,
                           std::byte* scratch) const {
-  const auto run = [&](const PanelLayout& layout, Product product, const std::byte* from,
-                       const Results& to) {
-    product.left = from;
-    product.rows = region.pixels;
-    product.row_offsets = pixel_offsets_.empty() ? nullptr : pixel_offsets_.data();
-    product.row_stride = pixel_step_;
-    product.strip_offsets = strip_offsets_.data();
-    product.strips = layout.strips;
-    product.results = to;
-    layout.kernel->multiply(product);
-  };
+  std::byte* const sums = scratch + sums_offset_;
+  if (!parts_.empty())
+    return multiply_in_parts(left, region, results, reinterpret_cast<float*>(sums));
   if (weights_.ones.size() > 0) {
-    auto* sums = reinterpret_cast<int32_t*>(scratch + sums_offset_);
-    run(weights_.ones_layout, weights_.ones_layout.product(weights_.ones.data(), 0, 1), left,
-        {.data = sums, .stride = 1});
-    results.row_terms = sums;
+    Product product = product_for(weights_.ones_layout, weights_.ones.data(), left,
+                                  {.pixels = region.pixels, .columns = 1});
+    product.results = {.data = sums, .stride = 1};
+    weights_.ones_layout.kernel->multiply(product);
+    results.row_terms = reinterpret_cast<const int32_t*>(sums);
   }
   const PanelLayout& layout = weights_.layout;
   if (weights_.groups == 1) {
-    Product product = layout.product(weights_.panels.data(), region.first_column, region.columns);
+    Product product = product_for(layout, weights_.panels.data(), left, region);
     product.surplus = weights_.surplus.from(region.first_column / layout.panel_columns());
-    run(layout, product, left, results);
-    return;
+    product.results = results;
+    return layout.kernel->multiply(product);
   }
-  const int64_t group_bytes = layout.bytes();
   for (int64_t column = 0; column < region.columns; column += layout.columns) {
     const int64_t group = (region.first_column + column) / layout.columns;
-    run(layout, layout.product(weights_.panels.data() + group * group_bytes, 0, layout.columns),
-        left + group * (pixel_ / weights_.groups), shifted(results, column));
+    Product product = product_for(layout, weights_.panels.data() + group * layout.bytes(),
+                                  left + group * (pixel_ / weights_.groups),
+                                  {.pixels = region.pixels, .columns = layout.columns});
+    product.results = shifted(results, column);
+    layout.kernel->multiply(product);
   }
 }
 

@@ -11,6 +11,14 @@ ops::WindowGeometry geometry_of(const ir::Node& node, const Specialization& shap
 /// Whether each output pixel reads just the input pixel in its own place.
 bool is_pointwise(const ops::WindowGeometry& geometry);
 
+/// The columns that a layer makes at a time, and takes through its epilogue, where its weights are
+/// too large for the cache. Otherwise it is all of them.
+int64_t columns_at_a_time(const DenseWeights& weights);
+
+/// The most words that are summed at a time. A long sum of floats is made in parts, each going on
+/// from the last, so that a band of many rows and its panels stay in cache. The bits are the same.
+int64_t words_at_a_time(const DenseWeights& weights);
+
 /// Computes a dense convolution a band of output rows at a time. The input rows of a band are first
 /// staged, with their padding and in the kernel's form, unless they can be read where they are.
 class DenseBands {
@@ -33,6 +41,19 @@ class DenseBands {
                 std::byte* scratch) const;
 
  private:
+  /// Some of `strip_offsets_`, and where their weights are in a panel.
+  struct SumPart {
+    int64_t first_strip;
+    int64_t strips;
+    int64_t words;
+    int64_t panel_offset;
+  };
+
+  void cut_sums();
+  [[nodiscard]] Product product_for(const PanelLayout& layout, const std::byte* panels,
+                                    const std::byte* left, const OutputRegion& region) const;
+  void multiply_in_parts(const std::byte* left, const OutputRegion& region, const Results& results,
+                         float* sums) const;
   void stage_plane(const std::byte* plane, int64_t top, int64_t rows, std::byte* to) const;
 
   const DenseWeights& weights_;
@@ -48,6 +69,8 @@ class DenseBands {
   std::vector<int64_t> pixel_offsets_;
   int64_t pixel_step_ = 0;
   std::vector<int64_t> strip_offsets_;
+  /// Empty unless sums are made in parts.
+  std::vector<SumPart> parts_;
   int64_t sums_offset_ = 0;
   int64_t scratch_bytes_ = 0;
 };

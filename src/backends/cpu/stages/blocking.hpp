@@ -35,6 +35,7 @@ class Intervals {
         units_(divide_up(count, unit)),
         pieces_(std::clamp<int64_t>(pieces, 1, std::max<int64_t>(units_, 1))) {}
 
+  [[nodiscard]] int64_t count() const { return count_; }
   [[nodiscard]] int64_t pieces() const { return pieces_; }
   [[nodiscard]] int64_t first(int64_t piece) const {
     return std::min(units_ * piece / pieces_ * unit_, count_);
@@ -122,6 +123,8 @@ class Blocking {
   /// Calls function(block, scratch), where each thread has its own `scratch_bytes` of `scratch`.
   template <typename Function>
   void run(Team& team, std::byte* scratch, int64_t scratch_bytes, const Function& function) const {
+    if (blocks() == 1)
+      return function(OutputBlock{0, 0, bands_.count(), 0, parts_.count()}, scratch);
     split_.run(team, [&](int64_t first, int64_t end, int thread) {
       for (int64_t index = first; index < end; ++index) {
         const int64_t band = index % bands_.pieces();

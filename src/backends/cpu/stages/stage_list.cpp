@@ -30,6 +30,14 @@ struct BoundJob {
   int64_t output = 0;
 };
 
+/// Whether it can be given the workload's own arguments.
+bool reads_inputs_in_order(const BoundJob& job) {
+  for (int index = 0; index < std::ssize(job.inputs); ++index) {
+    if (job.inputs[index].input != index || job.inputs[index].offset != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 StageSource StageList::add(Stage stage, std::vector<StageSource> inputs, int64_t output_bytes) {
@@ -89,6 +97,10 @@ Kernel StageList::kernel(int threads) && {
     jobs.push_back(std::move(job));
   }
   whole.scratch_bytes = scratch.bytes();
+  if (jobs.size() == 1 && reads_inputs_in_order(jobs[0])) {
+    whole.run = std::move(jobs[0].run);
+    return whole;
+  }
   whole.run = [jobs = std::move(jobs)](const Arguments& arguments) {
     std::array<const void*, kMostStages * kMostStageInputs> from;
     for (const BoundJob& job : jobs) {

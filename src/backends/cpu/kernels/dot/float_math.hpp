@@ -9,6 +9,7 @@ DUNNOCK_BEGIN_KERNELS
 struct FloatMath {
   using Sum = Floats;
   static constexpr bool kIsInteger = false;
+  static constexpr bool kResumes = true;
 
   static HWY_INLINE Floats multiply_add(Floats sum, Ints word, Ints vector) {
     return hn::MulAdd(hn::BitCast(kFloats, word), hn::BitCast(kFloats, vector), sum);
