@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from debian_packages import fetch
 
 ROOT = Path(__file__).resolve().parent.parent
 OURS = ROOT / "tests/armnn"
@@ -63,18 +64,6 @@ def attempt(*command: str | Path, **variables: str) -> subprocess.CompletedProce
     return subprocess.run(
         command, env=environment, capture_output=True, errors="replace", timeout=300, check=False
     )
-
-
-def fetch(folder: Path, *request: str) -> None:
-    """Makes the folder only once all that it should hold is there."""
-    if folder.exists():
-        return
-    partial = folder.with_suffix(".part")
-    partial.mkdir(parents=True, exist_ok=True)
-    call(ROOT / "tools/debian-apt", WORK / "apt", *request, cwd=partial)
-    for package in partial.glob("*.deb"):
-        call("dpkg-deb", "--extract", package, partial)
-    partial.rename(folder)
 
 
 def edit_tests() -> list[Path]:
