@@ -352,7 +352,7 @@ void follow_head(const CLI::App& run, CommandArguments& arguments) {
 
 std::variant<CommandArguments, int> parse_arguments(int count, const char* const* words) {
   CommandArguments arguments;
-  CLI::App program("Runs TFLite and ONNX models.", "dunnock");
+  CLI::App program("Runs TFLite, ONNX and Arm NN models.", "dunnock");
   program.set_version_flag("--version", fmt::format("dunnock {}", version()));
   program.require_subcommand(0, 1);
   program.get_formatter()->column_width(32);

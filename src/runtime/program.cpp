@@ -174,7 +174,9 @@ std::string joined_names(const ir::Graph& graph, std::span<const int> nodes) {
   for (const int index : nodes) {
     const std::string& name = graph.nodes[index].name;
     if (name.empty() || name == last) continue;
-    joined += (joined.empty() ? "" : " + ") + name;
+    // A layer's first nodes have its name, and its last also those of what was merged into it.
+    const bool goes_on = !last.empty() && name.starts_with(std::string(last) + " + ");
+    joined += goes_on ? name.substr(last.size()) : (joined.empty() ? "" : " + ") + name;
     last = name;
   }
   return joined.empty() ? ops::name_of(graph.nodes[nodes.front()].op) : joined;

@@ -76,9 +76,14 @@ def run(interpreter, feeds):
     return interpret(interpreter, [feeds])[0]
 
 
-def test_it_exports_two_functions(library):
+def test_it_exports_only_its_entry_points(library):
     listing = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
-    assert listing.split() == ["tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate"]
+    assert listing.split() == [
+        "dunnock_delegate_create",
+        "dunnock_delegate_destroy",
+        "tflite_plugin_create_delegate",
+        "tflite_plugin_destroy_delegate",
+    ]
 
 
 # Every kind of parameter struct, tensor and stored weight

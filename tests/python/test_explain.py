@@ -119,7 +119,7 @@ def test_a_fused_workload_has_all_its_layers_names(dunnock, report, tmp_path):
     flags = "profile", save(tmp_path / "m.onnx", data), "--seconds", 0
     name = " + ".join(n.name for n in nodes)
     assert [w["operators"] for w in report(*flags)["workloads"] if w["name"] == name] == [
-        ["Convolution", "Clamp"]
+        ["Transpose", "Convolution", "Clamp"]
     ]
     assert name in dunnock(*flags).stdout
 
