@@ -149,7 +149,7 @@ struct SmmlaMath : IntegerMath {
   template <int Rows, int Vectors, int Panels>
   static HWY_INLINE void accumulate(Ints (&sums)[Rows][Vectors * Panels],
                                     const std::byte* const (&left)[Rows], const Product& product,
-                                    const std::byte* right) {
+                                    const std::byte* right, Lookahead /*ahead*/) {
     constexpr int kPairs = (Rows + 1) / 2;
     constexpr int kBlocks = 2 * Vectors * Panels;
     constexpr int64_t kStep = 2 * Vectors * kVectorBytes;
