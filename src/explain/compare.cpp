@@ -175,7 +175,10 @@ class Comparer {
     std::map<size_t, Tensor> doubted;
     const auto note_size = [&](int tag, const TensorView& tensor) {
       double& largest = largest_[optimized_.origin(tag).node];
-      largest = std::max(largest, extremes_of(tensor).largest);
+      const Extremes extremes = extremes_of(tensor);
+      // A tensor that fp16 has narrowed can't show how far it has overflowed.
+      const bool overflows = extremes.has_infinity && tensor.type() != notes_[tag].info.type;
+      largest = overflows ? INFINITY : std::max(largest, extremes.largest);
     };
     ReplayOptions follow{.follow = true};
     if (is_same_graph) follow.see = note_size;
@@ -235,8 +238,9 @@ class Comparer {
     const Sample& sample = samples_[index];
     const bool by_pass = kind == FindingKind::Optimization;
     const std::string_view cause =
-        by_pass ? "The back ends are right, so the graph was optimised wrongly."
-                : "The workloads are right, so it went wrong between them.";
+        !by_pass ? "The workloads are right, so it went wrong between them."
+        : fp16_  ? "The back ends are right, so float16 tensors or a wrong rewrite are the cause."
+                 : "The back ends are right, so the graph was optimised wrongly.";
     if (sample.step < 0) {
       const std::string& name = result_.outputs[sample.tag].name;
       result_.findings.push_back(

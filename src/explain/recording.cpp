@@ -2,9 +2,22 @@
 
 #include <algorithm>
 
+#include "core/elements.hpp"
 #include "core/memory.hpp"
 
 namespace dunnock::explain {
+namespace {
+
+/// Under fp16, a tensor of the original graph may be float16 in the recorded one.
+void take_elements(const Tensor& real, const MutableTensorView& tensor) {
+  if (real.bytes().size() == tensor.bytes().size()) {
+    copy_bytes(tensor.mutable_bytes().data(), real.bytes().data(), real.bytes().size());
+  } else if (real.shape().element_count() == tensor.shape().element_count()) {
+    write_reals(read_reals(real), tensor);
+  }
+}
+
+}  // namespace
 
 Recording record(const TaggedGraph& graph, const Notes& notes, const Options& options,
                  const Trial& trial) {
@@ -72,10 +85,7 @@ Outcome Replayer::run(Trial trial, const ReplayOptions& options, const Match& ma
     if (seen[tag] < samples_[tag].size()) {
       const size_t index = samples_[tag][seen[tag]++];
       match(index, tensor);
-      const std::span<const std::byte> real = recording_.samples[index].tensor.bytes();
-      if (options.follow && real.size() == tensor.bytes().size()) {
-        copy_bytes(tensor.mutable_bytes().data(), real.data(), real.size());
-      }
+      if (options.follow) take_elements(recording_.samples[index].tensor, tensor);
     }
     jitter(tensor, options.noise, ++seed);
     if (options.see) options.see(tag, tensor);

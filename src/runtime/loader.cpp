@@ -1,5 +1,6 @@
 #include "runtime/loader.hpp"
 
+#include "backends/cpu/half_regions.hpp"
 #include "backends/cpu/transpose.hpp"
 #include "core/atomic_file.hpp"
 #include "core/errors.hpp"
@@ -159,6 +160,7 @@ void Loader::optimize_and_place(CompiledModel& model, ir::Module module) {
     const bool keeps_halves = model.backends.front()->name() == "cpu";
     passes::optimize(model.module, options_.limits, cpu::transpose_constant, keeps_halves,
                      decomposes);
+    if (options_.fp16 && keeps_halves) cpu::narrow_regions(model.module.graph, cpu::default_isa());
   }
   end_phase("optimise");
   model.placements = place(model.module.graph, model.backends);

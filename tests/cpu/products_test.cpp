@@ -124,7 +124,8 @@ TEST(Products, HalfPrecisionIsUsedOnlyWhereItIsAllowedAndAvailable) {
       const Tensor expected = run(network, {input}, {.backends = {"ref"}})[0];
       EXPECT_TRUE(close(session.run({input})[0], expected, 2e-2)) << channels << " " << height;
       EXPECT_TRUE(close(run(network, {input})[0], expected));
-      EXPECT_EQ(last_kernel.starts_with("dense_half"),
+      EXPECT_EQ(last_kernel.starts_with("dense_half") ||
+                    last_kernel.find("dense_float16") != std::string::npos,
                 cpu::has_half_arithmetic(cpu::default_isa()));
     }
   }

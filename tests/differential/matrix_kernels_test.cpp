@@ -68,7 +68,8 @@ void expect_exact_product(const MatrixKernel& kernel, int vectors, int64_t rows,
   const int64_t columns =
       (rows <= 2 ? 8 : vectors) * kernel.lanes + random.integer(0, vectors * kernel.lanes);
   const int64_t strips = random.integer(1, 3);
-  const int64_t length = (is_half ? 2 : 1) * random.integer(1, rows < 32 ? 40 : 200);
+  const int64_t length =
+      (is_half ? kernel.interleaving.step : 1) * random.integer(1, rows < 32 ? 40 : 200);
   const int64_t depth = strips * length;
   // The strips have gaps between them, which a kernel may read but must ignore.
   const int64_t pitch = length + kernel.interleaving.step;

@@ -23,12 +23,14 @@ struct Target {
   bool uses_threads = false;
   /// Whether it may leave any case to `ref`.
   bool is_partial = false;
+  bool has_halves = false;
 };
 
 std::vector<Target> cpu_targets() {
   std::vector<Target> targets;
   for (const cpu::Isa isa : cpu::supported_isas()) {
-    targets.push_back({"cpu", std::string(cpu::to_string(isa)), true});
+    targets.push_back(
+        {"cpu", std::string(cpu::to_string(isa)), true, false, cpu::has_half_arithmetic(isa)});
   }
   return targets;
 }
@@ -151,6 +153,7 @@ class TargetRunner {
   Results run(const Target& target, int threads, const Sample& sample, const Network& network) {
     const IsaScope scope(target.isa);
     Options options{.backends = {target.backend}, .optimize = sample.optimize, .cache_folder = ""};
+    options.fp16 = sample.fp16 && target.has_halves;
     if (sample.may_fall_back || target.is_partial) options.backends.emplace_back("ref");
     const ContextOptions context{.threads = threads, .spin = {}, .log = fail_on_warning};
     options.context = contexts_.try_emplace(threads, context).first->second;
@@ -180,6 +183,7 @@ void compare_backends(int cases, const Generator& generate) {
   for_each_case(cases, generate, [&](const Sample& sample, const Network& network, uint64_t seed) {
     const Results expected = run_all(sample, network, reference());
     for (size_t i = 0; i < targets.size(); ++i) {
+      if (sample.fp16 && !targets[i].has_halves) continue;
       const Results alone = runner.run(targets[i], 1, sample, network);
       std::string fault = difference(alone, expected, sample.tolerance);
       if (!fault.empty()) return runner.blame("differs from ref in " + fault);

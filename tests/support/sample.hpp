@@ -64,6 +64,8 @@ class Sample : public Random {
   bool may_fall_back = false;
   /// Whether back ends are given it after the passes.
   bool optimize = false;
+  /// Whether it is for half precision, and so only for the targets that have that.
+  bool fp16 = false;
   double tolerance = 1e-4;
 
  private:

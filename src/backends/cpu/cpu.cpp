@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu.hpp"
 
 #include "backends/cpu/elementwise_run.hpp"
+#include "backends/cpu/half_tensors.hpp"
 #include "backends/cpu/instance_normalization.hpp"
 #include "backends/cpu/matrix_choice.hpp"
 #include "backends/cpu/operators.hpp"
@@ -25,7 +26,11 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::optional<std::string> refusal(const ir::Graph& graph,
                                                    const ir::Node& node) const override {
     if (ops::is_view(node.op)) return std::nullopt;
-    return ops::is_product(node.op) ? product_refusal(graph, node) : operator_refusal(graph, node);
+    const bool halves = node.input(0) != Value::None &&
+                        is_half_tensor(graph[node.inputs[0]].info) && half_ &&
+                        has_half_tensors(isa_) && has_half_form(graph, node);
+    return ops::is_product(node.op) ? product_refusal(graph, node, halves)
+                                    : operator_refusal(graph, node, halves);
   }
 
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {

@@ -51,13 +51,14 @@ int64_t axes_that_may_change(const ir::Graph& graph, const ir::Node& node, const
   return count;
 }
 
-Refusal resize_refusal(const ir::Graph& graph, const ir::Node& node, const op::Resize& op) {
+Refusal resize_refusal(const ir::Graph& graph, const ir::Node& node, const op::Resize& op,
+                       bool floats) {
   const TensorInfo& input = graph[node.inputs[0]].info;
   if (op.interpolation == op::Interpolation::Cubic) return "it has no cubic interpolation";
   if (op.coordinates == op::Coordinates::Region) return "it doesn't resize a region";
   if (op.interpolation == op::Interpolation::Nearest) return {};
   if (op.antialias) return "it has no antialiasing";
-  if (input.type == DataType::Float32) return {};
+  if (floats) return {};
   if (!is_quantized(input) || !is_8_bit(input.type)) {
     return "it interpolates only float32 and quantised 8-bit tensors";
   }
@@ -72,11 +73,12 @@ Refusal scatter_refusal(op::ScatterKind kind) {
   return "its scatters only replace";
 }
 
-Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node) {
+Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node, bool halves) {
   const TensorInfo& input = graph[node.inputs[0]].info;
   const bool quantized = is_quantized(input);
-  const bool floats = input.type == DataType::Float32;
-  if (const auto* resize = node.as<op::Resize>()) return resize_refusal(graph, node, *resize);
+  const bool floats = input.type == DataType::Float32 || halves;
+  if (const auto* resize = node.as<op::Resize>())
+    return resize_refusal(graph, node, *resize, floats);
   if (const auto* pool = node.as<op::Pool>()) {
     if (pool->indices) return "its pools don't give indices";
     if (pool->kind == op::PoolKind::Average && !floats && !quantized) {
@@ -85,7 +87,7 @@ Refusal attribute_refusal(const ir::Graph& graph, const ir::Node& node) {
   }
   if (const auto* reduce = node.as<op::Reduce>()) {
     const bool picks = reduce->kind == op::ReduceKind::Max || reduce->kind == op::ReduceKind::Min;
-    if (!picks && !quantized && size_of(input.type) < 4) {
+    if (!picks && !quantized && !floats && size_of(input.type) < 4) {
       return text("it has no sums or products of plain {}", to_string(input.type));
     }
   }
@@ -161,7 +163,8 @@ AxisView view_around(const Shape& shape, int axis) {
   return {product(shape, 0, axis), shape[axis], product(shape, axis + 1, shape.rank())};
 }
 
-std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node) {
+std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node,
+                                            bool halves) {
   if (ops::is_view(node.op) || ops::is_rearrangement(node.op) ||
       is_any<op::Gather, op::GatherNd, op::GatherElements, op::Select, op::Rotary, op::Attention>(
           node)) {
@@ -175,11 +178,12 @@ std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::No
     return text("it has no kernel for {}", ops::name_of(node.op));
   }
   if (is_float_cast(graph, node)) return {};
+  if (halves) return attribute_refusal(graph, node, true);
   const Value second = is_any<op::Binary, op::Compare>(node) ? node.inputs[1] : node.inputs[0];
   for (const Value value : {node.inputs[0], second, node.outputs[0]}) {
     if (Refusal refusal = type_refusal(graph[value].info, is_any<op::Cast>(node))) return refusal;
   }
-  return attribute_refusal(graph, node);
+  return attribute_refusal(graph, node, false);
 }
 
 PreparedStage prepare_operator(const ir::Graph& graph, int index, Isa isa) {

@@ -7,8 +7,9 @@
 
 namespace dunnock::cpu {
 
-/// As Backend::refusal.
-std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node);
+/// As Backend::refusal. `halves` says that the node is of float16, and may run so.
+std::optional<std::string> operator_refusal(const ir::Graph& graph, const ir::Node& node,
+                                            bool halves = false);
 
 /// For one accepted node that isn't a view. Its inputs and outputs are the node's own.
 PreparedStage prepare_operator(const ir::Graph& graph, int node, Isa isa);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/half_tensors.hpp"
 #include "backends/cpu/integers.hpp"
 #include "ops/quantized_reduction.hpp"
 #include "ops/requantize.hpp"
@@ -15,6 +16,7 @@ bool is_sum(op::ReduceKind kind) {
 
 DataType partial_type(op::ReduceKind kind, const TensorInfo& input, int64_t most) {
   if (!is_sum(kind) || input.type == DataType::Float32) return input.type;
+  if (is_half_tensor(input)) return DataType::Float32;
   if (!is_quantized(input)) return kind == op::ReduceKind::Mean ? DataType::Int64 : input.type;
   const int bits = is_8_bit(input.type) ? 8 : 16;
   return most < int64_t{1} << (30 - bits) ? DataType::Int32 : DataType::Int64;
@@ -32,6 +34,10 @@ Reducer::Reducer(const Job& job, op::ReduceKind kind, int64_t most, op::Rounding
       quantized_(&kernels<QuantizedKernels>(job.isa)),
       first_(reductions_->choose(kind, input_.type, partial_)),
       later_(reductions_->choose(kind, partial_, partial_)) {
+  if (is_half_tensor(input_)) {
+    first_ = is_sum(kind) ? half_tensor_kernels().sum : half_tensor_kernels().greatest;
+    if (!is_sum(kind)) later_ = first_;
+  }
   needs_finish_ =
       kind == op::ReduceKind::Mean || partial_ != output_.type || !same_encoding(input_, output_);
   if (input_.type == DataType::Bool) needs_finish_ = kind == op::ReduceKind::Min && most == 0;
@@ -49,7 +55,11 @@ float Reducer::scale(int64_t divisor) const {
 void Reducer::finish(void* partials, void* to, int64_t count, int64_t summed,
                      int64_t divisor) const {
   constexpr op::Rounding kEven = op::Rounding::TiesToEven;
-  if (partial_ == DataType::Float32) {
+  if (is_half_tensor(output_)) {
+    auto* sums = static_cast<float*>(partials);
+    reductions_->divide(sums, static_cast<float>(divisor), sums, count);
+    half_tensor_kernels().narrow(sums, to, count);
+  } else if (partial_ == DataType::Float32) {
     reductions_->divide(static_cast<float*>(partials), static_cast<float>(divisor),
                         static_cast<float*>(to), count);
   } else if (partial_ == DataType::Bool) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/families.hpp"
+#include "backends/cpu/half_tensors.hpp"
 #include "backends/cpu/kernels/copy.hpp"
 #include "backends/cpu/kernels/rows.hpp"
 #include "backends/cpu/parallel.hpp"
@@ -128,11 +129,12 @@ LineFiller nearest(const Job& job, const ResizePlane& plane, bool is_last) {
 }
 
 /// Input lines are stretched across into two buffers, and each output line blends those. Quantised
-/// lines are stretched in float32 too, which holds their 20 bits exactly.
+/// lines are stretched in float32 too, which holds their 20 bits exactly, and so are float16 ones.
 LineFiller linear(const Job& job, const ResizePlane& plane) {
   const auto& rows = kernels<RowKernels>(job.isa);
   const auto& integers = kernels<QuantizedKernels>(job.isa);
   const bool quantized = is_quantized(job.input());
+  const HalfTensorKernels* halves = is_half_tensor(job.input()) ? &half_tensor_kernels() : nullptr;
   std::vector<float> across(plane.across.weights.begin(), plane.across.weights.end());
   const std::vector<float> down(plane.down.weights.begin(), plane.down.weights.end());
   std::vector<int32_t> fixed_down;
@@ -164,6 +166,8 @@ LineFiller linear(const Job& job, const ResizePlane& plane) {
       if (quantized) {
         integers.dequantize(source, from + row * plane.line(), 1, slots + 2 * slot_size,
                             plane.line());
+      } else if (halves != nullptr) {
+        halves->widen(from + 2 * row * plane.line(), slots + 2 * slot_size, plane.line());
       } else {
         line = reinterpret_cast<const float*>(from) + row * plane.line();
       }
@@ -181,12 +185,18 @@ LineFiller linear(const Job& job, const ResizePlane& plane) {
       std::byte* target = to + line * line_bytes;
       if (quantized) {
         integers.blend(pair.data(), &fixed_down[weight], scale, result, target, count);
+      } else if (halves != nullptr) {
+        rows.blend(pair.data(), &down[weight], slots + 2 * slot_size, count);
+        halves->narrow(slots + 2 * slot_size, target, count);
       } else {
         rows.blend(pair.data(), &down[weight], reinterpret_cast<float*>(target), count);
       }
     }
   };
-  return {run, checked_multiply(2 * slot_size + (quantized ? plane.line() : 0), sizeof(float))};
+  const int64_t spare = halves != nullptr ? std::max(plane.line(), count)
+                        : quantized       ? plane.line()
+                                          : 0;
+  return {run, checked_multiply(2 * slot_size + spare, sizeof(float))};
 }
 
 }  // namespace

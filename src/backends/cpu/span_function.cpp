@@ -4,6 +4,7 @@
 
 #include "backends/cpu/byte_softmax.hpp"
 #include "backends/cpu/families.hpp"
+#include "backends/cpu/half_tensors.hpp"
 #include "backends/cpu/kernels/binary.hpp"
 #include "backends/cpu/kernels/halves.hpp"
 #include "backends/cpu/kernels/unary.hpp"
@@ -235,6 +236,9 @@ SpanFunction span_function(const ir::Graph& graph, const ir::Node& node, Isa isa
   const auto* unary = node.as<op::Unary>();
   const auto* binary = node.as<op::Binary>();
   const auto* quantizes = node.as<op::Quantize>();
+  if ((unary || binary) && is_half_tensor(graph[node.inputs[0]].info)) {
+    return half_span_function(node, isa);
+  }
   if ((!unary && !binary && !quantizes && !node.as<op::Dequantize>()) ||
       operator_refusal(graph, node)) {
     return {};

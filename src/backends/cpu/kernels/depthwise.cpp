@@ -1,373 +1,56 @@
-#include "backends/cpu/kernels/depthwise.hpp"
-
+#include "backends/cpu/kernels/depthwise_tiles.hpp"
 #include "backends/cpu/kernels/finish.hpp"
 
 DUNNOCK_BEGIN_KERNELS
 
-/// Only the room in a Line. It is enough for the widest window that has register tiles, 7.
-constexpr int kTallestFastWindow = 8;
+struct FloatDepthwiseMath {
+  using Element = float;
+  using Vector = Floats;
+  static constexpr int64_t kCount = kLanes;
 
-/// The pixels of one output row that one sweep makes: all, or with dilation every so many, which
-/// then read evenly spaced inputs as an undilated window does.
-struct Line {
-  /// The window's rows that lie in the image, and the first one's weights.
-  const float* rows[kTallestFastWindow];
-  int64_t row_count;
-  const float* weights;
-  int64_t first_column;  ///< Of the first tap, which may be in the padding.
-  int64_t column_step;
-  int64_t columns;  ///< Of the input.
-  int64_t pixels;
-  Results results;
-};
-
-template <int Pixels>
-HWY_INLINE void start_sums(Floats (&sums)[Pixels][1], const Results& results, int64_t channel) {
-  const Floats bias = hn::LoadU(kFloats, static_cast<const float*>(results.bias) + channel);
-  DUNNOCK_UNROLL
-  for (int p = 0; p < Pixels; ++p) sums[p][0] = bias;
-}
-
-template <bool Partial, int Pixels>
-HWY_INLINE void finish_sums(Floats (&sums)[Pixels][1], const int32_t* large_bias,
-                            const Results& results, int64_t pixel, int64_t channel, int64_t count) {
-  if (results.finish == Finish::Real) {
-    return finish_as<Finish::Real, Partial>(sums, results, pixel, channel, count);
+  static HWY_INLINE const float* bias(const Results& results) {
+    return static_cast<const float*>(results.bias);
   }
-  if (results.finish == Finish::Rescaled) {
-    return finish_as<Finish::Rescaled, Partial>(sums, results, pixel, channel, count);
+  template <typename Access = WholeVector>
+  static HWY_INLINE Floats load(const float* from, Access access = {}) {
+    return access.load(kFloats, from);
   }
-  if (large_bias != nullptr) {
-    const Ints bias = hn::LoadU(kInts, large_bias + channel);
-    DUNNOCK_UNROLL
-    for (int p = 0; p < Pixels; ++p) {
-      sums[p][0] = as_floats(hn::Add(hn::ConvertTo(kInts, sums[p][0]), bias));
+  static HWY_INLINE Floats multiply_add(Floats value, Floats weight, Floats sum) {
+    return hn::MulAdd(value, weight, sum);
+  }
+  static HWY_INLINE void skip(Results& results, int64_t elements) {
+    const Finish kind = results.finish;
+    const int64_t size = kind == Finish::ToByte ? 1 : kind == Finish::ToShort ? 2 : 4;
+    results.data = static_cast<std::byte*>(results.data) + elements * size;
+    if (results.residual != nullptr) results.residual += elements;
+  }
+
+  template <bool Partial, int Pixels>
+  static HWY_INLINE void finish(Floats (&sums)[Pixels][1], const int32_t* large_bias,
+                                const Results& results, int64_t pixel, int64_t channel,
+                                int64_t count) {
+    if (results.finish == Finish::Real) {
+      return finish_as<Finish::Real, Partial>(sums, results, pixel, channel, count);
     }
-  }
-  if (results.finish == Finish::ToShort) {
-    finish_as<Finish::ToShort, Partial>(sums, results, pixel, channel, count);
-  } else {
-    finish_as<Finish::ToByte, Partial>(sums, results, pixel, channel, count);
-  }
-}
-
-/// `Pixels` neighbouring outputs of every channel. A row's weights stay in registers, and each
-/// input is loaded once for all the outputs that it reaches. At an `Edge`, bit i of `inside` says
-/// whether input i is in the image.
-template <int Taps, int Stride, int Pixels, bool Edge>
-HWY_INLINE void convolve_tile(const DepthwiseRows& work, const Line& line, int64_t pixel,
-                              uint32_t inside) {
-  constexpr int kInputs = (Pixels - 1) * Stride + Taps;
-  const int64_t step = line.column_step * work.pixel_stride;
-  const int64_t first = line.first_column * work.pixel_stride + pixel * Stride * step;
-  const int64_t tap_stride = work.tap_stride;
-  const int64_t last_channel = work.channels - kLanes;
-  // The last vector overlaps the one before it, if it has to.
-  for (int64_t next = 0; next < work.channels; next += kLanes) {
-    const int64_t channel = HWY_MIN(next, last_channel);
-    Floats sums[Pixels][1];
-    start_sums(sums, line.results, channel);
-    const float* row_weights = line.weights + channel;
-    DUNNOCK_AS_WRITTEN
-    for (int64_t row = 0; row < line.row_count; ++row, row_weights += Taps * tap_stride) {
-      Floats weights[Taps];
-      DUNNOCK_UNROLL
-      for (int t = 0; t < Taps; ++t) weights[t] = hn::LoadU(kFloats, row_weights + t * tap_stride);
-      const float* input = line.rows[row] + (first + channel);
-      DUNNOCK_UNROLL
-      for (int i = 0; i < kInputs; ++i, input += step) {
-        // One running pointer, rather than an offset for each input, which wouldn't fit in
-        // registers.
-        asm("" : "+r"(input));
-        const bool may_be_outside = Edge && (i < Taps / 2 || i >= kInputs - Taps / 2);
-        if (may_be_outside && (inside >> i & 1) == 0) continue;
-        const Floats value = hn::LoadU(kFloats, input);
-        DUNNOCK_UNROLL
-        for (int t = 0; t < Taps; ++t) {
-          const int p = (i - t) / Stride;
-          if (i >= t && (i - t) % Stride == 0 && p < Pixels) {
-            sums[p][0] = hn::MulAdd(value, weights[t], sums[p][0]);
-          }
-        }
-      }
+    if (results.finish == Finish::Rescaled) {
+      return finish_as<Finish::Rescaled, Partial>(sums, results, pixel, channel, count);
     }
-    finish_sums<false>(sums, work.large_bias, line.results, pixel, channel, kLanes);
-  }
-}
-
-template <int Taps, int Stride, int Pixels>
-HWY_NOINLINE void sweep(const DepthwiseRows& work, const Line& line) {
-  constexpr int kInputs = (Pixels - 1) * Stride + Taps;
-  for (int64_t next = 0; next < line.pixels; next += Pixels) {
-    const int64_t pixel = HWY_MIN(next, line.pixels - Pixels);
-    const int64_t first = line.first_column + pixel * Stride * line.column_step;
-    const int64_t last = first + (kInputs - 1) * line.column_step;
-    if (first >= 0 && last < line.columns) {
-      convolve_tile<Taps, Stride, Pixels, false>(work, line, pixel, 0);
-      continue;
-    }
-    uint32_t inside = 0;
-    for (int i = 0; i < Taps / 2; ++i) {
-      inside |= uint32_t{first + i * line.column_step >= 0} << i;
-      inside |= uint32_t{last - i * line.column_step < line.columns} << (kInputs - 1 - i);
-    }
-    convolve_tile<Taps, Stride, Pixels, true>(work, line, pixel, inside);
-  }
-}
-
-/// The last tile overlaps the one before it, so the width that wastes least is taken. Eight sums
-/// cover the latency of two multiply-add units; a narrower tile costs as if it had a pixel more.
-/// There is no wider one, as 8 sums, 7 weights and an input fill 16 registers.
-template <int Taps, int Stride>
-void convolve_line(const DepthwiseRows& work, const Line& line) {
-  const auto cost = [&](int64_t pixels) {
-    return pixels > line.pixels ? INT64_MAX : (line.pixels + pixels - 1) / pixels * (pixels + 1);
-  };
-  int64_t best = HWY_MIN(cost(3), cost(2));
-  // Emulated vectors take four times the code, and don't stay in registers.
-  if constexpr (HWY_TARGET != HWY_EMU128) {
-    best = HWY_MIN(HWY_MIN(cost(8), cost(7)), HWY_MIN(cost(5), best));
-    if (cost(8) == best) return sweep<Taps, Stride, 8>(work, line);
-    if (cost(7) == best) return sweep<Taps, Stride, 7>(work, line);
-    if (cost(5) == best) return sweep<Taps, Stride, 5>(work, line);
-  }
-  if (cost(3) == best) return sweep<Taps, Stride, 3>(work, line);
-  sweep<Taps, Stride, 2>(work, line);
-}
-
-HWY_INLINE const float* input_row(const DepthwiseRows& work, int64_t y) {
-  const int64_t slot = y < work.ring_rows ? y : y % work.ring_rows;
-  return work.input + slot * work.width.input * work.pixel_stride;
-}
-
-/// Neighbouring outputs under any window: a row of an image, or some of a column that is laid flat.
-struct Stretch {
-  ops::WindowAxis height;
-  ops::WindowAxis width;
-  int64_t y;
-  int64_t first;
-  int64_t end;
-  /// Input pixel x of a row is in place x % ring_pixels.
-  int64_t ring_pixels;
-  /// The first output's row in the results.
-  int64_t first_result;
-};
-
-/// Adds a row of the window's taps to the sums of the outputs from x on.
-template <bool Partial, int Pixels>
-HWY_INLINE void add_taps(Floats (&sums)[Pixels][1], const DepthwiseRows& work,
-                         const Stretch& stretch, int64_t x, int64_t ring_start, const float* input,
-                         const float* weights, int64_t count) {
-  const ops::WindowAxis& width = stretch.width;
-  const int64_t ring = stretch.ring_pixels;
-  const auto load = [&](const float* from) DUNNOCK_INLINE {
-    return Partial ? load_first(kFloats, from, count) : hn::LoadU(kFloats, from);
-  };
-  const int64_t span = (Pixels - 1) * width.stride;
-  int64_t first = x * width.stride - width.pad_before;
-  const int64_t last = first + (width.size - 1) * width.dilation + span;
-  if (first >= 0 && last < width.input && last - ring_start < ring) {
-    int64_t offset = (first - ring_start) * work.pixel_stride;
-    const int64_t step = Pixels > 1 ? width.stride * work.pixel_stride : 0;
-    const int64_t tap_step = width.size > 1 ? width.dilation * work.pixel_stride : 0;
-    DUNNOCK_AS_WRITTEN
-    for (int64_t tap = width.size; tap > 0; --tap, offset += tap_step, weights += work.tap_stride) {
-      const Floats weight = hn::LoadU(kFloats, weights);
+    if (large_bias != nullptr) {
+      const Ints bias = hn::LoadU(kInts, large_bias + channel);
       DUNNOCK_UNROLL
       for (int p = 0; p < Pixels; ++p) {
-        sums[p][0] = hn::MulAdd(load(input + p * step + offset), weight, sums[p][0]);
+        sums[p][0] = as_floats(hn::Add(hn::ConvertTo(kInts, sums[p][0]), bias));
       }
     }
-    return;
-  }
-  DUNNOCK_AS_WRITTEN
-  for (int64_t tap = 0; tap < width.size; ++tap, weights += work.tap_stride) {
-    const Floats weight = hn::LoadU(kFloats, weights);
-    const int64_t column = first + tap * width.dilation;
-    if (column - ring_start >= ring) ring_start += ring;
-    const int64_t place = column - ring_start;
-    if (column >= 0 && column + span < width.input && place + span < ring) {
-      DUNNOCK_UNROLL
-      for (int p = 0; p < Pixels; ++p) {
-        const float* from = input + (place + p * width.stride) * work.pixel_stride;
-        sums[p][0] = hn::MulAdd(load(from), weight, sums[p][0]);
-      }
-      continue;
-    }
-    DUNNOCK_UNROLL
-    for (int p = 0; p < Pixels; ++p) {
-      const int64_t own = column + p * width.stride;
-      if (own < 0 || own >= width.input) continue;
-      const int64_t unwrapped = own - ring_start;
-      const int64_t wrapped = unwrapped < ring ? unwrapped : unwrapped - ring;
-      sums[p][0] = hn::MulAdd(load(input + wrapped * work.pixel_stride), weight, sums[p][0]);
-    }
-  }
-}
-
-/// `Pixels` outputs from x on, of every channel. `Partial` is for fewer channels than a vector has.
-template <int Pixels, bool Partial>
-HWY_NOINLINE void convolve_any(const DepthwiseRows& work, const Stretch& stretch, int64_t x) {
-  const ops::WindowAxis& height = stretch.height;
-  const ops::WindowAxis& width = stretch.width;
-  const int64_t first = x * width.stride - width.pad_before;
-  const int64_t ring_start = first < stretch.ring_pixels ? 0 : first - first % stretch.ring_pixels;
-  for (int64_t next = 0; next < work.channels; next += kLanes) {
-    const int64_t channel = Partial ? 0 : HWY_MIN(next, work.channels - kLanes);
-    Floats sums[Pixels][1];
-    start_sums(sums, work.results, channel);
-    DUNNOCK_AS_WRITTEN
-    for (int64_t row = 0; row < height.size; ++row) {
-      const int64_t y = stretch.y * height.stride + row * height.dilation - height.pad_before;
-      if (y < 0 || y >= height.input) continue;
-      add_taps<Partial>(sums, work, stretch, x, ring_start, input_row(work, y) + channel,
-                        work.weights + row * width.size * work.tap_stride + channel, work.channels);
-    }
-    finish_sums<Partial>(sums, work.large_bias, work.results,
-                         stretch.first_result + x - stretch.first, channel, work.channels);
-  }
-}
-
-/// Whole tiles while they fit, and then narrower ones.
-template <int Pixels, bool Partial>
-HWY_INLINE void convolve_from(const DepthwiseRows& work, const Stretch& stretch, int64_t x) {
-  for (; x + Pixels <= stretch.end; x += Pixels) convolve_any<Pixels, Partial>(work, stretch, x);
-  if constexpr (Pixels > 1) {
-    // Unless one output is left, a tile that overlaps the last is quicker.
-    if (stretch.end - x > 1 && x > stretch.first) {
-      return convolve_any<Pixels, Partial>(work, stretch, stretch.end - Pixels);
-    }
-    convolve_from<(Pixels > 4 ? 4 : 1), Partial>(work, stretch, x);
-  }
-}
-
-void convolve_stretch(const DepthwiseRows& work, const Stretch& stretch) {
-  if (work.channels < kLanes) return convolve_from<4, true>(work, stretch, stretch.first);
-  convolve_from<HWY_TARGET == HWY_EMU128 ? 4 : 8, false>(work, stretch, stretch.first);
-}
-
-using LineFunction = void (*)(const DepthwiseRows&, const Line&);
-
-/// Null unless there are register tiles for so many taps at a time, at this axis's stride.
-LineFunction line_function(const DepthwiseRows& work, const ops::WindowAxis& axis, int64_t taps) {
-  const bool halves = axis.stride == 2 && axis.dilation == 1;
-  if (work.channels < kLanes || (axis.stride != 1 && !halves)) return nullptr;
-  if (taps == 1) return halves ? nullptr : convolve_line<1, 1>;
-  if (taps == 3) return halves ? convolve_line<3, 2> : convolve_line<3, 1>;
-  if (taps == 5) return halves ? convolve_line<5, 2> : convolve_line<5, 1>;
-  return taps == 7 && !halves ? convolve_line<7, 1> : nullptr;
-}
-
-/// Whether every window's centre is in the image, as the tiles at an edge need.
-bool is_centred(const ops::WindowAxis& axis) {
-  const int64_t reach = axis.size / 2 * axis.dilation;
-  return axis.pad_before <= reach &&
-         (axis.output - 1) * axis.stride - axis.pad_before + reach < axis.input;
-}
-
-/// Makes `pixels` outputs, at least two for each phase of the dilation. `line` has its rows, and
-/// its first column is the first output's.
-void convolve_phases(const DepthwiseRows& work, LineFunction function, Line& line,
-                     int64_t first_result, int64_t pixels) {
-  const Finish finish = work.results.finish;
-  const int64_t element = finish == Finish::ToByte ? 1 : finish == Finish::ToShort ? 2 : 4;
-  const int64_t phases = line.column_step;
-  line.results = work.results;
-  line.results.stride *= phases;
-  for (int64_t phase = 0; phase < phases; ++phase, ++line.first_column) {
-    const int64_t index = (first_result + phase) * work.results.stride;
-    line.results.data = static_cast<std::byte*>(work.results.data) + index * element;
-    if (work.results.residual != nullptr) line.results.residual = work.results.residual + index;
-    line.pixels = (pixels - phase + phases - 1) / phases;
-    function(work, line);
-  }
-}
-
-void convolve_row(const DepthwiseRows& work, LineFunction function, int64_t y) {
-  const ops::WindowAxis& height = work.height;
-  const ops::WindowAxis& width = work.width;
-  Line line;
-  line.row_count = 0;
-  line.weights = work.weights;
-  for (int64_t row = 0; row < height.size; ++row) {
-    const int64_t input_y = y * height.stride + row * height.dilation - height.pad_before;
-    if (input_y < 0) {
-      line.weights += width.size * work.tap_stride;
-    } else if (input_y < height.input) {
-      line.rows[line.row_count++] = input_row(work, input_y);
-    }
-  }
-  line.first_column = -width.pad_before;
-  line.column_step = width.dilation;
-  line.columns = width.input;
-  convolve_phases(work, function, line, (y - work.first_row) * width.output, width.output);
-}
-
-/// A long window is taken as several rows of so many taps, each starting where the last ends.
-int64_t taps_at_a_time(int64_t size) {
-  for (int64_t taps = 7; taps > 1; taps -= 2) {
-    if (size % taps == 0 && size / taps <= kTallestFastWindow) return taps;
-  }
-  return size;
-}
-
-/// An image that is one pixel wide, laid flat. Register tiles take the outputs whose windows lie in
-/// one lap of the ring, and in as much of the padding as they can.
-void convolve_column(const DepthwiseRows& work) {
-  const ops::WindowAxis& axis = work.height;
-  const int64_t ring = work.ring_rows;
-  const int64_t taps = taps_at_a_time(axis.size);
-  const LineFunction function = line_function(work, axis, taps);
-  const int64_t reach = (axis.size - 1) * axis.dilation;
-  const int64_t overhang = taps == axis.size && is_centred(axis) ? reach : 0;
-  const auto first_from = [&](int64_t top) DUNNOCK_INLINE {
-    return HWY_MIN((top + axis.pad_before + axis.stride - 1) / axis.stride, work.end_row);
-  };
-  for (int64_t y = work.first_row, end = work.end_row; y < work.end_row; y = end) {
-    if (function != nullptr) {
-      const int64_t top = y * axis.stride - axis.pad_before;
-      const int64_t lap = top < ring ? 0 : top - top % ring;
-      const int64_t limit = lap + ring < axis.input ? lap + ring : axis.input + overhang;
-      const bool fits = top >= -overhang && top + reach < limit;
-      end = first_from(fits ? limit - reach : top < 0 ? 0 : lap + ring);
-      if (fits && end - y >= 2 * axis.dilation) {
-        Line line;
-        line.row_count = axis.size / taps;
-        DUNNOCK_AS_WRITTEN
-        for (int64_t row = 0; row < line.row_count; ++row) {
-          line.rows[row] = work.input + row * taps * axis.dilation * work.pixel_stride;
-        }
-        line.weights = work.weights;
-        line.first_column = top - lap;
-        line.column_step = axis.dilation;
-        line.columns = axis.input - lap;
-        convolve_phases(work, function, line, y - work.first_row, end - y);
-        continue;
-      }
-    }
-    convolve_stretch(work, {work.width, axis, 0, y, end, ring, y - work.first_row});
-  }
-}
-
-void convolve(const DepthwiseRows& work) {
-  const ops::WindowAxis& width = work.width;
-  if (width.input == 1 && width.output == 1 && width.size == 1 && width.pad_before == 0) {
-    return convolve_column(work);
-  }
-  const bool suits_tiles = work.height.size <= kTallestFastWindow &&
-                           width.output >= 2 * width.dilation && is_centred(width);
-  const LineFunction function = suits_tiles ? line_function(work, width, width.size) : nullptr;
-  for (int64_t y = work.first_row; y < work.end_row; ++y) {
-    if (function != nullptr) {
-      convolve_row(work, function, y);
+    if (results.finish == Finish::ToShort) {
+      finish_as<Finish::ToShort, Partial>(sums, results, pixel, channel, count);
     } else {
-      convolve_stretch(work, {work.height, width, y, 0, width.output, HWY_MAX(width.input, 1),
-                              (y - work.first_row) * width.output});
+      finish_as<Finish::ToByte, Partial>(sums, results, pixel, channel, count);
     }
   }
-}
+};
 
-constexpr DepthwiseKernels kDepthwise{convolve};
+constexpr DepthwiseKernels kDepthwise{depthwise::convolve<FloatDepthwiseMath>};
 
 DUNNOCK_END_KERNELS
 

@@ -111,14 +111,14 @@ HWY_INLINE bool differs(const float& bound, float other) {
 }
 
 /// Calls step(sum, index, r, v) for each of a tile's sums, whose first is at `index`.
-template <int Rows, int Vectors, typename Sum, typename Step>
+template <int64_t Lanes = kLanes, int Rows, int Vectors, typename Sum, typename Step>
 HWY_INLINE void for_each_sum(Sum (&sums)[Rows][Vectors], int64_t index, int64_t stride,
                              const Step& step) {
   DUNNOCK_UNROLL
   for (int r = 0; r < Rows; ++r, index += stride) {
     asm("" : "+r"(index));  // Or the compiler multiplies for each row.
     DUNNOCK_UNROLL
-    for (int v = 0; v < Vectors; ++v) step(sums[r][v], index + v * kLanes, r, v);
+    for (int v = 0; v < Vectors; ++v) step(sums[r][v], index + v * Lanes, r, v);
   }
 }
 

@@ -37,6 +37,8 @@ struct Product {
   /// The 32-bit words in a strip of one column: each is one float, two shorts or four bytes. A
   /// strip of the left has as many elements.
   int64_t words = 0;
+  /// The elements in a strip, less its padding.
+  int64_t length = 0;
 
   /// Panels of `vectors` vectors of columns, each with a vector for every word of a row.
   const std::byte* right = nullptr;

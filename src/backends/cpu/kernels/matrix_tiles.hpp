@@ -40,6 +40,16 @@ HWY_INLINE Ints broadcast_word(const std::byte* from) {
   return hn::Set(kInts, word);
 }
 
+HWY_INLINE int64_t offset_of(const Product& product, int64_t row) {
+  return product.row_offsets != nullptr ? product.row_offsets[row] : row * product.row_stride;
+}
+
+/// The bits that a vector of columns' sums start from.
+HWY_INLINE Ints bias_at(const Results& results, int64_t column) {
+  const auto* bias = static_cast<const std::byte*>(results.bias);
+  return bias == nullptr ? hn::Zero(kInts) : load_words(bias + 4 * column);
+}
+
 /// The right's vectors for one word of the left, from `Panels` neighbouring panels.
 template <int Vectors, int Panels>
 HWY_INLINE void load_right(Ints (&vectors)[Vectors * Panels], const std::byte* right,
@@ -136,20 +146,16 @@ struct RegisterTile {
 
   static HWY_NOINLINE void run(const Product& product, int64_t row, int64_t column,
                                const std::byte* right, Lookahead ahead) {
-    const Results& results = product.results;
     Left left;
     DUNNOCK_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      left[r] = product.left + (product.row_offsets != nullptr ? product.row_offsets[row + r]
-                                                               : (row + r) * product.row_stride);
+      left[r] = product.left + offset_of(product, row + r);
       asm("" : "+r"(left[r]));
     }
     Sums sums;
     DUNNOCK_UNROLL
     for (int v = 0; v < kWidth; ++v) {
-      const auto* bias = static_cast<const std::byte*>(results.bias);
-      const Ints first =
-          bias == nullptr ? hn::Zero(kInts) : load_words(bias + 4 * column + v * kVectorBytes);
+      const Ints first = bias_at(product.results, column + v * kLanes);
       DUNNOCK_UNROLL
       for (int r = 0; r < Rows; ++r) sums[r][v] = hn::BitCast(hn::DFromV<Sum>(), first);
     }
@@ -327,6 +333,7 @@ constexpr MatrixKernel row([[maybe_unused]] std::string_view name,
       kernel.multiply = multiply<Math, Rows>;
     }
     if constexpr (requires { Math::narrow; }) kernel.narrow = Math::narrow;
+    if constexpr (requires { Math::kColumnsInVector; }) kernel.lanes = Math::kColumnsInVector;
   }
   return kernel;
 }

@@ -9,7 +9,7 @@ namespace dunnock::cpu {
 /// How activations are held between kernels.
 enum class StorageType : uint8_t {
   Float,  ///< Real values, or quantised ones less their zero point.
-  Short,  ///< int16
+  Short,  ///< int16 or float16
   Byte,   ///< int8 or uint8
 };
 
@@ -22,7 +22,12 @@ enum class Finish : uint8_t {
   ToFloat,   ///< An integer sum: round(clamp(sum * scale)).
   ToShort,   ///< The same plus the zero point, as 16 bits.
   ToByte,    ///< The same plus the zero point, as 8 bits.
+  Half,      ///< As Real, in float16.
 };
+
+/// The most products that are summed in float16 on their way to a float16 result. Moving 8 such
+/// sums to floats takes a Neoverse N1 as long as 8 more products each.
+inline constexpr int64_t kLongestHalfSum = 128;
 
 /// A matrix of results, with a row for each pixel and a column for each channel. The arrays of
 /// columns can be read for a whole vector past their last.
@@ -46,6 +51,9 @@ struct Results {
   /// For Finish::Rescaled.
   const float* row_scales = nullptr;
   const float* real_bias = nullptr;
+  /// For Finish::Half, in place of `bias` and `residual`. There is always a bias.
+  const uint16_t* half_bias = nullptr;
+  const uint16_t* half_residual = nullptr;
 };
 
 }  // namespace dunnock::cpu

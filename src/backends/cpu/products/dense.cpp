@@ -107,9 +107,10 @@ StageSource add_dense(StageList& list, const DenseLayer& layer, ops::WindowGeome
     };
     return {run, bands.scratch_bytes() + finisher.scratch_bytes(limits.pixels * limits.columns)};
   };
-  const std::string algorithm = std::string(quantizer ? "dense_dynamic" : "dense") +
-                                (weights.operand.storage == StorageType::Byte ? "_dot" : "") +
-                                (weights.layout.kernel->narrow != nullptr ? "_half" : "");
+  const std::string algorithm =
+      std::string(quantizer ? "dense_dynamic" : "dense") +
+      (weights.operand.storage == StorageType::Byte ? "_dot" : "") +
+      (weights.layout.kernel->narrow != nullptr && !is_half_tensor(input) ? "_half" : "");
   return list.add({{kernel_name(algorithm, input, layer.isa)}, std::move(tiling)},
                   {links.input, links.operand});
 }

@@ -71,9 +71,8 @@ DenseBands::DenseBands(const DenseWeights& weights, const ops::WindowGeometry& g
   const bool is_bytes = input != nullptr && is_8_bit(input->type);
   if (is_bytes && activation_encoding(*input) != weights.operand)
     convert_.emplace(*input, weights.operand, isa);
-  in_place_ = !convert_ && layout.kernel->activations != ActivationFormat::Float16 &&
-              !(input != nullptr && layout.is_padded()) && is_identity(depth) &&
-              !reads_padding(height) && !reads_padding(width);
+  in_place_ = !convert_ && !weights.narrows_input() && !(input != nullptr && layout.is_padded()) &&
+              is_identity(depth) && !reads_padding(height) && !reads_padding(width);
 
   input_pixel_ = is_bytes ? channels : channels * element;
   pixel_ = channels * width_of(storage_of(layout.kernel->activations));
@@ -184,7 +183,7 @@ void DenseBands::stage_plane(const std::byte* plane, int64_t top, int64_t rows,
     const int64_t channels = geometry_.input_channels;
     (*convert_)(from, input_row, to, columns * channels, count,
                 (end_column - first_column) * channels);
-  } else if (weights_.layout.kernel->activations == ActivationFormat::Float16) {
+  } else if (weights_.narrows_input()) {
     const auto narrow = weights_.layout.kernel->narrow;
     for (int64_t y = 0; y < count; ++y) {
       narrow(reinterpret_cast<const float*>(from + y * input_row), to + y * row_, inside / 2);

@@ -131,8 +131,8 @@ void pack_parts(const ProductOperands& operands, Team& team, DenseWeights& weigh
   const MatrixKernel& kernel = *layout.kernel;
   const int64_t depth = operands.depth();
   Tensor source = operands.weights;
-  if (kernel.narrow != nullptr) {
-    source = uninitialized_tensor(DataType::Int16, source.shape());
+  if (kernel.narrow != nullptr && !operands.is_half()) {
+    source = uninitialized_tensor(DataType::Float16, source.shape());
     kernel.narrow(operands.weights.values<float>().data(), source.mutable_bytes().data(),
                   source.shape().element_count());
   }
@@ -178,13 +178,16 @@ std::shared_ptr<const DenseWeights> pack_dense(const ProductOperands& operands, 
   const bool whole_rows = shape.rank() > 2 && operands.groups == 1 && operands.adjacent_taps;
   const int64_t length = whole_rows ? shape[-2] * shape[-1] : shape[-1];
 
-  // A kernel reads whole pairs of halves, and one past a strip might be a NaN.
-  const MatrixKernel& kernel = choose_kernel(operands, isa, half && length % 2 == 0, packed);
+  // x86's kernels read whole pairs of halves, and one past a strip might be a NaN. On Arm, an odd
+  // strip is mostly an image's few channels, which aren't worth narrowing for one layer.
+  half = operands.is_half() || (half && length % 2 == 0);
+  const MatrixKernel& kernel = choose_kernel(operands, isa, half, packed);
   auto weights = std::make_shared<DenseWeights>();
   weights->layout = {kernel, operands.outputs() / operands.groups, depth / length, length};
   weights->groups = operands.groups;
   weights->columns = columns_of(operands);
-  weights->operand = {operands.is_float() ? StorageType::Float : storage_of(kernel.activations)};
+  weights->operand = operands.is_float() ? activation_encoding(operands.input)
+                                         : ActivationEncoding{storage_of(kernel.activations)};
   if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
   if (packed != nullptr) {
     take_parts(*packed, *weights);

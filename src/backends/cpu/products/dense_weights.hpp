@@ -28,7 +28,8 @@ struct DenseWeights {
   Buffer sums;
   SurplusWeights surplus;
   Columns columns;
-  /// How the layer wants its input. A half-precision kernel's is narrowed as it is staged.
+  /// How the layer wants its input. Floats are narrowed as they are staged, if the kernel needs
+  /// that.
   ActivationEncoding operand;
   op::DynamicQuantization dynamic = op::DynamicQuantization::None;
 
@@ -40,6 +41,10 @@ struct DenseWeights {
   /// For when the input is a long line.
   std::optional<LineWeights> line;
 
+  [[nodiscard]] bool narrows_input() const {
+    return layout.kernel->activations == ActivationFormat::Float16 &&
+           operand.storage == StorageType::Float;
+  }
   [[nodiscard]] int64_t outputs() const { return groups * layout.columns; }
 };
 

@@ -60,17 +60,15 @@ void aim_at(const Tile& tile, int64_t ring_rows, Rows& work, const Element*& inp
   work.weights += tile.first_column;
 }
 
-TileKernel float_kernel(const DepthwiseLayer& layer, const ops::WindowGeometry& geometry,
-                        const Finisher& finisher, const std::optional<DynamicQuantizer>& quantizer,
-                        const TileLimits& limits) {
-  // The register tiles need at least a vector of channels, and AVX-512's has 16.
-  const Isa isa = limits.columns < 16 ? layer.isa.without({Feature::Avx512}) : layer.isa;
-  const auto run = [=, &weights = *layer.weights,
-                    convolve = kernels<DepthwiseKernels>(isa).convolve](const Tile& tile) {
-    DepthwiseRows work{.height = geometry.height,
-                       .width = geometry.width,
-                       .weights = weights.taps.as<float>(),
-                       .tap_stride = weights.tap_stride};
+template <typename Element>
+TileKernel real_kernel(void (*convolve)(const DepthwiseRows<Element>&), const DepthwiseLayer& layer,
+                       const ops::WindowGeometry& geometry, const Finisher& finisher,
+                       const std::optional<DynamicQuantizer>& quantizer, const TileLimits& limits) {
+  const auto run = [=, &weights = *layer.weights](const Tile& tile) {
+    DepthwiseRows<Element> work{.height = geometry.height,
+                                .width = geometry.width,
+                                .weights = weights.taps.template as<Element>(),
+                                .tap_stride = weights.tap_stride};
     aim_at(tile, limits.ring_rows, work, work.input);
     if (!weights.large_bias.empty()) work.large_bias = &weights.large_bias[tile.first_column];
     finisher.produce(finisher.region(tile), tile.scratch, [&](const Results& results) {
@@ -158,13 +156,22 @@ StageSource add_depthwise(StageList& list, const DepthwiseLayer& layer, LayerLin
   tiling.keeps_columns = true;
   tiling.grain = weights.bytes ? std::ssize(weights.bytes->starts) - 1 : 1;
   // A part is whole cache lines, unless a layer before it has a say.
-  tiling.column_unit = links.follows_layer ? 1 : kAlignment / (weights.bytes ? 1 : 4);
+  tiling.column_unit = links.follows_layer ? 1
+                                           : kAlignment / (weights.bytes           ? 1
+                                                           : is_half_tensor(input) ? 2
+                                                                                   : 4);
   // Estimates: 12 multiply-adds or dot products a cycle, and a result costs 6 more.
   const int64_t taps = weights.bytes ? weights.bytes->starts[1] : height.size * width.size;
   tiling.cycles = static_cast<double>(outputs * (taps + 6)) / 12;
   tiling.bind = [=, &layer](const TileLimits& limits) {
-    return layer.weights->bytes ? byte_kernel(layer, geometry, finisher, limits)
-                                : float_kernel(layer, geometry, finisher, quantizer, limits);
+    if (layer.weights->bytes) return byte_kernel(layer, geometry, finisher, limits);
+    if (is_half_tensor((*layer.graph)[layer.input()].info)) {
+      return real_kernel(half_tensor_kernels().convolve, layer, geometry, finisher, {}, limits);
+    }
+    // The register tiles need at least a vector of channels, and AVX-512's has 16.
+    const Isa isa = limits.columns < 16 ? layer.isa.without({Feature::Avx512}) : layer.isa;
+    return real_kernel(kernels<DepthwiseKernels>(isa).convolve, layer, geometry, finisher,
+                       quantizer, limits);
   };
   return list.add({{kernel_name(weights.bytes ? "depthwise_dot" : "depthwise", input, layer.isa)},
                    std::move(tiling)},

@@ -86,6 +86,10 @@ bool is_depthwise(const ProductOperands& operands) {
   const bool exact = (operands.is_dynamic() ||
                       (is_8_bit(operands.input.type) && is_8_bit(operands.output.type))) &&
                      operands.depth() <= kExactSum / kLargestProduct;
+  if (operands.is_half() && (operands.outputs() > operands.groups || operands.groups < 8 ||
+                             operands.depth() > kLongestHalfSum)) {
+    return false;
+  }
   return (shape.rank() == 3 || shape.rank() == 4) && shape[-1] == 1 && operands.groups > 1 &&
          operands.outputs() <= kLargestMultiplier * operands.groups &&
          (operands.is_float() || exact);
@@ -103,29 +107,31 @@ std::shared_ptr<const DepthwiseWeights> pack_depthwise(const ProductOperands& op
     return weights;
   }
   const int64_t count = taps * weights->tap_stride + Columns::kSlack;
-  weights->taps = Buffer(4 * count);
+  weights->taps = Buffer((operands.is_half() ? 2 : 4) * count);
+  std::fill_n(weights->taps.data(), weights->taps.size(), std::byte{0});
   if (const int64_t multiplier = channels / operands.groups; multiplier > 1) {
     for (int64_t channel = 0; channel < channels + Columns::kSlack; ++channel) {
       weights->sources.push_back(static_cast<int32_t>(channel / multiplier));
     }
   }
-  auto* to = weights->taps.as<float>();
-  std::fill_n(to, count, 0.0F);
-
-  const auto scatter = [&](int64_t channel, const auto* from) {
+  const auto scatter = [&](int64_t channel, const auto* from, auto* to) {
     for (int64_t tap = 0; tap < taps; ++tap) to[tap * weights->tap_stride + channel] = from[tap];
   };
-  if (operands.is_float()) {
-    const float* from = operands.weights.values<float>().data();
+  const auto scatter_all = [&]<typename T>(T* to) {
+    const auto* from = reinterpret_cast<const T*>(operands.weights.bytes().data());
     for (int64_t channel = 0; channel < channels; ++channel)
-      scatter(channel, from + channel * taps);
+      scatter(channel, from + channel * taps, to);
+  };
+  if (operands.is_float()) {
+    operands.is_half() ? scatter_all(weights->taps.as<uint16_t>())
+                       : scatter_all(weights->taps.as<float>());
     return weights;
   }
   if (operands.is_dynamic()) weights->dynamic = operands.dynamic;
   std::vector<int16_t> centred(taps);
   for (int64_t channel = 0; channel < channels; ++channel) {
     operands.centred_weights(channel, centred);
-    scatter(channel, centred.data());
+    scatter(channel, centred.data(), weights->taps.as<float>());
   }
   std::vector<int32_t>& bias = weights->columns.bias;
   const auto is_small = [&](int64_t value) {

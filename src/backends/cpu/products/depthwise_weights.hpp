@@ -6,8 +6,8 @@
 
 namespace dunnock::cpu {
 
-/// A depthwise convolution's weights, with a row of channels for each tap. They are floats, or for
-/// the byte kernel words of four. Rows are `tap_stride` apart, which is whole cache lines:
+/// A depthwise convolution's weights, with a row of channels for each tap. They are floats, halves,
+/// or for the byte kernel words of four. Rows are `tap_stride` apart, which is whole cache lines:
 ///
 ///   | tap 0: c0 c1 c2 ... 0 0 | tap 1: c0 c1 c2 ... 0 0 | ... | Columns::kSlack zeros |
 struct DepthwiseWeights {

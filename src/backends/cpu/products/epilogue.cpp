@@ -53,8 +53,7 @@ bool try_step(const ir::Graph& graph, const ir::Node& node, bool allow_operand, 
     return true;
   }
   epilogue.operand = other;
-  epilogue.adds_residual =
-      binary->kind == op::BinaryKind::Add && is_first && before.type == DataType::Float32;
+  epilogue.adds_residual = binary->kind == op::BinaryKind::Add && is_first && is_float(before.type);
   if (!epilogue.adds_residual) {
     epilogue.steps.push_back({std::move(function), on_left ? Epilogue::OperandSide::Right
                                                            : Epilogue::OperandSide::Left});

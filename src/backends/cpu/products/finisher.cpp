@@ -17,7 +17,7 @@ const T* data_or_null(const std::vector<T>& values) {
 }
 
 int64_t element_size_of(Finish finish) {
-  return finish == Finish::ToByte ? 1 : finish == Finish::ToShort ? 2 : 4;
+  return finish == Finish::ToByte ? 1 : finish == Finish::ToShort || finish == Finish::Half ? 2 : 4;
 }
 
 void shift_columns(Results& results, int64_t columns) {
@@ -27,6 +27,7 @@ void shift_columns(Results& results, int64_t columns) {
   const auto* bias = static_cast<const int32_t*>(results.bias);
   shift(bias);
   results.bias = bias;
+  shift(results.half_bias);
   shift(results.scales);
   shift(results.real_bias);
   shift(results.column_terms);
@@ -35,6 +36,7 @@ void shift_columns(Results& results, int64_t columns) {
 }  // namespace
 
 ActivationEncoding activation_encoding(const TensorInfo& info) {
+  if (is_half_tensor(info)) return {StorageType::Short};
   if (!is_quantized(info)) return {};
   return {is_8_bit(info.type) ? StorageType::Byte : StorageType::Short,
           info.quantization.zero_points[0]};
@@ -57,8 +59,12 @@ Finisher::Finisher(const ir::Graph& graph, Value product, const Columns& columns
                .column_terms = data_or_null(columns.terms),
                .real_bias = data_or_null(columns.real_bias)} {
   const TensorInfo& info = graph[product].info;
-  if (!is_quantized(info)) return;
   const TensorInfo& last = graph[epilogue.output].info;
+  if (is_half_tensor(last)) {
+    results_.finish = Finish::Half;
+    results_.half_bias = columns.half_bias.data();
+  }
+  if (!is_quantized(info)) return;
   if (has_steps() && encoding != activation_encoding(last))
     by_way_of_bytes_.emplace(last, encoding, isa);
   const ActivationEncoding first = has_steps() ? activation_encoding(info) : encoding;
@@ -99,7 +105,12 @@ Results Finisher::results_for(const OutputRegion& region, std::byte* scratch) co
   shift_columns(results, region.first_column);
   results.data = by_way_of_bytes_ ? scratch : region.data;
   results.stride = by_way_of_bytes_ ? region.columns : region.stride;
-  if (epilogue_.adds_residual) results.residual = reinterpret_cast<const float*>(region.operand);
+  if (!epilogue_.adds_residual) return results;
+  if (results.finish == Finish::Half) {
+    results.half_residual = reinterpret_cast<const uint16_t*>(region.operand);
+  } else {
+    results.residual = reinterpret_cast<const float*>(region.operand);
+  }
   return results;
 }
 
@@ -135,6 +146,7 @@ Results shifted(Results results, int64_t columns) {
   shift_columns(results, columns);
   results.data = static_cast<std::byte*>(results.data) + columns * element_size_of(results.finish);
   if (results.residual != nullptr) results.residual += columns;
+  if (results.half_residual != nullptr) results.half_residual += columns;
   return results;
 }
 

@@ -2,6 +2,7 @@
 
 // All that lies between a product's sums and its output: bias, scales and the epilogue.
 
+#include "backends/cpu/half_tensors.hpp"
 #include "backends/cpu/kernels/staging.hpp"
 #include "backends/cpu/products/epilogue.hpp"
 #include "backends/cpu/stages/stage.hpp"
@@ -15,6 +16,8 @@ struct Columns {
 
   /// Of floats or of integers, as the sums are. It is empty if the sums start from zero.
   std::vector<int32_t> bias;
+  /// The same, for a layer of float16.
+  std::vector<uint16_t> half_bias;
   std::vector<float> scales;
   std::vector<float> real_bias;
   std::vector<int32_t> terms;

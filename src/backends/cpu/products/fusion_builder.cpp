@@ -180,7 +180,17 @@ class FusionBuilder {
     const Value output = graph_.nodes[node].outputs[0];
     // Experts finish their rows out of order.
     if (graph_.nodes[node].input(kChoices) != Value::None) return {.output = output};
-    return match_epilogue(graph_, open_, output, allow_operand, isa_);
+    // A dense layer of float16 can give its sums as float32, in place of a Cast.
+    const int next =
+        is_half_tensor(graph_[output].info) ? open_.sole_consumer(output) : ir::kNoNode;
+    const auto* cast = next != ir::kNoNode ? graph_.nodes[next].as<op::Cast>() : nullptr;
+    if (cast == nullptr || cast->type != DataType::Float32 || is_depthwise(node)) {
+      return match_epilogue(graph_, open_, output, allow_operand, isa_);
+    }
+    Epilogue epilogue =
+        match_epilogue(graph_, open_, graph_.nodes[next].outputs[0], allow_operand, isa_);
+    epilogue.nodes.insert(epilogue.nodes.begin(), next);
+    return epilogue;
   }
 
   /// Whether it is a dense or a depthwise layer, which can be made a tile at a time.

@@ -50,6 +50,13 @@ Columns columns_of(const ProductOperands& operands) {
   const auto bias_bytes = operands.bias ? operands.bias->bytes() : std::span<const std::byte>();
   Columns columns;
   columns.bias.resize(room);
+  if (operands.is_half()) {
+    columns.half_bias.resize(room);
+    copy_bytes(columns.half_bias.data(), bias_bytes.data(), bias_bytes.size());
+    half_tensor_kernels().widen(columns.half_bias.data(),
+                                reinterpret_cast<float*>(columns.bias.data()), outputs);
+    return columns;
+  }
   if (operands.is_float()) {
     copy_bytes(columns.bias.data(), bias_bytes.data(), bias_bytes.size());
     return columns;

@@ -25,6 +25,7 @@ struct ProductOperands {
   bool is_line = false;
 
   [[nodiscard]] bool is_float() const { return weight_quantization.empty(); }
+  [[nodiscard]] bool is_half() const { return is_half_tensor(input); }
   [[nodiscard]] bool is_dynamic() const { return !is_float() && input.quantization.empty(); }
   [[nodiscard]] int64_t outputs() const { return weights.shape()[0]; }
   /// The weights of one output.

@@ -112,7 +112,8 @@ void pack_as(const PanelLayout& layout, const RightMatrix& matrix, int64_t panel
   const int64_t width = layout.panel_columns();
   const int64_t first = panel * width;
   const int64_t columns = std::min(width, layout.columns - first);
-  if (columns < width) std::fill_n(to, layout.panel_bytes(), std::byte{0});
+  const bool is_odd = sizeof(To) == 2 && layout.length % 2 != 0;
+  if (columns < width || is_odd) std::fill_n(to, layout.panel_bytes(), std::byte{0});
   const auto offsets = matrix.offsets.size() > 1 ? matrix.offsets.subspan(first) : matrix.offsets;
   for (int64_t strip = 0; strip < layout.strips; ++strip) {
     const PanelStrip<From, To> one{static_cast<const From*>(matrix.data) +
@@ -126,6 +127,8 @@ void pack_as(const PanelLayout& layout, const RightMatrix& matrix, int64_t panel
                                    width};
     if constexpr (sizeof(To) == 4) {
       pack_floats(one);
+    } else if (sizeof(From) == 2 && layout.kernel->interleaving.step == 1) {
+      if constexpr (sizeof(From) == 2) pack_integers<From, To, 1, 1>(one, offsets);
     } else if constexpr (sizeof(To) == 2) {
       layout.kernel->interleaving.group == 1 ? pack_integers<From, To, 1, 2>(one, offsets)
                                              : pack_integers<From, To, 2, 2>(one, offsets);
@@ -144,7 +147,8 @@ PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t st
       columns(columns),
       strips(strips),
       length(length),
-      words(round_up(length, kernel.interleaving.step) * width_of(storage_of(kernel.weights)) / 4) {
+      words(divide_up(
+          round_up(length, kernel.interleaving.step) * width_of(storage_of(kernel.weights)), 4)) {
   // The width that computes the fewest padded columns wins, and of equals the one with more sums.
   // A tile of one vector loads a word for every multiply, and is a fifth slower for it, which
   // is empirical. The 0.001 for each of at most 24 sums is small, so as to settle only near ties.
@@ -170,7 +174,7 @@ void PanelLayout::pack(const RightMatrix& matrix, int64_t panel, std::byte* to) 
   const bool shorts = kernel->weights == WeightFormat::Int16;
   if (matrix.type == DataType::Float32) {
     pack_as<float, float>(*this, matrix, panel, to);
-  } else if (matrix.type == DataType::Int16) {
+  } else if (matrix.type == DataType::Int16 || matrix.type == DataType::Float16) {
     pack_as<int16_t, int16_t>(*this, matrix, panel, to);
   } else if (matrix.type == DataType::Int8) {
     (shorts ? pack_as<int8_t, int16_t> : pack_as<int8_t, int8_t>)(*this, matrix, panel, to);
@@ -183,6 +187,7 @@ Product PanelLayout::product(const std::byte* packed, int64_t first, int64_t cou
   return {.strip_offsets = &kFirstStrip,
           .strips = 1,
           .words = words,
+          .length = length,
           .right = packed + 4 * strips * words * first,
           .vectors = vectors,
           .columns = count};

@@ -12,6 +12,7 @@
 // The kernel's Interleaving, {group, step}, gives the order within a step. Each [ ] is a vector:
 //
 //   {1, 1} float32    [a0 b0 c0 d0] [e0 f0 g0 h0]
+//   {1, 1} float16    [a0 b0 c0 d0 e0 f0 g0 h0], with strips padded to a word
 //   {2, 2} 16 bits    [a0 a1 b0 b1 c0 c1 d0 d1] [e0 e1 f0 f1 g0 g1 h0 h1]
 //   {1, 2} for smlal  [a0 b0 c0 d0 a1 b1 c1 d1] [e0 f0 g0 h0 e1 f1 g1 h1]
 //   {4, 4} bytes      [a0-3 b0-3 c0-3 d0-3] [e0-3 f0-3 g0-3 h0-3]
@@ -24,7 +25,7 @@
 
 namespace dunnock::cpu {
 
-/// A matrix of float32, int8, uint8 or int16, with strides in elements.
+/// A matrix of float32, float16, int8, uint8 or int16, with strides in elements.
 struct RightMatrix {
   const void* data = nullptr;
   DataType type = DataType::Float32;

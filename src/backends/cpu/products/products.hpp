@@ -7,8 +7,9 @@
 
 namespace dunnock::cpu {
 
-/// As Backend::refusal.
-std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node);
+/// As Backend::refusal. `halves` says that the node is of float16, and may run so.
+std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node,
+                                           bool halves = false);
 
 /// The workload that starts with this node. It takes the open nodes that it fuses. `half` allows
 /// half-precision arithmetic, which the processor must have. `before_jumps` is as

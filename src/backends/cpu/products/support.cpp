@@ -63,7 +63,8 @@ std::optional<std::string> runtime_operand_refusal(const ir::Graph& graph, const
 
 }  // namespace
 
-std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node) {
+std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Node& node,
+                                           bool halves) {
   if (node.as<op::PackedFullyConnected>() != nullptr) return narrow_refusal(graph, node);
   const bool has_weights = graph.constant(node.inputs[1]) != nullptr;
   const bool has_bias = node.input(2) != Value::None;
@@ -80,7 +81,7 @@ std::optional<std::string> product_refusal(const ir::Graph& graph, const ir::Nod
   const bool is_float = input.type == DataType::Float32;
   const bool is_integer =
       is_quantized_as(input, true) && is_quantized_as(graph[node.outputs[0]].info, true);
-  if (!(is_float && weights.type == DataType::Float32) &&
+  if (!halves && !(is_float && weights.type == DataType::Float32) &&
       !((is_float || is_integer) && is_quantized_as(weights, false))) {
     return text("it takes float32 or quantised operands, with weights of 8 bits, but not {} and {}",
                 to_string(input.type), to_string(weights.type));

@@ -275,7 +275,7 @@ StageSource add_transposed(StageList& list, const DenseLayer& layer, const Stage
                            const Specialization& shapes) {
   const ir::Node& node = *layer.node;
   const TensorInfo& input = shapes.info(node.inputs[0]);
-  const TensorInfo& output = shapes.info(node.outputs[0]);
+  const TensorInfo& output = shapes.info(layer.epilogue.output);
   ops::WindowGeometry geometry =
       ops::geometry_of(*node.as<op::TransposedConvolution>(), input.shape,
                        shapes.info(node.inputs[1]).shape, output.shape);

@@ -107,7 +107,7 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const ProductOperand
   };
   if (shape.rank() != 4 || shape[1] != 3 || shape[2] != 3 || operands.groups != 1 ||
       !all_ones(window.strides) || !all_ones(window.dilations) || shape[3] < kWinogradChannels ||
-      shape[0] < kLeastOutputs) {
+      shape[0] < kLeastOutputs || operands.is_half()) {
     return nullptr;
   }
   const Shape& output = operands.output.shape;

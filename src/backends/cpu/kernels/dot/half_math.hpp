@@ -1,8 +1,7 @@
 #pragma once
 
-// Products by float16 weights. Arithmetic in half precision is twice as fast as single on Arm cores
-// from the Cortex-A55 on, and AVX-512 FP16 has it too. Without it, the weights still take half the
-// memory and half the traffic.
+// x86's products by float16 weights. AVX-512 FP16 has arithmetic in half precision. Without it, the
+// weights still take half the memory and half the traffic.
 
 #include "backends/cpu/kernels/matrix_tiles.hpp"
 
@@ -12,30 +11,8 @@ struct HalfMath;
 struct HalfWeightsMath;
 }  // namespace
 }  // namespace dunnock::cpu
-#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC) || defined(__F16C__)
+#if defined(__F16C__)
 DUNNOCK_BEGIN_KERNELS
-
-#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
-
-void narrow_to_halves(const float* from, void* to, int64_t count) {
-  auto* halves = static_cast<float16_t*>(to);
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) vst1_f16(halves + i, vcvt_f16_f32(vld1q_f32(from + i)));
-  for (; i < count; ++i) halves[i] = static_cast<float16_t>(from[i]);
-}
-
-using Halves = float16x8_t;
-
-HWY_INLINE Halves multiply_add_halves(Halves sum, Ints left, Ints right) {
-  return vfmaq_f16(sum, vreinterpretq_f16_s32(left.raw), vreinterpretq_f16_s32(right.raw));
-}
-
-/// Of each two neighbours.
-HWY_INLINE Floats widened_sums(Halves halves) {
-  return Floats(vpaddq_f32(vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves)));
-}
-
-#elif defined(__F16C__)
 
 constexpr hn::Rebind<hwy::float16_t, FloatTag> kHalfLanes;
 
@@ -131,19 +108,13 @@ HWY_INLINE Floats widened_sums(Halves halves) {
       hn::PromoteTo(kFloats, hn::BitCast(kHalfLanes, hn::UpperHalf(half, Ints{halves}))));
 }
 
-#endif
-#endif
-
-#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC) || defined(__AVX512VNNI__)
-
 /// A vector holds two halves for each column. Short runs of products are summed in halves,
 /// and those sums in floats, so that a long sum neither overflows nor stalls.
 struct HalfMath {
   using Sum = Floats;
   static constexpr bool kIsInteger = false;
   static constexpr bool kOwnLoop = true;
-  /// Moving a sum to floats takes 4 operations on Arm, which is an eighth of a run of this many
-  /// words.
+  /// Moving a sum to floats takes some 7 operations, which is a fifth of a run of this many words.
   static constexpr int64_t kRunBytes = 4 * 32;
 
   template <int Rows, int Vectors, int Panels>

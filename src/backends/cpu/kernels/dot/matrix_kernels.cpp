@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/dot/amx_tiles.hpp"
 #include "backends/cpu/kernels/dot/float_math.hpp"
 #include "backends/cpu/kernels/dot/half_math.hpp"
+#include "backends/cpu/kernels/dot/half_tiles.hpp"
 #include "backends/cpu/kernels/dot/integer_math.hpp"
 
 namespace dunnock::cpu {
@@ -72,7 +73,7 @@ constexpr MatrixKernel kRows[] = {
 #else
   row<&kNeon,       FloatMath,     kAny32     >("neon_fmla",       A::Float32, W::Float32, {1, 1}, 2),
   row<&kNeon,       SmlalMath,     kAny32     >("neon_smlal",      A::Int16,   W::Int16,   {1, 2}, 2),
-  row<&kNeonDot,    HalfMath,      kAny32     >("neon_fmla_half",  A::Float16, W::Float16, {2, 2}, 4,
+  row<&kNeonDot,    FmlaHalfMath,  kAny32     >("neon_fmla_half",  A::Float16, W::Float16, {1, 1}, 4,
                                                 {Fp16}),
   row<&kNeonDot,    SdotMath,      kAny32     >("neon_sdot",       A::Int8,    W::Int8,    {4, 4}, 8),
   row<&kNeonI8mm,   SmmlaMath,     kAny32     >("neon_smmla",      A::Int8,    W::Int8,    {8, 8}, 16),
