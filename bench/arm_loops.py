@@ -1,75 +1,146 @@
-"""Estimates the speed of the Arm matrix kernels' inner loops with llvm-mca, and counts their spills.
+"""Estimates the speed of the Arm product kernels' inner loops with llvm-mca, and counts spills.
 
-It reads the objects of the aarch64 preset, which `./dev test` builds, and needs Debian's llvm.
+It reads the kernels' objects of a preset that has been built, and needs Debian's llvm-19.
 """
 
+import argparse
+import functools
 import re
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-LIST = ROOT / "src/backends/cpu/kernels/dot/matrix_kernels.cpp"
-OBJECTS = ROOT / "build/aarch64/src/backends/cpu/kernels/CMakeFiles"
-CORES = ["cortex-a55", "cortex-a57"]
-FEATURES = "+dotprod,+fullfp16,+i8mm"
+# Each core, and the targets that it can run.
+CORES = {
+    "cortex-a72": ["Neon"],
+    "neoverse-n1": ["Neon", "NeonDot"],
+    "neoverse-n2": ["Neon", "NeonDot", "NeonI8mm"],
+}
 # The multiply-adds in each instruction that does some.
-PRODUCTS = {r"fmla\t\w+\.4s": 4, r"fmla\t\w+\.8h": 8, "smlal": 4, "sdot": 16, "smmla": 32}
-TILES = [(8, 2), (6, 3)]
+FLOATS = {r"fmla\t\w+\.4s": 4, r"fmla\t\w+\.8h": 8}
+INTEGERS = {r"sm(ull|lal)2?\t\w+\.4s": 4, r"sm(ull|lal)2?\t\w+\.8h": 8, "sdot": 16, "smmla": 32}
+BRANCH = re.compile(r"(?:b|b\.\w+|[ct]bn?z)\t(?:.*, )?(\w+) <|ret\b")
 
 
-def kernels() -> list[tuple[str, str, str]]:
-    """The target, the arithmetic and the name of each Arm row of the list."""
-    return re.findall(r'row<&k(Neon\w*), *(\w+),[^>]*>\("(\w+)"', LIST.read_text())
+class Loop(NamedTuple):
+    kernel: str
+    tile: str
+    target: str
+    function: str  # A pattern for its name.
+    products: dict[str, int] = INTEGERS
 
 
-def products(instruction: str) -> int:
-    return sum(count for form, count in PRODUCTS.items() if re.match(form, instruction))
+def tiles(
+    kernel: str,
+    target: str,
+    math: str,
+    products: dict[str, int] = INTEGERS,
+    shapes: tuple[tuple[int, int], ...] = ((8, 2), (6, 3)),
+    function: str = "RegisterTile<{math}, {rows}, {vectors}, 1>::run",
+) -> list[Loop]:
+    return [
+        Loop(
+            kernel,
+            f"{r} x {4 * v}",
+            target,
+            function.format(math=math, rows=r, vectors=v),
+            products,
+        )
+        for r, v in shapes
+    ]
 
 
-def instructions(listing: str, function: str) -> list[tuple[int, str]]:
-    header = re.search(rf"^\w+ <.*{re.escape(function)}.*>:$", listing, re.MULTILINE)
+def packed(target: str) -> list[Loop]:
+    """Without a dot product, the two widths of code have their own tiles."""
+    name = target.lower()
+    many = {"4 bits": "int16x8x2_t", "8 bits": "int32x4x2_t"} if target == "Neon" else {"both": ""}
+    rows = 2 if target == "Neon" else 4
+    return [
+        Loop(f"packed_few.{name}, 4 bits", "1 x 16", target, r"add_code_panels<4, 1, \S+2>"),
+        Loop(f"packed_few.{name}, 8 bits", "1 x 16", target, "add_code_panels<8, 1,"),
+        Loop(f"packed_few_exact.{name}, 4 bits", "3 x 16", target, "add_code_panels<4, 3,"),
+        *(
+            Loop(f"packed_many.{name}, {bits}", f"{rows} x 16", target, f"add_chunk<{rows}, {sums}")
+            for bits, sums in many.items()
+        ),
+    ]
+
+
+LOOPS = [
+    *tiles("neon_fmla", "Neon", "FloatMath", FLOATS),
+    *tiles("neon_smlal", "Neon", "SmlalMath"),
+    *tiles("neon_smull", "Neon", "SmullMath", shapes=((4, 2), (3, 3))),
+    Loop("neon_fmla_half", "8 x 16", "NeonDot", "HalfTile<FmlaHalfMath, 8, 2, 1>::run", FLOATS),
+    Loop("neon_fmla_half", "6 x 24", "NeonDot", "HalfTile<FmlaHalfMath, 6, 3, 1>::run", FLOATS),
+    *tiles("neon_sdot", "NeonDot", "SdotMath"),
+    *tiles("neon_smmla", "NeonI8mm", "", function="run_staged<{rows}, {vectors}>"),
+    *tiles("neon_smmla, rows in place", "NeonI8mm", "smmla::InPlaceMath"),
+    *packed("Neon"),
+    *packed("NeonDot"),
+    packed("NeonI8mm")[-1],
+    Loop("depthwise_dot.neondot", "4 x 16", "NeonDot", "convolve_sweep<4, false, 4>"),
+]
+
+
+@functools.cache
+def listing(preset: str, target: str) -> str:
+    kernels = ROOT / "build" / preset / "src/backends/cpu/kernels"
+    path = kernels / f"CMakeFiles/dunnock_kernels_{target}.dir/Unity/unity_dot_cxx.cxx.o"
+    command = ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", str(path)]
+    text = subprocess.check_output(command, text=True)
+    return text.replace("dunnock::cpu::(anonymous namespace)::", "")
+
+
+def blocks(text: str, function: str) -> list[list[str]]:
+    """The function's runs of instructions that no branch enters or leaves, less the branches."""
+    header = re.search(rf"^\w+ <.*{function}.*>:$", text, re.MULTILINE)
     if header is None:
         raise LookupError(f"there is no function {function}")
-    body = listing[header.end() :].split("\n\n")[0]
-    return [(int(a, 16), text) for a, text in re.findall(r"^ *(\w+):\t(.*)$", body, re.MULTILINE)]
+    code = re.findall(r"^ *(\w+):\t(.*)$", text[header.end() :].split("\n\n")[0], re.MULTILINE)
+    entries = {branch[1] for _, each in code if (branch := BRANCH.match(each))}
+    found: list[list[str]] = [[]]
+    for address, each in code:
+        if address in entries or BRANCH.match(each):
+            found.append([])
+        if not BRANCH.match(each):
+            found[-1].append(each)
+    return found
 
 
-def inner_loop(code: list[tuple[int, str]]) -> list[str]:
-    """Of the loops that hold no other branch, the one with the most arithmetic, less its branch."""
-    loops = []
-    for end, text in code:
-        if branch := re.match(r"b\.\w+\t(\w+)", text):
-            loop = [each for address, each in code if int(branch[1], 16) <= address < end]
-            if not any(re.match(r"(b|b\.\w+|[ct]bn?z|ret)\b", each) for each in loop):
-                loops.append(loop)
-    return max(loops, key=lambda loop: sum(map(products, loop)))
+def cycles(block: list[str], core: str) -> float:
+    """For one trip."""
+    command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", "-iterations=200"]
+    report = subprocess.check_output(command, input="\n".join(block), text=True)
+    return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / 200
 
 
-def cycles(loop: list[str], core: str) -> float | None:
-    """For one trip, or None if the core's model lacks one of the instructions."""
-    command = ["llvm-mca", "-mtriple=aarch64", f"-mcpu={core}", f"-mattr={FEATURES}"]
-    done = subprocess.run(
-        command, input="\n".join(loop), capture_output=True, text=True, check=False
-    )
-    total = re.search(r"Iterations: +(\d+).*Total Cycles: +(\d+)", done.stdout, re.DOTALL)
-    return int(total[2]) / int(total[1]) if total else None
+def describe(loop: Loop, preset: str) -> list[object]:
+    def products(instruction: str) -> int:
+        return sum(count for form, count in loop.products.items() if re.match(form, instruction))
+
+    candidates = blocks(listing(preset, loop.target), loop.function)
+    block = max(candidates, key=lambda each: (sum(map(products, each)), len(each)))
+    work = sum(map(products, block))
+    rates = [
+        f"{work / cycles(block, core):.1f}" if loop.target in targets else "-"
+        for core, targets in CORES.items()
+    ]
+    arithmetic = sum(products(each) > 0 for each in block)
+    spills = sum(bool(re.search(r"\[(sp|x29)", each)) for each in block)
+    return [loop.kernel, loop.tile, len(block), arithmetic, spills, *rates]
 
 
 def main() -> None:
-    print(f"| Kernel | Tile | Instructions | Arithmetic | Spills | {' | '.join(CORES)} |")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", default="aarch64-clang", help="aarch64 is GCC's")
+    parser.add_argument("kernel", nargs="?", default="", help="a part of the names to take")
+    arguments = parser.parse_args()
+    print(f"| Kernel | Tile | Instructions | Multiplies | Spills | {' | '.join(CORES)} |")
     print("|---|---|" + "--:|" * (3 + len(CORES)))
-    for target, math, name in kernels():
-        path = OBJECTS / f"dunnock_kernels_{target}.dir/Unity/unity_dot_cxx.cxx.o"
-        command = ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", str(path)]
-        listing = subprocess.check_output(command, text=True)
-        for rows, vectors in TILES:
-            loop = inner_loop(instructions(listing, f"{math}, {rows}, {vectors}, 1>::run"))
-            arithmetic = sum(products(each) > 0 for each in loop)
-            spills = sum("[sp" in each for each in loop)
-            trips = [cycles(loop, core) for core in CORES]
-            rates = [f"{sum(map(products, loop)) / trip:.1f}" if trip else "-" for trip in trips]
-            cells = [name, f"{rows} x {4 * vectors}", len(loop), arithmetic, spills, *rates]
-            print(f"| {' | '.join(map(str, cells))} |")
+    for loop in LOOPS:
+        if arguments.kernel in loop.kernel:
+            print(f"| {' | '.join(map(str, describe(loop, arguments.preset)))} |")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,9 @@ enum class Feature : std::uint8_t {
   I8mm,
   Bf16,
   Sme,
+  // These two add no instructions. They say that the fastest cores are in-order, and of which kind.
+  CortexA53,
+  CortexA55,
 };
 
 /// An instruction set: the architecture's baseline and a set of features. Of two sets, neither need

@@ -1,5 +1,7 @@
 // Each row of the list of matrix kernels that this processor can run, chosen or not.
 
+#include <sys/prctl.h>
+
 #include <array>
 #include <numeric>
 
@@ -61,20 +63,26 @@ Numerals weights_for(const MatrixKernel& kernel, Random& random, int64_t count) 
   return {};
 }
 
-void expect_exact_product(const MatrixKernel& kernel, int vectors, int64_t rows, Random& random) {
+struct ProductSize {
+  int vectors;
+  int64_t rows;
+  int64_t columns;
+  int64_t strips;
+  int64_t length;
+};
+
+/// `alter` may change the operands.
+void expect_exact_product(const MatrixKernel& kernel, const ProductSize& size, Random& random,
+                          void (*alter)(Numerals& left, Numerals& right) = nullptr) {
   const bool is_half = kernel.weights == WeightFormat::Float16;
   const bool is_float = is_half || kernel.weights == WeightFormat::Float32;
-  // One or two rows have tiles of their own, of up to 8 vectors.
-  const int64_t columns =
-      (rows <= 2 ? 8 : vectors) * kernel.lanes + random.integer(0, vectors * kernel.lanes);
-  const int64_t strips = random.integer(1, 3);
-  const int64_t length =
-      (is_half ? kernel.interleaving.step : 1) * random.integer(1, rows < 32 ? 40 : 200);
+  const auto [vectors, rows, columns, strips, length] = size;
   const int64_t depth = strips * length;
   // The strips have gaps between them, which a kernel may read but must ignore.
   const int64_t pitch = length + kernel.interleaving.step;
-  const Numerals left = activations_for(kernel, random, rows * strips * pitch);
-  const Numerals right = weights_for(kernel, random, columns * depth);
+  Numerals left = activations_for(kernel, random, rows * strips * pitch);
+  Numerals right = weights_for(kernel, random, columns * depth);
+  if (alter != nullptr) alter(left, right);
 
   cpu::PanelLayout layout(kernel, columns, strips, length);
   layout.vectors = vectors;
@@ -96,6 +104,7 @@ void expect_exact_product(const MatrixKernel& kernel, int vectors, int64_t rows,
   product.strip_offsets = offsets.data();
   product.strips = strips;
   product.surplus = surplus.from(0);
+  product.pairs_fit = layout.pairs_fit(panels.data(), panels.size());
   product.results = {.data = found.mutable_bytes().data(), .stride = columns};
   kernel.multiply(product);
 
@@ -112,6 +121,17 @@ void expect_exact_product(const MatrixKernel& kernel, int vectors, int64_t rows,
                : Tensor::of({rows, columns}, sums);
   EXPECT_TRUE(identical(found, expected))
       << rows << " rows, " << vectors << " vectors, " << strips << " strips of " << length;
+}
+
+void expect_exact_product(const MatrixKernel& kernel, int vectors, int64_t rows, Random& random) {
+  const bool is_half = kernel.weights == WeightFormat::Float16;
+  // One or two rows have tiles of their own, of up to 8 vectors.
+  const int64_t columns =
+      (rows <= 2 ? 8 : vectors) * kernel.lanes + random.integer(0, vectors * kernel.lanes);
+  const int64_t strips = random.integer(1, 3);
+  const int64_t length =
+      (is_half ? kernel.interleaving.step : 1) * random.integer(1, rows < 32 ? 40 : 200);
+  expect_exact_product(kernel, {vectors, rows, columns, strips, length}, random);
 }
 
 class ListedKernel : public ::testing::TestWithParam<const MatrixKernel*> {};
@@ -132,8 +152,73 @@ TEST_P(ListedKernel, GivesExactSumsInEveryTile) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, ListedKernel,
-                         ::testing::ValuesIn(cpu::matrix_kernels(platform::processor_features())),
+TEST_P(ListedKernel, GivesExactSumsFromStagedRows) {
+  const MatrixKernel& kernel = *GetParam();
+  Random random(2);
+  for (int vectors = 2; vectors <= cpu::kMostVectors && kernel.rows[vectors] > 0; ++vectors) {
+    const int64_t columns = 2 * vectors * kernel.lanes + 1;
+    // smmla stages blocks of 48 rows, or of 24 if they are long.
+    expect_exact_product(kernel, {vectors, 48 + 9, columns, 3, 18}, random);
+    expect_exact_product(kernel, {vectors, 48 + 5, columns, 1, 16}, random);
+    if (kernel.interleaving.step == 8) {
+      expect_exact_product(kernel, {vectors, 24 + 11, columns, 2, 700}, random);
+    }
+  }
+}
+
+TEST_P(ListedKernel, GivesExactSumsOfTheLowestBytes) {
+  const MatrixKernel& kernel = *GetParam();
+  if (kernel.activations != ActivationFormat::Int8) return;
+  // Every weight is -128, or those at every other word, which leaves pairs of words their room.
+  static constexpr auto kLower = [](Numerals& numerals, size_t words) {
+    for (size_t i = 0; i < numerals.values.size(); ++i) {
+      numerals.stored.as<int8_t>()[i] = static_cast<int8_t>(i / 4 % words == 0 ? -128 : -127);
+      numerals.values[i] = i / 4 % words == 0 ? -128 : -127;
+    }
+  };
+  Random random(3);
+  expect_exact_product(kernel, {2, 9, 20, 2, 32}, random,
+                       [](Numerals& left, Numerals& right) { kLower(left, 1), kLower(right, 1); });
+  expect_exact_product(kernel, {2, 9, 20, 2, 32}, random,
+                       [](Numerals& left, Numerals& right) { kLower(left, 1), kLower(right, 2); });
+}
+
+#if defined(__aarch64__)
+TEST_P(ListedKernel, GivesExactSumsAtEveryStreamingLength) {
+  const MatrixKernel& kernel = *GetParam();
+  if (!kernel.needs.has({cpu::Feature::Sme})) return;
+  const int64_t word = 4 / width_of(storage_of(kernel.weights));
+  const int usual = prctl(PR_SME_GET_VL);
+  Random random(4);
+  // A processor that lacks a length takes another.
+  for (const int bytes : {16, 32, 64, 256}) {
+    SCOPED_TRACE(bytes);
+    ASSERT_GE(prctl(PR_SME_SET_VL, bytes), 0);
+    // A stay has 256 words and 256 columns, and a block up to 32 rows.
+    expect_exact_product(kernel, {kernel.unit_vectors, 31, 47, 3, 86 * word - 1}, random);
+    expect_exact_product(kernel, {kernel.unit_vectors, 55, 256 + 7, 2, 21 * word}, random);
+  }
+  prctl(PR_SME_SET_VL, usual);
+}
+
+bool has_streaming_mode() { return prctl(PR_SME_GET_VL) >= 0; }
+#else
+bool has_streaming_mode() { return false; }
+#endif
+
+std::vector<const MatrixKernel*> runnable_kernels() {
+  using enum cpu::Feature;
+  // Any core can run what is scheduled for these two.
+  const cpu::Isa isa = platform::processor_features().with({CortexA53, CortexA55});
+  std::vector<const MatrixKernel*> kernels = cpu::matrix_kernels(isa);
+  // An emulator whose SME is ignored, for its faults with bytes, can still run that for floats.
+  if (!isa.has({Sme}) && has_streaming_mode()) {
+    kernels.push_back(&cpu::fastest_matrix_kernel(isa.with({Sme}), WeightFormat::Float32));
+  }
+  return kernels;
+}
+
+INSTANTIATE_TEST_SUITE_P(, ListedKernel, ::testing::ValuesIn(runnable_kernels()),
                          [](const auto& test) { return std::string(test.param->name); });
 
 }  // namespace

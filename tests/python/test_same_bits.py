@@ -9,7 +9,7 @@ import pytest
 # A cap above what the processor has gives its best.
 ISAS = {
     "x86_64": ["portable", "sse4", "avx2", "avxvnni", "avx512", "avx512vnni", "amx"],
-    "aarch64": ["neon", "neondot", "neoni8mm"],
+    "aarch64": ["neon", "neondot", "neoni8mm", "sme"],
 }[platform.machine()]
 
 MODELS = [

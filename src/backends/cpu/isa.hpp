@@ -48,10 +48,12 @@ inline constexpr IsaTarget kAmx{"amx", kAvx512Vnni.needs.with({Amx}),
 inline constexpr std::array kAll{&kPortable, &kSse4,       &kAvx2, &kAvxVnni,
                                  &kAvx512,   &kAvx512Vnni, &kAmx};
 #else
-inline constexpr IsaTarget kNeon{"neon"};
-inline constexpr IsaTarget kNeonDot{"neondot", {DotProduct}, {Fp16}, TargetCode::Products};
+inline constexpr IsaTarget kNeon{"neon", {}, {CortexA53, CortexA55}};
+inline constexpr IsaTarget kNeonDot{
+    "neondot", {DotProduct}, {Fp16, CortexA55}, TargetCode::Products};
 inline constexpr IsaTarget kNeonI8mm{"neoni8mm", {DotProduct, I8mm}, {Fp16}, TargetCode::Products};
-inline constexpr std::array kAll{&kNeon, &kNeonDot, &kNeonI8mm};
+inline constexpr IsaTarget kSme{"sme", {DotProduct, I8mm, Sme}, {Fp16}, TargetCode::None};
+inline constexpr std::array kAll{&kNeon, &kNeonDot, &kNeonI8mm, &kSme};
 #endif
 
 }  // namespace targets

@@ -48,6 +48,8 @@ struct Product {
   const std::byte* next = nullptr;
 
   Surplus surplus{};
+  /// Whether PanelLayout::pairs_fit has found so of these panels.
+  bool pairs_fit = false;
   /// If not null, sums of Float32 weights start from these and not from the bias, so a long sum can
   /// be made in parts. They are whole panels wide, and their rows are `start_stride` floats apart.
   const float* starts = nullptr;
@@ -112,6 +114,11 @@ struct MatrixKernel {
   /// Whether it adds neighbouring byte products in 16 bits. That is exact only if no such pair of
   /// the right sums to more than 128 either way, as 255 * 128 < 2^15.
   bool adds_pairs = false;
+  /// Whether it is faster given Product::pairs_fit. It is exact either way.
+  bool pairs_words = false;
+  /// If not 0, it has a matrix unit that takes only panels of so many vectors. That wants many
+  /// columns in each product, as it stages the rows.
+  int unit_vectors = 0;
   void (*multiply)(const Product& product) = nullptr;
   /// Makes Float16 from floats. It is null unless the weights have that format.
   void (*narrow)(const float* from, void* to, int64_t count) = nullptr;

@@ -11,7 +11,7 @@
 //   multiply_whole     takes the place of all the tiles, and then it needs nothing else
 //   kResumes           the sums may start from Product::starts
 //   kHasZeroPoints     the operands keep theirs, so Results::row_terms are taken from the sums
-//   kAddsPairs, narrow as in MatrixKernel
+//   kAddsPairs, kPairsWords, kUnitVectors, narrow      as in MatrixKernel
 
 #include "backends/cpu/kernels/finish.hpp"
 #include "backends/cpu/kernels/matrix.hpp"
@@ -20,6 +20,9 @@ DUNNOCK_BEGIN_KERNELS
 
 constexpr int64_t kVectorBytes = 4 * kLanes;
 constexpr bool kIsNeon = HWY_ARCH_ARM_A64;
+
+/// What a kernel that stages its rows may take of the stack.
+[[maybe_unused]] constexpr int64_t kStagedBytes = 64 << 10;
 
 template <typename Math>
 concept AddsPairs = Math::kAddsPairs;
@@ -332,6 +335,8 @@ constexpr MatrixKernel row([[maybe_unused]] std::string_view name,
     } else {
       kernel.multiply = multiply<Math, Rows>;
     }
+    if constexpr (requires { Math::kPairsWords; }) kernel.pairs_words = true;
+    if constexpr (requires { Math::kUnitVectors; }) kernel.unit_vectors = Math::kUnitVectors;
     if constexpr (requires { Math::narrow; }) kernel.narrow = Math::narrow;
     if constexpr (requires { Math::kColumnsInVector; }) kernel.lanes = Math::kColumnsInVector;
   }

@@ -68,6 +68,7 @@ ByteProduct::ByteProduct(const TensorInfo& left, const TensorInfo& right, const 
 void ByteProduct::reserve(ScratchLayout& scratch, int64_t rows, int64_t columns) {
   const int64_t width = layout_.panel_columns();
   panels_ = scratch.add(checked_multiply(divide_up(columns, width), layout_.panel_bytes()));
+  pairs_fit_ = scratch.add(1);
   bias_ = scratch.add(4 * (columns + Columns::kSlack));
   // A panel on its way to being packed, and later the rows of the left.
   staged_ = scratch.add(checked_multiply(std::max(rows, width), 4 * layout_.words));
@@ -95,6 +96,8 @@ void ByteProduct::pack(const std::byte* right, MatrixStrides strides, int64_t fi
       pack_rows(from, strides.row, columns, scratch + staged_, panel);
     }
   }
+  scratch[pairs_fit_] =
+      std::byte{layout_.pairs_fit(scratch + panels_, panel - (scratch + panels_))};
   if (left_encoding_.zero != 0) write_bias(count, scratch);
 }
 
@@ -147,6 +150,7 @@ void ByteProduct::multiply(const std::byte* left, int64_t stride, bool has_room,
   product.left = scratch + staged_;
   product.rows = rows;
   product.row_stride = 4 * layout_.words;
+  product.pairs_fit = scratch[pairs_fit_] != std::byte{0};
   product.results = results;
   if (has_room && stride >= product.row_stride &&
       left_encoding_ == ActivationEncoding{StorageType::Byte, left_.zero_point}) {

@@ -49,6 +49,7 @@ class ByteProduct {
   std::shared_ptr<Columns> columns_ = std::make_shared<Columns>();
   // Offsets into the scratch memory.
   int64_t panels_ = 0;
+  int64_t pairs_fit_ = 0;
   int64_t bias_ = 0;
   int64_t staged_ = 0;
   int64_t row_terms_ = 0;

@@ -57,8 +57,8 @@ int64_t words_at_a_time(const DenseWeights& weights) {
   constexpr int64_t kMostWords = 512;
   const int64_t words = weights.layout.strips * weights.layout.words;
   const bool is_long = weights.layout.kernel->weights == WeightFormat::Float32 &&
-                       weights.groups == 1 && words >= 2 * kMostWords &&
-                       weights.panels.size() > band_bytes();
+                       weights.layout.kernel->unit_vectors == 0 && weights.groups == 1 &&
+                       words >= 2 * kMostWords && weights.panels.size() > band_bytes();
   return is_long ? kMostWords : words;
 }
 
@@ -204,6 +204,7 @@ Product DenseBands::product_for(const PanelLayout& layout, const std::byte* pane
   product.row_stride = pixel_step_;
   product.strip_offsets = strip_offsets_.data();
   product.strips = layout.strips;
+  product.pairs_fit = weights_.pairs_fit;
   return product;
 }
 

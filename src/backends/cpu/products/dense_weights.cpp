@@ -194,6 +194,7 @@ std::shared_ptr<const DenseWeights> pack_dense(const ProductOperands& operands, 
   } else {
     pack_parts(operands, team, *weights);
   }
+  weights->pairs_fit = weights->layout.pairs_fit(weights->panels.data(), weights->panels.size());
   if (kernel.weights == WeightFormat::Int8) account_for_zero_points(operands, *weights);
   if (operands.is_line && kernel.weights == WeightFormat::Float32) {
     weights->line = transform_line_weights(*weights, depth / shape[-1]);

@@ -27,6 +27,7 @@ struct DenseWeights {
   /// For a byte kernel: each output's sum of weights less their zero point, as a uint32.
   Buffer sums;
   SurplusWeights surplus;
+  bool pairs_fit = false;
   Columns columns;
   /// How the layer wants its input. Floats are narrowed as they are staged, if the kernel needs
   /// that.

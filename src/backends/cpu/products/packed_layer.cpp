@@ -67,8 +67,8 @@ class NarrowRunner {
     int64_t own_bytes = kUnpackedBytes;
     if (!rounds) {
       const MatrixKernel& kernel = fastest_matrix_kernel(layer.isa, WeightFormat::Float32);
-      widened_.emplace(kernel, std::max<int64_t>(kernel.lanes > 8 ? 64 : 0, kPackedColumns), 1,
-                       depth_);
+      const bool is_wide = kernel.lanes > 8 || kernel.unit_vectors > 0;
+      widened_.emplace(kernel, is_wide ? 64 : kPackedColumns, 1, depth_);
       row_bytes = 4 * depth_;
       own_bytes = widened_->bytes();
     }

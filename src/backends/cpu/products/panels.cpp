@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -152,10 +153,12 @@ PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t st
   // The width that computes the fewest padded columns wins, and of equals the one with more sums.
   // A tile of one vector loads a word for every multiply, and is a fifth slower for it, which
   // is empirical. The 0.001 for each of at most 24 sums is small, so as to settle only near ties.
+  // A matrix unit is taken to be twice as fast, as products of a few rows gain nothing from it.
   double least = std::numeric_limits<double>::infinity();
   for (int width = 1; width <= kMostVectors && kernel.rows[width] > 0; ++width) {
     const auto padded = static_cast<double>(round_up(columns, int64_t{width} * kernel.lanes));
-    const double cost = padded * (width == 1 ? 1.2 : 1) * (1 - 0.001 * width * kernel.rows[width]);
+    const double slowness = width == 1 ? 1.2 : width == kernel.unit_vectors ? 0.5 : 1;
+    const double cost = padded * slowness * (1 - 0.001 * width * kernel.rows[width]);
     if (cost >= least) continue;
     least = cost;
     vectors = width;
@@ -181,6 +184,22 @@ void PanelLayout::pack(const RightMatrix& matrix, int64_t panel, std::byte* to) 
   } else {
     (shorts ? pack_as<uint8_t, int16_t> : pack_as<uint8_t, int8_t>)(*this, matrix, panel, to);
   }
+}
+
+bool PanelLayout::pairs_fit(const std::byte* packed, int64_t bytes) const {
+  if (!kernel->pairs_words) return false;
+  using Bytes = int8_t __attribute__((vector_size(16)));
+  const auto load = [&](int64_t offset) {
+    Bytes weights;
+    std::memcpy(&weights, packed + offset, sizeof weights);
+    return weights;
+  };
+  const int64_t word = 4 * panel_columns();
+  Bytes found{};
+  for (int64_t i = word; i < bytes; i += sizeof(Bytes)) {
+    found |= (load(i - word) == INT8_MIN) & (load(i) == INT8_MIN);
+  }
+  return std::bit_cast<std::array<uint64_t, 2>>(found) == std::array<uint64_t, 2>{};
 }
 
 Product PanelLayout::product(const std::byte* packed, int64_t first, int64_t count) const {

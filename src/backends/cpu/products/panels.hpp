@@ -53,6 +53,10 @@ struct PanelLayout {
   /// Writes one panel at `to`. It allocates nothing.
   void pack(const RightMatrix& matrix, int64_t panel, std::byte* to) const;
 
+  /// Whether the kernel pairs words, and may in these panels, which are `bytes` long: no weight of
+  /// -128 has another a word after it, so any two such products add up to less than 2^15.
+  [[nodiscard]] bool pairs_fit(const std::byte* packed, int64_t bytes) const;
+
   /// One element of a matrix that has been packed as float32.
   [[nodiscard]] float float_at(const std::byte* packed, int64_t depth, int64_t column) const {
     const int64_t width = panel_columns();

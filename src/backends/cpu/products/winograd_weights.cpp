@@ -120,9 +120,10 @@ const WinogradKernel* choose_winograd(const ir::Node& node, const ProductOperand
     const bool large = pixels >= (shape[0] * shape[3] <= kCachedPairs ? kFewPixels : kManyPixels);
     return large && !feeds_jump ? &forms.floats_4 : &forms.floats_2;
   }
-  // True byte dot products are faster than the shorts that the transform needs.
-  const bool pays = std::ranges::none_of(matrix_kernels(isa), [](const MatrixKernel* kernel) {
-    return kernel->weights == WeightFormat::Int8 && !kernel->adds_pairs;
+  // The transform leaves 4 products of 9, but needs shorts. True dot products of bytes gain more.
+  const int shorts_rate = fastest_matrix_kernel(isa, WeightFormat::Int16).rate;
+  const bool pays = std::ranges::none_of(matrix_kernels(isa), [&](const MatrixKernel* kernel) {
+    return kernel->weights == WeightFormat::Int8 && 4 * kernel->rate >= 9 * shorts_rate;
   });
   return pays && is_8_bit(operands.input.type) && shape[3] <= kMostIntegerChannels &&
                  shape[0] * shape[3] >= kLeastIntegerPairs

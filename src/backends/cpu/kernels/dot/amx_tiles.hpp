@@ -84,10 +84,6 @@ struct RowBlock {
   uint8_t places[2 * kSide] = {};
 };
 
-HWY_INLINE int64_t offset_of(const Product& product, int64_t row) {
-  return product.row_offsets != nullptr ? product.row_offsets[row] : row * product.row_stride;
-}
-
 HWY_INLINE RowBlock rows_from(const Product& product, int64_t first, int64_t stride) {
   const int64_t last_start = offset_of(product, product.rows - 1) - (kSide - 1) * stride;
   RowBlock block{first};
@@ -113,12 +109,10 @@ template <int Rows, int Vectors>
 HWY_INLINE void finish_rows(const Product& product, const SumBlock& block, const RowBlock& rows,
                             int64_t first, int64_t column) {
   using Tile = RegisterTile<VnniByteMath, Rows, Vectors, 1>;
-  const auto* bias = static_cast<const int32_t*>(product.results.bias);
   Ints sums[Rows][Vectors];
   DUNNOCK_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    const Ints start =
-        bias == nullptr ? hn::Zero(kInts) : hn::LoadU(kInts, bias + column + v * kSide);
+    const Ints start = bias_at(product.results, column + v * kSide);
     DUNNOCK_UNROLL
     for (int r = 0; r < Rows; ++r) {
       sums[r][v] = start + hn::Load(kInts, &block.sums[rows.places[first + r]][v * kSide]);

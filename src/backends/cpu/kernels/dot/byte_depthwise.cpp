@@ -70,7 +70,7 @@ struct Sweep {
 };
 
 /// `Partial` is for fewer channels than a vector has, unless masks are free.
-template <int Pixels, bool Partial>
+template <int Pixels, bool Partial, int Vectors = 1>
 HWY_NOINLINE void convolve_sweep(const ByteDepthwiseRows& given, const Sweep& sweep) {
   const ByteDepthwiseRows work = given;
   const int64_t channels = work.channels;
@@ -80,19 +80,28 @@ HWY_NOINLINE void convolve_sweep(const ByteDepthwiseRows& given, const Sweep& sw
   const int64_t end_tap = work.starts[sweep.phase + 1];
   cover<Pixels>(sweep.pixels, [&](int64_t pixel) DUNNOCK_INLINE {
     DUNNOCK_AS_WRITTEN
-    for (int64_t next = 0; next < channels; next += kLanes) {
-      const int64_t channel = Partial ? next : HWY_MIN(next, channels - kLanes);
-      const Ints bias = hn::LoadU(kInts, static_cast<const int32_t*>(work.results.bias) + channel);
-      Ints sums[Pixels][1];
-      for_each_of<Pixels>([&](int p) DUNNOCK_INLINE { sums[p][0] = bias; });
+    for (int64_t next = 0; next < channels; next += Vectors * kLanes) {
+      const int64_t channel = Partial ? next : HWY_MIN(next, channels - Vectors * kLanes);
+      Ints sums[Pixels][Vectors];
+      for_each_of<Vectors>([&](int v) DUNNOCK_INLINE {
+        const Ints bias =
+            hn::LoadU(kInts, static_cast<const int32_t*>(work.results.bias) + channel + v * kLanes);
+        for_each_of<Pixels>([&](int p) DUNNOCK_INLINE { sums[p][v] = bias; });
+      });
       const int32_t* words = work.words + pixel * step + channel;
       DUNNOCK_AS_WRITTEN
       for (int64_t tap = first_tap; tap < end_tap; ++tap) {
-        const Ints weights = hn::LoadU(kInts, work.weights + tap * work.tap_stride + channel);
+        Ints weights[Vectors];
+        for_each_of<Vectors>([&](int v) DUNNOCK_INLINE {
+          weights[v] =
+              hn::LoadU(kInts, work.weights + tap * work.tap_stride + channel + v * kLanes);
+        });
         const int32_t* from =
             words + work.taps[tap].group * sweep.group_stride + work.taps[tap].column * tap_step;
         for_each_of<Pixels>([&](int p) DUNNOCK_INLINE {
-          sums[p][0] = add_dots(sums[p][0], hn::LoadU(kInts, from), weights);
+          for_each_of<Vectors>([&](int v) DUNNOCK_INLINE {
+            sums[p][v] = add_dots(sums[p][v], hn::LoadU(kInts, from + v * kLanes), weights[v]);
+          });
           from += step;
           asm("" : "+r"(from));
         });
@@ -107,6 +116,10 @@ HWY_NOINLINE void convolve_sweep(const ByteDepthwiseRows& given, const Sweep& sw
 void convolve_sweep(const ByteDepthwiseRows& work, const Sweep& sweep) {
   if (sweep.pixels < 4 || (!kMasksAreFree && work.channels < kLanes)) {
     return convolve_sweep<1, true>(work, sweep);
+  }
+  if constexpr (kIsNeon) {
+    // NEON loads two neighbouring vectors at once, and stores four as one of bytes.
+    if (work.channels >= 4 * kLanes) return convolve_sweep<4, false, 4>(work, sweep);
   }
   const int64_t rest = sweep.pixels % 8;
   if (sweep.pixels < 8 || (sweep.pixels < 16 && rest > 0 && rest <= 4)) {

@@ -5,7 +5,11 @@
 #include "backends/cpu/kernels/dot/float_math.hpp"
 #include "backends/cpu/kernels/dot/half_math.hpp"
 #include "backends/cpu/kernels/dot/half_tiles.hpp"
+#include "backends/cpu/kernels/dot/in_order_math.hpp"
 #include "backends/cpu/kernels/dot/integer_math.hpp"
+#include "backends/cpu/kernels/dot/sme_tiles.hpp"
+#include "backends/cpu/kernels/dot/smmla_tiles.hpp"
+#include "backends/cpu/kernels/dot/smull_math.hpp"
 
 namespace dunnock::cpu {
 namespace {
@@ -34,6 +38,11 @@ constexpr TileRows kHalves32{0, 8, 8, 0, 0};
 /// 32 registers hold the sums, the right's vectors and four words for each row:
 ///   8 x 2 + 2 + 8 = 26, and 6 x 3 + 3 + 6 = 27, where 8 rows would make 35.
 constexpr TileRows kAny32{0, 8, 8, 6, 0};
+/// SME's panels have 4 vectors, for which 4 x 4 + 4 + 4 = 24.
+constexpr TileRows kWide32{0, 8, 8, 6, 4};
+/// With smull a sum takes two registers, and the words go two at a time, through 3 or 4 more:
+///   2 x (4 x 2 + 2 + 1) + 4 = 26, and 2 x (3 x 3 + 3 + 1) + 3 = 29.
+constexpr TileRows kPairs32{0, 8, 4, 3, 0};
 #endif
 
 using namespace targets;
@@ -44,9 +53,11 @@ using W = WeightFormat;
 //
 // The speed is the multiply-adds that a 32-bit lane does in a cycle. Two pipes that each take one
 // instruction a cycle give twice an instruction's products for a lane: 1 for fma, fmla and smlal,
-// 2 for float16, 4 for vpdpbusd and sdot, and 8 for smmla. The 3 and the 4 for x86's shorts and
-// pairs of bytes are estimates: those products mostly take a second and a third instruction. So is
-// the 20 for AMX, whose 64 is seldom reached, as its tiles wait for the second-level cache.
+// 2 for float16 and smull, 4 for vpdpbusd and sdot, and 8 for smmla. The 3 and the 4 for x86's
+// shorts and pairs of bytes are estimates: those products mostly take a second and a third
+// instruction. So is the 20 for AMX, whose 64 is seldom reached, as its tiles wait for the
+// second-level cache. SME's are low, since several cores share one unit, and so that float16 is
+// taken where it is allowed.
 // clang-format off
 constexpr MatrixKernel kRows[] = {
 #if HWY_ARCH_X86_64
@@ -72,11 +83,22 @@ constexpr MatrixKernel kRows[] = {
                                                 {Amx}),
 #else
   row<&kNeon,       FloatMath,     kAny32     >("neon_fmla",       A::Float32, W::Float32, {1, 1}, 2),
+  row<&kNeon,       FloatA53Math,  kAny32     >("neon_fmla_a53",   A::Float32, W::Float32, {1, 1}, 2,
+                                                {CortexA53}),
+  row<&kNeon,       FloatA55Math,  kAny32     >("neon_fmla_a55",   A::Float32, W::Float32, {1, 1}, 2,
+                                                {CortexA55}),
   row<&kNeon,       SmlalMath,     kAny32     >("neon_smlal",      A::Int16,   W::Int16,   {1, 2}, 2),
+  row<&kNeon,       SmullMath,     kPairs32   >("neon_smull",      A::Int8,    W::Int8,    {4, 4}, 4),
   row<&kNeonDot,    FmlaHalfMath,  kAny32     >("neon_fmla_half",  A::Float16, W::Float16, {1, 1}, 4,
                                                 {Fp16}),
   row<&kNeonDot,    SdotMath,      kAny32     >("neon_sdot",       A::Int8,    W::Int8,    {4, 4}, 8),
+  row<&kNeonDot,    SdotA55Math,   kAny32     >("neon_sdot_a55",   A::Int8,    W::Int8,    {4, 4}, 8,
+                                                {CortexA55}),
   row<&kNeonI8mm,   SmmlaMath,     kAny32     >("neon_smmla",      A::Int8,    W::Int8,    {8, 8}, 16),
+  row<&kNeon,       FmopaMath,     kWide32    >("sme_fmopa",       A::Float32, W::Float32, {1, 1}, 3,
+                                                kSme.needs),
+  row<&kNeonDot,    SmopaMath,     kWide32    >("sme_smopa",       A::Int8,    W::Int8,    {4, 4}, 20,
+                                                kSme.needs),
 #endif
 };
 // clang-format on

@@ -7,18 +7,12 @@
 
 #include "ops/packed.hpp"
 
-#include "backends/cpu/kernels/dot/packed_math.hpp"
+#include "backends/cpu/kernels/dot/packed_tiles.hpp"
 #include "backends/cpu/kernels/packed_lanes.hpp"
 
 DUNNOCK_BEGIN_KERNELS
 
 static_assert(kSpanDepth == ops::kRoundedInputs);
-
-/// What follows a tile's bytes, for each of its rows.
-struct SpanTerms {
-  float scale;
-  float offset;
-};
 
 constexpr int kSpanVectors = kSpanDepth / kLanes;
 
@@ -75,12 +69,15 @@ void stage_row(const float* from, int64_t depth, const StagedRows& given, int64_
 }
 
 /// How codes of some width meet the left. Bytes that an arithmetic can't take do so in two planes,
-/// of their low halves and their high.
-template <int Bits>
+/// of their low halves and their high. If they are `Centred`, the spans' offsets aren't added.
+template <int Bits, bool Centred = false>
 struct CodePlanes {
+  using Partial = std::conditional_t<Bits == 8, SpanMath::BytePartial, SpanMath::Partial>;
   static constexpr int kCount = Bits == 8 && !SpanMath::kTakesBytes ? 2 : 1;
   /// The zero point that the planes' offsets account for.
-  static constexpr float kZero = Bits == 4 ? 8 : kCount == 2 ? 136 : SpanMath::kByteOffset + 8;
+  static constexpr float kZero = Bits == 4     ? 8
+                                 : kCount == 2 ? 136
+                                               : SpanMath::kByteOffset + (Centred ? 0 : 8);
   static constexpr int64_t kSpanBytes = Bits * kLineBytes;
 
   static HWY_INLINE Ints half(Ints line, bool high) {
@@ -92,7 +89,11 @@ struct CodePlanes {
   }
 
   static HWY_INLINE Ints at(const std::byte* lines, int64_t vector, int plane, int step) {
-    if constexpr (Bits == 4) return half(load_line(lines, step / 2, vector), step % 2 == 1);
+    if constexpr (Bits == 4) {
+      const Ints codes = half(load_line(lines, step / 2, vector), step % 2 == 1);
+      if constexpr (!Centred) return codes;
+      return hn::BitCast(kInts, hn::Sub(hn::BitCast(BytesTag(), codes), hn::Set(BytesTag(), 8)));
+    }
     const Ints line = load_line(lines, step, vector);
     if constexpr (kCount == 2) return half(line, plane == 1);
     return hn::Xor(line, hn::Set(kInts, static_cast<int32_t>(SpanMath::kByteOffset * 0x01010101U)));
@@ -107,12 +108,6 @@ struct CodePlanes {
     return hn::MulAdd(zero, splat(0.125F), splat(-kZero / 8)) * scale;
   }
 };
-
-/// A span's sums, less the usual zero point, in the left's own units.
-HWY_INLINE Floats real_sum(SpanMath::Partial sums, const SpanTerms& terms) {
-  const Floats sum = hn::ConvertTo(kFloats, SpanMath::total(sums));
-  return hn::MulAdd(sum, splat(terms.scale), splat(terms.offset));
-}
 
 /// Walks through the spans of a panel's blocks. Its offsets are from the panel's start.
 template <int Bits>
@@ -144,7 +139,7 @@ HWY_INLINE void add_panel_span(Floats (&totals)[kPanelVectors], const std::byte*
                                const Floats (&scales)[kPanelVectors]) {
   DUNNOCK_UNROLL
   for (int plane = 0; plane < CodePlanes<Bits>::kCount; ++plane) {
-    SpanMath::Partial sums[Pieces][kPanelVectors];
+    typename CodePlanes<Bits>::Partial sums[Pieces][kPanelVectors];
     sum_steps(sums, bytes, [&](int step, int v) DUNNOCK_INLINE {
       return CodePlanes<Bits>::at(lines, v, plane, step);
     });
@@ -241,16 +236,8 @@ void multiply_few_codes(const StagedRows& left, const PackedProduct& product) {
   });
 }
 
-constexpr int kTileVectors = SpanMath::kVectors;
 constexpr int64_t kTileColumns = kTileVectors * kLanes;
 constexpr int64_t kTileSpanBytes = SpanMath::kRows * StagedRows::kSpanBytes;
-using RowSums = Floats[kTileVectors];
-
-/// One plane of one span, for a tile's columns.
-struct UnpackedPlane {
-  SpanCodes codes;
-  RowSums scales;
-};
 
 /// Some spans of a tile's columns, which stay in the first-level cache while all the rows meet
 /// them.
@@ -266,7 +253,7 @@ struct UnpackedChunk {
 template <int Bits>
 HWY_NOINLINE UnpackedChunk unpack_chunk(const PackedProduct& product, int64_t column,
                                         int64_t first_span, int64_t spans, std::byte* scratch) {
-  using Planes = CodePlanes<Bits>;
+  using Planes = CodePlanes<Bits, kCentresCodes>;
   const PackedPanels right = product.right;
   auto* planes = reinterpret_cast<UnpackedPlane*>(scratch);
   auto* fixes = Planes::needs_fix(right)
@@ -291,13 +278,10 @@ HWY_NOINLINE UnpackedChunk unpack_chunk(const PackedProduct& product, int64_t co
       if (fixes != nullptr) fixes[span][v] = Planes::fix(zeros[p][v % kPanelVectors], scale);
       DUNNOCK_UNROLL
       for (int plane = 0; plane < Planes::kCount; ++plane) {
-        UnpackedPlane& to = planes[span * Planes::kCount + plane];
-        to.scales[v] = plane == 1 ? scale * splat(16) : scale;
-        DUNNOCK_UNROLL
-        for (int step = 0; step < kSpanSteps; ++step) {
-          to.codes[step][v] = Planes::at(panels[p] + cursor.lines, v % kPanelVectors, plane, step);
-        }
-        arrange_codes(to.codes, v);
+        planes[span * Planes::kCount + plane].write(
+            v, plane == 1 ? scale * splat(16) : scale, [&](int step) DUNNOCK_INLINE {
+              return Planes::at(panels[p] + cursor.lines, v % kPanelVectors, plane, step);
+            });
       }
     }
   }
@@ -305,34 +289,21 @@ HWY_NOINLINE UnpackedChunk unpack_chunk(const PackedProduct& product, int64_t co
 }
 
 /// Adds a chunk to the sums of `Rows` rows of a tile, from its `first` on. `left` is the tile at
-/// the chunk's first span. The sums stay in memory, as the integers take all the registers. Each
-/// plane also fetches a line of what will be unpacked next.
-template <int Rows>
+/// the chunk's first span. Each plane also fetches a line of what will be unpacked next.
+template <int Rows, typename Partial>
 HWY_NOINLINE void add_chunk(const std::byte* left, int64_t first, const UnpackedChunk& chunk,
                             RowSums* totals, const std::byte* ahead, int64_t ahead_step) {
   const int64_t terms_offset = SpanMath::kRows * kSpanDepth + first * int64_t{sizeof(SpanTerms)};
   const int shift = chunk.plane_shift;
   const UnpackedPlane* plane = chunk.planes;
+  TileTotals<Rows, Partial> tile{totals};
   for (int64_t index = 0, end = chunk.spans << shift; index < end; ++index, ++plane) {
     const std::byte* span = left + (index >> shift) * kTileSpanBytes;
     __builtin_prefetch(ahead + index * ahead_step, 0, 2);
-    SpanMath::Partial sums[Rows][kTileVectors];
-    sum_span(sums, span + first * kSpanDepth, plane->codes);
-    RowSums scales;
-    DUNNOCK_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) scales[v] = plane->scales[v];
-    DUNNOCK_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const SpanTerms& terms = reinterpret_cast<const SpanTerms*>(span + terms_offset)[r];
-      RowSums reals;
-      DUNNOCK_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) reals[v] = real_sum(sums[r][v], terms);
-      DUNNOCK_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) {
-        totals[r][v] = hn::MulAdd(reals[v], scales[v], totals[r][v]);
-      }
-    }
+    tile.add(span + first * kSpanDepth, reinterpret_cast<const SpanTerms*>(span + terms_offset),
+             *plane);
   }
+  tile.store();
   if (chunk.fixes == nullptr) return;
   RowSums sums[Rows];
   DUNNOCK_UNROLL
@@ -357,6 +328,10 @@ HWY_NOINLINE void add_chunk(const std::byte* left, int64_t first, const Unpacked
 void multiply_many_codes(const StagedRows& left, const PackedProduct& product, std::byte* scratch) {
   constexpr int kRows = SpanMath::kRows;
   const bool has_bytes = product.right.bits == 8;
+  const auto add_tile =
+      has_bytes ? add_chunk<kRows, SpanMath::BytePartial> : add_chunk<kRows, SpanMath::Partial>;
+  const auto add_pair =
+      has_bytes ? add_chunk<2, SpanMath::BytePartial> : add_chunk<2, SpanMath::Partial>;
   const int64_t planes = has_bytes ? CodePlanes<8>::kCount : 1;
   const int64_t most_spans = kUnpackedBytes / (planes * sizeof(UnpackedPlane) + sizeof(RowSums));
   const int64_t chunks = (left.spans + most_spans - 1) / most_spans;
@@ -383,10 +358,10 @@ void multiply_many_codes(const StagedRows& left, const PackedProduct& product, s
           for (int r = 0; r < kRows; ++r) totals[r][v] = first;
         }
         if (rows >= kRows - 1) {
-          add_chunk<kRows>(bytes, 0, chunk, totals, ahead, ahead_step);
+          add_tile(bytes, 0, chunk, totals, ahead, ahead_step);
         } else {
           for (int64_t r = 0; r < rows; r += 2) {
-            add_chunk<2>(bytes, r, chunk, totals + r, ahead, ahead_step);
+            add_pair(bytes, r, chunk, totals + r, ahead, ahead_step);
           }
         }
         if (part < chunks - 1) continue;

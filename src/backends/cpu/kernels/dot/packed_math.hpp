@@ -4,13 +4,14 @@
 // depths. A `SpanMath` has:
 //   word_at<Step>            what a step needs of a row's bytes
 //   Partial, add<Step>       the sums so far, which step 0 starts
+//   BytePartial              the same for codes of 8 bits
 //   total                    those sums, as 32-bit integers
 //   kTakesBytes              whether a code may have 8 bits. Otherwise each half meets the left
 //   kByteOffset              what is taken from such a code to make it signed
 //   kRows, kVectors          the tile for many rows, which has rows x vectors partial sums
 //   kRate                    roughly, that tile's multiply-adds in a cycle for each lane
 
-#include "backends/cpu/kernels/matrix_tiles.hpp"
+#include "backends/cpu/kernels/dot/smull_math.hpp"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -20,6 +21,7 @@ DUNNOCK_BEGIN_KERNELS
 
 struct BroadcastWords {
   using Partial = Ints;
+  using BytePartial = Ints;
   static constexpr int kByteOffset = 0;
 
   template <int Step>
@@ -106,10 +108,13 @@ struct SpanMath : BroadcastWords {
 struct SpanMath : BroadcastWords {
   static constexpr bool kTakesBytes = true;
   static constexpr int kByteOffset = 128;
-  /// Of 32 registers, 4 x 4 hold sums, 4 codes, and 4 the words of four steps.
   static constexpr int kRows = 4;
   static constexpr int kVectors = 4;
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+  static constexpr int kRate = 8;
+#else
   static constexpr int kRate = 5;
+#endif
 
   template <int Step>
   static HWY_INLINE Ints word_at(const std::byte* bytes) {
@@ -128,7 +133,9 @@ struct SpanMath : BroadcastWords {
 /// Each of a column's four depths has a sum of 16 bits. Two of them fit too: 16 x 15 x 127 < 2^15.
 struct SpanMath : BroadcastWords {
   using Partial = int16x8x2_t;
-  static constexpr bool kTakesBytes = false;
+  using BytePartial = int32x4x2_t;
+  static constexpr bool kTakesBytes = true;
+  static constexpr int kByteOffset = 128;
   /// Of 32 registers, 2 x 4 x 2 hold sums.
   static constexpr int kRows = 2;
   static constexpr int kVectors = 4;
@@ -136,18 +143,20 @@ struct SpanMath : BroadcastWords {
 
   template <int Step>
   static HWY_INLINE void add(Partial& sums, Ints word, Ints codes) {
-    const int8x16_t left = vreinterpretq_s8_s32(word.raw);
-    const int8x16_t right = vreinterpretq_s8_s32(codes.raw);
-    if constexpr (Step == 0) {
-      sums = {{vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right)}};
-    } else {
-      sums = {{vmlal_s8(sums.val[0], vget_low_s8(left), vget_low_s8(right)),
-               vmlal_high_s8(sums.val[1], left, right)}};
-    }
+    for_each_of<2>([&](int half) DUNNOCK_INLINE {
+      if constexpr (Step == 0) {
+        sums.val[half] = SmullMath::multiply(word.raw, codes, half == 1);
+      } else {
+        SmullMath::multiply_add(sums.val[half], word.raw, codes, half == 1);
+      }
+    });
   }
 
   static HWY_INLINE Ints total(Partial sums) {
     return Ints(vpaddlq_s16(vpaddq_s16(sums.val[0], sums.val[1])));
+  }
+  static HWY_INLINE Ints total(BytePartial sums) {
+    return Ints(vpaddq_s32(sums.val[0], sums.val[1]));
   }
 };
 #endif
@@ -170,55 +179,29 @@ HWY_INLINE void sum_steps(SpanMath::Partial (&sums)[Rows][Vectors], const std::b
   if constexpr (Step + 1 < kSpanSteps) sum_steps<Step + 1>(sums, left, codes_at);
 }
 
-/// The codes of one span, for a tile's columns.
-using SpanCodes = Ints[kSpanSteps][SpanMath::kVectors];
-
-#if defined(__ARM_FEATURE_MATMUL_INT8)
-/// smmla multiplies two rows of eight bytes by two columns of eight, so a tile's rows are staged in
-/// pairs, and its codes are unpacked in pairs of columns.
-constexpr bool kPairsRows = true;
-
-HWY_INLINE void arrange_codes(SpanCodes& codes, int vector) {
-  DUNNOCK_UNROLL
-  for (int step = 0; step < kSpanSteps; step += 2) {
-    const int32x4_t first = codes[step][vector].raw;
-    const int32x4_t second = codes[step + 1][vector].raw;
-    codes[step][vector] = Ints(vzip1q_s32(first, second));
-    codes[step + 1][vector] = Ints(vzip2q_s32(first, second));
-  }
-}
-
-template <int Rows>
-HWY_INLINE void sum_span(Ints (&sums)[Rows][SpanMath::kVectors], const std::byte* left,
-                         const SpanCodes& codes) {
-  DUNNOCK_UNROLL
-  for (int v = 0; v < SpanMath::kVectors; ++v) {
-    DUNNOCK_UNROLL
-    for (int r = 0; r < Rows; r += 2) {
-      int32x4_t blocks[2] = {};
-      DUNNOCK_UNROLL
-      for (int step = 0; step < kSpanSteps; ++step) {
-        const Ints pair = load_words(left + r * 32 + step / 2 * 16);
-        blocks[step % 2] = vmmlaq_s32(blocks[step % 2], vreinterpretq_s8_s32(pair.raw),
-                                      vreinterpretq_s8_s32(codes[step][v].raw));
-      }
-      const int64x2_t low = vreinterpretq_s64_s32(blocks[0]);
-      const int64x2_t high = vreinterpretq_s64_s32(blocks[1]);
-      sums[r][v] = Ints(vreinterpretq_s32_s64(vzip1q_s64(low, high)));
-      sums[r + 1][v] = Ints(vreinterpretq_s32_s64(vzip2q_s64(low, high)));
-    }
-  }
-}
-
-#else
-constexpr bool kPairsRows = false;
-
-HWY_INLINE void arrange_codes(SpanCodes& /*codes*/, int /*vector*/) {}
-
-template <int Rows>
-HWY_INLINE void sum_span(SpanMath::Partial (&sums)[Rows][SpanMath::kVectors], const std::byte* left,
-                         const SpanCodes& codes) {
-  sum_steps(sums, left, [&](int step, int v) DUNNOCK_INLINE { return codes[step][v]; });
+#if HWY_ARCH_ARM_A64 && !defined(__ARM_FEATURE_DOTPROD)
+/// The same for codes of 8 bits, two steps at a time. The left is within 127 either way, so two
+/// products fit in 16 bits.
+template <int Rows, int Vectors, typename Codes>
+HWY_INLINE void sum_steps(SpanMath::BytePartial (&sums)[Rows][Vectors], const std::byte* left,
+                          const Codes& codes_at) {
+  for_each_of<kSpanSteps / 2>([&](int pair) DUNNOCK_INLINE {
+    Ints codes[2][Vectors];
+    for_each_of<2 * Vectors>([&](int i) DUNNOCK_INLINE {
+      codes[i / Vectors][i % Vectors] = codes_at(2 * pair + i / Vectors, i % Vectors);
+    });
+    for_each_of<Rows>([&](int r) DUNNOCK_INLINE {
+      const std::byte* row = left + r * 32 + pair * 8;
+      const int32x4x2_t words = SmullMath::take_words<2>(row);
+      for_each_of<2 * Vectors>([&](int i) DUNNOCK_INLINE {
+        int16x8_t products = SmullMath::multiply(words.val[0], codes[0][i / 2], i % 2 == 1);
+        SmullMath::multiply_add(products, words.val[1], codes[1][i / 2], i % 2 == 1);
+        int32x4_t& sum = sums[r][i / 2].val[i % 2];
+        sum = pair == 0 ? vpaddlq_s16(products) : vpadalq_s16(sum, products);
+        asm volatile("" : "+w"(sum));
+      });
+    });
+  });
 }
 #endif
 
