@@ -30,7 +30,8 @@ class OpenNodes {
   [[nodiscard]] int producer(Value value) const;
   /// The node that makes a value, if a group could hold both it and the value's reader.
   [[nodiscard]] int fusible_producer(Value value) const {
- return readers(value).size() == 1 ? producer(value) : ir::kNoNode; }
+    return readers(value).size() == 1 ? producer(value) : ir::kNoNode;
+  }
   /// The longest run of open elementwise nodes after `value`, offered to `accepts` in turn.
   [[nodiscard]] std::vector<int> followers(Value value, const Accepts& accepts) const;
 

@@ -131,7 +131,8 @@ Kernel of_bytes(const Job& job, const op::Softmax& op, AxisView view) {
   const ByteSoftmax softmax(op, job.input(), job.output(), view.length, job.isa);
   const int64_t stride = round_up(view.length, softmax.unit());
   const bool are_rows = view.inner == 1;
-  const MatrixStrides strides = are_rows ? MatrixStrides{view.length, 1} : MatrixStrides{1, view.inner};
+  const MatrixStrides strides =
+      are_rows ? MatrixStrides{view.length, 1} : MatrixStrides{1, view.inner};
   const int64_t lines = are_rows ? view.outer : view.inner;
   const int64_t together = std::min(std::max<int64_t>(4096 / stride, are_rows ? 1 : 32), lines);
   const int64_t blocks = divide_up(lines, together);

@@ -175,8 +175,8 @@ StoredBinaryFunction choose_quantized(op::BinaryKind kind, DataType operands) {
   return choose_quantized_for<int16_t>(kind, add_int16);
 }
 
-constexpr QuantizedKernels kQuantized{quantize, dequantize, rescale, blend_quantized,
-                                      choose_quantized, add_by_limbs};
+constexpr QuantizedKernels kQuantized{quantize,        dequantize,       rescale,
+                                      blend_quantized, choose_quantized, add_by_limbs};
 
 DUNNOCK_END_KERNELS
 
