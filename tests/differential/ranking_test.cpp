@@ -12,7 +12,7 @@ using enum DataType;
 Tensor awkward_floats(Sample& sample, const Shape& shape) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-  const Tensor tensor = sample.tensor(Float32, shape);
+  Tensor tensor = sample.tensor(Float32, shape);
   const double odd = sample.pick({0.0, 0.01, 0.3, 1.0});
   for (float& value : tensor.mutable_values<float>()) {
     if (!sample.chance(odd)) continue;

@@ -107,8 +107,8 @@ TEST(Session, NorDoRankingsTransformsAndScatters) {
   Session session = Model(builder.build(), {.backends = {"cpu"}, .threads = 2}).session();
   const Tensor input = wave({1, 3000, 4});
   const Tensors results = session.run({input});
-  const Tensor spectrum = results[0];
-  const Tensor boxes = results[1];
+  const Tensor& spectrum = results[0];
+  const Tensor& boxes = results[1];
   session.run_into({input}, {spectrum, boxes});
   const std::int64_t before = allocation_count();
   session.run_into({input}, {spectrum, boxes});
