@@ -43,6 +43,7 @@ bool sme_multiplies_bytes() {
   std::uint32_t sum = 4;
   asm volatile(
       R"(
+      .arch_extension sve  // Or Clang 14 refuses the steps that SME shares with it.
       .arch_extension sme
       mrs x9, s3_3_c13_c0_5  // TPIDR2_EL0 is set if a caller has left data in the tiles.
       cbnz x9, 1f

@@ -98,6 +98,7 @@ HWY_NOINLINE void sum_blocks(Staging& staging, int64_t side, int64_t words, int6
   const std::byte* const* columns = staging.columns;
   asm volatile(
       R"(
+      .arch_extension sve  // Or Clang 14 refuses the steps that SME shares with it.
       .arch_extension sme
       mrs x14, fpsr  // Changing the mode sets every flag.
       smstart
