@@ -54,14 +54,14 @@ def tiles(
 def packed(target: str) -> list[Loop]:
     """Without a dot product, the two widths of code have their own tiles."""
     name = target.lower()
-    many = {"4 bits": "int16x8x2_t", "8 bits": "int32x4x2_t"} if target == "Neon" else {"both": ""}
+    many = {", 4 bits": "int16x8x2", ", 8 bits": "int32x4x2"} if target == "Neon" else {"": ""}
     rows = 2 if target == "Neon" else 4
     return [
         Loop(f"packed_few.{name}, 4 bits", "1 x 16", target, r"add_code_panels<4, 1, \S+2>"),
         Loop(f"packed_few.{name}, 8 bits", "1 x 16", target, "add_code_panels<8, 1,"),
         Loop(f"packed_few_exact.{name}, 4 bits", "3 x 16", target, "add_code_panels<4, 3,"),
         *(
-            Loop(f"packed_many.{name}, {bits}", f"{rows} x 16", target, f"add_chunk<{rows}, {sums}")
+            Loop(f"packed_many.{name}{bits}", f"{rows} x 16", target, f"add_chunk<{rows}, {sums}")
             for bits, sums in many.items()
         ),
     ]
