@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <algorithm>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -16,22 +16,25 @@
 namespace dunnock {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr uint64_t kEndUnit = uint64_t{1} << 32;
 // About a microsecond of spinning between looks at the clock.
 constexpr int kSpinsPerCheck = 64;
-// After this many spins, a waiting caller lets a worker that shares its core finish.
-constexpr int kSpinsBeforeYield = 4096;
 // Those of the three or four calls that lead to a job.
 constexpr int kCallerStackBytes = 512;
 
 // Longer than the usual gap between two jobs of a run.
 constexpr std::chrono::microseconds kSpinBeforeYield{20};
+// After this long, a waiting caller lets a worker that shares its core finish.
+constexpr std::chrono::microseconds kWaitBeforeYield{100};
 
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #else
-  asm volatile("yield");
+  // `yield` takes no time on a core that has one thread. This drains the pipeline, as `pause` does.
+  asm volatile("isb");
 #endif
 }
 
@@ -115,14 +118,20 @@ void ThreadPool::run(int64_t tasks, TaskCall call, const void* function) {
   if (sleepers_.load(std::memory_order_relaxed) > 0 && sleepers_.exchange(0) > 0) wake();
   work_on(shares_[0], 0);
   steal(0);
-  for (int spins = 0;; ++spins) {
+  std::optional<Clock::time_point> patience;  // Most waits end before the clock is looked at.
+  for (unsigned spins = 1;; ++spins) {
     // With no branch between them, the lines are all fetched at once.
     int64_t unfinished = 0;
     for (const Share& share : shares_)
       unfinished |= share.unfinished.load(std::memory_order_acquire);
     if (unfinished == 0) break;
-    spins < kSpinsBeforeYield ? relax() : std::this_thread::yield();
-    spins = std::min(spins, kSpinsBeforeYield);
+    if (spins % kSpinsPerCheck != 0) {
+      relax();
+    } else if (!patience) {
+      patience = Clock::now() + kWaitBeforeYield;
+    } else if (Clock::now() >= *patience) {
+      std::this_thread::yield();
+    }
   }
   if (failed_.load(std::memory_order_relaxed)) {
     failed_.store(false, std::memory_order_relaxed);
@@ -162,7 +171,6 @@ void ThreadPool::steal(int thread) {
 // A worker that falls asleep just as a job starts misses it. That costs only speed: the caller
 // steals its tasks, and the next job wakes it.
 void ThreadPool::serve(int thread) {
-  using Clock = std::chrono::steady_clock;
   const FloatMode mode;
   Share& own = shares_[thread];
   Clock::time_point deadline = Clock::now() + spin_;

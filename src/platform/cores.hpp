@@ -14,7 +14,7 @@ std::vector<int> allowed_cores();
 /// Holds the thread to these cores, if the system will.
 void set_affinity(std::thread& thread, const std::vector<int>& cores);
 
-/// On a big.LITTLE processor, `cores` less the little ones. Otherwise all of them.
+/// `cores` less the processor's little ones, unless those are all of them. Middle ones stay.
 std::vector<int> fast_cores(const std::vector<int>& cores, const std::filesystem::path& root);
 
 /// One for each physical core among `cores`, up to the control group's quota, and at least 1.
