@@ -18,6 +18,16 @@ HWY_INLINE Floats evaluate(Floats left, Floats right) {
 
 template <op::BinaryKind Kind>
 void combine(const float* left, const float* right, float* to, int64_t count) {
+  // A loop's own steps would outnumber those of one NEON vector, and pairs are loaded at once.
+  for (; kIsNeon && count >= 4 * kLanes;
+       count -= 4 * kLanes, left += 4 * kLanes, right += 4 * kLanes, to += 4 * kLanes) {
+    Floats results[4];
+    for_each_of<4>([&](int i) DUNNOCK_INLINE {
+      results[i] = evaluate<Kind>(hn::LoadU(kFloats, left + i * kLanes),
+                                  hn::LoadU(kFloats, right + i * kLanes));
+    });
+    for_each_of<4>([&](int i) DUNNOCK_INLINE { hn::StoreU(results[i], kFloats, to + i * kLanes); });
+  }
   for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
     const Floats result =
         evaluate<Kind>(access.load(kFloats, left + index), access.load(kFloats, right + index));

@@ -55,26 +55,38 @@ HWY_INLINE void convolve_tile(const Work<Math>& work, const Line<Math>& line, in
   const int64_t first = line.first_column * work.pixel_stride + pixel * Stride * step;
   const int64_t tap_stride = work.tap_stride;
   const int64_t last_channel = work.channels - Math::kCount;
+  // An offset for each input wouldn't fit in registers. So a running pointer reaches just one
+  // input on x86-64, and a few on AArch64, which has twice the registers.
+  constexpr int kReach = kIsNeon ? 6 : 1;
+  int64_t offsets[kReach + 1];
+  for_each_of<kReach + 1>([&](int i) DUNNOCK_INLINE {
+    offsets[i] = i * step * int64_t{sizeof(Element<Math>)};
+    if (kIsNeon && i > 0) asm("" : "+r"(offsets[i]));
+  });
   // The last vector overlaps the one before it, if it has to.
   for (int64_t next = 0; next < work.channels; next += Math::kCount) {
     const int64_t channel = HWY_MIN(next, last_channel);
     Vector<Math> sums[Pixels][1];
     start_sums<Math>(sums, line.results, channel);
     const Element<Math>* row_weights = line.weights + channel;
+    int64_t start = first + channel;
+    if (kIsNeon) asm("" : "+r"(start));  // Or its terms are added again for each row.
     DUNNOCK_AS_WRITTEN
     for (int64_t row = 0; row < line.row_count; ++row, row_weights += Taps * tap_stride) {
       Vector<Math> weights[Taps];
       DUNNOCK_UNROLL
       for (int t = 0; t < Taps; ++t) weights[t] = Math::load(row_weights + t * tap_stride);
-      const Element<Math>* input = line.rows[row] + (first + channel);
+      const auto* input = reinterpret_cast<const std::byte*>(line.rows[row] + start);
       DUNNOCK_UNROLL
-      for (int i = 0; i < kInputs; ++i, input += step) {
-        // One running pointer, rather than an offset for each input, which wouldn't fit in
-        // registers.
-        asm("" : "+r"(input));
+      for (int i = 0; i < kInputs; ++i) {
+        if (i % kReach == 0) {
+          if (i > 0) input += offsets[kReach];
+          asm("" : "+r"(input));
+        }
         const bool may_be_outside = Edge && (i < Taps / 2 || i >= kInputs - Taps / 2);
         if (may_be_outside && (inside >> i & 1) == 0) continue;
-        const Vector<Math> value = Math::load(input);
+        const Vector<Math> value =
+            Math::load(reinterpret_cast<const Element<Math>*>(input + offsets[i % kReach]));
         DUNNOCK_UNROLL
         for (int t = 0; t < Taps; ++t) {
           const int p = (i - t) / Stride;

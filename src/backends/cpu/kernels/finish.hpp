@@ -135,6 +135,38 @@ HWY_INLINE auto piece_of(Vector whole, int index) {
   }
 }
 
+#if HWY_ARCH_ARM_A64
+/// Finish::ToByte for the vectors of each row from `First` on. NEON stores any lane, so it narrows
+/// the widest run of a row's neighbours along with the same run of the next rows.
+template <int First, int Rows, int Vectors, typename Sum>
+HWY_INLINE void finish_runs(Sum (&sums)[Rows][Vectors], const ByteNarrower& narrow,
+                            const float* scales, uint8_t* first_row, int64_t stride) {
+  constexpr int kRun = Vectors - First >= 4 ? 4 : Vectors - First >= 2 ? 2 : 1;
+  constexpr int kTogether = 4 / kRun;
+  Floats own[kRun];
+  for_each_of<kRun>(
+      [&](int v) DUNNOCK_INLINE { own[v] = hn::LoadU(kFloats, scales + (First + v) * kLanes); });
+  uint8_t* to = first_row + First * kLanes;
+  for_each_of<(Rows + kTogether - 1) / kTogether>([&](int quad) DUNNOCK_INLINE {
+    const auto bytes = narrow([&](int index) DUNNOCK_INLINE {
+      const int r = HWY_MIN(quad * kTogether + index / kRun, Rows - 1);
+      return hn::Mul(as_floats(sums[r][First + index % kRun]), own[index % kRun]);
+    });
+    for_each_of<kTogether>([&](int piece) DUNNOCK_INLINE {
+      if (quad * kTogether + piece >= Rows) return;
+      const auto store = [&](auto run) DUNNOCK_INLINE { __builtin_memcpy(to, &run, sizeof run); };
+      if constexpr (kRun == 4) store(bytes.raw);
+      if constexpr (kRun == 2) store(vreinterpretq_u64_u8(bytes.raw)[piece]);
+      if constexpr (kRun == 1) store(vreinterpretq_u32_u8(bytes.raw)[piece]);
+      to += stride;
+      asm("" : "+r"(to));
+    });
+  });
+  if constexpr (First + kRun < Vectors)
+    finish_runs<First + kRun>(sums, narrow, scales, first_row, stride);
+}
+#endif
+
 /// Finish::ToByte, four vectors at a time. Those that are neighbours in a row are stored together.
 template <bool Partial, int Rows, int Vectors, typename Sum>
 HWY_INLINE void finish_bytes(Sum (&sums)[Rows][Vectors], const Results& results, int64_t row,
@@ -145,6 +177,9 @@ HWY_INLINE void finish_bytes(Sum (&sums)[Rows][Vectors], const Results& results,
   const float* const scales = results.scales + column;
   const int64_t stride = results.stride;
   auto* to = static_cast<uint8_t*>(results.data) + row * stride + column;
+#if HWY_ARCH_ARM_A64
+  if constexpr (!Partial) return finish_runs<0>(sums, narrow, scales, to, stride);
+#endif
   for_each_of<(kSums + 3) / 4>([&](int quad) DUNNOCK_INLINE {
     const auto bytes = narrow([&](int index) DUNNOCK_INLINE {
       const int i = HWY_MIN(4 * quad + index, kSums - 1);
@@ -204,8 +239,13 @@ HWY_INLINE void finish_as(Sum (&sums)[Rows][Vectors], const Results& results, in
     }
   }
   if constexpr (Kind == Finish::Raw || Kind == Finish::Real) {
-    each([&](Sum& sum, int64_t index, int, int v) DUNNOCK_INLINE {
-      store_lanes<Partial>(hn::BitCast(kFloats, sum), kFloats, data, index, count, v);
+    float* to = static_cast<float*>(data) + (row * stride + column);
+    for_each_of<Rows>([&](int r) DUNNOCK_INLINE {
+      asm("" : "+r"(to));
+      for_each_of<Vectors>([&](int v) DUNNOCK_INLINE {
+        store_lanes<Partial>(hn::BitCast(kFloats, sums[r][v]), kFloats, to, v * kLanes, count, v);
+      });
+      if (r + 1 < Rows) to += stride;
     });
   } else {
     const Floats low = splat(results.low);

@@ -20,6 +20,7 @@ DUNNOCK_BEGIN_KERNELS
 
 constexpr bool kX86Vectors =
     HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+constexpr bool kIsNeon = HWY_ARCH_ARM_A64;
 constexpr float kInfinity = __builtin_inff();
 constexpr float kLogOfTwo = 0.693147182F;
 /// The same in two parts, the first so short that its product with an exponent is exact.
@@ -45,6 +46,11 @@ HWY_INLINE Floats clamp(Floats x, float low, float high) {
 /// For any lanes. A NaN in either operand gives NaN.
 template <bool Largest, typename Vector>
 HWY_INLINE Vector extreme(Vector left, Vector right) {
+#if HWY_ARCH_ARM_A64
+  if constexpr (hwy::IsSame<Vector, Floats>()) {
+    return Floats(Largest ? vmaxq_f32(left.raw, right.raw) : vminq_f32(left.raw, right.raw));
+  }
+#endif
   const Vector result = Largest ? hn::Max(left, right) : hn::Min(left, right);
   if constexpr (hwy::IsFloat<hn::TFromV<Vector>>()) {
     const auto unordered = hn::Or(hn::IsNaN(left), hn::IsNaN(right));
@@ -228,7 +234,7 @@ HWY_INLINE Floats load_halves(Access access, const uint16_t* from) {
 template <int64_t Step = kLanes, typename Function>
 HWY_INLINE void for_vectors(int64_t count, const Function& step) {
   int64_t index = 0;
-  for (; index + Step <= count; index += Step) step(index, WholeVector{});
+  for (const int64_t last = count - Step; index <= last; index += Step) step(index, WholeVector{});
   if (index < count) step(index, PartVector{count - index});
 }
 

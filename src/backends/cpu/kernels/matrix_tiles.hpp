@@ -19,7 +19,6 @@
 DUNNOCK_BEGIN_KERNELS
 
 constexpr int64_t kVectorBytes = 4 * kLanes;
-constexpr bool kIsNeon = HWY_ARCH_ARM_A64;
 
 /// What a kernel that stages its rows may take of the stack.
 [[maybe_unused]] constexpr int64_t kStagedBytes = 64 << 10;

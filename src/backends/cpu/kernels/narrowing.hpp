@@ -56,6 +56,7 @@ class ByteNarrower {
  public:
   HWY_INLINE ByteNarrower(float low, float high, int32_t zero_point)
       : high_(splat(high)),
+        span_(hn::Set(BytesTag(), static_cast<uint8_t>(high - low))),
         low_(hn::Set(ShortsTag(), static_cast<int16_t>(low))),
         offset_(hn::Set(BytesTag(), static_cast<uint8_t>(zero_point + static_cast<int32_t>(low)))) {
   }
@@ -63,12 +64,16 @@ class ByteNarrower {
   /// x(i) gives each of the four vectors.
   template <typename Vectors>
   HWY_INLINE hn::Vec<BytesTag> operator()(const Vectors& x) const {
-    const auto pair = [&](int first) DUNNOCK_INLINE {
-      return hn::SaturatedSub(
-          narrow_pair(nearest(hn::Min(x(first), high_)), nearest(hn::Min(x(first + 1), high_))),
-          low_);
+    // NEON's rounding saturates, so there the upper bound can wait for the bytes.
+    const auto rounded = [&](int index) DUNNOCK_INLINE {
+      return nearest(kIsNeon ? x(index) : hn::Min(x(index), high_));
     };
-    const hn::Vec<BytesTag> mixed = hn::Add(narrow_pair(pair(0), pair(2)), offset_);
+    const auto pair = [&](int first) DUNNOCK_INLINE {
+      return hn::SaturatedSub(narrow_pair(rounded(first), rounded(first + 1)), low_);
+    };
+    const hn::Vec<BytesTag> above_low = narrow_pair(pair(0), pair(2));
+    const hn::Vec<BytesTag> mixed =
+        hn::Add(kIsNeon ? hn::Min(above_low, span_) : above_low, offset_);
     if constexpr (kLanes == 4) return mixed;
     HWY_ALIGN static constexpr int32_t kSources[2][16] = {
         {0, 4, 1, 5, 2, 6, 3, 7}, {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
@@ -78,6 +83,7 @@ class ByteNarrower {
 
  private:
   Floats high_;
+  hn::Vec<BytesTag> span_;
   hn::Vec<ShortsTag> low_;
   hn::Vec<BytesTag> offset_;
 };

@@ -23,7 +23,7 @@ void quantize(const float* from, float scale, op::Rounding rounding, Stored outp
 void dequantize(Stored input, const void* from, float scale, float* to, int64_t count) {
   with_elements(input.type, from, [&](const auto* elements) DUNNOCK_INLINE {
     for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
-      const Ints difference = load_ints(access, elements + index) - splat_int(input.zero_point);
+      const Ints difference = load_differences(access, elements + index, input.zero_point);
       access.store(to_floats(difference) * splat(scale), kFloats, to + index);
     });
   });
@@ -33,7 +33,7 @@ void rescale(Stored input, const void* from, float ratio, op::Rounding rounding,
              void* to, int64_t count) {
   const auto convert = [&](const auto* elements) DUNNOCK_INLINE {
     emit(output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
-      const Ints difference = load_ints(access, elements + index) - splat_int(input.zero_point);
+      const Ints difference = load_differences(access, elements + index, input.zero_point);
       return round(to_floats(difference) * splat(ratio), rounding);
     });
   };
@@ -59,16 +59,17 @@ void add(const StoredBinary& rule, const void* left, const void* right, void* to
   const int shift = rule.add.shift;
   const Ints left_multiplier = splat_int(rule.add.left_multiplier);
   const Ints right_multiplier = splat_int(rule.add.right_multiplier);
-  // A half goes in with the zero points. A tie then leaves no fraction, and is made even.
-  const Ints bias = splat_int((1 << (shift - 1)) - rule.left.zero_point * rule.add.left_multiplier -
-                              rule.right.zero_point * rule.add.right_multiplier);
-  const Ints tie_bits = splat_int(static_cast<int32_t>((2U << shift) - 1));
-  const Ints odd_tie = splat_int(1 << shift);
+  // Just under a half goes in with the zero points. One more then carries only a tie, and an odd
+  // one is given that.
+  const Ints bias =
+      splat_int((1 << (shift - 1)) - 1 - rule.left.zero_point * rule.add.left_multiplier -
+                rule.right.zero_point * rule.add.right_multiplier);
+  const Ints odd = splat_int(1 << shift);
   emit(rule.output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
     const Ints sum = load_ints(access, static_cast<const T*>(left) + index) * left_multiplier +
                      load_ints(access, static_cast<const T*>(right) + index) * right_multiplier +
                      bias;
-    return hn::ShiftRightSame(sum, shift) + hn::VecFromMask(kInts, (sum & tie_bits) == odd_tie);
+    return hn::ShiftRightSame(sum - hn::VecFromMask(kInts, hn::TestBit(sum, odd)), shift);
   });
 }
 
@@ -135,14 +136,14 @@ template <typename T, op::BinaryKind Kind>
 void scaled(const StoredBinary& rule, const void* left, const void* right, void* to,
             int64_t count) {
   using enum op::BinaryKind;
-  const Ints left_zero = splat_int(rule.left.zero_point);
-  const Ints right_zero = splat_int(rule.right.zero_point);
+  const int32_t left_zero = rule.left.zero_point;
+  const int32_t right_zero = rule.right.zero_point;
   const Floats product_scale = splat(rule.product_scale);
   const Floats left_ratio = splat(rule.left_ratio);
   const Floats right_ratio = splat(rule.right_ratio);
   emit(rule.output, to, count, [&](int64_t index, auto access) DUNNOCK_INLINE {
-    const Ints a = load_ints(access, static_cast<const T*>(left) + index) - left_zero;
-    const Ints b = load_ints(access, static_cast<const T*>(right) + index) - right_zero;
+    const Ints a = load_differences(access, static_cast<const T*>(left) + index, left_zero);
+    const Ints b = load_differences(access, static_cast<const T*>(right) + index, right_zero);
     // A product of 16-bit differences may overflow, but as floats it is rounded once all the same.
     const Floats product =
         (sizeof(T) == 1 ? to_floats(a * b) : to_floats(a) * to_floats(b)) * product_scale;

@@ -41,8 +41,12 @@ HWY_INLINE Ints round(Floats x) {
 
 HWY_INLINE Ints round(Floats x, op::Rounding rounding) {
   if (rounding == op::Rounding::TiesToEven) return round(x);
+#if HWY_ARCH_ARM_A64
+  return Ints(vcvtaq_s32_f32(x.raw));
+#else
   // With a whole half, the sum would round the float just under a half up to one.
   return round(hn::Trunc(x + hn::CopySign(splat(0x1.fffffep-2F), x)));
+#endif
 }
 
 template <typename T, typename Access>
@@ -53,6 +57,41 @@ HWY_INLINE Ints load_ints(Access access, const T* from) {
     return hn::PromoteTo(kInts, access.load(hn::Rebind<T, IntTag>(), from));
   }
 }
+
+/// Elements less a zero point, which is within their range.
+template <typename T, typename Access>
+HWY_INLINE Ints load_differences(Access access, const T* from, int32_t zero_point) {
+  return load_ints(access, from) - splat_int(zero_point);
+}
+
+#if HWY_ARCH_ARM_A64
+/// One of four vectors in a row. NEON widens in steps, so the four share one load of bytes, and
+/// each pair the first step.
+template <int Which>
+struct QuarterOfBytes : WholeVector {};
+
+template <typename T, int Which>
+requires(sizeof(T) == 1) HWY_INLINE Ints
+    load_differences(QuarterOfBytes<Which> /*access*/, const T* from, int32_t zero_point) {
+  int16x8_t half;
+  if constexpr (hwy::IsSigned<T>()) {
+    const int8x16_t all = vld1q_s8(from - Which * kLanes);
+    const int8x16_t zero = vdupq_n_s8(zero_point);
+    half = Which < 2 ? vsubl_s8(vget_low_s8(all), vget_low_s8(zero)) : vsubl_high_s8(all, zero);
+  } else {
+    const uint8x16_t all = vld1q_u8(from - Which * kLanes);
+    const uint8x16_t zero = vdupq_n_u8(zero_point);
+    half = vreinterpretq_s16_u16(Which < 2 ? vsubl_u8(vget_low_u8(all), vget_low_u8(zero))
+                                           : vsubl_high_u8(all, zero));
+  }
+  return Ints(Which % 2 == 0 ? vmovl_s16(vget_low_s16(half)) : vmovl_high_s16(half));
+}
+
+template <typename T, int Which>
+requires(sizeof(T) == 1) HWY_INLINE Ints load_ints(QuarterOfBytes<Which> access, const T* from) {
+  return load_differences(access, from, 0);
+}
+#endif
 
 struct StoredRange {
   int32_t low;
@@ -100,13 +139,15 @@ HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rou
 #elif HWY_ARCH_ARM_A64
   const int16x8_t offset = vdupq_n_s16(output.zero_point - limits.low);
   const uint8x16_t sign = vdupq_n_u8(limits.low);
-  for (; !wide && done + 4 * kLanes <= count; done += 4 * kLanes) {
-    const auto pair = [&](int64_t index) DUNNOCK_INLINE {
-      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(rounded(index, WholeVector{}).raw),
-                                        rounded(index + kLanes, WholeVector{}).raw),
-                        offset);
+  for (const int64_t last = wide ? -1 : count - kByteCount; done <= last; done += kByteCount) {
+    const auto pair = [&](Ints first, Ints second) DUNNOCK_INLINE {
+      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(first.raw), second.raw), offset);
     };
-    const uint8x16_t packed = vqmovun_high_s16(vqmovun_s16(pair(done)), pair(done + 2 * kLanes));
+    const int16x8_t low =
+        pair(rounded(done, QuarterOfBytes<0>{}), rounded(done + kLanes, QuarterOfBytes<1>{}));
+    const int16x8_t high = pair(rounded(done + 2 * kLanes, QuarterOfBytes<2>{}),
+                                rounded(done + 3 * kLanes, QuarterOfBytes<3>{}));
+    const uint8x16_t packed = vqmovun_high_s16(vqmovun_s16(low), high);
     vst1q_u8(bytes + done, veorq_u8(packed, sign));
   }
 #endif
