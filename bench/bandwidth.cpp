@@ -1,5 +1,5 @@
 // Prints how fast some threads read the same memory again and again, in GB/s, at the best of
-// several ways. Its arguments are the bytes and the threads. Build it with -O2 -march=native.
+// several ways. Its arguments are the bytes and the threads. race.py builds it for this machine.
 
 #include <sys/mman.h>
 

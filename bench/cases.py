@@ -65,6 +65,14 @@ def corpus_cases() -> dict[str, dict]:
     return json.loads(listing.read_text())
 
 
+def suite() -> list[str]:
+    """As much of it as can be had: all but the hub's models are in ../shared."""
+    if (SHARED / "models").exists():
+        return SUITE
+    print(f"There is no {SHARED}, so the suite has only the hub's models.", file=sys.stderr)
+    return list(hub_models.MAKERS)
+
+
 def distance(found: Arrays, right: Arrays) -> float:
     """The largest relative L2 error among the outputs."""
     if [each.shape for each in found] != [each.shape for each in right]:
@@ -133,7 +141,7 @@ def made_case(name: str, maker: ModuleType, margin: float) -> Case:
 
 def missing_exports(names: list[str]) -> list[str]:
     """The float models that these need PyTorch to make, and that aren't in the cache."""
-    exported = {f"{family}_fp32" for family in ["resnet50", *current_models.ARCHITECTURES]}
+    exported = {f"{family}_fp32" for family in current_models.ARCHITECTURES}
     needed = exported & {name.replace("int8", "fp32") for name in names}
     return [name for name in sorted(needed) if not (hub_models.CACHE / f"{name}.onnx").exists()]
 
@@ -158,6 +166,14 @@ def input_flags(inputs: Arrays, folder: Path) -> list[str]:
         np.save(folder / f"{index}.npy", value)
         flags += ["-i", str(folder / f"{index}.npy")]
     return flags
+
+
+def operations(case: Case) -> int:
+    """The arithmetic in one run, by its operators' definitions."""
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = input_flags(case.inputs, Path(scratch))
+        profile = json.loads(dunnock("profile", case.model, *flags, "--seconds", 0.01, "--json"))
+    return sum(workload["operations"] for workload in profile["workloads"])
 
 
 def read_outputs(path: Path) -> Arrays:

@@ -1,7 +1,6 @@
 """Makes full-size ONNX models, in float and int8, from weights on the Hugging Face hub.
 
-They are cached under build/models/, each with sample inputs as MODEL.INPUT.npy. Making the float
-ResNet-50 needs PyTorch and timm; nothing else does.
+They are cached under build/models/, each with sample inputs as MODEL.INPUT.npy.
 """
 
 import argparse
@@ -9,6 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,20 +59,55 @@ def quantize_minilm(path: Path) -> None:
     quantize_dynamic(model("minilm_fp32"), path, weight_type=QuantType.QInt8)
 
 
-def export_resnet(path: Path) -> None:
-    import timm
-    import torch
+def build_resnet(path: Path) -> None:
+    """The graph that PyTorch would export, with each batch norm folded into its convolution."""
+    import onnx
+    from huggingface_hub import hf_hub_download
+    from onnx import helper, numpy_helper
+    from safetensors.numpy import load_file
 
-    torch.onnx.export(
-        timm.create_model("resnet50.a1_in1k", pretrained=True).eval(),
-        (torch.zeros(1, 3, 224, 224),),
-        str(path),
-        input_names=["image"],
-        output_names=["logits"],
-        dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}},
-        opset_version=17,
-        dynamo=False,
-    )
+    weights = load_file(hf_hub_download("timm/resnet50.a1_in1k", "model.safetensors"))
+    nodes: list[onnx.NodeProto] = []
+    constants: list[onnx.TensorProto] = []
+
+    def add(kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        name = f"{kind}_{len(nodes)}"
+        names = [x if isinstance(x, str) else f"{name}.{index}" for index, x in enumerate(inputs)]
+        constants.extend(
+            numpy_helper.from_array(x, own)
+            for x, own in zip(inputs, names)
+            if not isinstance(x, str)
+        )
+        nodes.append(helper.make_node(kind, names, [name], name, **attributes))
+        return name
+
+    def convolve(x: str, layer: str, norm: str, stride: int = 1) -> str:
+        scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
+        bias = weights[f"{norm}.bias"] - scale * weights[f"{norm}.running_mean"]
+        kernel = weights[f"{layer}.weight"] * scale[:, None, None, None]
+        size = kernel.shape[-1]
+        window = {"kernel_shape": [size] * 2, "pads": [size // 2] * 4, "strides": [stride] * 2}
+        return add("Conv", x, kernel, bias, **window)
+
+    x = add("Relu", convolve("image", "conv1", "bn1", 2))
+    x = add("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
+    for level, blocks in enumerate((3, 4, 6, 3), 1):
+        for block in range(blocks):
+            at, stride = f"layer{level}.{block}", 2 if level > 1 and block == 0 else 1
+            y = add("Relu", convolve(x, f"{at}.conv1", f"{at}.bn1"))
+            y = add("Relu", convolve(y, f"{at}.conv2", f"{at}.bn2", stride))
+            y = convolve(y, f"{at}.conv3", f"{at}.bn3")
+            if block == 0:
+                x = convolve(x, f"{at}.downsample.0", f"{at}.downsample.1", stride)
+            x = add("Relu", add("Add", y, x))
+    x = add("Flatten", add("GlobalAveragePool", x))
+    add("Gemm", x, weights["fc.weight"], weights["fc.bias"], transB=1)
+    nodes[-1].output[0] = "logits"
+    image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, ["batch", 3, 224, 224])
+    logits = helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, ["batch", 1000])
+    graph = helper.make_graph(nodes, "resnet50", [image], [logits], constants)
+    versions = [helper.make_opsetid("", 17)]
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=versions), path)
 
 
 def quantize(source: Path, batches: Iterator[Inputs], path: Path) -> None:
@@ -104,7 +139,7 @@ def quantize_resnet(path: Path) -> None:
 MAKERS: dict[str, Callable[[Path], None]] = {
     "minilm_fp32": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm_int8": quantize_minilm,
-    "resnet50_fp32": export_resnet,
+    "resnet50_fp32": build_resnet,
     "resnet50_int8": quantize_resnet,
 }
 

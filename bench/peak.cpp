@@ -1,4 +1,4 @@
-// Prints one core's float32 multiply-add rate, in GFLOP/s. Build it with -O2 -march=native.
+// Prints one core's float32 multiply-add rate, in GFLOP/s. race.py builds it for this machine.
 
 #include <algorithm>
 #include <array>

@@ -2,6 +2,9 @@
 
 import argparse
 import json
+import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +15,6 @@ from statistics import median
 import current_models
 import report
 from cases import (
-    SUITE,
     Case,
     case_for,
     corpus_cases,
@@ -20,27 +22,40 @@ from cases import (
     input_flags,
     inspect,
     missing_exports,
+    operations,
     read_outputs,
+    suite,
 )
 from conversions import model_for
 from peers import PACKAGES, PEERS, Arrays
 from report import OURS, Entry, Result
 
 HERE = Path(__file__).resolve().parent
+IS_X86 = platform.machine() == "x86_64"
 
 
 def measure(name: str, *arguments: int) -> float:
     """Builds one of the programs here that measure the machine, and gives what it prints."""
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, name)
-        flags = ["-std=c++20", "-O2", "-march=native", "-ffp-contract=fast"]
+        flags = ["-std=c++20", "-O2", "-ffp-contract=fast"]
+        if IS_X86:  # On Arm, Clang 14 refuses this flag, and every core has NEON.
+            flags.append("-march=native")
         subprocess.run(["clang++", *flags, HERE / f"{name}.cpp", "-o", program], check=True)
         return float(subprocess.check_output([program, *map(str, arguments)]))
 
 
+def machine() -> str:
+    """Its kinds of core, and the kernels that Dunnock takes there."""
+    listing = subprocess.check_output(["lscpu"], text=True, env=os.environ | {"LC_ALL": "C"})
+    cores = " and ".join(re.findall(r"^ *Model name: +(.*)", listing, re.MULTILINE))
+    kernels = re.findall(r"^cpu +available +(.*)", dunnock("backends"), re.MULTILINE)
+    return f"{cores or platform.machine()}, with {kernels[0]}"
+
+
 def peers_for(case: Case, wanted: list[str]) -> list[str]:
     peers = ["LiteRT" if case.model.suffix == ".tflite" else "ONNX Runtime", "OpenVINO", "MNN"]
-    if case.quantized and "ONNX Runtime" in peers:
+    if case.quantized and "ONNX Runtime" in peers and IS_X86:  # Only there do its sums saturate.
         peers.append("ONNX Runtime (exact)")
     if not case.quantized and "ONNX Runtime" in peers:  # pnnx reads only ONNX, and only floats.
         peers.append("ncnn")
@@ -86,7 +101,6 @@ def race(case: Case, threads: int, args: argparse.Namespace) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "out.npz")
         flags: list[object] = ["-t", threads, *input_flags(case.inputs, Path(scratch))]
-        profile = json.loads(dunnock("profile", case.model, *flags, "--seconds", 0.01, "--json"))
         for _ in range(args.rounds):
             for engine in list(rounds):
                 if figures := take_turn(engine, [models[engine], *flags], args.seconds, output):
@@ -107,8 +121,7 @@ def race(case: Case, threads: int, args: argparse.Namespace) -> Result:
         )
         for engine, turns in rounds.items()
     ]
-    operations = sum(workload["operations"] for workload in profile["workloads"])
-    return Result(case.model.name, threads, operations, entries)
+    return Result(case.model.name, threads, operations(case), entries)
 
 
 def arguments() -> argparse.Namespace:
@@ -119,7 +132,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--group", help="race current, or a group of the corpus such as cnn")
     parser.add_argument("-i", "--input", type=Path, action="append", default=[], help="a .npy file")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    threads = sorted({1, min(len(os.sched_getaffinity(0)), 4)})
+    parser.add_argument("--threads", nargs="+", type=int, default=threads)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each engine in each round")
     parser.add_argument("--chart", type=Path, help="write an SVG chart of the leads here")
@@ -133,7 +147,7 @@ def arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = arguments()
-    names = args.models or SUITE
+    names = args.models or suite()
     if args.group == "current":
         names = current_models.NAMES
     elif args.group:
@@ -149,6 +163,7 @@ def main() -> int:
             results.append(race(case, threads, args))
             print(f"{threads} {report.row(results[-1], peak)}", file=sys.stderr)
 
+    print(machine(), end=". ")
     print(", ".join(f"{name} {version(package)}" for name, package in PACKAGES.items()), end=". ")
     print(f"One core's float32 peak is {peak:.0f} GFLOP/s.\n")
     print(report.tables(results, peak), end="")

@@ -62,6 +62,8 @@ target_link_libraries(bench_kernels PRIVATE dunnock_internals dunnock_without_fo
 add_executable(bench_armnn ${PROJECT_SOURCE_DIR}/bench/armnn.cpp)
 target_link_libraries(bench_armnn PRIVATE dunnock_armnn dunnock)
 
+add_executable(bench_counted EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/counted.cpp)
+target_link_libraries(bench_counted PRIVATE dunnock_static)
 add_executable(bench_calls EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/calls.cpp)
 target_link_libraries(bench_calls PRIVATE dunnock dunnock::armnn)
 

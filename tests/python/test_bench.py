@@ -61,4 +61,11 @@ def test_pytorch_is_needed_only_for_what_is_not_cached(tmp_path, monkeypatch):
     monkeypatch.setattr(hub_models, "CACHE", tmp_path)
     (tmp_path / "unet_fp32.onnx").touch()
     names = ["unet_int8", "tcn_int8", "resnet50_fp32", "piper_fp32", "minilm_int8", "mine.onnx"]
-    assert cases.missing_exports(names) == ["resnet50_fp32", "tcn_fp32"]
+    assert cases.missing_exports(names) == ["tcn_fp32"]
+
+
+def test_a_board_without_the_corpus_has_a_suite_that_needs_no_pytorch(tmp_path, monkeypatch):
+    monkeypatch.setattr(hub_models, "CACHE", tmp_path)
+    monkeypatch.setattr(cases, "SHARED", tmp_path / "shared")
+    assert cases.suite() == ["minilm_fp32", "minilm_int8", "resnet50_fp32", "resnet50_int8"]
+    assert cases.missing_exports(cases.SUITE) == []

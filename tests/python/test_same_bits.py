@@ -3,8 +3,10 @@
 import json
 import platform
 
+import arm_counts
 import numpy as np
 import pytest
+from cases import ROOT
 
 # A cap above what the processor has gives its best.
 ISAS = {
@@ -31,13 +33,17 @@ MODELS = [
 ]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_cpu_has_the_bits_of_ref(name, shared, run_model, monkeypatch):
+@pytest.fixture
+def inputs(name, shared, monkeypatch):
     monkeypatch.syspath_prepend(shared / "tools")
     import corpus
 
     case = json.loads((shared / "models/cases.json").read_text())[name]
-    inputs = [corpus.make_input(recipe, case["variant"]) for recipe in case["inputs"]]
+    return [corpus.make_input(recipe, case["variant"]) for recipe in case["inputs"]]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_cpu_has_the_bits_of_ref(name, inputs, shared, run_model):
     model = shared / "models" / name
     expected = run_model(model, inputs, "-b", "ref")
     for isa in ISAS:
@@ -45,3 +51,16 @@ def test_cpu_has_the_bits_of_ref(name, shared, run_model, monkeypatch):
             found = run_model(model, inputs, "-t", threads, env={"DUNNOCK_ISA": isa})
             for output, right in zip(found, expected, strict=True):
                 np.testing.assert_array_equal(output, right, f"{isa}, {threads} threads")
+
+
+@pytest.mark.full
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it compares Arm with x86-64")
+@pytest.mark.parametrize("name", MODELS)
+def test_emulated_arm_cores_have_the_bits_of_this_one(name, inputs, shared, run_model):
+    program = ROOT / "build/aarch64-package/bin/bench_counted"  # ./dev test --full builds it.
+    model = shared / "models" / name
+    expected = run_model(model, inputs)
+    for core in ("cortex-a53", "cortex-a72", "cortex-a76", "max"):
+        _, found = arm_counts.run_ours(program, core, model, inputs, expected, "--once")
+        for output, right in zip(found, expected, strict=True):
+            np.testing.assert_array_equal(output, right, core)
