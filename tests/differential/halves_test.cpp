@@ -1,5 +1,6 @@
 // Networks whose inner tensors fp16 makes float16, where the processor has arithmetic for those.
 
+#include <bit>
 #include <cmath>
 
 #include "backends/cpu/half_tensors.hpp"
@@ -180,6 +181,19 @@ TEST_F(Halves, ActivationsAreCloseOverTheWholeRange) {
           << static_cast<int>(kind) << " " << i;
     }
   }
+}
+
+TEST(HalfCasts, GiveTheBitsOfRefForNansAndInfinities) {
+  compare_backends(1, [](Sample& sample) {
+    const Tensor input(Float32, {27});
+    uint32_t index = 0;
+    for (float& value : input.mutable_values<float>()) {
+      const uint32_t size = sample.pick({0x7F800000U, 0x7F800001U, 0x7FC12345U, 0x477FF000U});
+      value = std::bit_cast<float>(size | index++ << 31);
+    }
+    sample.tolerance = 0;
+    sample.output(sample.add(op::Cast{Float16}, {sample.input_of(input)}));
+  });
 }
 
 /// A convolution that scales every channel.

@@ -129,12 +129,12 @@ LineFiller nearest(const Job& job, const ResizePlane& plane, bool is_last) {
 }
 
 /// Input lines are stretched across into two buffers, and each output line blends those. Quantised
-/// lines are stretched in float32 too, which holds their 20 bits exactly, and so are float16 ones.
-LineFiller linear(const Job& job, const ResizePlane& plane) {
-  const auto& rows = kernels<RowKernels>(job.isa);
+/// lines are stretched in float32 too, which holds their 20 bits exactly. `rows` has the kernels
+/// for lines of `Real`.
+template <typename Real, typename Kernels>
+LineFiller linear(const Job& job, const ResizePlane& plane, const Kernels& rows) {
   const auto& integers = kernels<QuantizedKernels>(job.isa);
   const bool quantized = is_quantized(job.input());
-  const HalfTensorKernels* halves = is_half_tensor(job.input()) ? &half_tensor_kernels() : nullptr;
   std::vector<float> across(plane.across.weights.begin(), plane.across.weights.end());
   const std::vector<float> down(plane.down.weights.begin(), plane.down.weights.end());
   std::vector<int32_t> fixed_down;
@@ -151,25 +151,23 @@ LineFiller linear(const Job& job, const ResizePlane& plane) {
   }
   const int64_t count = plane.output_line();
   const int64_t width = plane.output_width();
-  const int64_t slot_size = round_up(count, kAlignment / sizeof(float));
+  const int64_t slot_size = round_up(count, kAlignment / sizeof(Real));
   const int64_t line_bytes = count * element_size(job.output());
 
   const auto run = [=, &rows, &integers](const std::byte* from, std::byte* to, std::byte* scratch,
                                          int64_t first, int64_t end) {
-    auto* slots = reinterpret_cast<float*>(scratch);
+    auto* slots = reinterpret_cast<Real*>(scratch);
     std::array<int64_t, 2> held{-1, -1};
     const auto stretched = [&](int64_t row, int64_t keep) {
       const int slot = held[0] == row || (held[1] != row && held[0] != keep) ? 0 : 1;
-      float* target = slots + slot * slot_size;
+      Real* target = slots + slot * slot_size;
       if (std::exchange(held[slot], row) == row) return target;
-      const float* line = slots + 2 * slot_size;
+      const Real* line = slots + 2 * slot_size;
       if (quantized) {
-        integers.dequantize(source, from + row * plane.line(), 1, slots + 2 * slot_size,
-                            plane.line());
-      } else if (halves != nullptr) {
-        halves->widen(from + 2 * row * plane.line(), slots + 2 * slot_size, plane.line());
+        integers.dequantize(source, from + row * plane.line(), 1,
+                            reinterpret_cast<float*>(slots + 2 * slot_size), plane.line());
       } else {
-        line = reinterpret_cast<const float*>(from) + row * plane.line();
+        line = reinterpret_cast<const Real*>(from) + row * plane.line();
       }
       for (int64_t middle = 0; middle < plane.middle; ++middle) {
         rows.interpolate(line + middle * plane.width * plane.inner, plane.across.indices.data(),
@@ -180,23 +178,17 @@ LineFiller linear(const Job& job, const ResizePlane& plane) {
     for (int64_t line = first; line < end; ++line) {
       const int64_t upper = plane.source(line, 0);
       const int64_t lower = plane.source(line, 1);
-      const std::array<const float*, 2> pair{stretched(upper, lower), stretched(lower, upper)};
+      const std::array<const Real*, 2> pair{stretched(upper, lower), stretched(lower, upper)};
       const int64_t weight = line % plane.output_height() * 2;
       std::byte* target = to + line * line_bytes;
-      if (quantized) {
+      if (!quantized) {
+        rows.blend(pair.data(), &down[weight], reinterpret_cast<Real*>(target), count);
+      } else if constexpr (std::is_same_v<Real, float>) {
         integers.blend(pair.data(), &fixed_down[weight], scale, result, target, count);
-      } else if (halves != nullptr) {
-        rows.blend(pair.data(), &down[weight], slots + 2 * slot_size, count);
-        halves->narrow(slots + 2 * slot_size, target, count);
-      } else {
-        rows.blend(pair.data(), &down[weight], reinterpret_cast<float*>(target), count);
       }
     }
   };
-  const int64_t spare = halves != nullptr ? std::max(plane.line(), count)
-                        : quantized       ? plane.line()
-                                          : 0;
-  return {run, checked_multiply(2 * slot_size + spare, sizeof(float))};
+  return {run, checked_multiply(2 * slot_size + (quantized ? plane.line() : 0), sizeof(Real))};
 }
 
 }  // namespace
@@ -217,7 +209,10 @@ Stage resize_stage(const Job& job, const op::Resize& op) {
   int64_t half = 0;
   for (const ResizePlane& plane : planes) {
     const bool is_last = &plane == &planes.back();
-    fillers.push_back(is_linear ? linear(job, plane) : nearest(job, plane, is_last));
+    fillers.push_back(!is_linear ? nearest(job, plane, is_last)
+                      : is_half_tensor(job.input())
+                          ? linear<uint16_t>(job, plane, half_tensor_kernels())
+                          : linear<float>(job, plane, kernels<RowKernels>(job.isa)));
     splits.emplace_back(plane.output_lines(), 50 + static_cast<double>(plane.output_line()) / 2,
                         job.threads());
     thread_bytes = std::max(thread_bytes, round_up(fillers.back().scratch_bytes, kAlignment));

@@ -21,6 +21,10 @@ struct HalfTensorKernels {
   /// Of halves: their greatest, and their sum as floats.
   ReductionFunction greatest;
   ReductionFunction sum;
+  /// As in RowKernels.
+  void (*interpolate)(const uint16_t* from, const int64_t* indices, const float* weights,
+                      uint16_t* to, int64_t pixels, int64_t channels);
+  void (*blend)(const uint16_t* const* rows, const float* weights, uint16_t* to, int64_t count);
   /// Quicker than HalvesKernels, as a NaN may become any other.
   void (*widen)(const void* from, float* to, int64_t count);
   void (*narrow)(const float* from, void* to, int64_t count);

@@ -43,6 +43,15 @@ void float16_to_floats(const uint16_t* from, float* to, int64_t count) {
 }
 
 void floats_to_float16(const float* from, uint16_t* to, int64_t count) {
+#if HWY_ARCH_ARM_A64
+  // The instruction makes a NaN quiet, so the plain one of either sign is the least that it gives.
+  for (; count >= 2 * kLanes; count -= 2 * kLanes, from += 2 * kLanes, to += 2 * kLanes) {
+    const float16x8_t halves =
+        vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(from)), vld1q_f32(from + kLanes));
+    const int16x8_t bits = vminq_s16(vreinterpretq_s16_f16(halves), vdupq_n_s16(0x7E00));
+    vst1q_u16(to, vminq_u16(vreinterpretq_u16_s16(bits), vdupq_n_u16(0xFE00)));
+  }
+#endif
   for_vectors(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
     const Floats x = with_plain_nans(access.load(kFloats, from + index));
     if constexpr (HWY_NATIVE_FMA) {

@@ -136,13 +136,11 @@ HalfBinaryFunction choose_half_binary(op::BinaryKind kind) {
   }
 }
 
-/// A reduction's arithmetic on a whole vector, or with a `Count` of 1 on its first lane.
+/// Access to a whole vector, or with a `Count` of 1 to its first lane.
 template <int Count>
-struct GreatestHalves {
-  using Result = uint16_t;
+struct HalfLanes {
   static constexpr int64_t kCount = Count;
 
-  static HWY_INLINE Halves start() { return splat_half(-kInfinity); }
   static HWY_INLINE Halves load(const uint16_t* from) {
     return Count == 1 ? read_half(from) : read_halves(from);
   }
@@ -150,6 +148,49 @@ struct GreatestHalves {
     if constexpr (Count == 1) return write_halves(vector, to, PartVector{1});
     write_halves(vector, to);
   }
+};
+
+/// Calls step(index, lanes) to cover a span, with the wider HalfLanes that it fills.
+template <typename Function>
+HWY_INLINE void cover_halves(int64_t count, const Function& step) {
+  if (count < kHalvesInVector) {
+    return cover<1>(count, [&](int64_t index) DUNNOCK_INLINE { step(index, HalfLanes<1>()); });
+  }
+  cover<kHalvesInVector>(
+      count, [&](int64_t index) DUNNOCK_INLINE { step(index, HalfLanes<kHalvesInVector>()); });
+}
+
+HWY_INLINE Halves mix_halves(Halves first, Halves second, const Halves (&weights)[2]) {
+  return vfmaq_f16(vmulq_f16(second, weights[1]), first, weights[0]);
+}
+
+void interpolate_halves(const uint16_t* from, const int64_t* indices, const float* weights,
+                        uint16_t* to, int64_t pixels, int64_t channels) {
+  for (; pixels > 0; --pixels, indices += 2, weights += 2, to += channels) {
+    const Halves shares[2] = {splat_half(weights[0]), splat_half(weights[1])};
+    const uint16_t* first = from + indices[0] * channels;
+    const uint16_t* second = from + indices[1] * channels;
+    cover_halves(channels, [&](int64_t index, auto lanes) DUNNOCK_INLINE {
+      lanes.store(mix_halves(lanes.load(first + index), lanes.load(second + index), shares),
+                  to + index);
+    });
+  }
+}
+
+void blend_halves(const uint16_t* const* rows, const float* weights, uint16_t* to, int64_t count) {
+  const Halves shares[2] = {splat_half(weights[0]), splat_half(weights[1])};
+  emit_halves(to, count,
+              [&, first = rows[0], second = rows[1]](int64_t index, auto access) DUNNOCK_INLINE {
+                return mix_halves(read_halves(first + index, access),
+                                  read_halves(second + index, access), shares);
+              });
+}
+
+template <int Count>
+struct GreatestHalves : HalfLanes<Count> {
+  using Result = uint16_t;
+
+  static HWY_INLINE Halves start() { return splat_half(-kInfinity); }
   static HWY_INLINE Halves combine(Halves left, Halves right) { return vmaxq_f16(left, right); }
 };
 
@@ -164,7 +205,7 @@ struct SummedHalves {
 
   static HWY_INLINE Pair start() { return {splat(0), splat(0)}; }
   static HWY_INLINE Pair load(const uint16_t* from) {
-    const Halves halves = GreatestHalves<Count>::load(from);
+    const Halves halves = HalfLanes<Count>::load(from);
     return {lower_floats(halves), upper_floats(halves)};
   }
   static HWY_INLINE void store(Pair pair, float* to) {
@@ -188,12 +229,10 @@ void reduce_halves(const StridedReduction& work, const void* from, void* to) {
 
 void widen_halves(const void* from, float* to, int64_t count) {
   const auto* halves = static_cast<const uint16_t*>(from);
-  const auto widen = [&](auto lanes) DUNNOCK_INLINE {
-    cover<decltype(lanes)::kCount>(count, [&](int64_t index) DUNNOCK_INLINE {
-      lanes.store(lanes.load(halves + index), to + index);
-    });
-  };
-  count < kHalvesInVector ? widen(SummedHalves<1>()) : widen(SummedHalves<kHalvesInVector>());
+  cover_halves(count, [&](int64_t index, auto lanes) DUNNOCK_INLINE {
+    using Widened = SummedHalves<decltype(lanes)::kCount>;
+    Widened::store(Widened::load(halves + index), to + index);
+  });
 }
 
 constexpr HalfTensorKernels kHalfTensors{depthwise::convolve<HalfDepthwiseMath>,
@@ -201,6 +240,8 @@ constexpr HalfTensorKernels kHalfTensors{depthwise::convolve<HalfDepthwiseMath>,
                                          choose_half_binary,
                                          reduce_halves<GreatestHalves>,
                                          reduce_halves<SummedHalves>,
+                                         interpolate_halves,
+                                         blend_halves,
                                          widen_halves,
                                          narrow_to_halves};
 
