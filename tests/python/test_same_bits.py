@@ -55,7 +55,9 @@ def test_cpu_has_the_bits_of_ref(name, inputs, shared, run_model):
 
 @pytest.mark.full
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it compares Arm with x86-64")
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name", [*MODELS, "movenet_lightning_int8.tflite", "shufflenet_v2_int8qop.onnx"]
+)
 def test_emulated_arm_cores_have_the_bits_of_this_one(name, inputs, shared, run_model):
     program = ROOT / "build/aarch64-package/bin/bench_counted"  # ./dev test --full builds it.
     model = shared / "models" / name
