@@ -8,8 +8,10 @@ function(dunnock_isa isa sources)
   target_compile_options(dunnock_kernels_${isa} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> ${ARGN})
   if(DUNNOCK_BUILD_FUZZERS)
     # Counting a kernel's branches would guide nothing. The other checks are of pointers, which
-    # AddressSanitizer watches anyway, and in unrolled loops they take minutes to compile.
+    # AddressSanitizer watches anyway, and in unrolled loops they take minutes to compile. So would its
+    # own checks, unless they are calls.
     target_compile_options(dunnock_kernels_${isa} PRIVATE -fno-sanitize-address-use-after-scope
+                           -fsanitize-address-outline-instrumentation
                            -fno-sanitize=fuzzer-no-link,null,alignment,object-size,pointer-overflow,bounds)
   endif()
   target_compile_definitions(dunnock_kernels_${isa} PRIVATE DUNNOCK_ISA=${isa} HWY_DISABLE_PCLMUL_AES
