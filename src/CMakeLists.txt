@@ -65,6 +65,5 @@ install(TARGETS dunnock dunnock_static EXPORT dunnock-targets
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/dunnock TYPE INCLUDE)
 
 if(DUNNOCK_BUILD_OPENCL)
-  find_package(OpenCL REQUIRED)
   add_subdirectory(backends/opencl)
 endif()

@@ -10,7 +10,7 @@ constexpr std::string_view kProgramKind = "program";
 
 bool build(const Device& device, const ProgramHandle& program) {
   cl_device_id id = device.id();
-  return clBuildProgram(program.get(), 1, &id, kFlags, nullptr, nullptr) == CL_SUCCESS;
+  return driver().clBuildProgram(program.get(), 1, &id, kFlags, nullptr, nullptr) == CL_SUCCESS;
 }
 
 /// Null if the driver won't have it.
@@ -18,8 +18,8 @@ ProgramHandle from_binary(const Device& device, const std::string& binary) {
   cl_device_id id = device.id();
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  ProgramHandle program(
-      clCreateProgramWithBinary(device.context(), 1, &id, &size, &bytes, nullptr, nullptr));
+  ProgramHandle program(driver().clCreateProgramWithBinary(device.context(), 1, &id, &size, &bytes,
+                                                           nullptr, nullptr));
   if (program && !build(device, program)) program.reset();
   return program;
 }
@@ -27,21 +27,22 @@ ProgramHandle from_binary(const Device& device, const std::string& binary) {
 std::string build_log(const Device& device, const ProgramHandle& program) {
   constexpr size_t kMostShown = 1000;
   size_t size = 0;
-  clGetProgramBuildInfo(program.get(), device.id(), CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+  driver().clGetProgramBuildInfo(program.get(), device.id(), CL_PROGRAM_BUILD_LOG, 0, nullptr,
+                                 &size);
   std::string log(size, '\0');
-  clGetProgramBuildInfo(program.get(), device.id(), CL_PROGRAM_BUILD_LOG, size, log.data(),
-                        nullptr);
+  driver().clGetProgramBuildInfo(program.get(), device.id(), CL_PROGRAM_BUILD_LOG, size, log.data(),
+                                 nullptr);
   return log.substr(0, std::min(log.find('\0'), kMostShown));
 }
 
 /// Empty if the driver gives none.
 std::string binary_of(const ProgramHandle& program) {
   size_t size = 0;
-  clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
+  driver().clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
   std::string binary(size, '\0');
   char* bytes = binary.data();
   const cl_int status =
-      clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(bytes), &bytes, nullptr);
+      driver().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(bytes), &bytes, nullptr);
   return status == CL_SUCCESS ? binary : std::string();
 }
 
@@ -54,7 +55,8 @@ ProgramHandle compile(const Device& device, const DiskCache& cache, const std::s
   }
   const char* start = source.c_str();
   cl_int status = CL_SUCCESS;
-  ProgramHandle program(clCreateProgramWithSource(device.context(), 1, &start, nullptr, &status));
+  ProgramHandle program(
+      driver().clCreateProgramWithSource(device.context(), 1, &start, nullptr, &status));
   check(status, "making a program");
   if (!build(device, program)) {
     fail(ErrorKind::Backend, "the driver failed to build the kernels: {}",
@@ -68,7 +70,7 @@ ProgramHandle compile(const Device& device, const DiskCache& cache, const std::s
 
 Function make_function(const ProgramHandle& program, const std::string& name) {
   cl_int status = CL_SUCCESS;
-  Function function(clCreateKernel(program.get(), name.c_str(), &status));
+  Function function(driver().clCreateKernel(program.get(), name.c_str(), &status));
   check(status, "making a kernel");
   return function;
 }

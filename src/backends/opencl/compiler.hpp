@@ -5,7 +5,7 @@
 
 namespace dunnock::opencl {
 
-using Function = Handle<cl_kernel, clReleaseKernel>;
+using Function = Handle<cl_kernel, &Driver::clReleaseKernel>;
 
 /// From the cache's binary if the driver takes it, and otherwise from the source.
 ProgramHandle compile(const Device& device, const DiskCache& cache, const std::string& source);

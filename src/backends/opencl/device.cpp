@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <vector>
 
 #include "core/errors.hpp"
@@ -18,7 +17,8 @@ const pid_t kDriverProcess = getpid();
 template <typename Value>
 Value property(cl_device_id device, cl_device_info name) {
   Value value{};
-  check(clGetDeviceInfo(device, name, sizeof(Value), &value, nullptr), "describing a device");
+  check(driver().clGetDeviceInfo(device, name, sizeof(Value), &value, nullptr),
+        "describing a device");
   return value;
 }
 
@@ -32,41 +32,12 @@ std::string words(Query query, Object object, cl_uint name) {
 }
 
 std::string words(cl_device_id device, cl_device_info name) {
-  return words(clGetDeviceInfo, device, name);
-}
-
-bool is_gpu(cl_device_id device) {
-  return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
-}
-
-std::vector<cl_device_id> all_devices() {
-  // Drivers start up in these calls, and some then show a second thread no devices.
-  static std::mutex starting;
-  const std::lock_guard lock(starting);
-  cl_uint count = 0;
-  if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) {
-    fail(ErrorKind::Backend, "no OpenCL driver is installed");
-  }
-  std::vector<cl_platform_id> platforms(count);
-  check(clGetPlatformIDs(count, platforms.data(), nullptr), "listing the drivers");
-  std::vector<cl_device_id> devices;
-  for (cl_platform_id platform : platforms) {
-    const cl_int status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count);
-    if (status != CL_SUCCESS || count == 0) continue;
-    devices.resize(devices.size() + count);
-    check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, &*(devices.end() - count), nullptr),
-          "listing the devices");
-  }
-  if (devices.empty()) fail(ErrorKind::Backend, "no OpenCL driver has a device");
-  return devices;
+  return words(driver().clGetDeviceInfo, device, name);
 }
 
 /// Null if none matches.
 cl_device_id choose(const std::vector<cl_device_id>& devices, const std::string& choice) {
-  if (choice.empty()) {
-    const auto gpu = std::ranges::find_if(devices, is_gpu);
-    return gpu == devices.end() ? devices.front() : *gpu;
-  }
+  if (choice.empty()) return driver().gpu != nullptr ? driver().gpu : devices.front();
   // A short number is a place in the list, and a longer one may be a model's.
   const bool is_number =
       choice.size() <= 2 && choice.find_first_not_of("0123456789") == std::string::npos;
@@ -81,8 +52,8 @@ cl_device_id choose(const std::vector<cl_device_id>& devices, const std::string&
 
 DeviceLimits limits_of(cl_device_id device) {
   std::vector<size_t> sizes(property<cl_uint>(device, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
-  check(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes.size() * sizeof(size_t),
-                        sizes.data(), nullptr),
+  check(driver().clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES,
+                                 sizes.size() * sizeof(size_t), sizes.data(), nullptr),
         "describing a device");
   const auto bytes = [&](cl_device_info name) {
     return static_cast<int64_t>(property<cl_ulong>(device, name));
@@ -92,7 +63,7 @@ DeviceLimits limits_of(cl_device_id device) {
           static_cast<int64_t>(group),
           bytes(CL_DEVICE_LOCAL_MEM_SIZE),
           bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-          is_gpu(device),
+          (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
           property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE};
 }
 
@@ -108,8 +79,8 @@ void check(cl_int status, std::string_view action) {
 
 void check(const Event& event, std::string_view action) {
   cl_int state = CL_COMPLETE;
-  check(clGetEventInfo(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state), &state,
-                       nullptr),
+  check(driver().clGetEventInfo(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(state),
+                                &state, nullptr),
         action);
   if (state < 0) check(state, action);
 }
@@ -125,7 +96,7 @@ void require_unforked() {
 
 Device::Device(const std::string& choice) {
   require_unforked();
-  const std::vector<cl_device_id> devices = all_devices();
+  const std::vector<cl_device_id>& devices = driver().devices;
   id_ = choose(devices, choice);
   for (size_t index = 0; index < devices.size(); ++index) {
     listing_ += text("{}{}: {}{}", index == 0 ? "" : "; ", index,
@@ -139,21 +110,22 @@ Device::Device(const std::string& choice) {
   }
   limits_ = limits_of(id_);
   cl_platform_id platform = property<cl_platform_id>(id_, CL_DEVICE_PLATFORM);
-  identity_ =
-      text("{}\n{}\n{}\n{}\n", words(id_, CL_DEVICE_NAME), words(id_, CL_DEVICE_VERSION),
-           words(id_, CL_DRIVER_VERSION), words(clGetPlatformInfo, platform, CL_PLATFORM_VERSION));
+  identity_ = text("{}\n{}\n{}\n{}\n", words(id_, CL_DEVICE_NAME), words(id_, CL_DEVICE_VERSION),
+                   words(id_, CL_DRIVER_VERSION),
+                   words(driver().clGetPlatformInfo, platform, CL_PLATFORM_VERSION));
 
   const std::array<cl_context_properties, 3> properties{
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
   cl_int status = CL_SUCCESS;
-  context_.reset(clCreateContext(properties.data(), 1, &id_, nullptr, nullptr, &status));
+  context_.reset(driver().clCreateContext(properties.data(), 1, &id_, nullptr, nullptr, &status));
   check(status, "opening the device");
   uploads_ = make_queue(false);
 }
 
 Queue Device::make_queue(bool timed) const {
   cl_int status = CL_SUCCESS;
-  Queue queue(clCreateCommandQueue(context(), id_, timed ? CL_QUEUE_PROFILING_ENABLE : 0, &status));
+  Queue queue(driver().clCreateCommandQueue(context(), id_, timed ? CL_QUEUE_PROFILING_ENABLE : 0,
+                                            &status));
   check(status, "making a queue");
   return queue;
 }
@@ -169,9 +141,10 @@ Memory Device::allocate(int64_t bytes, cl_mem_flags flags) const {
   require_room(bytes);
   cl_int status = CL_SUCCESS;
   // No buffer may be empty.
-  cl_mem memory = clCreateBuffer(context(), flags, std::max<int64_t>(bytes, 1), nullptr, &status);
+  cl_mem memory =
+      driver().clCreateBuffer(context(), flags, std::max<int64_t>(bytes, 1), nullptr, &status);
   check(status, "allocating device memory");
-  return {memory, Releaser<clReleaseMemObject>()};
+  return {memory, Releaser<&Driver::clReleaseMemObject>()};
 }
 
 Memory Device::upload(std::span<const std::byte> bytes) const {
@@ -180,11 +153,11 @@ Memory Device::upload(std::span<const std::byte> bytes) const {
   constexpr std::string_view kAction = "copying weights to the device";
   // It blocks, so that the driver is done with `bytes` whatever fails afterwards.
   cl_event event = nullptr;
-  check(clEnqueueWriteBuffer(uploads_.get(), memory.get(), CL_TRUE, 0, bytes.size(), bytes.data(),
-                             0, nullptr, &event),
+  check(driver().clEnqueueWriteBuffer(uploads_.get(), memory.get(), CL_TRUE, 0, bytes.size(),
+                                      bytes.data(), 0, nullptr, &event),
         kAction);
   const Event written(event);
-  check(clFinish(uploads_.get()), kAction);
+  check(driver().clFinish(uploads_.get()), kAction);
   check(written, kAction);
   return memory;
 }

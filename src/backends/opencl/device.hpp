@@ -2,14 +2,12 @@
 
 // An OpenCL device, its limits and its memory. Every failure throws ErrorKind::Backend.
 
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "backends/opencl/driver.hpp"
 #include "core/arithmetic.hpp"
 
 namespace dunnock::opencl {
@@ -25,15 +23,15 @@ void require_unforked();
 template <auto Release>
 struct Releaser {
   void operator()(auto* object) const {
-    if (!is_forked()) Release(object);
+    if (!is_forked()) (driver().*Release)(object);
   }
 };
 template <typename Pointer, auto Release>
 using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Release>>;
 
-using Queue = Handle<cl_command_queue, clReleaseCommandQueue>;
-using ProgramHandle = Handle<cl_program, clReleaseProgram>;
-using Event = Handle<cl_event, clReleaseEvent>;
+using Queue = Handle<cl_command_queue, &Driver::clReleaseCommandQueue>;
+using ProgramHandle = Handle<cl_program, &Driver::clReleaseProgram>;
+using Event = Handle<cl_event, &Driver::clReleaseEvent>;
 using Memory = std::shared_ptr<std::remove_pointer_t<cl_mem>>;
 
 /// As `check`, for a command that has ended. A driver may say only here that it cut one short.
@@ -74,7 +72,7 @@ class Device {
   DeviceLimits limits_;
   std::string identity_;
   std::string listing_;
-  Handle<cl_context, clReleaseContext> context_;
+  Handle<cl_context, &Driver::clReleaseContext> context_;
   Queue uploads_;
 };
 

@@ -18,7 +18,8 @@ constexpr int64_t kPieceBytes = 1 << 20;
 
 nanoseconds clock_of(cl_event event, cl_profiling_info moment) {
   cl_ulong time = 0;
-  check(clGetEventProfilingInfo(event, moment, sizeof(time), &time, nullptr), "timing a kernel");
+  check(driver().clGetEventProfilingInfo(event, moment, sizeof(time), &time, nullptr),
+        "timing a kernel");
   return nanoseconds(time);
 }
 
@@ -48,14 +49,15 @@ class Execution::Mapping {
   Mapping(cl_command_queue queue, Memory memory, int64_t bytes, cl_map_flags flags)
       : queue_(queue), memory_(std::move(memory)) {
     cl_int status = CL_SUCCESS;
-    data_ = clEnqueueMapBuffer(queue, memory_.get(), CL_TRUE, flags, 0, std::max<int64_t>(bytes, 1),
-                               0, nullptr, nullptr, &status);
+    data_ = driver().clEnqueueMapBuffer(queue, memory_.get(), CL_TRUE, flags, 0,
+                                        std::max<int64_t>(bytes, 1), 0, nullptr, nullptr, &status);
     check(status, "mapping device memory");
   }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping() {
-    if (!is_forked()) clEnqueueUnmapMemObject(queue_, memory_.get(), data_, 0, nullptr, nullptr);
+    if (!is_forked())
+      driver().clEnqueueUnmapMemObject(queue_, memory_.get(), data_, 0, nullptr, nullptr);
   }
 
   [[nodiscard]] std::byte* data() const { return static_cast<std::byte*>(data_); }
@@ -94,15 +96,16 @@ Execution::Execution(const Subgraph& subgraph, std::shared_ptr<const Schedule> s
 
 Execution::~Execution() {
   if (is_forked()) return;
-  if (timed_queue_) clFinish(timed_queue_.get());
+  if (timed_queue_) driver().clFinish(timed_queue_.get());
   staging_.reset();
-  clFinish(queue_.get());
+  driver().clFinish(queue_.get());
 }
 
 void Execution::bind(cl_kernel function, const Launch& launch) const {
   cl_uint parameter = 0;
   const auto set = [&](const auto& value) {
-    check(clSetKernelArg(function, parameter++, sizeof(value), &value), "setting an argument");
+    check(driver().clSetKernelArg(function, parameter++, sizeof(value), &value),
+          "setting an argument");
   };
   for (const Argument& argument : launch.arguments) {
     if (const auto* integer = std::get_if<int32_t>(&argument)) {
@@ -121,7 +124,7 @@ void Execution::bind(cl_kernel function, const Launch& launch) const {
 }
 
 void Execution::begin(bool timed) {
-  if (timed != timed_) check(clFinish(queue()), "running the kernels");
+  if (timed != timed_) check(driver().clFinish(queue()), "running the kernels");
   if (timed && !timed_queue_) timed_queue_ = device_.make_queue(true);
   timed_ = timed;
   for (std::vector<Event>& events : events_) events.clear();
@@ -133,7 +136,7 @@ void Execution::submit(size_t stage, std::string_view action, const Enqueue& enq
   // Each event takes the host some time, so a separate card is asked only for the download's.
   const bool is_kept = timed_ || !staging_ || stage + 1 == events_.size();
   const cl_int status = enqueue(is_kept ? &event : nullptr);
-  if (status != CL_SUCCESS) clFinish(queue());  // So that the next run may use the memory.
+  if (status != CL_SUCCESS) driver().clFinish(queue());  // So that the next run may use the memory.
   check(status, action);
   if (is_kept) events_[stage].emplace_back(event);
 }
@@ -150,10 +153,10 @@ void Execution::upload(const Arguments& arguments) {
   const auto send = [&] {
     if (mapped || staged == sent) return;
     submit(0, "copying inputs to the device", [&](cl_event* event) {
-      return clEnqueueWriteBuffer(queue(), regions_[kInputs].get(), CL_FALSE, sent, staged - sent,
-                                  host + sent, 0, nullptr, event);
+      return driver().clEnqueueWriteBuffer(queue(), regions_[kInputs].get(), CL_FALSE, sent,
+                                           staged - sent, host + sent, 0, nullptr, event);
     });
-    clFlush(queue());
+    driver().clFlush(queue());
     sent = staged;
   };
   for (size_t input = 0; input < subgraph_.inputs.size(); ++input) {
@@ -175,10 +178,10 @@ void Execution::launch_steps() {
       const size_t group = launch.group_size;
       const size_t items = launch.groups * group;
       submit(dispatch + 1, "launching a kernel", [&](cl_event* event) {
-        return clEnqueueNDRangeKernel(queue(), functions_[launched].get(), 1, nullptr, &items,
-                                      &group, 0, nullptr, event);
+        return driver().clEnqueueNDRangeKernel(queue(), functions_[launched].get(), 1, nullptr,
+                                               &items, &group, 0, nullptr, event);
       });
-      if (launched++ % kLaunchesPerFlush == 0) clFlush(queue());
+      if (launched++ % kLaunchesPerFlush == 0) driver().clFlush(queue());
     }
   }
 }
@@ -196,11 +199,11 @@ void Execution::download(const Arguments& arguments) {
   std::byte* host = mapped ? mapped->data() : staging_->data() + schedule_->region_bytes[kInputs];
   if (staging_ && bytes > 0) {
     submit(schedule_->dispatches.size() + 1, "running the kernels", [&](cl_event* event) {
-      return clEnqueueReadBuffer(queue(), regions_[kOutputs].get(), CL_FALSE, 0, bytes, host, 0,
-                                 nullptr, event);
+      return driver().clEnqueueReadBuffer(queue(), regions_[kOutputs].get(), CL_FALSE, 0, bytes,
+                                          host, 0, nullptr, event);
     });
   }
-  if (staging_) check(clFinish(queue()), "running the kernels");
+  if (staging_) check(driver().clFinish(queue()), "running the kernels");
   check_events();
   for (size_t output = 0; output < subgraph_.outputs.size(); ++output) {
     const int index = schedule_->output_blocks[output];
@@ -253,7 +256,7 @@ void Execution::run(const Arguments& arguments) {
 std::vector<nanoseconds> Execution::time_steps() {
   begin(true);
   launch_steps();
-  check(clFinish(queue()), "running the kernels");
+  check(driver().clFinish(queue()), "running the kernels");
   check_events();
   std::vector<nanoseconds> times(schedule_->dispatches.size());
   for (size_t dispatch = 0; dispatch < times.size(); ++dispatch)

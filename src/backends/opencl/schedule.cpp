@@ -206,9 +206,9 @@ int64_t oversized_group(const Device& device, const Schedule& schedule) {
   for (const Dispatch& dispatch : schedule.dispatches) {
     for (size_t i = 0; i < dispatch.launches.size(); ++i) {
       size_t most = 0;
-      check(clGetKernelWorkGroupInfo(make_function(schedule.program, dispatch.functions[i]).get(),
-                                     device.id(), CL_KERNEL_WORK_GROUP_SIZE, sizeof(most), &most,
-                                     nullptr),
+      check(driver().clGetKernelWorkGroupInfo(
+                make_function(schedule.program, dispatch.functions[i]).get(), device.id(),
+                CL_KERNEL_WORK_GROUP_SIZE, sizeof(most), &most, nullptr),
             "describing a kernel");
       const int64_t size = dispatch.launches[i].group_size;
       if (size > static_cast<int64_t>(most) && (smallest == 0 || size < smallest)) smallest = size;
