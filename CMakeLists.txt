@@ -39,6 +39,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/licences.cmake)
 include(cmake/unity.cmake)
 
 add_subdirectory(src)

@@ -39,10 +39,4 @@ set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/dunnock)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_folder})
 install(DIRECTORY demo docs examples DESTINATION ${doc_folder}
         PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
-# The terms of the libraries that are compiled in, as Debian's packages give them.
-foreach(library cli11 flatbuffers fmt hwy protozero stb xxhash)
-  install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION ${doc_folder}/licences
-          RENAME ${library} OPTIONAL)
-endforeach()
-install(FILES /usr/share/doc/nlohmann-json3-dev/copyright DESTINATION ${doc_folder}/licences
-        RENAME nlohmann-json OPTIONAL)
+dunnock_install_licences(${doc_folder}/licences)

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# Debian's name for each processor.
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def fetch(folder: Path, *request: str, release: str = "trixie", architecture: str = "") -> Path:

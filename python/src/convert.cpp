@@ -42,7 +42,8 @@ std::optional<DataType> find_type(const PyArray_Descr* dtype) {
       return type;
     }
   }
-  if (std::string_view(dtype->typeobj->tp_name).ends_with("bfloat16")) return DataType::BFloat16;
+  const nb::str name = nb::type_name(reinterpret_cast<PyObject*>(dtype->typeobj));
+  if (std::string_view(name.c_str()).ends_with("bfloat16")) return DataType::BFloat16;
   return std::nullopt;
 }
 
@@ -110,7 +111,7 @@ nb::object to_python(const Tensor& tensor) {
 
 void refuse(nb::handle source, const char* what, const char* expected) {
   nb::raise_type_error("%s: expected %s, but got %s", what, expected,
-                       Py_TYPE(source.ptr())->tp_name);
+                       nb::inst_name(source).c_str());
 }
 
 int64_t read_integer(nb::handle source, const char* what, int64_t least, int64_t most) {

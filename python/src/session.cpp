@@ -46,12 +46,12 @@ struct Ports {
     if (!PyTuple_CheckExact(given.ptr()) && !PyList_CheckExact(given.ptr())) {
       return !unnamed.empty() && bind(*unnamed.front(), given);
     }
-    const std::span arrays(PySequence_Fast_ITEMS(given.ptr()),
-                           PySequence_Fast_GET_SIZE(given.ptr()));
+    const auto item = PyTuple_CheckExact(given.ptr()) ? PyTuple_GetItem : PyList_GetItem;
+    const Py_ssize_t count = Py_SIZE(given.ptr());
     // For one port, they may be the rows of one tensor.
-    if (unnamed.size() == 1 || arrays.size() > unnamed.size()) return false;
-    for (size_t index = 0; index < arrays.size(); ++index) {
-      if (!bind(*unnamed[index], arrays[index])) return false;
+    if (unnamed.size() == 1 || count > std::ssize(unnamed)) return false;
+    for (Py_ssize_t index = 0; index < count; ++index) {
+      if (!bind(*unnamed[index], item(given.ptr(), index))) return false;
     }
     return true;
   }
@@ -88,7 +88,7 @@ class GuardedSession {
     if (!timeout.is_none()) options.deadline = deadline_after(read_as<double>(timeout, "timeout"));
     const Turn turn(*this);
     const bool is_single = arguments.size() == 1;
-    if (!bind_inputs(is_single ? PyTuple_GET_ITEM(arguments.ptr(), 0) : arguments.ptr()))
+    if (!bind_inputs(is_single ? PyTuple_GetItem(arguments.ptr(), 0) : arguments.ptr()))
       return nb::none();
     if (!buffers.is_none()) {
       if (!bind_outputs(buffers)) return nb::none();

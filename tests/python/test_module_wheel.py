@@ -1,13 +1,11 @@
-"""The ways that pip installs Dunnock. Each builds the whole engine."""
+"""pip builds Dunnock from its source. test_dist.py has the ready wheels."""
 
-import re
 import sys
-import zipfile
 
 import numpy as np
 import pytest
 from cli_models import DEMO
-from installed import ROOT, RUNTIMES, call, needed
+from installed import ROOT, call
 from PIL import Image
 
 pytestmark = pytest.mark.full
@@ -41,54 +39,19 @@ def checkout(tmp_path):
     return folder
 
 
-def install_and_run(requirement, folder, *settings):
-    programs = folder / "venv/bin"
+def test_from_git(checkout, tmp_path):
+    programs = tmp_path / "venv/bin"
     call(sys.executable, "-m", "venv", programs.parent)
-    call(programs / "pip", "install", *settings, requirement, cwd=folder)
+    call(programs / "pip", "install", *SETTINGS, f"git+file://{checkout}", cwd=tmp_path)
     seven = Image.open(DEMO / "seven.png").convert("L").resize((8, 8), Image.Resampling.BOX)
-    np.save(folder / "seven.npy", np.asarray(seven, np.float32)[None, None] / 255)
-    files = DEMO / "digits.onnx", folder / "seven.npy"
-    result = call(programs / "python", "-I", "-c", CLASSIFY, *files, cwd=folder)
+    np.save(tmp_path / "seven.npy", np.asarray(seven, np.float32)[None, None] / 255)
+    files = DEMO / "digits.onnx", tmp_path / "seven.npy"
+    result = call(programs / "python", "-I", "-c", CLASSIFY, *files, cwd=tmp_path)
     assert result.stdout == "7 True\n7 True\n"
     command = programs / "dunnock", "run", files[0], "-i", files[1], "-b", "opencl,ref", "--top", 1
-    result = call(*command, "--labels", DEMO / "labels.txt", cwd=folder)
+    result = call(*command, "--labels", DEMO / "labels.txt", cwd=tmp_path)
     assert (DEMO / "labels.txt").read_text().splitlines()[7] in result.stdout
     assert "unavailable" not in result.stderr
-
-
-def test_a_wheel(checkout, tmp_path):
-    codecs = ROOT / "build/codecs"
-    call(ROOT / "tools/build-codecs", codecs)
-    settings = *SETTINGS, f"-Ccmake.define.DUNNOCK_CODECS={codecs}"
-    call(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, *settings, checkout)
-    (wheel,) = tmp_path.glob("*.whl")
-    names = zipfile.ZipFile(wheel).namelist()
-    assert {"dunnock/py.typed", "dunnock/_core.pyi"} <= set(names)
-    assert all(name.startswith("dunnock") for name in names)
-    checkout.rename(tmp_path / "moved")
-    install_and_run(wheel, tmp_path)
-    assert wheel.stat().st_size < 30_000_000
-    (package,) = tmp_path.glob("venv/lib/*/site-packages/dunnock")
-    check_own_codecs(package)
-
-
-def check_own_codecs(package):
-    """It needs only what every Linux has, holds no GPL code, and reads all that the tests give."""
-    for file in package / "bin/dunnock", *package.rglob("*.so"):
-        allowed = f"{RUNTIMES}|libz" + ("|libOpenCL" if file.name.startswith("opencl") else "")
-        assert [name for name in needed(file) if not re.fullmatch(allowed, name)] == [], file
-    (module,) = package.glob("lib/dunnock/codecs-*.so")
-    code = module.read_bytes()
-    assert set(re.findall(rb"lib\w+ license: ([^\0]+)", code)) == {b"LGPL version 2.1 or later"}
-    assert b"x264 - core %d%s" not in code and b"x265 HEVC encoder" not in code
-    licensed = {path.parent.name for path in package.glob("licences/*/[CL]*")}
-    assert licensed == {"dav1d", "ffmpeg", "libde265", "libheif", "libzip"}
-    tests = [f"tests/python/test_cli_{name}.py" for name in ("media", "sound", "video")]
-    call(sys.executable, "-m", "pytest", *tests, env={"DUNNOCK_BIN": package / "bin"}, cwd=ROOT)
-
-
-def test_from_git(checkout, tmp_path):
-    install_and_run(f"git+file://{checkout}", tmp_path, *SETTINGS)
 
 
 def test_missing_system_packages_are_named(checkout):

@@ -26,15 +26,6 @@ def symbols(file, *options):
     return listing.stdout.splitlines()
 
 
-def make_deb(build_folder, folder):
-    """Unpacks the build's .deb into `folder`. Returns its fields, and the install that it holds."""
-    call("cpack", "-B", folder, cwd=build_folder)
-    (deb,) = folder.glob("*.deb")
-    call("dpkg-deb", "--raw-extract", deb, folder / "root")
-    fields = re.findall(r"^([\w-]+): (.*)", (folder / "root/DEBIAN/control").read_text(), re.M)
-    return dict(fields), Install(folder / "root/usr", folder)
-
-
 @pytest.fixture
 def seven(tmp_path):
     """The C example's arguments for the demo's digit."""
@@ -175,12 +166,17 @@ def configure(source, folder):
 
 
 @pytest.mark.full
-def test_the_deb(tmp_path, seven):
-    fields, unpacked = make_deb(BUILD, tmp_path)
+def test_a_deb_of_this_system_s_libraries(tmp_path, seven):
+    call("cpack", "-B", tmp_path, cwd=BUILD)
+    (deb,) = tmp_path.glob("*.deb")
+    call("dpkg-deb", "--raw-extract", deb, tmp_path / "root")
+    control = (tmp_path / "root/DEBIAN/control").read_text()
+    fields = dict(re.findall(r"^([\w-]+): (.*)", control, re.M))
+    unpacked = Install(tmp_path / "root/usr", tmp_path)
     assert fields["Package"] == "dunnock"
     assert all(name in fields["Depends"] for name in ("libc6 (>=", "libstdc++6 (>=", "libzip"))
     assert "libavcodec" in fields["Depends"]
-    assert "opencl" not in fields["Depends"] and "opencl" in fields["Recommends"]
+    assert "opencl" not in fields["Depends"] and "opencl" in fields["Suggests"]
     assert "ldconfig" in (tmp_path / "root/DEBIAN/triggers").read_text()
     assert (unpacked.prefix / "share/doc/dunnock/LICENSE").is_file()
 
@@ -188,26 +184,3 @@ def test_the_deb(tmp_path, seven):
     call("cc", C_EXAMPLE, "-o", tmp_path / "program", *unpacked.pkg_config("--cflags", "--libs"))
     env = {"LD_LIBRARY_PATH": unpacked.prefix / "lib"}
     assert call(tmp_path / "program", *seven, env=env).stdout.startswith("class 7, ")
-
-
-@pytest.mark.full
-def test_the_aarch64_package(tmp_path, seven):
-    if not (shutil.which("aarch64-linux-gnu-g++") and shutil.which("qemu-aarch64")):
-        pytest.skip("it needs g++-aarch64-linux-gnu and qemu-user")
-    call("cmake", "--preset", "aarch64-package", cwd=ROOT)
-    call("cmake", "--build", "--preset", "aarch64-package", cwd=ROOT)
-    fields, unpacked = make_deb(ROOT / "build/aarch64-package", tmp_path)
-    assert fields["Architecture"] == "arm64"
-    assert re.fullmatch(
-        r"libc6 \(>= [\d.]+\), libgcc-s1, libstdc\+\+6 \(>= \d+\)", fields["Depends"]
-    )
-    qemu = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu")
-    qemu += ("-E", f"LD_LIBRARY_PATH={unpacked.prefix}/lib")
-
-    flags = unpacked.pkg_config("--cflags", "--libs")
-    call("aarch64-linux-gnu-gcc", C_EXAMPLE, "-o", tmp_path / "program", *flags)
-    assert call(*qemu, tmp_path / "program", *seven).stdout.startswith("class 7, ")
-
-    toolchain = ROOT / "cmake/aarch64-linux-gnu.cmake"
-    program = unpacked.build("examples/build_graph", f"--toolchain={toolchain}") / "build_graph"
-    assert "1 xor 0 = 1" in call(*qemu, program).stdout
