@@ -56,7 +56,7 @@ struct NodeInfo {
 /// copies share it. A network may hold operators that nothing can run.
 class DUNNOCK_API Network {
  public:
-  /// Reads a .tflite, .onnx or .dnk file, which it tells apart by their contents. Of the options,
+  /// Reads a .tflite, .onnx, .armnn or .dnk file, told apart by their contents. Of the options,
   /// it uses `signature`, `input_shapes`, `limits`, `custom_operators` and the context's allocator.
   static Network load(const std::filesystem::path& path, const Options& options = {});
   /// The same from memory, which the network doesn't depend on afterwards.
