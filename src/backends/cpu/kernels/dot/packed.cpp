@@ -328,10 +328,12 @@ HWY_NOINLINE void add_chunk(const std::byte* left, int64_t first, const Unpacked
 void multiply_many_codes(const StagedRows& left, const PackedProduct& product, std::byte* scratch) {
   constexpr int kRows = SpanMath::kRows;
   const bool has_bytes = product.right.bits == 8;
+  // NOLINTBEGIN(misc-redundant-expression): the two types differ only on plain NEON.
   const auto add_tile =
       has_bytes ? add_chunk<kRows, SpanMath::BytePartial> : add_chunk<kRows, SpanMath::Partial>;
   const auto add_pair =
       has_bytes ? add_chunk<2, SpanMath::BytePartial> : add_chunk<2, SpanMath::Partial>;
+  // NOLINTEND(misc-redundant-expression)
   const int64_t planes = has_bytes ? CodePlanes<8>::kCount : 1;
   const int64_t most_spans = kUnpackedBytes / (planes * sizeof(UnpackedPlane) + sizeof(RowSums));
   const int64_t chunks = (left.spans + most_spans - 1) / most_spans;
