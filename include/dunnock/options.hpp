@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,6 +32,12 @@ struct Limits {
   std::int64_t loop_trips = 10'000'000;
   /// All the arithmetic in one run, where a multiply-add is two operations.
   std::int64_t operations = std::int64_t{1} << 44;
+};
+
+/// A Linux dma_buf, such as a camera or a scaler fills, and all of it as the program has mapped it.
+struct DmaBuffer {
+  int descriptor = -1;
+  std::span<const std::byte> mapping{};
 };
 
 /// Later releases may add fields at the end, so name those that you set.
@@ -67,6 +75,9 @@ struct Options {
   /// Uses a .dnk file's weights where they lie, so that processes share one copy. The file may then
   /// be replaced or removed, but must not be changed, while the model lives.
   bool map_file = false;
+  /// A GPU that can import these reads an input that lies in one without a copy. They must stay
+  /// open and mapped while the model lives.
+  std::vector<DmaBuffer> dma_buffers{};
 };
 
 }  // namespace dunnock

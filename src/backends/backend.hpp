@@ -31,6 +31,22 @@ struct TimedPart {
   int64_t bytes = 0;
 };
 
+/// The session's tensor at both ends of a Growth that is in place, as a back end sees it that works
+/// on a copy in memory of its own. The host's rows stay the true ones.
+class GrowingTensor {
+ public:
+  /// Saves the committed rows from `first` up to `end`, which are about to be overwritten.
+  virtual void save_rows(int64_t first, int64_t end) = 0;
+
+  /// The back end's, for as long as the tensor lives.
+  std::shared_ptr<void> copy;
+  /// How many of the first rows the copy has. The session lowers it when it changes any of them.
+  int64_t copied_rows = 0;
+
+ protected:
+  ~GrowingTensor() = default;
+};
+
 /// The memory and threads of one run of a kernel. Tensors are dense and in host memory, aligned
 /// only to their element size, and have no slack after their end. No output overlaps anything.
 struct Arguments {
@@ -42,6 +58,8 @@ struct Arguments {
   Team& team;
   /// Null unless the run is observed. A workload that has `parts` adds them here.
   std::vector<TimedPart>* parts = nullptr;
+  /// If the workload `copies_growths`, one for each of them, which is null unless it is in place.
+  GrowingTensor* const* growing = nullptr;
 
   template <typename T>
   [[nodiscard]] const T* input(size_t index) const {
@@ -78,6 +96,9 @@ class Specialization {
   /// 0, unless the value is either end of a Growth that is in place. Each of its matrices then
   /// starts so many rows after the last, and both ends are the same memory.
   [[nodiscard]] virtual int64_t capacity(Value /*value*/) const { return 0; }
+  /// A place for what all of a session's kernels of one workload share, whatever their shapes. The
+  /// workload is named by its last node. It is null if the kernel is for no session.
+  [[nodiscard]] virtual std::shared_ptr<void>* shared_state(int /*node*/) const { return nullptr; }
 
   [[nodiscard]] ops::Operands operands(const ir::Node& node) const;
   [[nodiscard]] std::vector<TensorInfo> outputs(const ir::Node& node) const;
@@ -106,6 +127,11 @@ struct Workload {
   int parts = 0;
   /// Those that its kernels can make in place.
   std::vector<Growth> growths{};
+  /// Whether its kernels make those in a copy, and then save and write the host's rows themselves.
+  bool copies_growths = false;
+  /// Whether `specialize` may throw ErrorKind::Backend, as it builds or allocates for new shapes.
+  /// The session then goes on without this back end, if later ones can run the model.
+  bool may_fail = false;
 };
 
 class WeightCache;
@@ -138,9 +164,9 @@ class Backend {
   [[nodiscard]] virtual std::optional<std::string> refusal(const ir::Graph& graph,
                                                            const ir::Node& node) const = 0;
 
-  /// Between two partitions of other back ends, fewer operations than this aren't worth the
-  /// transfers, and go to a later back end if one takes them.
-  [[nodiscard]] virtual int64_t least_island_operations() const { return 0; }
+  /// How many operations the host could do while so many bytes go to this back end's memory or come
+  /// back. Where a model is split, a piece with fewer goes to a later back end, if one takes it.
+  [[nodiscard]] virtual int64_t transfer_cost(int64_t /*bytes*/) const { return 0; }
 
   /// Workloads that cover each of the partition's nodes once. Views (ops::is_view) may be left
   /// out, and then cost nothing. After an ErrorKind::Backend, the model does without this back end.

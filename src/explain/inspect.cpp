@@ -134,7 +134,7 @@ std::shared_ptr<CompiledModel> place_somehow(const ir::Module& module, const Opt
 void prepare_host_work(CompiledModel& model, const Options& options) {
   for_each(model.placements, [](Placement& placement) {
     const Backend* backend = placement.backend;
-    if (placement.refused || (backend != nullptr && backend->least_island_operations() > 0)) {
+    if (placement.refused || (backend != nullptr && backend->transfer_cost(0) > 0)) {
       placement.role = Role::Barrier;
       placement.refused = true;
     }

@@ -89,8 +89,8 @@ bool is_tiny(const ir::Graph& graph, std::span<const size_t> nodes, int64_t leas
 void move_island(const ir::Graph& graph, std::span<const size_t> nodes, const Backends& backends,
                  std::vector<Placement>& placements) {
   const Backend* owner = placements[nodes.front()].backend;
-  if (owner == nullptr || owner->least_island_operations() == 0 ||
-      !is_tiny(graph, nodes, owner->least_island_operations())) {
+  if (owner == nullptr || owner->transfer_cost(0) == 0 ||
+      !is_tiny(graph, nodes, owner->transfer_cost(0))) {
     return;
   }
   const auto later = std::ranges::find(backends, owner, &std::unique_ptr<Backend>::get) + 1;

@@ -64,7 +64,7 @@ class OpenclBackend final : public Backend {
   }
 
   // A trip to a device and back takes some 50 microseconds, in which a core does this many.
-  [[nodiscard]] int64_t least_island_operations() const override { return 2'000'000; }
+  [[nodiscard]] int64_t transfer_cost(int64_t) const override { return 2'000'000; }
 
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
     const auto is_view = [&](int index) { return ops::is_view(partition.graph.nodes[index].op); };
