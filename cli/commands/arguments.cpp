@@ -169,7 +169,7 @@ void add_model_options(CLI::App& command, CommandArguments& arguments) {
   add_each(
       command, "--shape",
       [&](const std::string& shape) { options.input_shapes.push_back(parse_shape(shape)); },
-      "An input's shape, in place of the model's own")
+      "An input's shape, or a named dimension's size")
       ->type_name("NAME=1x3x224x224");
   add_each(
       command, "--limit", [&](const std::string& limit) { set_limit(limit, options.limits); },
@@ -311,7 +311,8 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
         ->check(within(0, kMostSeconds))
         ->type_name("S");
   }
-  profile->add_flag("--in-order", arguments.in_order, "List workloads as they run, not by time");
+  profile->add_flag("--in-order", arguments.in_order, "List all workloads as they run");
+  add_count(*profile, "--top", arguments.top, "List the N slowest workloads (default: 20)");
   for (CLI::App* command : {run, inspect, bench, profile, compare, backends}) {
     command->add_flag("--json", arguments.json, "Print JSON");
   }

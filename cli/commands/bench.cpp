@@ -34,17 +34,21 @@ struct Subject {
   Inputs inputs;
 };
 
-std::string timing_table(const Timing& timing, const std::vector<LoadPhase>& phases = {}) {
+constexpr int kListedWorkloads = 20;
+
+std::string timing_table(const Timing& timing, const Profile* profile = nullptr) {
   const auto time = [](const std::string& name, double value) {
     return ConsoleRow{name, fmt::format("{:.3f}", value), "ms"};
   };
   std::vector<ConsoleRow> rows{time("load", timing.load_ms)};
-  for (const LoadPhase& phase : phases) {
+  for (const LoadPhase& phase :
+       profile != nullptr ? profile->load_phases : std::vector<LoadPhase>()) {
     rows.push_back(time("  " + phase.name, milliseconds(phase.duration)));
   }
+  rows.push_back(time("first run", timing.first_run_ms));
+  if (profile != nullptr) rows.push_back(time("  planning", profile->first_planning_ms));
   const double mebibytes = static_cast<double>(timing.peak_memory_bytes) / (1 << 20);
-  rows.insert(rows.end(), {time("first run", timing.first_run_ms),
-                           time("fastest", timing.min_ms),
+  rows.insert(rows.end(), {time("fastest", timing.min_ms),
                            time("median", timing.median_ms),
                            time("99th percentile", timing.p99_ms),
                            {"peak memory", fmt::format("{:.1f}", mebibytes), "MiB"},
@@ -64,26 +68,60 @@ std::string operator_list(const std::vector<std::string>& operators) {
   return join(words, ", ");
 }
 
-std::string workload_table(std::vector<WorkloadProfile> workloads, bool in_order) {
-  if (!in_order) {
-    std::stable_sort(workloads.begin(), workloads.end(), [](const auto& left, const auto& right) {
-      return left.median_ms > right.median_ms;
-    });
+/// The time of a run's workloads and its planning.
+double total_ms(const Profile& profile) {
+  double total = profile.planning_ms;
+  for (const WorkloadProfile& workload : profile.workloads) total += workload.median_ms;
+  return total;
+}
+
+std::string time_cell(double ms) { return fmt::format("{:.4f}", ms); }
+
+/// Such as a share in per cent, or a rate.
+std::string ratio_cell(double part, double whole) {
+  return fmt::format("{:.1f}", whole > 0 ? part / whole : 0);
+}
+
+std::string operator_table(const Profile& profile) {
+  const double total = total_ms(profile);
+  std::vector<ConsoleRow> rows{{"operator", "ms", "%", "GFLOP/s", "GB/s", "workloads", "back end"}};
+  for (const OperatorProfile& each : profile.operators) {
+    rows.push_back({each.op, time_cell(each.ms), ratio_cell(100 * each.ms, total),
+                    ratio_cell(static_cast<double>(each.operations) / 1e6, each.ms),
+                    ratio_cell(static_cast<double>(each.bytes) / 1e6, each.ms),
+                    std::to_string(each.workloads), each.backend});
   }
-  double total = 0;
-  for (const WorkloadProfile& workload : workloads) total += workload.median_ms;
+  rows.push_back(
+      {"planning", time_cell(profile.planning_ms), ratio_cell(100 * profile.planning_ms, total)});
+  rows.push_back({"all", time_cell(total)});
+  return table("<>>>>><", rows);
+}
+
+std::string workload_table(const Profile& profile, const CommandArguments& arguments) {
+  std::vector<const WorkloadProfile*> listed;
+  for (const WorkloadProfile& workload : profile.workloads) listed.push_back(&workload);
+  std::ranges::stable_sort(listed, std::greater(), &WorkloadProfile::median_ms);
+  const std::size_t all = listed.size();
+  if (arguments.top || !arguments.in_order) {
+    listed.resize(std::min<std::size_t>(all, arguments.top.value_or(kListedWorkloads)));
+  }
+  if (arguments.in_order) std::ranges::sort(listed);
+
+  const double total = total_ms(profile);
   std::vector<ConsoleRow> rows{{"id", "ms", "%", "GFLOP/s", "GB/s", "back end", "kernel",
                                 "operators", "inputs", "outputs", "name"}};
-  for (const WorkloadProfile& workload : workloads) {
-    rows.push_back({std::to_string(workload.id), fmt::format("{:.4f}", workload.median_ms),
-                    fmt::format("{:.1f}", total > 0 ? 100 * workload.median_ms / total : 0),
-                    fmt::format("{:.1f}", workload.gflop_per_s),
-                    fmt::format("{:.1f}", workload.gb_per_s), workload.backend, workload.kernel,
-                    operator_list(workload.operators), tensor_list(workload.inputs),
-                    tensor_list(workload.outputs), layer_names(workload.name)});
+  for (const WorkloadProfile* workload : listed) {
+    rows.push_back({std::to_string(workload->id), time_cell(workload->median_ms),
+                    ratio_cell(100 * workload->median_ms, total),
+                    fmt::format("{:.1f}", workload->gflop_per_s),
+                    fmt::format("{:.1f}", workload->gb_per_s), workload->backend, workload->kernel,
+                    operator_list(workload->operators), tensor_list(workload->inputs),
+                    tensor_list(workload->outputs), layer_names(workload->name)});
   }
-  rows.push_back({"all", fmt::format("{:.4f}", total)});
-  return table(">>>>><<<<<<", rows);
+  std::string text = table(">>>>><<<<<<", rows);
+  if (listed.size() == all) return text;
+  return text + fmt::format("The slowest {} of {} workloads; --top N or --in-order lists more.\n",
+                            listed.size(), all);
 }
 
 std::string fallback_table(const std::vector<WorkloadProfile>& workloads) {
@@ -97,8 +135,7 @@ std::string fallback_table(const std::vector<WorkloadProfile>& workloads) {
   if (costs.empty()) return "";
   std::vector<ConsoleRow> rows{{"fallbacks", "ms", "to", "because"}};
   for (const auto& [cause, cost] : costs) {
-    rows.push_back({std::to_string(cost.first), fmt::format("{:.4f}", cost.second), cause.first,
-                    cause.second});
+    rows.push_back({std::to_string(cost.first), time_cell(cost.second), cause.first, cause.second});
   }
   return table(">><<", rows) + '\n';
 }
@@ -123,10 +160,9 @@ void profile_command(const CommandArguments& arguments) {
     found.roofs = measure_roofs(subject.options);
     write_file(reports.html, to_html(inspect(subject.model), found, page_title(arguments)));
   }
-  print(arguments.json
-            ? to_json(found)
-            : workload_table(found.workloads, arguments.in_order) + '\n' +
-                  fallback_table(found.workloads) + timing_table(found.timing, found.load_phases));
+  print(arguments.json ? to_json(found)
+                       : operator_table(found) + '\n' + workload_table(found, arguments) + '\n' +
+                             fallback_table(found.workloads) + timing_table(found.timing, &found));
 }
 
 }  // namespace dunnock::cli

@@ -2,7 +2,9 @@
 
 #include "commands/commands.hpp"
 #include "dunnock/report.hpp"
+#include "explain/json.hpp"
 #include "graph/custom.hpp"
+#include "inputs/inputs.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
 #include "results/figures.hpp"
@@ -29,10 +31,25 @@ std::string details(const Port& port) {
   return join(parts, "; ");
 }
 
+std::string metadata_table(const Metadata& metadata) {
+  std::vector<ConsoleRow> rows;
+  for (const auto& [name, text] : explain::texts_of(metadata)) {
+    rows.push_back({name, shortened(text)});
+  }
+  if (metadata.version) rows.push_back({"version", std::to_string(*metadata.version)});
+  for (const auto& [key, text] : metadata.properties) {
+    rows.push_back({fmt::format("'{}'", shortened(key)), shortened(text)});
+  }
+  for (const auto& [name, bytes] : metadata.buffers) {
+    rows.push_back({fmt::format("'{}'", shortened(name)), byte_size(std::ssize(bytes))});
+  }
+  return table("<<", rows, "  ");
+}
+
 std::string port_table(const std::vector<Port>& ports) {
   std::vector<ConsoleRow> rows(ports.size());
   std::transform(ports.begin(), ports.end(), rows.begin(), [](const Port& port) {
-    return ConsoleRow{port.name, to_string(port.info), details(port)};
+    return ConsoleRow{port.name, with_dimension_names(port), details(port)};
   });
   return table("<<<", rows, "  ");
 }
@@ -120,10 +137,18 @@ void inspect_command(const CommandArguments& arguments) {
     if (!inspection.signatures.empty()) {
       print(fmt::format("Signatures\n  {}\n", printable(join(inspection.signatures, ", "))));
     }
-    print(fmt::format("Inputs\n{}Outputs\n{}Nodes\n{}Operators\n{}Partitions\n{}Totals\n{}",
-                      port_table(inspection.inputs), port_table(inspection.outputs),
-                      node_table(inspection.nodes), count_table(inspection.operators),
-                      partition_table(inspection), total_table(inspection)));
+    const Metadata& metadata = inspection.metadata;
+    if (const std::string rows = metadata_table(metadata); !rows.empty())
+      print("Metadata\n" + rows);
+    print("Inputs\n" + port_table(inspection.inputs));
+    if (!metadata.optional_inputs.empty()) {
+      print("Optional inputs, which are constants unless --shape names them\n" +
+            port_table(metadata.optional_inputs));
+    }
+    print(fmt::format("Outputs\n{}Nodes\n{}Operators\n{}Partitions\n{}Totals\n{}",
+                      port_table(inspection.outputs), node_table(inspection.nodes),
+                      count_table(inspection.operators), partition_table(inspection),
+                      total_table(inspection)));
     if (!inspection.near_misses.empty()) {
       print("Not fused\n" + near_miss_table(inspection.near_misses));
     }

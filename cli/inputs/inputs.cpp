@@ -64,6 +64,26 @@ bool takes_sound(const Port& port, const Windowing& asked) {
   return shape.has_rank() && (shape.rank() < 3 || std::ranges::count(shape, 1) >= shape.rank() - 1);
 }
 
+/// Empty if the axis has none.
+std::string_view dimension_name(const Port& port, int axis) {
+  const bool has_names = std::ssize(port.dimension_names) == port.info.shape.rank();
+  return has_names ? port.dimension_names[axis] : std::string_view();
+}
+
+/// The flags that would give the sizes that `shape` lacks.
+std::string shape_flags(const Port& port, const Shape& shape) {
+  std::vector<std::string> flags;
+  bool all_named = shape.has_rank();
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] != kDynamic) continue;
+    all_named = all_named && !dimension_name(port, axis).empty();
+    const std::string flag = fmt::format("--shape '{}=N'", dimension_name(port, axis));
+    if (std::ranges::find(flags, flag) == flags.end()) flags.push_back(flag);
+  }
+  return fmt::format("{}--shape '{}=AxBx...'", all_named ? join(flags, " ") + " or " : "",
+                     port.name);
+}
+
 /// Fills a model's inputs, one source at a time.
 class InputLoader {
  public:
@@ -136,9 +156,8 @@ class InputLoader {
   Shape shape_for(const Port& port, bool any_axis) {
     const Shape shape = made_up_shape(port, any_axis);
     if (!shape.is_static()) {
-      fail(ErrorKind::InvalidInput,
-           "input '{0}' is {1}; give a file with -i, or its sizes with --shape '{0}=AxBx...'",
-           port.name, to_string(port.info));
+      fail(ErrorKind::InvalidInput, "input '{}' is {}; give a file with -i, or its sizes with {}",
+           port.name, with_dimension_names(port), shape_flags(port, shape));
     }
     allowance_.spend(port.name, port.info.type, shape);
     return shape;
@@ -320,6 +339,18 @@ std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string
   if (port == ports.end()) port = std::ranges::find(ports, name, &Port::alias);
   if (port == ports.end() || name.empty()) return std::nullopt;
   return port - ports.begin();
+}
+
+std::string with_dimension_names(const Port& port) {
+  const Shape& shape = port.info.shape;
+  if (!shape.has_rank()) return to_string(port.info);
+  std::vector<std::string> sizes;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const std::string name(dimension_name(port, axis));
+    const std::string unknown = name.empty() ? "?" : name;
+    sizes.push_back(shape[axis] == kDynamic ? unknown : std::to_string(shape[axis]));
+  }
+  return fmt::format("{}[{}]", to_string(port.info.type), join(sizes, ", "));
 }
 
 std::string describe(const std::vector<Port>& ports) {

@@ -56,6 +56,9 @@ struct Inputs {
 /// The index of the port with this name, or else with this alias.
 std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string_view name);
 
+/// Its type and shape, such as "int64[1, length, ?, 3]".
+std::string with_dimension_names(const Port& port);
+
 /// The ports' names, types and shapes, for a message.
 std::string describe(const std::vector<Port>& ports);
 

@@ -112,7 +112,8 @@ DUNNOCK_API dunnock_status dunnock_options_set_backends(dunnock_options* options
 /// The TFLite signature to load. The default is the file's first subgraph.
 DUNNOCK_API dunnock_status dunnock_options_set_signature(dunnock_options* options,
                                                          const char* signature);
-/// A shape in place of the one that the file declares. It may hold DUNNOCK_DYNAMIC.
+/// A shape in place of the one that the file declares. It may hold DUNNOCK_DYNAMIC. A dimension's
+/// name, with one size, sets that dimension in every input that has it.
 DUNNOCK_API dunnock_status dunnock_options_set_input_shape(dunnock_options* options,
                                                            const char* input, int32_t rank,
                                                            const int64_t* shape);
@@ -212,7 +213,27 @@ typedef struct dunnock_port {
   /// From the file's metadata: the names of an output's classes.
   size_t label_count;
   const char* const* labels;
+  /// None, or one for each axis that the file declares, which is "" if that axis has no name.
+  size_t dimension_name_count;
+  const char* const* dimension_names;
 } dunnock_port;
+
+/// What a file says of the model as a whole, valid until the model's handle is destroyed. A text
+/// that it lacks is "". Later releases may add fields at the end.
+typedef struct dunnock_metadata {
+  const char* producer;
+  const char* producer_version;
+  const char* domain;
+  /// NULL if the file has none.
+  const int64_t* version;
+  const char* description;
+  const char* graph_name;
+  const char* graph_description;
+  /// ONNX's keys and their texts, in the file's order.
+  size_t property_count;
+  const char* const* property_keys;
+  const char* const* property_values;
+} dunnock_metadata;
 
 /// Reads a .tflite, .onnx, .armnn or .dnk file, which it tells apart by their contents.
 DUNNOCK_API dunnock_status dunnock_model_load(const char* path, const dunnock_options* options,
@@ -228,6 +249,8 @@ DUNNOCK_API dunnock_status dunnock_model_input(const dunnock_model* model, size_
 DUNNOCK_API dunnock_status dunnock_model_output_count(const dunnock_model* model, size_t* count);
 DUNNOCK_API dunnock_status dunnock_model_output(const dunnock_model* model, size_t index,
                                                 const dunnock_port** port);
+DUNNOCK_API dunnock_status dunnock_model_metadata(const dunnock_model* model,
+                                                  const dunnock_metadata** metadata);
 
 /// Saves a model as a .dnk file, which loads faster with the same options on this machine, and
 /// opens on any. An earlier file at `compiled_path` stays whole until the new one is.
@@ -269,8 +292,16 @@ DUNNOCK_API dunnock_status dunnock_session_run(dunnock_session* session,
                                                const dunnock_tensor* inputs, size_t input_count,
                                                const dunnock_run_options* options,
                                                dunnock_tensors** outputs);
+/// Gives just the named outputs, in that order, and skips the work that neither they nor the state
+/// need. With no names, it gives all.
+DUNNOCK_API dunnock_status dunnock_session_run_for(dunnock_session* session,
+                                                   const dunnock_tensor* inputs, size_t input_count,
+                                                   const dunnock_run_options* options,
+                                                   const char* const* names, size_t name_count,
+                                                   dunnock_tensors** outputs);
 /// Writes into the caller's buffers, which must have the results' types and shapes, and overlap
-/// nothing. Outputs may be left out. With unchanged shapes on `cpu`, it allocates nothing.
+/// nothing. Outputs may be left out, which skips their work. With unchanged shapes and outputs on
+/// `cpu`, it allocates nothing.
 DUNNOCK_API dunnock_status dunnock_session_run_into(
     dunnock_session* session, const dunnock_tensor* inputs, size_t input_count,
     const dunnock_run_options* options, const dunnock_tensor* outputs, size_t output_count);

@@ -81,6 +81,7 @@ struct Inspection {
 
   /// In the order of their nodes.
   std::vector<NearMiss> near_misses{};
+  Metadata metadata{};
 };
 
 /// What a load with these options would make of the network, even if it couldn't run.

@@ -37,6 +37,7 @@ class DUNNOCK_API Model {
 
   [[nodiscard]] const std::vector<Port>& inputs() const;
   [[nodiscard]] const std::vector<Port>& outputs() const;
+  [[nodiscard]] const Metadata& metadata() const;
   [[nodiscard]] std::vector<NodeInfo> nodes() const;
   [[nodiscard]] const Context& context() const;
   [[nodiscard]] const std::vector<LoadPhase>& load_phases() const;

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dunnock/options.hpp"
@@ -34,6 +37,28 @@ struct Port {
   std::vector<std::string> labels{};
   /// From the file's metadata: a picture input wants blue, green and red, in that order.
   bool bgr = false;
+  /// As the file has it, whatever the options give or the graph makes.
+  Shape declared_shape = Shape::unranked();
+  /// None, or one for each axis of `declared_shape`, which is empty if that axis has no name.
+  std::vector<std::string> dimension_names{};
+};
+
+/// What a file says of the model as a whole. Later releases may add fields at the end.
+struct Metadata {
+  std::string producer{};
+  std::string producer_version{};
+  std::string domain{};
+  std::optional<std::int64_t> version{};
+  std::string description{};
+  std::string graph_name{};
+  std::string graph_description{};
+  /// ONNX's keys and their texts, in the file's order.
+  std::vector<std::pair<std::string, std::string>> properties{};
+  /// TFLite's entries and their bytes, in the file's order.
+  std::vector<std::pair<std::string, std::string>> buffers{};
+  /// ONNX inputs that have a default value. Each is a constant, unless Options::input_shapes names
+  /// it: it is then among the model's inputs instead.
+  std::vector<Port> optional_inputs{};
 };
 
 /// A node of the optimised graph, and where it runs.
@@ -66,6 +91,7 @@ class DUNNOCK_API Network {
   [[nodiscard]] const std::vector<Port>& outputs() const;
   /// The names of all the file's signatures.
   [[nodiscard]] const std::vector<std::string>& signatures() const;
+  [[nodiscard]] const Metadata& metadata() const;
 
   /// Where each node would run under these options.
   [[nodiscard]] std::vector<NodeInfo> place(const Options& options = {}) const;

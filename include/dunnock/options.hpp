@@ -50,6 +50,7 @@ struct Options {
   /// The TFLite signature to load. The default is the file's first subgraph.
   std::string signature{};
   /// Shapes, by input name, in place of those that the file declares. They may hold kDynamic.
+  /// A dimension's name with one size, as in {"batch", {8}}, sets it in every input that has it.
   std::vector<std::pair<std::string, Shape>> input_shapes{};
   /// Allows half-precision arithmetic, on back ends that have it.
   bool fp16 = false;

@@ -51,6 +51,18 @@ struct WorkloadProfile {
   double gb_per_s = 0;
 };
 
+/// The sums over one back end's workloads of one operator. Elementwise operators count with what
+/// they are fused to.
+struct OperatorProfile {
+  /// Several that run as one are joined by " + ". A transfer is named after its kernel.
+  std::string op{};
+  std::string backend{};
+  int workloads = 0;
+  std::int64_t operations = 0;
+  std::int64_t bytes = 0;
+  double ms = 0;
+};
+
 /// One call of one workload. The fields are as in WorkloadEvent.
 struct WorkloadCall {
   int id = 0;
@@ -81,6 +93,12 @@ struct Profile {
   std::vector<MemoryBlock> memory{};
   /// For the caller to set, from measure_roofs.
   std::vector<Roof> roofs{};
+  /// The slowest first.
+  std::vector<OperatorProfile> operators{};
+  /// Inferring shapes, choosing kernels and laying out memory, which a run does for new shapes: the
+  /// median, and the first run's.
+  double planning_ms = 0;
+  double first_planning_ms = 0;
 };
 
 struct TimingOptions {

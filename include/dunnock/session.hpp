@@ -40,7 +40,7 @@ struct NamedTensor {
   std::string alias{};
 };
 
-/// Tensors that the caller owns, in the model's order.
+/// Tensors that the caller owns, in the model's order unless they were chosen.
 class DUNNOCK_API Tensors {
  public:
   Tensors() = default;
@@ -58,8 +58,8 @@ class DUNNOCK_API Tensors {
   std::vector<NamedTensor> tensors_;
 };
 
-/// When a run is to end early. It looks between workloads, between a workload's tasks, and on each
-/// trip of a loop. Later releases may add fields at the end.
+/// When a run is to end early, and what it gives. It looks between workloads, between a workload's
+/// tasks, and on each trip of a loop. Later releases may add fields at the end.
 struct RunOptions {
   /// A request to stop, from any thread, fails the run with ErrorKind::Cancelled.
   std::stop_token stop{};
@@ -67,6 +67,9 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   /// Is asked often, on the thread that leads the run. True fails it with ErrorKind::Cancelled.
   std::function<bool()> cancelled{};
+  /// The outputs to give, in this order; or all, if it is empty. Work that neither these nor the
+  /// state need is skipped. Only Session's run, run_async and run_then take it.
+  std::vector<std::string> outputs{};
 };
 
 /// One thread's share of a workload: from the start of its first task to the end of its last.
@@ -119,6 +122,8 @@ struct WorkloadEvent {
   bool on_device = false;
   /// The working memory that it is the first to use.
   std::span<const MemoryBlock> memory{};
+  /// How long this run has spent so far on plans for shapes that were new to the session.
+  std::chrono::nanoseconds planning{};
 };
 
 /// One caller's working memory and recurrent state. One thread may use it at a time. It keeps its
@@ -136,7 +141,8 @@ class DUNNOCK_API Session {
   }
 
   /// Writes into the caller's buffers, which must have the results' types and shapes, and overlap
-  /// nothing. Outputs may be left out. With unchanged shapes on `cpu`, it allocates nothing.
+  /// nothing. Outputs may be left out, which skips their work. With unchanged shapes and outputs on
+  /// `cpu`, it allocates nothing.
   void run_into(std::span<const Input> inputs, std::span<const Output> outputs,
                 const RunOptions& options = {});
   void run_into(std::initializer_list<Input> inputs, std::initializer_list<Output> outputs,

@@ -28,6 +28,7 @@ from ._explain import (
     Finding,
     Inspection,
     NearMiss,
+    OperatorProfile,
     OutputComparison,
     Profile,
     Timing,
@@ -39,7 +40,7 @@ from ._generator import Generator
 from ._model import Model, Profiler, Session, load
 from ._network import Network
 from ._options import Context, Limits, Options, backends, delegate_path
-from ._types import Backend, Node, Port, Quantization, TensorInfo, WorkloadEvent
+from ._types import Backend, Metadata, Node, Outputs, Port, Quantization, TensorInfo, WorkloadEvent
 
 __version__: str = _core.version()
 
@@ -71,12 +72,15 @@ __all__ = [
     "LimitError",
     "Limits",
     "Lstm",
+    "Metadata",
     "MissingFileError",
     "Model",
     "Network",
     "Node",
+    "OperatorProfile",
     "Options",
     "OutputComparison",
+    "Outputs",
     "Port",
     "Profile",
     "Profiler",

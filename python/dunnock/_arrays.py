@@ -118,9 +118,22 @@ def by_name(given: tuple[Any, ...], ports: Sequence[Port], kind: str) -> dict[st
             return dict(only)
         if isinstance(only, list | tuple) and _lists_ports(only, ports):
             given = tuple(only)
+    if len(given) > 1 and isinstance(given[1], Mapping):
+        raise InvalidInputError(_advice_on_order(given[0]))
     if len(given) > len(ports):
         raise InvalidInputError(f"{len(given)} {kind}s are given, but the model takes {len(ports)}")
     return {port.name: value for port, value in zip(ports, given)}
+
+
+def _advice_on_order(first: Any) -> str:
+    """For a mapping of inputs that comes second, as it does for ONNX Runtime."""
+    names = [first] if isinstance(first, str) else first
+    chooses = isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)
+    call = f"run(inputs, outputs={list(names)})" if chooses else "run(inputs)"
+    return (
+        f"a mapping of inputs must be the only argument: write {call}, which gives a dict by name; "
+        "or to keep ONNX Runtime's calls, import dunnock.onnxruntime"
+    )
 
 
 def _lists_ports(items: Sequence[Any], ports: Sequence[Port]) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from . import _core
 from ._types import Array, Node, TensorInfo
 
+_LISTED_WORKLOADS = 20
+
 
 @dataclass(frozen=True)
 class NearMiss:
@@ -77,8 +79,21 @@ class WorkloadProfile:
     gb_per_s: float
 
 
+@dataclass(frozen=True)
+class OperatorProfile:
+    """The sums over one back end's workloads of one operator. Elementwise operators count with what
+    they are fused to."""
+
+    op: str  # Several that run as one are joined by " + ".
+    backend: str
+    workloads: int
+    operations: int
+    bytes: int
+    ms: float
+
+
 class Profile:
-    """Where a model's time goes. It prints as a table, with the slowest workload first."""
+    """Where a model's time goes. It prints as the totals by operator, and the slowest workloads."""
 
     def __init__(self, measured: _core.Profile, inspect: Callable[[], Inspection]) -> None:
         self._core = measured
@@ -86,6 +101,11 @@ class Profile:
         self.timing: Timing = measured.timing()
         # In the order that they first ran.
         self.workloads: tuple[WorkloadProfile, ...] = measured.workloads()
+        # The slowest first.
+        self.operators: tuple[OperatorProfile, ...] = measured.operators()
+        # The time for plans, which a run makes for new shapes: the median, and the first run's.
+        self.planning_ms: float = measured.planning_ms
+        self.first_planning_ms: float = measured.first_planning_ms
 
     def to_json(self) -> str:
         """What `dunnock profile --json` prints."""
@@ -100,12 +120,22 @@ class Profile:
         return self._core.to_html(self._inspect()._held, title)
 
     def __str__(self) -> str:
-        width = max((len(each.kernel) for each in self.workloads), default=0)
+        slowest = sorted(self.workloads, key=lambda each: -each.median_ms)[:_LISTED_WORKLOADS]
+        width = max((len(each.kernel) for each in slowest), default=0)
         lines = [
-            f"{each.median_ms:9.3f} ms  {each.backend:8}{each.kernel:{width}}  {each.name}"
-            for each in sorted(self.workloads, key=lambda each: -each.median_ms)
+            f"{each.ms:9.3f} ms  {each.backend:8}{each.op} x{each.workloads}"
+            for each in self.operators
         ]
-        return "\n".join([*lines, f"{self.timing.median_ms:9.3f} ms  a whole run"])
+        lines += [
+            f"{self.planning_ms:9.3f} ms  planning ({self.first_planning_ms:.3f} ms in the first run)",
+            f"{self.timing.median_ms:9.3f} ms  a whole run",
+            f"\nThe slowest {len(slowest)} of {len(self.workloads)} workloads:",
+        ]
+        lines += [
+            f"{each.median_ms:9.3f} ms  {each.backend:8}{each.kernel:{width}}  {each.name}"
+            for each in slowest
+        ]
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, NoReturn, Unpack
 
@@ -16,7 +16,7 @@ from ._network import LOCAL_OPTIONS, READING_OPTIONS, Graph, Network, Source, op
 from ._options import Context, Options, PathLike, backend_names, checked, context_of, for_core
 from ._origin import KEPT_BYTES, Origin
 from ._runs import RunQueue, run_conformed
-from ._types import Array, Node, TensorInfo, WorkloadEvent
+from ._types import Array, Node, Outputs, TensorInfo, WorkloadEvent
 
 _DNK_MAGIC = b"\x89DNK\r\n\x1a\n"
 
@@ -74,21 +74,26 @@ class Model(Graph):
             )
         return self._network.network() if isinstance(self._network, Origin) else self._network
 
-    def run(self, *inputs: Any, timeout: float | None = None) -> dict[str, Array]:
+    def run(
+        self, *inputs: Any, outputs: Iterable[str] | None = None, timeout: float | None = None
+    ) -> Outputs:
         """Runs from the model's first state, and gives the outputs by name, in the model's order.
 
         The inputs are a mapping by name, or arrays in the model's order. `timeout` is in seconds.
+        `outputs` names those to give, in order, and the work that they don't need is skipped.
         """
         # A session is out of the list while it runs, and one that fails isn't put back.
         try:
             session = self._idle.pop()
         except IndexError:
             session = _core.Session(self._core, True)
-        outputs = session.run(inputs, None, timeout, None)
-        if outputs is None:
-            outputs = run_conformed(session, self, self.inputs, inputs, None, timeout, None)
+        results = session.run(inputs, None, timeout, None, outputs)
+        if results is None:
+            results = run_conformed(
+                session, self, self.inputs, inputs, None, timeout, None, outputs
+            )
         self._idle.append(session)
-        return outputs
+        return results
 
     def session(self) -> "Session":
         """One caller's working memory, which keeps recurrent state between runs."""
@@ -175,29 +180,34 @@ class Session:
     def model(self) -> Model:
         return self._model
 
-    def run(self, *inputs: Any, timeout: float | None = None) -> dict[str, Array]:
+    def run(
+        self, *inputs: Any, outputs: Iterable[str] | None = None, timeout: float | None = None
+    ) -> Outputs:
         """As Model.run, but from the state that the last run left."""
         if self._queue:
             self._queue.wait()
         stop = self._stop
-        outputs = self._core.run(inputs, None, timeout, stop)
-        if outputs is None:
-            outputs = run_conformed(
-                self._core, self._model, self._untied, inputs, None, timeout, stop
+        results = self._core.run(inputs, None, timeout, stop, outputs)
+        if results is None:
+            results = run_conformed(
+                self._core, self._model, self._untied, inputs, None, timeout, stop, outputs
             )
-        return outputs
+        return results
 
     def run_into(self, inputs: Any, outputs: Any, *, timeout: float | None = None) -> None:
         """Writes into the caller's arrays, which must have the results' types and shapes. Each of
-        `inputs` and `outputs` is a mapping, an array or a list. Outputs may be left out."""
+        `inputs` and `outputs` is a mapping, an array or a list. Outputs may be left out,
+        which skips their work."""
         if self._queue:
             self._queue.wait()
         stop = self._stop
-        if outputs is None or self._core.run((inputs,), outputs, timeout, stop) is None:
+        if outputs is None or self._core.run((inputs,), outputs, timeout, stop, None) is None:
             buffers = by_name((outputs,), self._model.outputs, "output")
             run_conformed(self._core, self._model, self._untied, (inputs,), buffers, timeout, stop)
 
-    def run_async(self, *inputs: Any, timeout: float | None = None) -> Future[dict[str, Array]]:
+    def run_async(
+        self, *inputs: Any, outputs: Iterable[str] | None = None, timeout: float | None = None
+    ) -> Future[Outputs]:
         """Queues a run for a thread of the session's own. The inputs' elements must stay as they
         are until it is done, and `timeout` counts from its start. Queued runs go in order, and the
         session's other methods wait for them all."""
@@ -213,6 +223,7 @@ class Session:
             None,
             timeout,
             self._stop,
+            list(outputs) if isinstance(outputs, list) else outputs,
         )
 
     def cancel(self) -> None:

@@ -12,7 +12,7 @@ from . import _core
 from ._errors import naming_missing
 from ._explain import Inspection
 from ._options import Context, Options, PathLike, checked, context_of, for_core
-from ._types import Array, Port
+from ._types import Array, Metadata, Port
 
 Source = PathLike | bytes | bytearray | memoryview
 
@@ -58,6 +58,10 @@ class Graph:
     @functools.cached_property
     def outputs(self) -> tuple[Port, ...]:
         return self._core.outputs()
+
+    @functools.cached_property
+    def metadata(self) -> Metadata:
+        return self._core.metadata()
 
     def __repr__(self) -> str:
         kind = type(self).__name__

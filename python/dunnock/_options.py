@@ -1,6 +1,7 @@
 """How a model is loaded, and the threads that it runs on."""
 
 import functools
+import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -60,7 +61,7 @@ class Options(TypedDict, total=False):
     threads: int | None
     context: Context | None
     signature: str | None
-    input_shapes: Mapping[str, ShapeLike] | None
+    input_shapes: Mapping[str, ShapeLike | int] | None
     fp16: bool | None
     optimize: bool | None
     limits: Limits | None
@@ -88,13 +89,20 @@ def _folders(folders: Iterable[PathLike] | PathLike) -> tuple[PathLike, ...]:
     return (folders,) if isinstance(folders, str | os.PathLike) else tuple(folders)
 
 
+def _shapes(shapes: Mapping[str, ShapeLike | int]) -> dict[str, Any]:
+    return {
+        name: (shape,) if isinstance(shape, numbers.Integral) else shape
+        for name, shape in dict(shapes).items()
+    }
+
+
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that are set, sharing no list or dict with the caller."""
     _require_known(options, Options, "option")
     result = {name: value for name, value in options.items() if value is not None}
     copiers: dict[str, Callable[[Any], Any]] = {
         "backends": lambda names: tuple(backend_names(names)),
-        "input_shapes": dict,
+        "input_shapes": _shapes,
         "limits": dict,
         "device": str,
         "custom_operators": tuple,

@@ -2,14 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from . import _core
 from ._arrays import by_name, conform_inputs, view_buffers
 from ._network import Graph
-from ._types import Array, Port
+from ._types import Outputs, Port
 
 
 def run_conformed(
@@ -20,13 +20,16 @@ def run_conformed(
     buffers: dict[str, Any] | None,
     timeout: float | None,
     stop: _core.Stop | None,
-) -> dict[str, Array]:
+    chosen: Iterable[str] | None = None,
+) -> Outputs:
     """For whatever the session doesn't take as it is. Unnamed inputs take `ports`."""
     named = by_name(inputs, ports, "input")
-    outputs = session.run((named,), buffers, timeout, stop)
+    outputs = session.run((named,), buffers, timeout, stop, chosen)
     if outputs is None:
         buffers = buffers and view_buffers(buffers, model.outputs)
-        outputs = session.run((conform_inputs(named, model.inputs),), buffers, timeout, stop)
+        outputs = session.run(
+            (conform_inputs(named, model.inputs),), buffers, timeout, stop, chosen
+        )
         assert outputs is not None
     return outputs
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -65,9 +65,49 @@ class Port:
     sample_rate: int = field(repr=False)
     labels: tuple[str, ...] = field(repr=False)
     bgr: bool = field(repr=False)
+    # As the file has it, whatever `input_shapes` gives or the graph makes.
+    declared_shape: Shape = field(repr=False)
+    # None at all, or one for each axis of `declared_shape`, which is "" if that axis has no name.
+    dimension_names: tuple[str, ...] = field(repr=False)
 
     def __str__(self) -> str:
         return f"{self.name}: {describe(self)}"
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a file says of the model as a whole. A text that it lacks is empty."""
+
+    producer: str
+    producer_version: str
+    domain: str
+    version: int | None
+    description: str
+    graph_name: str
+    graph_description: str
+    properties: dict[str, str]  # ONNX's keys and their texts.
+    buffers: dict[str, bytes] = field(repr=False)  # TFLite's entries.
+    # ONNX inputs that have a default value. Each is a constant, unless `input_shapes` names it: it
+    # is then among the model's inputs instead.
+    optional_inputs: tuple[Port, ...] = field(repr=False)
+
+
+class Outputs(dict[str, Array]):
+    """A run's arrays, by name."""
+
+    __slots__ = ()
+
+    def __missing__(self, key: object) -> NoReturn:
+        names = list(self)
+        if isinstance(key, str):
+            raise KeyError(f"there is no output {key!r} among {names}")
+        advice = f"list(outputs.values())[{key}]" if isinstance(key, int) else "one of them"
+        if isinstance(key, int) and -len(names) <= key < len(names):
+            advice = f"outputs[{names[key]!r}], or {advice}"
+        raise KeyError(f"outputs are a dict by name, with {names}, so write {advice}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # Reading the pickle then needs only NumPy.
 
 
 @dataclass(frozen=True)

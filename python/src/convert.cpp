@@ -277,7 +277,20 @@ nb::object to_python(const TensorInfo& info) {
 nb::object to_python(const Port& port) {
   return make("Port", port.name, port.info.type, port.info.shape, port.info.quantization,
               port.alias, port.default_shape, port.mean, port.deviation, port.sample_rate,
-              port.labels, port.bgr);
+              port.labels, port.bgr, port.declared_shape, port.dimension_names);
+}
+
+nb::object to_python(const Metadata& metadata) {
+  nb::dict properties;
+  for (const auto& [key, text] : metadata.properties) properties[to_python(key)] = to_python(text);
+  nb::dict buffers;
+  for (const auto& [name, bytes] : metadata.buffers) {
+    buffers[to_python(name)] = to_python(std::as_bytes(std::span(bytes)));
+  }
+  return make("Metadata", metadata.producer, metadata.producer_version, metadata.domain,
+              metadata.version ? to_python(*metadata.version) : nb::object(nb::none()),
+              metadata.description, metadata.graph_name, metadata.graph_description, properties,
+              buffers, metadata.optional_inputs);
 }
 
 nb::object to_python(const NodeInfo& node) {

@@ -101,6 +101,7 @@ nb::object to_python(const Shape& shape);
 nb::object to_python(const Quantization& quantization);
 nb::object to_python(const TensorInfo& info);
 nb::object to_python(const Port& port);
+nb::object to_python(const Metadata& metadata);
 nb::object to_python(const NodeInfo& node);
 /// In seconds.
 nb::object to_python(std::chrono::nanoseconds duration);

@@ -23,6 +23,11 @@ nb::object describe(const WorkloadProfile& each) {
               each.bytes, each.median_ms, each.gflop_per_s, each.gb_per_s);
 }
 
+nb::object describe(const OperatorProfile& each) {
+  return make("OperatorProfile", each.op, each.backend, each.workloads, each.operations, each.bytes,
+              each.ms);
+}
+
 nb::object describe(const std::optional<Difference>& difference) {
   if (!difference) return nb::none();
   return make("Difference", difference->relative, difference->largest);
@@ -97,6 +102,9 @@ void bind_explain(nb::module_& module) {
   nb::class_<Profile>(module, "Profile")
       .def("timing", [](const Profile& self) { return describe(self.timing); })
       .def("workloads", [](const Profile& self) { return describe(self.workloads); })
+      .def("operators", [](const Profile& self) { return describe(self.operators); })
+      .def_ro("planning_ms", &Profile::planning_ms)
+      .def_ro("first_planning_ms", &Profile::first_planning_ms)
       .def("measure_roofs",
            [](Profile& self, nb::handle settings) {
              const auto options = read_as<Options>(settings, "options");

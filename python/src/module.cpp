@@ -76,6 +76,7 @@ void bind_network(nb::module_& module) {
       .def_static("load", load<Network>)
       .def("inputs", [](const Network& self) { return to_python(self.inputs()); })
       .def("outputs", [](const Network& self) { return to_python(self.outputs()); })
+      .def("metadata", [](const Network& self) { return to_python(self.metadata()); })
       .def("signatures", [](const Network& self) { return to_python(self.signatures()); })
       .def("save",
            [](const Network& self, nb::handle file, nb::handle settings) {
@@ -104,6 +105,7 @@ void bind_model(nb::module_& module) {
                   })
       .def("inputs", [](const Model& self) { return to_python(self.inputs()); })
       .def("outputs", [](const Model& self) { return to_python(self.outputs()); })
+      .def("metadata", [](const Model& self) { return to_python(self.metadata()); })
       .def("nodes", [](const Model& self) { return to_python(self.nodes()); });
 }
 

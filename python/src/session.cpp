@@ -36,7 +36,7 @@ struct Ports {
   /// all.
   template <typename Bind>
   bool bind_all(nb::handle given, const Bind& bind) const {
-    if (PyDict_CheckExact(given.ptr())) {
+    if (PyDict_CheckExact(given.ptr()) || given.type().is(outputs_type)) {
       for (const auto [name, array] : nb::borrow<nb::dict>(given)) {
         const Port* port = find(name);
         if (port == nullptr || !bind(*port, array)) return false;
@@ -61,6 +61,8 @@ struct Ports {
   std::vector<const Port*> unnamed;
   std::vector<nb::object> names;
   nb::dict numbers;
+  /// The dict that runs give.
+  nb::object outputs_type = package_attribute("Outputs");
 };
 
 nb::object named_copies(std::span<const Input> tensors) {
@@ -80,9 +82,10 @@ class GuardedSession {
         forgets_(forgets) {}
 
   /// The outputs, or `buffers` if those are given. None, without a run, if an array isn't one that
-  /// its port can use in place. `arguments` are those of the call in Python.
+  /// its port can use in place. `arguments` are those of the call in Python, and `chosen` is None
+  /// or the outputs' names.
   nb::object run(const nb::tuple& arguments, nb::handle buffers, nb::handle timeout,
-                 const std::stop_source* stop) {
+                 const std::stop_source* stop, nb::handle chosen) {
     RunOptions options{.stop = stop != nullptr ? stop->get_token() : std::stop_token(),
                        .cancelled = SignalPoll()};
     if (!timeout.is_none()) options.deadline = deadline_after(read_as<double>(timeout, "timeout"));
@@ -96,11 +99,15 @@ class GuardedSession {
       if (forgets_) session_.reset();
       return nb::borrow(buffers);
     }
+    if (!chosen.is_none()) choose_outputs(chosen, options);
     const Tensors tensors = without_lock([&] { return session_.run(inputs_, options); });
     if (forgets_) session_.reset();
-    nb::dict results;
+    const std::vector<nb::object>& names = chosen.is_none() ? output_ports_.names : chosen_;
+    nb::object results = call(output_ports_.outputs_type);
     for (size_t index = 0; index < tensors.size(); ++index) {
-      results[output_ports_.names[index]] = to_python(tensors[index]);
+      if (PyDict_SetItem(results.ptr(), names[index].ptr(), to_python(tensors[index]).ptr()) < 0) {
+        throw nb::python_error();
+      }
     }
     return results;
   }
@@ -184,6 +191,32 @@ class GuardedSession {
                                                   std::chrono::duration<double>(seconds));
   }
 
+  void choose_outputs(nb::handle names, RunOptions& options) {
+    chosen_.clear();
+    if (nb::isinstance<nb::str>(names)) {
+      chosen_.push_back(nb::borrow(names));
+    } else if (PyList_CheckExact(names.ptr())) {
+      for (const nb::handle name : nb::borrow<nb::list>(names)) chosen_.push_back(nb::borrow(name));
+    } else {
+      for (const nb::handle name : read_items(names, "outputs"))
+        chosen_.push_back(nb::borrow(name));
+    }
+    if (chosen_.empty()) {
+      fail(ErrorKind::InvalidArgument, "outputs is empty; name some, or leave it out to get all");
+    }
+    bool is_all = chosen_.size() == output_ports_.ports.size();
+    for (size_t index = 0; is_all && index < chosen_.size(); ++index) {
+      is_all = output_ports_.find(chosen_[index]) == &output_ports_.ports[index];
+    }
+    if (is_all) return;
+    options.outputs.reserve(chosen_.size());
+    for (const nb::object& name : chosen_) {
+      const Port* port = output_ports_.find(name);
+      options.outputs.push_back(port != nullptr ? port->name
+                                                : read_as<std::string>(name, "outputs"));
+    }
+  }
+
   bool bind_inputs(nb::handle arrays) {
     inputs_.clear();
     return input_ports_.bind_all(arrays, [&](const Port& port, nb::handle array) {
@@ -218,6 +251,7 @@ class GuardedSession {
   // The present run's. They are members so that a run needn't allocate them.
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
+  std::vector<nb::object> chosen_;
   /// Another thread might take an array out of the caller's dict during the run.
   std::vector<nb::object> held_;
 };
@@ -248,7 +282,7 @@ void bind_session(nb::module_& module) {
       {{Py_tp_traverse, reinterpret_cast<void*>(GuardedSession::traverse)}, {0, nullptr}}};
   nb::class_<GuardedSession>(module, "Session", nb::type_slots(slots.data()))
       .def(nb::init<const Model&, bool>())
-      .def("run", &GuardedSession::run, nb::arg(), optional, optional, optional)
+      .def("run", &GuardedSession::run, nb::arg(), optional, optional, optional, optional)
       .def("tie", &GuardedSession::tie, nb::arg(), nb::arg(), optional)
       .def("state", &GuardedSession::state)
       .def("restore", &GuardedSession::restore)

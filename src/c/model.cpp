@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "c/boundary.hpp"
 #include "core/types.hpp"
 
@@ -6,13 +8,18 @@ using namespace dunnock::c;
 
 namespace {
 
+std::vector<const char*> texts_of(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers(texts.size());
+  std::ranges::transform(texts, pointers.begin(),
+                         [](const std::string& text) { return text.c_str(); });
+  return pointers;
+}
+
 /// A model's inputs or outputs as C sees them. They point into the model's own ports.
 class PortViews {
  public:
   PortViews(const std::vector<Port>& ports, const char* kind) : kind_(kind) {
     for (const Port& port : ports) {
-      std::vector<const char*>& labels = labels_.emplace_back();
-      for (const std::string& label : port.labels) labels.push_back(label.c_str());
       const auto& [type, shape, quantization] = port.info;
       ports_.push_back(
           {.name = port.name.c_str(),
@@ -26,8 +33,10 @@ class PortViews {
            .zero_points = quantization.zero_points.data(),
            .quantization_axis = quantization.axis,
            .sample_rate = port.sample_rate,
-           .label_count = labels.size(),
-           .labels = labels.data()});
+           .label_count = port.labels.size(),
+           .labels = lists_.emplace_back(texts_of(port.labels)).data(),
+           .dimension_name_count = port.dimension_names.size(),
+           .dimension_names = lists_.emplace_back(texts_of(port.dimension_names)).data()});
     }
   }
 
@@ -41,8 +50,36 @@ class PortViews {
 
  private:
   const char* kind_;
-  std::vector<std::vector<const char*>> labels_;
+  std::vector<std::vector<const char*>> lists_;
   std::vector<dunnock_port> ports_;
+};
+
+/// Likewise its metadata.
+class MetadataView {
+ public:
+  explicit MetadataView(const Metadata& metadata) {
+    for (const auto& [key, value] : metadata.properties) {
+      keys_.push_back(key.c_str());
+      values_.push_back(value.c_str());
+    }
+    view_ = {.producer = metadata.producer.c_str(),
+             .producer_version = metadata.producer_version.c_str(),
+             .domain = metadata.domain.c_str(),
+             .version = metadata.version ? &*metadata.version : nullptr,
+             .description = metadata.description.c_str(),
+             .graph_name = metadata.graph_name.c_str(),
+             .graph_description = metadata.graph_description.c_str(),
+             .property_count = keys_.size(),
+             .property_keys = keys_.data(),
+             .property_values = values_.data()};
+  }
+
+  [[nodiscard]] const dunnock_metadata* get() const { return &view_; }
+
+ private:
+  std::vector<const char*> keys_;
+  std::vector<const char*> values_;
+  dunnock_metadata view_{};
 };
 
 std::filesystem::path path_of(const char* path, const char* name) { return required(path, name); }
@@ -64,6 +101,7 @@ struct dunnock_model {
   Model model;
   PortViews inputs{model.inputs(), "input"};
   PortViews outputs{model.outputs(), "output"};
+  MetadataView metadata{model.metadata()};
 };
 
 const Model& dunnock::c::model_of(const dunnock_model* model) {
@@ -107,6 +145,11 @@ dunnock_status dunnock_model_output_count(const dunnock_model* model, size_t* co
 dunnock_status dunnock_model_output(const dunnock_model* model, size_t index,
                                     const dunnock_port** port) {
   return give(port, [&] { return required(model, "model")->outputs.at(index); });
+}
+
+dunnock_status dunnock_model_metadata(const dunnock_model* model,
+                                      const dunnock_metadata** metadata) {
+  return give(metadata, [&] { return required(model, "model")->metadata.get(); });
 }
 
 dunnock_status dunnock_compile(const char* path, const dunnock_options* options,

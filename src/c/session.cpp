@@ -65,9 +65,20 @@ void dunnock_session_destroy(dunnock_session* session) { delete session; }
 dunnock_status dunnock_session_run(dunnock_session* session, const dunnock_tensor* inputs,
                                    size_t input_count, const dunnock_run_options* options,
                                    dunnock_tensors** outputs) {
+  return dunnock_session_run_for(session, inputs, input_count, options, nullptr, 0, outputs);
+}
+
+dunnock_status dunnock_session_run_for(dunnock_session* session, const dunnock_tensor* inputs,
+                                       size_t input_count, const dunnock_run_options* options,
+                                       const char* const* names, size_t name_count,
+                                       dunnock_tensors** outputs) {
   return give(outputs, [&] {
     bind_tensors(span_of(inputs, input_count, "inputs"), required(session, "session")->inputs);
-    return new dunnock_tensors{session->session.run(session->inputs, run_options(options))};
+    RunOptions run = run_options(options);
+    for (const char* name : span_of(names, name_count, "names")) {
+      run.outputs.emplace_back(required(name, "a name"));
+    }
+    return new dunnock_tensors{session->session.run(session->inputs, run)};
   });
 }
 

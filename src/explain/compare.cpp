@@ -18,6 +18,7 @@
 #include "explain/findings.hpp"
 #include "runtime/guarded.hpp"
 #include "runtime/loader.hpp"
+#include "runtime/session_state.hpp"
 
 namespace dunnock {
 namespace explain {
@@ -369,6 +370,7 @@ Comparison compare(const ir::Module& module, const std::function<void(ir::Module
   if (checks.tolerance && !(*checks.tolerance >= 0)) {
     fail(ErrorKind::InvalidArgument, "the tolerance must be 0 or more, not {}", *checks.tolerance);
   }
+  runtime::require_no_chosen_outputs(checks.run, "a comparison");
   Notes notes;
   ir::Module tagged = module;
   tag_all(tagged.graph, notes);

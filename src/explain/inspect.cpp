@@ -95,6 +95,7 @@ void add_summaries(Inspection& inspection) {
 Inspection describe(const CompiledModel& model) {
   const ir::Module& module = model.module;
   Inspection inspection{module.signatures, module.inputs, module.outputs};
+  inspection.metadata = module.metadata;
   for (NodeInfo& node : runtime::list_nodes(module.graph, model.placements)) {
     inspection.nodes.push_back({std::move(node)});
   }

@@ -47,6 +47,23 @@ Json object(const Port& port) {
   if (!port.deviation.empty()) json["scale"] = port.deviation;
   if (port.sample_rate != 0) json["sample_rate"] = port.sample_rate;
   if (!port.labels.empty()) json["labels"] = port.labels;
+  if (!port.dimension_names.empty()) json["dimension_names"] = port.dimension_names;
+  return json;
+}
+
+/// What the file lacks is left out, and a buffer has just its size.
+Json object(const Metadata& metadata) {
+  Json json = Json::object();
+  for (const auto& [key, text] : explain::texts_of(metadata)) json[key] = text;
+  if (metadata.version) json["version"] = *metadata.version;
+  // Of a repeated key, the last counts.
+  const std::map<std::string, std::string> properties(metadata.properties.rbegin(),
+                                                      metadata.properties.rend());
+  if (!properties.empty()) json["properties"] = properties;
+  for (const auto& [name, bytes] : metadata.buffers) {
+    json["buffers"].push_back({{"name", name}, {"bytes", bytes.size()}});
+  }
+  if (!metadata.optional_inputs.empty()) json["optional_inputs"] = array(metadata.optional_inputs);
   return json;
 }
 
@@ -94,6 +111,7 @@ Json object(const MemoryBlock& block) {
 
 Json object(const Inspection& inspection) {
   return {{"signatures", inspection.signatures},
+          {"metadata", object(inspection.metadata)},
           {"inputs", array(inspection.inputs)},
           {"outputs", array(inspection.outputs)},
           {"runnable", inspection.runnable},
@@ -151,6 +169,17 @@ Json object(const WorkloadProfile& workload) {
   return json;
 }
 
+Json object(const OperatorProfile& total) {
+  Json json = Json::object();
+  json["op"] = total.op;
+  json["backend"] = total.backend;
+  json["workloads"] = total.workloads;
+  json["ms"] = total.ms;
+  json["operations"] = total.operations;
+  json["bytes"] = total.bytes;
+  return json;
+}
+
 Json object(const Roof& roof) {
   return {{"backend", roof.backend},
           {"name", roof.name},
@@ -161,6 +190,9 @@ Json object(const Roof& roof) {
 Json object(const Profile& profile) {
   Json json = object(profile.timing);
   json["load_phases"] = array(profile.load_phases);
+  json["planning_ms"] = profile.planning_ms;
+  json["first_planning_ms"] = profile.first_planning_ms;
+  json["operators"] = array(profile.operators);
   json["workloads"] = array(profile.workloads);
   json["memory"] = array(profile.memory);
   json["roofs"] = array(profile.roofs);
@@ -321,6 +353,15 @@ std::string to_json(const std::vector<BackendInfo>& backends) {
 
 std::string to_trace(const Profile& profile) {
   return runtime::guarded([&] { return dump(Trace(profile).take(), -1) + '\n'; });
+}
+
+std::vector<std::pair<const char*, std::string_view>> explain::texts_of(const Metadata& metadata) {
+  std::vector<std::pair<const char*, std::string_view>> texts{
+      {"producer", metadata.producer},     {"producer_version", metadata.producer_version},
+      {"domain", metadata.domain},         {"description", metadata.description},
+      {"graph_name", metadata.graph_name}, {"graph_description", metadata.graph_description}};
+  std::erase_if(texts, [](const auto& field) { return field.second.empty(); });
+  return texts;
 }
 
 std::string explain::quoted(std::string_view text) { return dump(std::string(text), -1); }

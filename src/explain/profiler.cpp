@@ -5,8 +5,10 @@
 #include <optional>
 #include <unordered_map>
 
+#include "core/internals.hpp"
 #include "dunnock/profile.hpp"
 #include "explain/timing.hpp"
+#include "runtime/compiled_model.hpp"
 #include "runtime/guarded.hpp"
 
 namespace dunnock {
@@ -51,6 +53,51 @@ WorkloadProfile describe(const WorkloadEvent& event, const std::vector<NodeInfo>
   declared(nodes[event.nodes.front()].inputs, workload.inputs);
   declared(nodes[event.nodes.back()].outputs, workload.outputs);
   return workload;
+}
+
+/// For each node, in the order of Model::nodes(), whether it is the kind that rides on another.
+void mark_riders(const ir::Graph& graph, std::vector<bool>& rides) {
+  for (const ir::Node& node : graph.nodes) {
+    rides.push_back(ops::is_elementwise(node.op) || ops::is_view(node.op));
+    for (const ir::Graph& body : node.bodies) mark_riders(body, rides);
+  }
+}
+
+/// As in OperatorProfile.
+std::string main_operators(const WorkloadProfile& workload, const std::vector<bool>& rides) {
+  if (workload.nodes.empty()) return workload.kernel;
+  std::vector<std::string_view> named;
+  std::string joined;
+  for (size_t i = 0; i < workload.nodes.size(); ++i) {
+    const std::string& op = workload.operators[i];
+    if (rides[workload.nodes[i]] || std::ranges::find(named, op) != named.end()) continue;
+    named.push_back(op);
+    joined += (joined.empty() ? "" : " + ") + op;
+  }
+  return joined.empty() ? workload.operators.front() : joined;
+}
+
+std::vector<OperatorProfile> sum_by_operator(const std::vector<WorkloadProfile>& workloads,
+                                             const Model& model) {
+  std::vector<bool> rides;
+  mark_riders(Internals::compiled(model)->module.graph, rides);
+  std::vector<OperatorProfile> totals;
+  for (const WorkloadProfile& workload : workloads) {
+    const std::string op = main_operators(workload, rides);
+    const auto found = std::ranges::find_if(totals, [&](const OperatorProfile& total) {
+      return total.op == op && total.backend == workload.backend;
+    });
+    OperatorProfile& total =
+        found != totals.end() ? *found : totals.emplace_back(OperatorProfile{op, workload.backend});
+    ++total.workloads;
+    total.operations += workload.operations;
+    total.bytes += workload.bytes;
+    total.ms += workload.median_ms;
+  }
+  for (auto next = totals.begin(); next != totals.end(); ++next) {
+    std::iter_swap(next, std::ranges::max_element(next, totals.end(), {}, &OperatorProfile::ms));
+  }
+  return totals;
 }
 
 /// A workload's figures, summed over all the runs that it was in.
@@ -106,7 +153,12 @@ class Profiler::Record {
     if (latest_run_ != event.run) start_run(event);
     const Clock::time_point end = std::max(run_end_, event.start + event.duration);
     run_times_.lengthen_latest(milliseconds(end - std::exchange(run_end_, end)));
-    if (run_times_.count() == 1) first_run_ms_ = run_times_.quantile(0);
+    planning_times_.lengthen_latest(milliseconds(event.planning - planning_));
+    planning_ = event.planning;
+    if (run_times_.count() == 1) {
+      first_run_ms_ = run_times_.quantile(0);
+      first_planning_ms_ = milliseconds(planning_);
+    }
     if (timeline_.back().size() == kTimelineCalls) return;
     timeline_.back().push_back({event.id,
                                 event.run,
@@ -125,6 +177,9 @@ class Profiler::Record {
       profile.timeline.insert(profile.timeline.end(), run.begin(), run.end());
     }
     profile.memory = memory_;
+    profile.operators = sum_by_operator(profile.workloads, model_);
+    profile.planning_ms = planning_times_.quantile(0.5);
+    profile.first_planning_ms = first_planning_ms_;
     return profile;
   }
 
@@ -135,6 +190,8 @@ class Profiler::Record {
       timeline_.pop_front();
     }
     timeline_.emplace_back().reserve(tallies_.size());
+    planning_times_.add(0);
+    planning_ = {};
     run_times_.add(0);
     run_end_ = first.start;
     latest_run_ = first.run;
@@ -149,6 +206,10 @@ class Profiler::Record {
   std::deque<std::vector<WorkloadCall>> timeline_;
   Samples run_times_;
   double first_run_ms_ = 0;
+  Samples planning_times_{kTimesOfAWorkload};
+  double first_planning_ms_ = 0;
+  /// Of the latest run.
+  std::chrono::nanoseconds planning_{};
   Clock::time_point run_end_;
   /// It is set last, so that a run's start is tried again after memory has run out.
   std::optional<int64_t> latest_run_;

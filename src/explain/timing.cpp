@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/internals.hpp"
 #include "platform/process.hpp"
-#include "runtime/guarded.hpp"
+#include "runtime/session_state.hpp"
 
 namespace dunnock {
 namespace {
@@ -30,10 +31,12 @@ class Runner {
       fail(ErrorKind::InvalidArgument, "the time to measure for must be 0 or more seconds, not {}",
            options.seconds);
     }
+    runtime::require_no_chosen_outputs(options.run, "a timing");
     const Clock::time_point start = Clock::now();
     session_ms_ = milliseconds(start - created_);
     outputs_ = session_.run(inputs_, options_.run);
     first_run_ms_ = milliseconds(Clock::now() - start);
+    first_planning_ms_ = milliseconds(Internals::state(session_).planning());
     for (const NamedTensor& output : outputs_) bindings_.emplace_back(output.tensor);
     repeat_for(std::min(options.seconds / 10, 0.2), [&] { run(); });
   }
@@ -57,6 +60,8 @@ class Runner {
     return timing;
   }
 
+  [[nodiscard]] double first_planning_ms() const { return first_planning_ms_; }
+
  private:
   /// Fills the first run's outputs, as an application would, unless their sizes vary.
   void run() {
@@ -78,6 +83,7 @@ class Runner {
   Session session_;
   double session_ms_ = 0;
   double first_run_ms_ = 0;
+  double first_planning_ms_ = 0;
   Tensors outputs_;
   std::vector<Output> bindings_;
   bool sizes_vary_ = false;
@@ -131,6 +137,7 @@ Profile profile(const Model& model, std::span<const Input> inputs, const TimingO
     });
     Profile profile = profiler.profile();
     profile.timing = runner.timing();
+    profile.first_planning_ms = runner.first_planning_ms();
     return profile;
   });
 }

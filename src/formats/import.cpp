@@ -1,6 +1,7 @@
 #include "formats/import.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/errors.hpp"
 #include "core/lfs.hpp"
@@ -14,6 +15,27 @@ namespace {
 
 bool is_named(const Port& port, const std::string& name) {
   return port.name == name || (!name.empty() && port.alias == name);
+}
+
+bool names_input(const std::vector<Port>& inputs, const std::string& name) {
+  return std::ranges::any_of(inputs, [&](const Port& input) { return is_named(input, name); });
+}
+
+void set_dimension(const Port& input, const std::string& name, const Shape& size, Shape& shape) {
+  for (int axis = 0; axis < std::ssize(input.dimension_names); ++axis) {
+    if (name.empty() || input.dimension_names[axis] != name) continue;
+    if (size.rank() != 1) {
+      fail(ErrorKind::InvalidInput, "\"{}\" is a dimension, so it takes one size, and not {}", name,
+           to_string(size));
+    }
+    if (shape.rank() != std::ssize(input.dimension_names) ||
+        (shape[axis] != kDynamic && shape[axis] != size[0])) {
+      fail(ErrorKind::InvalidInput,
+           "input \"{}\" is set to {}, so its dimension \"{}\" can't be {}", input.name,
+           to_string(shape), name, size[0]);
+    }
+    shape[axis] = size[0];
+  }
 }
 
 constexpr std::string_view kNoModel =
@@ -73,12 +95,20 @@ ir::Module import_model(const FileBytes& file,
 }
 
 void require_shapes_of_inputs(const std::vector<Port>& inputs, const Options& options) {
+  if (options.input_shapes.empty()) return;
+  std::set<std::string_view> dimensions;
+  for (const Port& input : inputs) {
+    dimensions.insert(input.dimension_names.begin(), input.dimension_names.end());
+  }
+  dimensions.erase("");
   for (const auto& given : options.input_shapes) {
-    if (std::ranges::none_of(inputs,
-                             [&](const Port& input) { return is_named(input, given.first); })) {
-      fail(ErrorKind::InvalidInput, "a shape is given for \"{}\", but there is no such input",
-           given.first);
+    if (names_input(inputs, given.first) || dimensions.contains(given.first)) continue;
+    std::string names;
+    for (const std::string_view name : dimensions) {
+      names += text("{}\"{}\"", names.empty() ? " or dimension; the dimensions are " : ", ", name);
     }
+    fail(ErrorKind::InvalidInput, "a shape is given for \"{}\", but there is no such input{}",
+         given.first, names);
   }
 }
 
@@ -87,6 +117,16 @@ Shape chosen_shape(const Port& input, const Options& options) {
     if (is_named(input, name)) return shape;
   }
   return input.info.shape;
+}
+
+std::vector<Shape> chosen_shapes(const std::vector<Port>& inputs, const Options& options) {
+  std::vector<Shape> shapes(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) shapes[i] = chosen_shape(inputs[i], options);
+  for (const auto& [name, size] : options.input_shapes) {
+    if (names_input(inputs, name)) continue;
+    for (size_t i = 0; i < inputs.size(); ++i) set_dimension(inputs[i], name, size, shapes[i]);
+  }
+  return shapes;
 }
 
 std::string unique_name(std::string name, std::map<std::string, int>& counts) {

@@ -25,11 +25,15 @@ ir::Module import_model(const FileBytes& file,
                         const std::optional<std::filesystem::path>& model_path,
                         const Options& options);
 
-/// Throws if the options give a shape for anything else.
+/// Throws if the options give a shape for anything but these and their dimensions.
 void require_shapes_of_inputs(const std::vector<Port>& inputs, const Options& options);
 
 /// The shape that `options` gives for an input, or else the one that it has.
 Shape chosen_shape(const Port& input, const Options& options);
+
+/// The same for each, with the sizes that `options` gives for dimensions by their names. A name
+/// that an input has too is that input's.
+std::vector<Shape> chosen_shapes(const std::vector<Port>& inputs, const Options& options);
 
 /// `name`, with a number after it if it has been taken before.
 std::string unique_name(std::string name, std::map<std::string, int>& counts);

@@ -57,6 +57,7 @@ class GeneratorState {
 
   void encode(std::span<const Input> inputs, const RunOptions& options) {
     if (!encoder_) fail(ErrorKind::InvalidArgument, "the generator was made with no encoder");
+    runtime::require_no_chosen_outputs(options, "a generator");
     Keyed encoded = encoder_->run(inputs, options);
     end();
     encoded_ = std::move(encoded);
@@ -87,6 +88,7 @@ class GeneratorState {
   }
 
   std::optional<int64_t> next(const RunOptions& options) {
+    runtime::require_no_chosen_outputs(options, "a generator");
     if (!generation_ || generation_->left == 0) return std::nullopt;
     require_context(std::ssize(ids_));
     logits_ = {};

@@ -25,6 +25,7 @@ struct Module {
   std::vector<Port> outputs{};
   std::vector<Variable> variables{};
   std::vector<std::string> signatures{};
+  Metadata metadata{};
 };
 
 }  // namespace dunnock::ir

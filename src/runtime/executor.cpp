@@ -77,7 +77,7 @@ Executor::Executor(const Program& program, int first_node)
       graph_(*program.graph),
       wiring_(program),
       node_numbers_(number_nodes(graph_, first_node)),
-      slots_(graph_.values.size()),
+      slots_(graph_.values.size(), {Shape::unranked()}),
       segments_(program.segments.size()) {
   for (size_t index = 0; index < slots_.size(); ++index) {
     if (const std::optional<Tensor>& constant = graph_.values[index].constant) {
@@ -96,8 +96,6 @@ Executor::Executor(const Program& program, int first_node)
 }
 
 void Executor::run(RunContext& run, Destinations* destinations, LastRows last_rows) {
-  const bool is_subgraph = node_numbers_.front() > 0;
-  if (!is_subgraph) run.number = runs_++;
   int maker = ir::kNoNode;
   if (last_rows.output >= 0) {
     const Value output = graph_.outputs[last_rows.output];
@@ -125,13 +123,14 @@ void Executor::run(RunContext& run, Destinations* destinations, LastRows last_ro
 }
 
 Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const LastRows& last_rows,
-                          const RunContext& run) {
+                          RunContext& run) {
   const auto found = std::ranges::find_if(
       plans, [&](const Plan& plan) { return holds_for(plan, slots_, last_rows); });
   if (found != plans.end()) {
     plans.splice(plans.begin(), plans, found);
     return plans.front();
   }
+  const Clock::time_point start = Clock::now();
   // The plan that is revised is one that is unlikely to hold again: the latest, if the state has
   // outgrown it, or else the one that would be dropped. It is out of the list until it is whole.
   std::list<Plan> taken;
@@ -152,6 +151,7 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
            run.limits);
   }
   plans.splice(plans.begin(), taken);
+  run.planning += Clock::now() - start;
   return plans.front();
 }
 
@@ -284,6 +284,7 @@ void Executor::notify(WorkloadEvent event, std::span<const int> nodes,
   std::ranges::transform(nodes, numbers.begin(), [&](int node) { return node_numbers_[node]; });
   event.nodes = numbers;
   event.run = run.number;
+  event.planning = run.planning;
   run.observer(event);
 }
 

@@ -38,9 +38,10 @@ struct RunContext {
   std::span<const ir::Variable> declared_variables;
   std::span<StoredVariable> variables;
   const std::function<void(const WorkloadEvent&)>& observer;
-  int64_t loop_trips = 0;
-  /// As in WorkloadEvent::run.
+  /// These two are as WorkloadEvent's `run` and `planning`.
   int64_t number = 0;
+  std::chrono::nanoseconds planning{};
+  int64_t loop_trips = 0;
 };
 
 /// The place in Model::nodes() of each of a graph's nodes, and then of what follows them all.
@@ -69,6 +70,9 @@ class Executor {
   [[nodiscard]] const Slot& output(size_t index) const {
     return slots_[ir::index_of(graph_.outputs[index])];
   }
+
+  /// No output lies in an arena, so executors that never run at once can pass one around.
+  void swap_arenas(Executor& other) { std::swap(arena_, other.arena_); }
 
   /// Whether an input may be given as a TiedTensor that grows into this output: all that reads its
   /// elements is a workload's Growth, or an If whose branches each do that or pass it over. In
@@ -104,7 +108,7 @@ class Executor {
   void save_overwritten(const Plan& plan, const Plan::Step& step);
 
   Plan& find_plan(const Segment& segment, std::list<Plan>& plans, const LastRows& last_rows,
-                  const RunContext& run);
+                  RunContext& run);
   void bind_memory(Plan& plan, Destinations* destinations);
   void run_plan(Plan& plan, RunContext& run);
   void run_step(const Plan& plan, const Plan::Step& step, RunContext& run,
@@ -126,7 +130,7 @@ class Executor {
   const ir::Graph& graph_;
   Wiring wiring_;
   std::vector<int> node_numbers_;
-  int64_t runs_ = 0;
+  /// A value that is skipped has no rank, so any branch may be passed it.
   std::vector<Slot> slots_;
   std::vector<SegmentState> segments_;
   Buffer arena_;

@@ -38,6 +38,8 @@ const std::vector<Port>& Model::inputs() const { return compiled_->module.inputs
 
 const std::vector<Port>& Model::outputs() const { return compiled_->module.outputs; }
 
+const Metadata& Model::metadata() const { return compiled_->module.metadata; }
+
 std::vector<NodeInfo> Model::nodes() const {
   return runtime::list_nodes(compiled_->module.graph, compiled_->placements);
 }

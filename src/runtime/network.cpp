@@ -25,6 +25,8 @@ const std::vector<Port>& Network::outputs() const { return module_->outputs; }
 
 const std::vector<std::string>& Network::signatures() const { return module_->signatures; }
 
+const Metadata& Network::metadata() const { return module_->metadata; }
+
 std::vector<NodeInfo> Network::place(const Options& options) const {
   return guarded([&] {
     const auto model = Loader(options).optimize_and_place(*module_);

@@ -34,7 +34,7 @@ class MemoryLayout {
       if (!prepared.workload.nodes.empty()) {
         now_ = plan_.step_of(index);
         add_step(prepared.workload, plan_.steps[now_]);
-      } else if (prepared.role == Role::Work && !prepared.covered) {
+      } else if (prepared.role == Role::Work && !prepared.covered && !prepared.is_skipped) {
         const ir::Node& node = plan_.graph.nodes[index];
         const bool is_cut = plan_.is_cut(index);
         add_view(plan_.entry_of(node.outputs[0], is_cut), locate(node.inputs[0], is_cut), 0);

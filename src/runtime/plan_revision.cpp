@@ -160,6 +160,7 @@ class Reviser {
   void infer(int index) {
     const ir::Node& node = graph_.nodes[index];
     const NodeProgram& prepared = plan_.program.nodes[index];
+    if (prepared.is_skipped) return;
     const ops::Operands inputs = plan_.operands(node);
     const TensorInfo* result = &graph_[node.outputs.front()].info;
     std::vector<TensorInfo> outputs = node.as<op::Custom>() != nullptr

@@ -42,6 +42,8 @@ struct NodeProgram {
   Workload workload;
   Identity identity;
   std::vector<Program> bodies;
+  /// Whether the outputs that were chosen do without it. Nothing else is set then.
+  bool is_skipped = false;
 };
 
 struct Program {

@@ -76,26 +76,51 @@ bool overlap(const TensorView& one, const TensorView& other) {
 
 class NewTensors final : public Destinations {
  public:
-  NewTensors(const std::vector<Port>& ports, MemoryAccount& account)
-      : ports_(ports), account_(account), made_(ports.size()) {
-    for (const Port& port : ports) tensors_.push_back({port.name, {}, port.alias});
+  /// With no names, all the outputs are wanted.
+  NewTensors(const std::vector<Port>& ports, const std::vector<std::string>& names,
+             MemoryAccount& account)
+      : ports_(ports), account_(account), places_(ports.size()) {
+    const size_t count = names.empty() ? ports.size() : names.size();
+    tensors_.reserve(count);
+    for (size_t index = 0; index < count; ++index) {
+      const bool is_in_order =
+          names.empty() || (index < ports.size() && ports[index].name == names[index]);
+      const size_t output = is_in_order ? index : find_port(ports, names[index], "output");
+      if (wants(output)) repeats_.emplace_back(index, places_[output].index);
+      if (!wants(output)) places_[output].index = static_cast<int>(index);
+      tensors_.push_back({ports[output].name, {}, ports[output].alias});
+    }
   }
 
+  [[nodiscard]] bool wants(size_t output) const { return places_[output].index >= 0; }
+
   void* find(size_t output, const Shape& shape) override {
+    if (!wants(output)) return nullptr;
     const MemoryScope scope(&account_);
-    Tensor& tensor = tensors_[output].tensor;
-    if (!made_[output]) tensor = uninitialized_tensor(ports_[output].info.type, shape);
-    made_[output] = true;
+    Place& place = places_[output];
+    Tensor& tensor = tensors_[place.index].tensor;
+    if (!place.is_made) tensor = uninitialized_tensor(ports_[output].info.type, shape);
+    place.is_made = true;
     return tensor.mutable_bytes().data();
   }
 
-  Tensors take() { return Tensors(std::move(tensors_)); }
+  Tensors take() {
+    for (const auto& [again, first] : repeats_) tensors_[again].tensor = tensors_[first].tensor;
+    return Tensors(std::move(tensors_));
+  }
 
  private:
+  /// Where an output is in `tensors_`.
+  struct Place {
+    int index = -1;
+    bool is_made = false;
+  };
+
   const std::vector<Port>& ports_;
   MemoryAccount& account_;
   std::vector<NamedTensor> tensors_;
-  std::vector<bool> made_;
+  std::vector<Place> places_;
+  std::vector<std::pair<size_t, int>> repeats_;
 };
 
 class CallerBuffers final : public Destinations {
@@ -117,6 +142,12 @@ class CallerBuffers final : public Destinations {
 
 }  // namespace
 
+void require_no_chosen_outputs(const RunOptions& options, std::string_view taker) {
+  if (options.outputs.empty()) return;
+  fail(ErrorKind::InvalidArgument, "{} chooses its own outputs, so leave RunOptions::outputs empty",
+       taker);
+}
+
 SessionState::SessionState(std::shared_ptr<const CompiledModel> model)
     : model_(std::move(model)),
       module_(model_->module),
@@ -124,9 +155,10 @@ SessionState::SessionState(std::shared_ptr<const CompiledModel> model)
                                                model_->limits.total_bytes)),
       results_account_(
           std::make_shared<MemoryAccount>(Internals::state(model_->context).allocator)),
-      executor_(model_->program),
+      executors_(model_->program),
       variables_(module_.variables.size()),
-      tie_of_(module_.inputs.size(), kNotTied) {
+      tie_of_(module_.inputs.size(), kNotTied),
+      wanted_(module_.outputs.size()) {
   call([&] { reset(); });
 }
 
@@ -145,13 +177,19 @@ void SessionState::enqueue(std::function<void()> job) {
 }
 
 Tensors SessionState::run(std::span<const Input> inputs, const RunOptions& options) {
-  NewTensors outputs(module_.outputs, *results_account_);
-  execute(match_inputs(inputs), outputs, options);
+  NewTensors outputs(module_.outputs, options.outputs, *results_account_);
+  const bool chooses = !options.outputs.empty();
+  for (size_t index = 0; chooses && index < wanted_.size(); ++index) {
+    wanted_[index] = outputs.wants(index);
+  }
+  execute(chooses ? executor_for_wanted() : executors_.whole(), match_inputs(inputs), outputs,
+          options, {});
   return outputs.take();
 }
 
 void SessionState::run_into(std::span<const Input> inputs, std::span<const Output> outputs,
                             const RunOptions& options) {
+  require_no_chosen_outputs(options, "run_into, by its buffers,");
   match_ports(
       outputs, module_.outputs, "output", [](size_t) { return true; }, given_outputs_);
   for (size_t index = 0; index < given_outputs_.size(); ++index) {
@@ -167,7 +205,17 @@ void SessionState::run_into(std::span<const Input> inputs, std::span<const Outpu
     }
   }
   CallerBuffers buffers(module_.outputs, given_outputs_);
-  execute(match_inputs(inputs), buffers, options);
+  const bool chooses = outputs.size() < wanted_.size();
+  for (size_t index = 0; chooses && index < wanted_.size(); ++index) {
+    wanted_[index] = given_outputs_[index] != nullptr;
+  }
+  execute(chooses ? executor_for_wanted() : executors_.whole(), match_inputs(inputs), buffers,
+          options, {});
+}
+
+Executor& SessionState::executor_for_wanted() {
+  for (const Tie& tie : ties_) wanted_[tie.output] = true;
+  return executors_.for_outputs(wanted_);
 }
 
 std::span<const TensorView* const> SessionState::match_inputs(std::span<const Input> inputs) {
@@ -177,17 +225,17 @@ std::span<const TensorView* const> SessionState::match_inputs(std::span<const In
   return given_inputs_;
 }
 
-void SessionState::bind_inputs(std::span<const TensorView* const> inputs) {
+void SessionState::bind_inputs(Executor& executor, std::span<const TensorView* const> inputs) {
   for (const Port& port : module_.inputs) prefetch(port.info.type, port.info.shape);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = module_.inputs[index];
     if (inputs[index] != nullptr) {
       require_values("input", port.name, port.info, *inputs[index]);
-      executor_.set_input(index, slot_of(*inputs[index]));
+      executor.set_input(index, slot_of(*inputs[index]));
     } else if (tie_of_[index] != kNotTied) {
       require_fit("input", port.name, port.info.type, port.info.shape, port.info.type,
                   tied(index).shape());
-      executor_.set_input(index, tied(index).slot());
+      executor.set_input(index, tied(index).slot());
     } else {
       fail(ErrorKind::InvalidInput, "input \"{}\", {}, is missing", port.name,
            to_string(port.info));
@@ -195,9 +243,10 @@ void SessionState::bind_inputs(std::span<const TensorView* const> inputs) {
   }
 }
 
-void SessionState::execute(std::span<const TensorView* const> inputs, Destinations& destinations,
-                           const RunOptions& options, const LastRows& last_rows) {
-  bind_inputs(inputs);
+void SessionState::execute(Executor& executor, std::span<const TensorView* const> inputs,
+                           Destinations& destinations, const RunOptions& options,
+                           const LastRows& last_rows) {
+  bind_inputs(executor, inputs);
   ThreadPool& pool = Internals::state(model_->context).pool;
   Watcher watcher(options, observer ? pool.threads() : 0);
   watcher.check();
@@ -206,21 +255,22 @@ void SessionState::execute(std::span<const TensorView* const> inputs, Destinatio
   const OperationMeter meter(model_->limits.operations);
   Team team(pool, of_tasks);
   for (StoredVariable& variable : variables_) variable.is_written = false;
-  RunContext run{team,       watcher, pool.threads(), model_->limits, module_.variables,
-                 variables_, observer};
+  RunContext run{team,       watcher,  pool.threads(), model_->limits, module_.variables,
+                 variables_, observer, runs_++};
   try {
-    executor_.run(run, &destinations, last_rows);
+    executor.run(run, &destinations, last_rows);
     for (size_t index = 0; index < module_.outputs.size(); ++index) {
-      const Slot& output = executor_.output(index);
+      const Slot& output = executor.output(index);
       void* destination = destinations.find(index, output.shape);
       if (destination == nullptr || destination == output.data) continue;
       copy_elements(destination, module_.outputs[index].info.type, output);
     }
-    for (Tie& tie : ties_) tie.value.stage(executor_.output(tie.output));
+    for (Tie& tie : ties_) tie.value.stage(executor.output(tie.output));
   } catch (...) {
     for (Tie& tie : ties_) tie.value.roll_back();
     throw;
   }
+  planning_ = run.planning;
   for (Tie& tie : ties_) tie.value.commit();
   for (StoredVariable& variable : variables_) {
     if (variable.is_written) std::swap(variable.committed, variable.written);
@@ -253,7 +303,7 @@ void SessionState::tie(size_t output, size_t input, const TensorView* initial) {
     }
     first = zero_tensor(info);
   }
-  const bool grows = executor_.can_grow(input, output);
+  const bool grows = executors_.whole().can_grow(input, output);
   if (grows) {
     // Each step reads all of the caches, which is a sixth faster from huge pages.
     account_->open_heap();

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "runtime/compiled_model.hpp"
-#include "runtime/executor.hpp"
 #include "runtime/guarded.hpp"
 #include "runtime/run_queue.hpp"
+#include "runtime/selection.hpp"
 
 namespace dunnock::runtime {
+
+/// For those that take RunOptions, and choose their outputs in another way.
+void require_no_chosen_outputs(const RunOptions& options, std::string_view taker);
 
 /// What is behind a Session, whose functions these are.
 class SessionState {
@@ -40,10 +43,14 @@ class SessionState {
   /// A run for callers within the library. `inputs` has one for each port, which is null for a tied
   /// input that is to take its state.
   void execute(std::span<const TensorView* const> inputs, Destinations& destinations,
-               const RunOptions& options, const LastRows& last_rows = {});
+               const RunOptions& options, const LastRows& last_rows = {}) {
+    execute(executors_.whole(), inputs, destinations, options, last_rows);
+  }
   void tie(size_t output, size_t input, const TensorView* initial);
   /// Valid until the next call of `tie`.
   [[nodiscard]] TiedTensor& tied(size_t input) { return ties_[tie_of_[input]].value; }
+  /// How long the last run that succeeded spent on plans.
+  [[nodiscard]] std::chrono::nanoseconds planning() const { return planning_; }
 
   std::function<void(const WorkloadEvent&)> observer;
 
@@ -58,14 +65,20 @@ class SessionState {
 
   /// Lets go of a queue that came through a fork.
   bool has_queue();
-  void bind_inputs(std::span<const TensorView* const> inputs);
+  /// The one that makes the outputs in `wanted_`, to which it adds the tied ones.
+  Executor& executor_for_wanted();
+  void bind_inputs(Executor& executor, std::span<const TensorView* const> inputs);
+  void execute(Executor& executor, std::span<const TensorView* const> inputs,
+               Destinations& destinations, const RunOptions& options, const LastRows& last_rows);
 
   std::shared_ptr<const CompiledModel> model_;
   const ir::Module& module_;
   std::shared_ptr<MemoryAccount> account_;
   /// For what the caller comes to own, which doesn't count towards the session's limit.
   std::shared_ptr<MemoryAccount> results_account_;
-  Executor executor_;
+  Executors executors_;
+  int64_t runs_ = 0;
+  std::chrono::nanoseconds planning_{};
   std::vector<StoredVariable> variables_;
   std::vector<Tie> ties_;
   /// For each input, its place in `ties_`.
@@ -73,6 +86,7 @@ class SessionState {
   // What the present run is given for each port. They are members so that a run allocates nothing.
   std::vector<const TensorView*> given_inputs_;
   std::vector<const MutableTensorView*> given_outputs_;
+  std::vector<bool> wanted_;
   /// Made by the first asynchronous run. It is last, so that its jobs end before all else does.
   std::unique_ptr<RunQueue> queue_;
 };

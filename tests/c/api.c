@@ -105,7 +105,41 @@ static void test_ports(void) {
   OK(dunnock_model_input(model, 0, &port));
   CHECK(count == 2 && strcmp(port->name, "x") == 0 && *port->alias == 0);
   CHECK(port->shape[0] == DUNNOCK_DYNAMIC && port->bytes == 0 && port->quantization_count == 0);
+  CHECK(port->dimension_name_count == 1 && strcmp(port->dimension_names[0], "n") == 0);
   dunnock_model_destroy(model);
+}
+
+static void test_metadata(void) {
+  dunnock_options* options = new_options();
+  OK(dunnock_options_set_input_shape(options, "n", 1, (int64_t[]){3}));
+  dunnock_model* model = load("described.onnx", options);
+  const dunnock_port* port;
+  OK(dunnock_model_input(model, 0, &port));
+  CHECK(port->shape[0] == 3);
+  const dunnock_metadata* metadata;
+  OK(dunnock_model_metadata(model, &metadata));
+  CHECK(strcmp(metadata->producer, "maker") == 0 && *metadata->domain == 0);
+  CHECK(strcmp(metadata->graph_name, "described") == 0 && *metadata->version == 7);
+  CHECK(metadata->property_count == 1 && strcmp(metadata->property_keys[0], "letters") == 0);
+  CHECK(strcmp(metadata->property_values[0], "abc") == 0);
+  dunnock_model_destroy(model);
+  dunnock_options_destroy(options);
+}
+
+static void test_chosen_outputs(void) {
+  dunnock_session* session = session_of(load("sums.onnx", NULL));
+  const dunnock_tensor inputs[] = {PAIR(NULL, one_two), PAIR(NULL, one_two)};
+  const char* const names[] = {"sum", NULL};
+  dunnock_tensors* outputs;
+  dunnock_tensor sum;
+  size_t count;
+  OK(dunnock_session_run_for(session, inputs, 2, NULL, names, 1, &outputs));
+  OK(dunnock_tensors_count(outputs, &count));
+  OK(dunnock_tensors_get(outputs, 0, &sum));
+  CHECK(count == 1 && strcmp(sum.name, "sum") == 0 && holds(sum.data, 2, 4));
+  dunnock_tensors_destroy(outputs);
+  NULL_REFUSED(dunnock_session_run_for(session, inputs, 2, NULL, names, 2, &outputs));
+  dunnock_session_destroy(session);
 }
 
 static void test_sources(void) {

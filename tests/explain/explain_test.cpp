@@ -203,6 +203,20 @@ TEST(Profiler, RecordsASessionsOwnRuns) {
   EXPECT_EQ(found.timeline.back().run, 20);
   EXPECT_LT(found.timeline.size(), 20 * 6);
   EXPECT_EQ(found.memory.size(), inspect(model).memory.size());
+  EXPECT_EQ(found.planning_ms, 0);
+}
+
+TEST(Profiler, CountsThePlansOfShapesThatKeepChanging) {
+  const Model model(convolutions(), {.threads = 1});
+  const Profiler profiler(model);
+  Session session = model.session();
+  session.observe(profiler);
+  for (const int size : {3, 4, 5}) session.run({wave({1, size, size, 16})});
+  const Profile found = profiler.profile();
+  EXPECT_GT(found.planning_ms, 0);
+  EXPECT_GT(found.first_planning_ms, 0);
+  ASSERT_EQ(found.operators.size(), 1);
+  EXPECT_EQ(found.operators[0].op, "Convolution");
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cli_models import model, node, port
 from installed import ROOT, WARNINGS, call, installed  # noqa: F401
-from onnx import helper
+from onnx import helper, parser
 from tflite_models import Graph, Node, build, given, result
 
 SOURCE = ROOT / "tests/c/api.c"
@@ -39,6 +39,10 @@ def folder(installed, tmp_path_factory):  # noqa: F811
             [port("twice", ["n"]), port("sum", [2])],
             two=np.float32(2),
         ),
+        "described.onnx": parser.parse_model(
+            '<ir_version: 10, opset_import: ["": 21], producer_name: "maker", model_version: 7, '
+            'metadata_props: ["letters": "abc"]> described (float[n] x) => (y) { y = Neg(x) }'
+        ).SerializeToString(),
         "count.onnx": counter(),
         "next.onnx": model(
             [node("Gather", "table text", "logits")],

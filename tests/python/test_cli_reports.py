@@ -112,9 +112,39 @@ def test_profile_describes_each_workload(dunnock, report):
     rate = convolution["operations"] / convolution["median_ms"] / 1e6
     assert convolution["gflop_per_s"] == pytest.approx(rate)
 
-    table = dunnock("profile", DIGITS, "--seconds", 0.02, "-b", "ref").stdout.splitlines()
-    times = [float(line.split()[1]) for line in table[1 : 1 + len(workloads)]]
+    table = dunnock("profile", DIGITS, "--seconds", 0.02, "-b", "ref").stdout.split("\n\n")[1]
+    times = [float(line.split()[1]) for line in table.splitlines()[1:]]
+    assert len(times) == len(workloads)
     assert times == sorted(times, reverse=True)
+
+
+def test_profile_leads_with_totals_and_lists_the_slowest(dunnock, report, tmp_path):
+    nodes = []
+    for i in range(30):
+        nodes += [node("MatMul", f"t{i} w", f"a{i}"), node("Relu", f"a{i}", f"b{i}")]
+        nodes.append(node("Softmax", f"b{i}", f"t{i + 1}"))
+    data = model(nodes, [port("t0", [2, 8])], [port("t30", [2, 8])], w=np.eye(8, dtype=np.float32))
+    flags = "profile", save(tmp_path / "m.onnx", data), "--seconds", 0
+    found = report(*flags)
+    totals = {each["op"]: each for each in found["operators"]}
+    assert {op: each["workloads"] for op, each in totals.items()} == {
+        "FullyConnected": 30,
+        "Softmax": 30,
+    }
+    times = [w["median_ms"] for w in found["workloads"] if w["operators"] == ["Softmax"]]
+    assert totals["Softmax"]["ms"] == pytest.approx(sum(times))
+    assert found["planning_ms"] == 0 < found["first_planning_ms"] < found["first_run_ms"]
+
+    def tables(*more):
+        return [part.splitlines() for part in dunnock(*flags, *more).stdout.split("\n\n")]
+
+    operators, workloads, timing = tables()
+    assert [line.split()[0] for line in operators[-2:]] == ["planning", "all"]
+    assert (len(operators), len(workloads)) == (5, 22)
+    assert "20 of 60" in workloads[-1]
+    assert any(line.startswith("  planning") for line in timing)
+    assert len(tables("--top", 3)[1]) == 5
+    assert [int(line.split()[0]) for line in tables("--in-order")[1][1:]] == list(range(60))
 
 
 def test_tables_cut_long_names_between_characters(dunnock, report, tmp_path):

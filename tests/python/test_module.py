@@ -36,7 +36,7 @@ def test_runs_as_the_interface_says():
     name = model.inputs[0].name
     (right,) = oracle(DIGITS).run(None, {name: DIGIT})
     for outputs in model.run({name: DIGIT}), model.run(DIGIT), model.session().run([DIGIT]):
-        assert type(outputs) is dict
+        assert isinstance(outputs, dict)
         assert list(outputs) == [model.outputs[0].name]
         np.testing.assert_allclose(*outputs.values(), right, atol=1e-5)
     assert model.context.threads == 2

@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import pickle
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -230,3 +231,37 @@ def test_the_interpreter_ends_quietly_while_the_extension_calls_python():
             assert started.acquire(timeout=60)
     """
     assert run_script(script).stderr == ""
+
+
+def test_a_run_chooses_its_outputs():
+    model = doubler()
+    session, ran = model.session(), []
+    session.observe(lambda event: ran.append(event.name))
+    assert list(session.run(X, outputs=["same"])) == ["same"]
+    assert list(session.run_async(X.tolist(), outputs="same").result()) == ["same"]
+    assert not ran
+    for names in ["same", "y"], ("y", "same"), ["y", "y"]:
+        outputs = model.run(X, outputs=names)
+        assert list(outputs) == list(dict.fromkeys(names))
+        np.testing.assert_array_equal(outputs["y"], 2 * X)
+    assert list(model.run(X.tolist(), outputs=iter(["y"]))) == ["y"]
+    with pytest.raises(dunnock.InvalidInputError, match='no output "z"; it has "y", "same"'):
+        model.run(X, outputs=["z"])
+    with pytest.raises(dunnock.InvalidArgumentError, match="leave it out"):
+        model.run(X, outputs=[])
+    with pytest.raises(TypeError, match="outputs: expected a str"):
+        model.run(X, outputs=[0])
+
+
+def test_other_engines_habits_are_told_what_to_write():
+    model = doubler()
+    outputs = model.run(X)
+    with pytest.raises(KeyError, match=r"write outputs\['y'\], or list\(outputs.values\(\)\)\[0\]"):
+        outputs[0]
+    with pytest.raises(KeyError, match=r"no output 'z' among \['y', 'same'\]"):
+        outputs["z"]
+    assert type(pickle.loads(pickle.dumps(outputs))) is dict
+    with pytest.raises(dunnock.InvalidInputError, match=r"write run\(inputs\)"):
+        model.run(None, {"x": X})
+    with pytest.raises(dunnock.InvalidInputError, match=r"run\(inputs, outputs=\['y'\]\)"):
+        model.session().run(["y"], {"x": X})

@@ -83,8 +83,10 @@ bool check_choices(const std::vector<Port>& inputs, const Options& options) {
   }
   formats::require_shapes_of_inputs(inputs, options);
   bool is_news = false;
-  for (const Port& input : inputs) {
-    const Shape chosen = formats::chosen_shape(input, options);
+  const std::vector<Shape> shapes = formats::chosen_shapes(inputs, options);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& input = inputs[i];
+    const Shape& chosen = shapes[i];
     // The importer may have folded what it knew of the shape into constants.
     if (!is_as_exact(chosen, input.info.shape)) {
       fail(ErrorKind::InvalidInput,
@@ -99,9 +101,10 @@ bool check_choices(const std::vector<Port>& inputs, const Options& options) {
 
 void apply_input_shapes(ir::Module& module, const Options& options) {
   ir::Graph& graph = module.graph;
+  const std::vector<Shape> shapes = formats::chosen_shapes(module.inputs, options);
   for (size_t i = 0; i < module.inputs.size(); ++i) {
     Port& input = module.inputs[i];
-    input.info.shape = formats::chosen_shape(input, options);
+    input.info.shape = shapes[i];
     validate_quantization(input.info);
     graph[graph.inputs[i]].info = input.info;
     if (input.info.shape.is_static() || !compatible(input.default_shape, input.info.shape)) {

@@ -98,6 +98,7 @@ class Reader {
     module_.outputs = list<Port>(network_.outputs());
     module_.variables = list<ir::Variable>(network_.variables());
     module_.signatures = list<std::string>(network_.signatures());
+    if (network_.metadata() != nullptr) read(*network_.metadata(), module_.metadata);
     verify_module(module_);
     return std::move(module_);
   }
@@ -109,7 +110,7 @@ class Reader {
     if (unread_ < 0) invalid("the file is damaged: parts of its graph overlap");
   }
 
-  std::string string(const flatbuffers::String* stored) {
+  [[gnu::noinline]] std::string string(const flatbuffers::String* stored) {
     if (stored == nullptr) return {};
     count_bytes(stored->size());
     return stored->str();
@@ -245,7 +246,31 @@ class Reader {
             numbers(stored.deviation()),
             stored.sample_rate(),
             list<std::string>(stored.labels()),
-            stored.bgr()};
+            stored.bgr(),
+            shape(stored.declared_shape()),
+            list<std::string>(stored.dimension_names())};
+    if (!port.dimension_names.empty() &&
+        std::ssize(port.dimension_names) != port.declared_shape.rank()) {
+      invalid("\"{}\" is declared as {}, but has {} names for its dimensions", port.name,
+              to_string(port.declared_shape), port.dimension_names.size());
+    }
+  }
+
+  void read(const schema::Property& stored, std::pair<std::string, std::string>& property) {
+    property = {string(stored.key()), string(stored.value())};
+  }
+
+  void read(const schema::Metadata& stored, Metadata& metadata) {
+    metadata.producer = string(stored.producer());
+    metadata.producer_version = string(stored.producer_version());
+    metadata.domain = string(stored.domain());
+    metadata.version = stored.version();
+    metadata.description = string(stored.description());
+    metadata.graph_name = string(stored.graph_name());
+    metadata.graph_description = string(stored.graph_description());
+    metadata.properties = list<std::pair<std::string, std::string>>(stored.properties());
+    metadata.buffers = list<std::pair<std::string, std::string>>(stored.buffers());
+    metadata.optional_inputs = list<Port>(stored.optional_inputs());
   }
 
   void read(const schema::Variable& stored, ir::Variable& variable) {

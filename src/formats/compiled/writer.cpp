@@ -47,9 +47,10 @@ class Writer {
     const auto outputs = tables(module.outputs);
     const auto variables = tables(module.variables);
     const auto signatures = tables(module.signatures);
+    const auto metadata = table(module.metadata);
     std::vector<uint32_t> sections(sections_.begin(), sections_.end());
     flat_.Finish(schema::CreateNetwork(flat_, main, inputs, outputs, variables, signatures,
-                                       numbers<uint32_t>(sections)));
+                                       numbers<uint32_t>(sections), metadata));
     layout_.add(kind, std::as_bytes(std::span(flat_.GetBufferPointer(), flat_.GetSize())));
   }
 
@@ -59,7 +60,7 @@ class Writer {
     fail(ErrorKind::Limit, "the graph takes more than {} bytes, beside its weights", kLargestGraph);
   }
 
-  Offset<flatbuffers::String> string(const std::string& text) {
+  [[gnu::noinline]] Offset<flatbuffers::String> string(const std::string& text) {
     require_room(text.size());
     return text.empty() ? 0 : flat_.CreateString(text);
   }
@@ -167,8 +168,30 @@ class Writer {
     const auto default_shape = shape(port.default_shape);
     const auto mean = numbers<float>(port.mean);
     const auto deviation = numbers<float>(port.deviation);
+    const auto labels = tables(port.labels);
+    const auto declared_shape = shape(port.declared_shape);
     return schema::CreatePort(flat_, name, info, alias, default_shape, mean, deviation,
-                              port.sample_rate, tables(port.labels), port.bgr);
+                              port.sample_rate, labels, port.bgr, declared_shape,
+                              tables(port.dimension_names));
+  }
+
+  Offset<schema::Property> table(const std::pair<std::string, std::string>& property) {
+    const auto key = string(property.first);
+    return schema::CreateProperty(flat_, key, string(property.second));
+  }
+
+  Offset<schema::Metadata> table(const Metadata& metadata) {
+    const auto producer = string(metadata.producer);
+    const auto producer_version = string(metadata.producer_version);
+    const auto domain = string(metadata.domain);
+    const auto description = string(metadata.description);
+    const auto graph_name = string(metadata.graph_name);
+    const auto graph_description = string(metadata.graph_description);
+    const auto properties = tables(metadata.properties);
+    const auto buffers = tables(metadata.buffers);
+    return schema::CreateMetadata(flat_, producer, producer_version, domain, metadata.version,
+                                  description, graph_name, graph_description, properties, buffers,
+                                  tables(metadata.optional_inputs));
   }
 
   Offset<schema::Variable> table(const ir::Variable& variable) {

@@ -92,6 +92,16 @@ std::vector<std::string> labels_in(std::string_view text) {
 }  // namespace
 
 void read_metadata(const proto::Model& model, ir::Module& module) {
+  Metadata& metadata = module.metadata;
+  metadata.producer = model.producer;
+  metadata.producer_version = model.producer_version;
+  metadata.domain = model.domain;
+  metadata.version = model.version;
+  metadata.description = model.description;
+  metadata.graph_name = model.graph.name;
+  metadata.graph_description = model.graph.description;
+  for (const auto& [key, value] : model.metadata) metadata.properties.emplace_back(key, value);
+
   const Properties properties(model);
   const std::vector<float> rate = numbers_in(properties[{"sample_rate", "sampling_rate"}]);
   for (size_t index = 0; index < std::min(module.inputs.size(), kMostPorts); ++index) {

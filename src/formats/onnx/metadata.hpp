@@ -5,7 +5,7 @@
 
 namespace dunnock::onnx {
 
-/// Gives the module's ports what the file's metadata_props say of them.
+/// Gives the module the file's metadata, and its ports what that says of them.
 void read_metadata(const proto::Model& model, ir::Module& module);
 
 }  // namespace dunnock::onnx

@@ -52,31 +52,62 @@ std::unordered_map<std::string_view, const Lowering*> all_lowerings() {
   return lowerings;
 }
 
-Port input_port(const proto::ValueInfo& input, const Options& options) {
+Port declared_port(const proto::ValueInfo& declared, const TensorInfo& info) {
+  return {.name = std::string(declared.name),
+          .info = info,
+          .declared_shape = declared.shape,
+          .dimension_names = {declared.dimension_names.begin(), declared.dimension_names.end()}};
+}
+
+Port input_port(const proto::ValueInfo& input) {
   try {
     if (input.type == proto::ElementType::Undefined) {
       unsupported("only tensors of a declared type are implemented as inputs");
     }
-    Port port{std::string(input.name), {exact_type(input.type), input.shape}};
-    port.info.shape = formats::chosen_shape(port, options);
-    return port;
+    return declared_port(input, {exact_type(input.type), input.shape});
   } catch (const Error& error) {
     rethrow_within(text("input \"{}\"", input.name), error);
   }
 }
 
-void add_inputs(Scope& scope, const Options& options) {
-  // An input with an initializer is a constant.
-  std::set<std::string_view> initialized;
-  for (const proto::Tensor& tensor : scope.graph().initializers) initialized.insert(tensor.name);
-  for (const proto::ValueInfo& input : scope.graph().inputs) {
-    if (initialized.contains(input.name)) continue;
-    const Port& port = scope.importer().module.inputs.emplace_back(input_port(input, options));
-    scope.define(input.name, {scope.emitter().input(port.name, port.info)});
+/// One of a type that no input can have stays a constant.
+void add_optional_input(const proto::ValueInfo& input, Metadata& metadata) {
+  try {
+    metadata.optional_inputs.push_back(input_port(input));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) throw;
   }
 }
 
-void add_output(Scope& scope, std::string_view name, const Symbol& symbol) {
+void add_inputs(Scope& scope, const proto::Model& model, const Options& options) {
+  // Before this version, every initializer had to be listed as an input.
+  constexpr int64_t kFirstWithOptionalInputs = 4;
+  ir::Module& module = scope.importer().module;
+  std::set<std::string_view> constants;
+  for (const proto::Tensor& tensor : model.graph.initializers) constants.insert(tensor.name);
+  const bool has_optional = model.format_version >= kFirstWithOptionalInputs;
+  for (const auto& given : options.input_shapes) {
+    if (has_optional) constants.erase(given.first);
+  }
+  std::vector<std::string_view> names;
+  for (const proto::ValueInfo& input : model.graph.inputs) {
+    if (!constants.contains(input.name)) {
+      module.inputs.push_back(input_port(input));
+      names.push_back(input.name);
+    } else if (has_optional) {
+      add_optional_input(input, module.metadata);
+    }
+  }
+  const std::vector<Shape> shapes = formats::chosen_shapes(module.inputs, options);
+  for (size_t i = 0; i < names.size(); ++i) {
+    Port& port = module.inputs[i];
+    port.info.shape = shapes[i];
+    scope.define(names[i], {scope.emitter().input(port.name, port.info)});
+  }
+}
+
+void add_output(Scope& scope, const proto::ValueInfo& output, const Symbol& symbol) {
+  const std::string_view name = output.name;
   if (symbol.items) unsupported("output \"{}\" is a sequence, and only tensors can be", name);
   if (symbol.value == Value::None) invalid("output \"{}\" has no value", name);
   ir::Module& module = scope.importer().module;
@@ -84,7 +115,7 @@ void add_output(Scope& scope, std::string_view name, const Symbol& symbol) {
   const Term value = scope.plain(symbol);
   scope.define(name, {value});
   module.graph.outputs.push_back(value);
-  module.outputs.push_back({std::string(name), value.info()});
+  module.outputs.push_back(declared_port(output, value.info()));
 }
 
 }  // namespace
@@ -113,10 +144,10 @@ ir::Module import_model(const FileBytes& file,
   }
 
   Scope scope(importer, model.graph, model.opsets);
-  add_inputs(scope, options);
+  add_inputs(scope, model, options);
   const std::vector<Symbol> outputs = scope.lower();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    add_output(scope, model.graph.outputs[i].name, outputs[i]);
+    add_output(scope, model.graph.outputs[i], outputs[i]);
   }
   drop_wide_weights(importer);
   read_metadata(model, module);

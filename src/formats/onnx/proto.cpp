@@ -109,15 +109,28 @@ Tensor read_sparse_tensor(pbf_reader reader) {
   return values;
 }
 
-Shape read_shape(pbf_reader reader) {
-  Shape shape;
-  while (reader.next(1, pbf_wire_type::length_delimited)) {
-    pbf_reader dimension = reader.get_message();
-    // Some exporters write a dynamic dimension as a negative number.
-    const bool has_value = dimension.next(1, pbf_wire_type::varint);
-    shape.push_back(has_value ? std::max(dimension.get_int64(), kDynamic) : kDynamic);
+void read_dimension(pbf_reader reader, ValueInfo& info) {
+  int64_t size = kDynamic;
+  std::string_view name;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      // Some exporters write a dynamic dimension as a negative number.
+      case varint(1): size = std::max(reader.get_int64(), kDynamic); break;
+      case sized(2): name = read_string(reader); break;
+      default: reader.skip();
+    }
   }
-  return shape;
+  info.shape.push_back(size);
+  if (name.empty() && info.dimension_names.empty()) return;
+  info.dimension_names.resize(info.shape.rank());
+  info.dimension_names.back() = name;
+}
+
+void read_shape(pbf_reader reader, ValueInfo& info) {
+  info.shape = {};
+  info.dimension_names.clear();
+  while (reader.next(1, pbf_wire_type::length_delimited))
+    read_dimension(reader.get_message(), info);
 }
 
 void read_type(pbf_reader type, ValueInfo& info) {
@@ -126,7 +139,7 @@ void read_type(pbf_reader type, ValueInfo& info) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case varint(1): info.type = static_cast<ElementType>(reader.get_int32()); break;
-      case sized(2): info.shape = read_shape(reader.get_message()); break;
+      case sized(2): read_shape(reader.get_message(), info); break;
       default: reader.skip();
     }
   }
@@ -213,7 +226,9 @@ Graph read_graph(pbf_reader reader, int nesting) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(1): graph.nodes.push_back(read_node(reader.get_message(), nesting)); break;
+      case sized(2): graph.name = read_string(reader); break;
       case sized(5): graph.initializers.push_back(read_tensor(reader.get_message())); break;
+      case sized(10): graph.description = read_string(reader); break;
       case sized(11): graph.inputs.push_back(read_value_info(reader.get_message())); break;
       case sized(12): graph.outputs.push_back(read_value_info(reader.get_message())); break;
       case sized(13): declare(graph, read_value_info(reader.get_message())); break;
@@ -266,9 +281,15 @@ Model read_model(pbf_reader reader, int nesting) {
   Model model;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
+      case varint(1): model.format_version = reader.get_int64(); break;
+      case sized(2): model.producer = read_string(reader); break;
+      case sized(3): model.producer_version = read_string(reader); break;
+      case sized(4): model.domain = read_string(reader); break;
+      case varint(5): model.version = reader.get_int64(); break;
+      case sized(6): model.description = read_string(reader); break;
       case sized(7): model.graph = read_graph(reader.get_message(), nesting); break;
       case sized(8): read_opset(reader.get_message(), model.opsets); break;
-      case sized(14): model.metadata.insert(read_entry(reader.get_message())); break;
+      case sized(14): model.metadata.push_back(read_entry(reader.get_message())); break;
       case sized(25):
         model.functions.push_back(read_function(reader.get_message(), nesting));
         break;

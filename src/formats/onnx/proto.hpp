@@ -68,6 +68,8 @@ struct ValueInfo {
   /// Undefined for anything but a tensor.
   ElementType type = ElementType::Undefined;
   Shape shape = Shape::unranked();
+  /// None, or one for each axis.
+  std::vector<std::string_view> dimension_names{};
 };
 
 struct Graph;
@@ -124,6 +126,8 @@ struct Graph {
   std::vector<ValueInfo> inputs{};
   std::vector<ValueInfo> outputs{};
   std::unordered_map<std::string_view, ValueInfo> declared{};
+  std::string_view name{};
+  std::string_view description{};
 
   // What `arrange` works out.
 
@@ -148,8 +152,14 @@ struct Model {
   Graph graph{};
   Opsets opsets{};
   std::vector<Function> functions{};
+  int64_t format_version = 0;
+  std::string_view producer{};
+  std::string_view producer_version{};
+  std::string_view domain{};
+  std::optional<int64_t> version{};
+  std::string_view description{};
   /// metadata_props
-  std::unordered_map<std::string_view, std::string_view> metadata{};
+  std::vector<std::pair<std::string_view, std::string_view>> metadata{};
 };
 
 /// Throws if the bytes are damaged, or if graphs lie more than `nesting` deep within each other.

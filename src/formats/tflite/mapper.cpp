@@ -84,7 +84,9 @@ std::vector<Port> ports_of(const SubgraphView& graph, const std::vector<int>& te
   for (const int index : tensors) {
     const TensorEntry& tensor = tensor_at(graph, index);
     const std::string name(tensor.name.empty() ? unnamed : tensor.name);
-    ports.push_back({.name = formats::unique_name(name, counts), .info = tensor.info});
+    ports.push_back({.name = formats::unique_name(name, counts),
+                     .info = tensor.info,
+                     .declared_shape = tensor.info.shape});
     if (const auto alias = unused.lower_bound(index);
         alias != unused.end() && alias->first == index) {
       ports.back().alias = unused.extract(alias).mapped();

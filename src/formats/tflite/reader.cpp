@@ -132,10 +132,15 @@ ModelView read_model(const FileBytes& file, const std::optional<std::filesystem:
   }
   for (size_t i = 0; i < length_of(model.metadata()); ++i) {
     const schema::Metadata& entry = *model.metadata()->Get(i);
-    if (text_of(entry.name()) == "TFLITE_METADATA") {
-      view.metadata = buffer_bytes(source, entry.buffer());
-    }
+    const std::string_view name = text_of(entry.name());
+    // A model runs without its metadata.
+    if (entry.buffer() >= length_of(model.buffers())) continue;
+    const std::span<const std::byte> contents = buffer_bytes(source, entry.buffer());
+    allowance.spend(name.size() + contents.size());
+    view.entries.emplace_back(name, contents);
+    if (name == "TFLITE_METADATA") view.metadata = contents;
   }
+  view.description = text_of(model.description());
   return view;
 }
 

@@ -29,6 +29,11 @@ ir::Module import_model(const FileBytes& file,
   ir::Module module = map_model(model, signature, options);
   apply_metadata(model.metadata, signature.subgraph, file.bytes(), module);
   for (const SignatureEntry& each : model.signatures) module.signatures.emplace_back(each.name);
+  module.metadata.description = model.description;
+  for (const auto& [name, bytes] : model.entries) {
+    module.metadata.buffers.emplace_back(
+        name, std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  }
   return module;
 }
 

@@ -169,6 +169,9 @@ struct ModelView {
   std::span<const std::byte> metadata{};
   /// Whether a faulty node is refused, as an unsupported one is, and doesn't fail the whole model.
   bool tolerates_faults = false;
+  std::string_view description{};
+  /// All the entries of metadata, by name.
+  std::vector<std::pair<std::string_view, std::span<const std::byte>>> entries{};
 };
 
 /// Such as "CONV_2D".
