@@ -58,16 +58,20 @@ std::string destination(const std::string& folder, const fs::path& name, const c
 /// warning, once for a file.
 class NanWarner {
  public:
-  explicit NanWarner(std::string prefix = {}) : prefix_(std::move(prefix)) {}
+  explicit NanWarner(const NanWatch& nans, std::string prefix = {})
+      : nans_(nans), prefix_(std::move(prefix)) {}
 
   void see(const Result& result) {
     for (const Summary& output : result.outputs) {
       if (output.nans == 0 || !warned_.insert(output.name).second) continue;
-      note(fmt::format("{}Warning: output '{}' has {} NaN", prefix_, output.name, output.nans));
+      const std::string source = nans_.source(output.name);
+      note(fmt::format("{}Warning: output '{}' has {} NaN{}{}", prefix_, output.name, output.nans,
+                       source.empty() ? "" : "; the first came from ", source));
     }
   }
 
  private:
+  const NanWatch& nans_;
   std::string prefix_;
   std::set<std::string> warned_;
 };
@@ -91,7 +95,7 @@ void run_folder(ModelRunner& runner, const std::vector<Port>& ports,
     progress.show(done);
     varying.file = files[done];
     const fs::path name = files[done].lexically_relative(folder);
-    NanWarner warner(varying.file + ": ");
+    NanWarner warner(runner.nans(), varying.file + ": ");
     try {
       // Opening a named pipe would wait for a writer.
       if (fs::is_other(files[done])) fail(ErrorKind::File, "it isn't a regular file");
@@ -161,7 +165,7 @@ void run_command(const CommandArguments& arguments) {
   }
   Inputs inputs = read_inputs(model.inputs(), arguments, Missing::Refuse);
   require_drawing_extension(to.draw, inputs.video.has_value());
-  NanWarner warner;
+  NanWarner warner(runner.nans());
   runner.run(std::move(inputs), to, [&](const Result& result) {
     warner.see(result);
     print(arguments.json ? result_json(sources.empty() ? "" : sources[0].file, result)

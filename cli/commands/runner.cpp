@@ -71,6 +71,7 @@ ModelRunner::ModelRunner(const Model& model, const CommandArguments& arguments)
       arguments_(arguments),
       decoder_(model, arguments),
       session_(model.session()),
+      nans_(model, arguments),
       tied_inputs_(model.inputs().size()),
       tied_outputs_(model.outputs().size()) {
   for (const TieNames& tie : arguments.ties) {
@@ -89,6 +90,7 @@ ModelRunner::ModelRunner(const Model& model, const CommandArguments& arguments)
 
 void ModelRunner::start(const Inputs& inputs) {
   session_.reset();
+  nans_.restart();
   for (const TieNames& tie : arguments_.ties) {
     session_.tie(tie.output, tie.input,
                  inputs.tensors[tied_port(model_.inputs(), tie.input, "input")]);
@@ -103,6 +105,7 @@ Tensors ModelRunner::run_once(const Inputs& inputs) {
         arguments_.ties.empty() ? std::string_view() : model_.inputs()[index].name,
         inputs.tensors[index]);
   }
+  nans_.before_run(session_);
   RunOptions options;
   if (arguments_.timeout) {
     options.deadline =
@@ -112,8 +115,8 @@ Tensors ModelRunner::run_once(const Inputs& inputs) {
   return session_.run(bindings, options);
 }
 
-std::vector<Tensor> ModelRunner::reals_of(const Tensors& outputs,
-                                          MemoryAllowance& allowance) const {
+std::vector<Tensor> ModelRunner::reals_of(const Tensors& outputs, const Inputs& inputs,
+                                          MemoryAllowance& allowance) {
   for (const NamedTensor& output : outputs) {
     allowance.spend(output.name, output.tensor.type(), output.tensor.shape());
   }
@@ -121,13 +124,14 @@ std::vector<Tensor> ModelRunner::reals_of(const Tensors& outputs,
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     reals[index] = real_values(outputs[index], model_.outputs()[index].info.quantization);
   }
+  nans_.after_run(inputs, tied_inputs_, reals);
   return reals;
 }
 
 Result ModelRunner::interpret(const Tensors& outputs, Inputs& inputs, int top,
                               MemoryAllowance& allowance, const OutputPaths& to,
-                              std::vector<std::uint8_t>& mask) const {
-  const std::vector<Tensor> reals = reals_of(outputs, allowance);
+                              std::vector<std::uint8_t>& mask) {
+  const std::vector<Tensor> reals = reals_of(outputs, inputs, allowance);
   Result result;
   result.outputs = decoder_.summarize(reals, tied_outputs_, inputs.photo.has_value(), top);
   if (inputs.photo) mask = decoder_.locate(reals, *inputs.photo, result);
@@ -224,7 +228,7 @@ Result ModelRunner::run_windows(Inputs& inputs, const OutputPaths& to) {
       inputs.tensors[recording.port] = recording.sound.window(window);
     }
     Tensors outputs = run_once(inputs);
-    const std::vector<Tensor> reals = reals_of(outputs, allowance);
+    const std::vector<Tensor> reals = reals_of(outputs, inputs, allowance);
     for (std::size_t index = 0; index < reals.size(); ++index) {
       if (window == 0) means.emplace_back(DataType::Float64, reals[index].shape());
       // A state may grow, as a cache does.

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "commands/nan_watch.hpp"
 #include "inputs/allowance.hpp"
 #include "results/output_decoder.hpp"
 
@@ -26,16 +27,20 @@ class ModelRunner {
   /// once the files are saved.
   void run(Inputs inputs, const OutputPaths& to, const Report& report);
 
+  /// Of the latest set of inputs.
+  [[nodiscard]] const NanWatch& nans() const { return nans_; }
+
  private:
   /// Resets the state, and gives the tied inputs their first values.
   void start(const Inputs& inputs);
   Tensors run_once(const Inputs& inputs);
-  [[nodiscard]] std::vector<Tensor> reals_of(const Tensors& outputs,
-                                             MemoryAllowance& allowance) const;
+  /// The latest run's outputs as float64, whose NaNs it traces.
+  std::vector<Tensor> reals_of(const Tensors& outputs, const Inputs& inputs,
+                               MemoryAllowance& allowance);
   /// What the outputs say, of the photo if there is one, on which it draws if `to` asks for that.
   /// `mask` gets any segmentation.
   Result interpret(const Tensors& outputs, Inputs& inputs, int top, MemoryAllowance& allowance,
-                   const OutputPaths& to, std::vector<std::uint8_t>& mask) const;
+                   const OutputPaths& to, std::vector<std::uint8_t>& mask);
   Result run_single(Inputs& inputs, const OutputPaths& to);
   Result run_windows(Inputs& inputs, const OutputPaths& to);
   void run_frames(Inputs& inputs, const OutputPaths& to, const Report& report);
@@ -46,6 +51,7 @@ class ModelRunner {
   const CommandArguments& arguments_;
   OutputDecoder decoder_;
   Session session_;
+  NanWatch nans_;
   std::vector<bool> tied_inputs_;
   std::vector<bool> tied_outputs_;
 };

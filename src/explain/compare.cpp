@@ -1,8 +1,8 @@
-// One real run is recorded, and the trusted back ends run beside it in up to three ways:
+// A real run is recorded, and the trusted back ends run beside it in up to three ways:
 //
-// - The original graph, left alone, gives each tensor's total error.
 // - The optimised graph, following the real run, gives the error that each workload makes.
-// - The original graph, following the real run, adds to that the error that the passes make.
+// - The original graph, left alone, gives each tensor's total error.
+// - The original graph, following the real run, adds the error that the passes make.
 //
 // Only made error is judged, since a model can turn rounding into any amount of total error.
 
@@ -12,6 +12,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "core/internals.hpp"
 #include "core/types.hpp"
@@ -62,7 +63,7 @@ double usual_tolerance(const TaggedGraph& graph, const Notes& notes, bool fp16) 
 
 class Comparer {
  public:
-  Comparer(const TaggedGraph& original, const TaggedGraph& optimized, const Notes& notes,
+  Comparer(const TaggedGraph& original, TaggedGraph& optimized, const Notes& notes,
            std::span<const Input> inputs, const Options& options, const CompareOptions& checks)
       : original_(original),
         optimized_(optimized),
@@ -83,13 +84,16 @@ class Comparer {
   }
 
   Comparison compare() && {
-    const Replayer original = replayer(original_);
-    total_.resize(samples_.size());
-    original.run(trial_, {}, [&](size_t index, const TensorView& trusted) {
-      total_[index] = distance(index, samples_[index].tensor, trusted);
-    });
-    follow_errors();
+    find_sources();
     const Verdicts made = judge(replayer(optimized_), true);
+    // The original graph's runs transpose the weights for themselves.
+    optimized_.free_weights();
+    total_.resize(samples_.size());
+    replayer(original_).run(trial_, {},
+                            [&](size_t index, const TensorView& real, const TensorView& trusted) {
+                              total_[index] = distance(index, real, trusted);
+                            });
+    follow_errors();
     tabulate(made);
 
     // A pass can only be at fault where the total error is large, before any workload departs.
@@ -98,16 +102,18 @@ class Comparer {
     for (size_t index = 0; index < first; ++index) {
       is_suspect |= total_[index] && !is_close(index, *total_[index]);
     }
-    const Verdicts rewritten = is_suspect ? judge(original, false) : Verdicts(samples_.size());
+    const Verdicts rewritten =
+        is_suspect ? judge(replayer(original_), false) : Verdicts(samples_.size());
     if (const size_t earlier = first_departure(rewritten); earlier < first) {
       report_departure(earlier, *rewritten[earlier].difference, FindingKind::Optimization);
     }
     if (first < made.size())
       report_departure(first, *made[first].difference, FindingKind::Workload);
+    report_unrepeated();
     if (result_.findings.empty()) report_drift();
 
     const ir::Module& module = original_.module();
-    find_non_finite(recording_, module.inputs, trial_.inputs, result_);
+    find_non_finite(recording_, makers_, module.inputs, trial_.inputs, result_);
     find_half_overflow();
     check_expected(recording_, module.outputs, checks_.expected,
                    checks_.tolerance.value_or(std::max(usual_tolerance_, kExpectedTolerance)),
@@ -118,7 +124,7 @@ class Comparer {
   }
 
  private:
-  [[nodiscard]] Replayer replayer(const TaggedGraph& graph, std::vector<bool> exposed = {}) const {
+  [[nodiscard]] Replayer replayer(const TaggedGraph& graph, std::vector<bool> exposed = {}) {
     exposed.resize(notes_.size());
     return {graph, optimized_, recording_, trusted_, std::move(exposed)};
   }
@@ -130,13 +136,13 @@ class Comparer {
   }
 
   [[nodiscard]] bool is_close(size_t index, const Difference& difference) const {
-    if (!is_float(samples_[index].tensor.type())) return difference.largest == 0;
+    if (!is_float(samples_[index].type)) return difference.largest == 0;
     const double floor = kAbsoluteShare * std::min(tolerance_, usual_tolerance_);
     return difference.relative <= tolerance_ || difference.largest <= floor * input_scales_[index];
   }
 
-  /// Finds what each sample's workload read: how wrong that already was, and how large.
-  void follow_errors() {
+  /// Finds what each sample's workload read, and how large that was.
+  void find_sources() {
     carried_.resize(samples_.size());
     input_scales_.assign(samples_.size(), 1);
     std::vector<std::optional<size_t>> latest(notes_.size());
@@ -150,7 +156,7 @@ class Comparer {
           }
           const std::optional<size_t> source = latest[tag];
           if (source && samples_[*source].step != step) {
-            keep_worst(carried_[index], total_[*source] ? total_[*source] : carried_[*source]);
+            reads_.emplace_back(index, *source);
             scale = std::max(scale.value_or(0), samples_[*source].extremes.largest);
           } else if (optimized_.origin(tag).is_input) {
             keep_worst(carried_[index], Difference{});
@@ -162,9 +168,16 @@ class Comparer {
     }
   }
 
+  /// Finds how wrong that already was.
+  void follow_errors() {
+    for (const auto& [index, source] : reads_) {
+      keep_worst(carried_[index], total_[source] ? total_[source] : carried_[source]);
+    }
+  }
+
   /// Integers from one node on the same inputs have no rounding to blame.
   [[nodiscard]] bool must_be_exact(const Sample& sample) const {
-    return !fp16_ && !is_float(sample.tensor.type()) && sample.step >= 0 &&
+    return !fp16_ && !is_float(sample.type) && sample.step >= 0 &&
            recording_.steps[sample.step].nodes.size() == 1;
   }
 
@@ -173,32 +186,40 @@ class Comparer {
   /// step.
   Verdicts judge(const Replayer& replayer, bool is_same_graph) {
     Verdicts verdicts(samples_.size());
-    std::map<size_t, Tensor> doubted;
+    std::map<size_t, Sketch> doubted;
+    std::set<std::tuple<int, bool, bool>> made;
     const auto note_size = [&](int tag, const TensorView& tensor) {
-      double& largest = largest_[optimized_.origin(tag).node];
+      const int node = optimized_.origin(tag).node;
+      double& largest = largest_[node];
       const Extremes extremes = extremes_of(tensor);
+      if ((extremes.has_nan || extremes.has_infinity) &&
+          made.emplace(node, extremes.has_nan, extremes.has_infinity).second) {
+        makers_.push_back({node, optimized_.nodes()[node].description, extremes});
+      }
       // A tensor that fp16 has narrowed can't show how far it has overflowed.
       const bool overflows = extremes.has_infinity && tensor.type() != notes_[tag].info.type;
       largest = overflows ? INFINITY : std::max(largest, extremes.largest);
     };
     ReplayOptions follow{.follow = true};
     if (is_same_graph) follow.see = note_size;
-    replayer.run(trial_, follow, [&](size_t index, const TensorView& trusted) {
-      const Sample& sample = samples_[index];
-      if (is_same_graph && sample.step >= 0) note_size(sample.tag, trusted);
-      const Difference difference = distance(index, sample.tensor, trusted);
-      verdicts[index] = {difference, !is_close(index, difference)};
-      if (verdicts[index].departs && !(is_same_graph && must_be_exact(sample))) {
-        doubted.emplace(index, Tensor(trusted));
-      }
-    });
+    replayer.run(trial_, follow,
+                 [&](size_t index, const TensorView& real, const TensorView& trusted) {
+                   const Sample& sample = samples_[index];
+                   if (is_same_graph && sample.step >= 0) note_size(sample.tag, trusted);
+                   const Difference difference = distance(index, real, trusted);
+                   verdicts[index] = {difference, !is_close(index, difference)};
+                   if (verdicts[index].departs && !(is_same_graph && must_be_exact(sample))) {
+                     doubted.emplace(index, Sketch(trusted, sample.quantization));
+                   }
+                 });
 
-    const Match excuse = [&](size_t index, const TensorView& jittered) {
+    const Match excuse = [&](size_t index, const TensorView&, const TensorView& jittered) {
       const auto found = doubted.find(index);
       if (found == doubted.end()) return;
       const double error = verdicts[index].difference->relative;
-      const double moved = distance(index, jittered, found->second).relative;
-      if (moved < kExplainedShare * error || std::isinf(moved) != std::isinf(error)) return;
+      const double moved =
+          Sketch(jittered, samples_[index].quantization).distance_from(found->second);
+      if (!(moved >= kExplainedShare * error) || std::isinf(moved) != std::isinf(error)) return;
       verdicts[index].departs = false;
       doubted.erase(found);
     };
@@ -263,6 +284,17 @@ class Comparer {
         {kind, true, step.id, step.name, by_pass ? text("{}. {}", message, cause) : message + "."});
   }
 
+  /// Each of the trusted runs had a real one of its own, so they count on those being the same.
+  void report_unrepeated() {
+    if (!recording_.first_unrepeated) return;
+    const int index = samples_[*recording_.first_unrepeated].step;
+    const RecordedWorkload& step = recording_.steps[index];
+    result_.workloads[index].departs = true;
+    result_.findings.push_back(
+        {FindingKind::Workload, true, step.id, step.name,
+         text("Two runs on the same inputs differ, first in {}.", describe(step))});
+  }
+
   /// Tells of the first output that is far off, though nothing is at fault.
   void report_drift() {
     const double allowed = checks_.tolerance.value_or(std::max(tolerance_, kExpectedTolerance));
@@ -302,7 +334,7 @@ class Comparer {
   }
 
   /// The original graph's tensors, as it follows the real run. Of a subgraph's, the last.
-  [[nodiscard]] Tensors source_tensors() const {
+  [[nodiscard]] Tensors source_tensors() {
     std::set<std::string_view> named_layers;
     for (const TaggedGraph::NodeTags& node : original_.nodes()) {
       for (const int tag : node.outputs) {
@@ -322,8 +354,9 @@ class Comparer {
     };
     const Outcome outcome =
         replayer(original_, wanted)
-            .run({trial_.inputs, 1, trial_.options}, {.follow = true, .see = keep},
-                 [](size_t, const TensorView&) {});
+            .run({.inputs = trial_.inputs, .options = trial_.options, .gives_exposed = true},
+                 {.follow = true, .see = keep},
+                 [](size_t, const TensorView&, const TensorView&) {});
     const Tensors& outputs = outcome.outputs.front();
     for (auto output = outputs.begin() + std::ssize(original_.module().outputs);
          output != outputs.end(); ++output) {
@@ -341,7 +374,7 @@ class Comparer {
   }
 
   const TaggedGraph& original_;
-  const TaggedGraph& optimized_;
+  TaggedGraph& optimized_;
   const Notes& notes_;
   const CompareOptions& checks_;
   Options trusted_;
@@ -352,6 +385,9 @@ class Comparer {
   Recording recording_;
   const std::vector<Sample>& samples_;
 
+  /// In order, each sample with each earlier one that its workload read.
+  std::vector<std::pair<size_t, size_t>> reads_;
+
   // For each sample.
   std::vector<std::optional<Difference>> total_;
   std::vector<std::optional<Difference>> carried_;
@@ -359,6 +395,7 @@ class Comparer {
   std::vector<double> input_scales_;
   /// For each node of the optimised graph, the largest value that it truly makes.
   std::vector<double> largest_;
+  std::vector<Maker> makers_;
   Comparison result_;
 };
 
@@ -378,7 +415,7 @@ Comparison compare(const ir::Module& module, const std::function<void(ir::Module
   optimize(rewritten);
   tag_new(rewritten.graph, notes);
   const TaggedGraph original(std::move(tagged), notes);
-  const TaggedGraph optimized(std::move(rewritten), notes);
+  TaggedGraph optimized(std::move(rewritten), notes);
   return Comparer(original, optimized, notes, inputs, options, checks).compare();
 }
 

@@ -2,6 +2,8 @@
 
 // The arithmetic of comparing tensors.
 
+#include <vector>
+
 #include "dunnock/compare.hpp"
 
 namespace dunnock::explain {
@@ -13,6 +15,22 @@ Difference difference_of(const TensorView& found, const Quantization& found_step
 
 /// Makes `worst` the greater of the two.
 void keep_worst(std::optional<Difference>& worst, const std::optional<Difference>& other);
+
+/// A few kilobytes that stand for a tensor of any size, in measuring how far another is from it.
+/// Each element is added to one of some sums, with a sign, and both follow from its place.
+class Sketch {
+ public:
+  Sketch(const TensorView& tensor, const Quantization& steps);
+
+  /// As Difference::relative: exactly for a small tensor, and otherwise within a few per cent.
+  [[nodiscard]] double distance_from(const Sketch& trusted) const;
+
+ private:
+  std::vector<double> sums_;
+  double squares_ = 0;
+  /// A hash of the number of elements, and of where the NaNs and infinities are.
+  uint64_t form_ = 0;
+};
 
 struct Extremes {
   /// Of the finite values.

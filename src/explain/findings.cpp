@@ -64,8 +64,9 @@ std::string describe(const RecordedWorkload& step) {
   return text("workload {}, \"{}\" ({}, {})", step.id, step.name, step.backend, step.kernel);
 }
 
-void find_non_finite(const Recording& recording, const std::vector<Port>& ports,
-                     std::span<const Input> inputs, Comparison& comparison) {
+void find_non_finite(const Recording& recording, const std::vector<Maker>& makers,
+                     const std::vector<Port>& ports, std::span<const Input> inputs,
+                     Comparison& comparison) {
   const auto find = [&](FindingKind kind, bool Extremes::*flag, std::string_view what) {
     if (const std::optional<std::string> input = input_with(flag, ports, inputs)) {
       comparison.findings.push_back(
@@ -86,9 +87,14 @@ void find_non_finite(const Recording& recording, const std::vector<Port>& ports,
     const WorkloadComparison& workload = comparison.workloads[first->step];
     const bool departs =
         workload.departs || (workload.total && std::isinf(workload.total->relative));
+    const auto maker = std::ranges::find_if(makers, [&](const Maker& each) {
+      return each.extremes.*flag && std::ranges::count(step.nodes, each.node) > 0;
+    });
+    const bool has_node = maker != makers.end() && !workload.departs;
     comparison.findings.push_back(
         {kind, departs, step.id, step.name,
-         text("The first {} comes from {}.{}", what, describe(step),
+         text("The first {} comes from {}{}.{}", what, has_node ? maker->description + ", in " : "",
+              describe(step),
               departs ? "" : " The trusted run has it too, so the model or its input makes it.")});
   };
   find(FindingKind::NotANumber, &Extremes::has_nan, "NaN");
@@ -103,9 +109,8 @@ void check_expected(const Recording& recording, const std::vector<Port>& ports,
   size_t next = 0;
   for (const NamedTensor& named : expected) {
     const size_t port = places[next++];
-    const Sample& output = recording.samples[recording.first_output + port];
-    const Tensor& found = output.tensor;
-    const Quantization& steps = output.quantization;
+    const Tensor& found = recording.outputs[port];
+    const Quantization& steps = recording.samples[recording.first_output + port].quantization;
     const Difference difference = difference_of(
         found, steps, named.tensor, is_float(named.tensor.type()) ? Quantization{} : steps);
     comparison.outputs[port].expected = difference;

@@ -4,6 +4,7 @@
 
 #include "core/elements.hpp"
 #include "core/memory.hpp"
+#include "explain/rerun.hpp"
 
 namespace dunnock::explain {
 namespace {
@@ -19,14 +20,19 @@ void take_elements(const Tensor& real, const MutableTensorView& tensor) {
 
 }  // namespace
 
+size_t hash_of(const TensorView& tensor) {
+  const std::span<const std::byte> bytes = tensor.bytes();
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
 Recording record(const TaggedGraph& graph, const Notes& notes, const Options& options,
                  const Trial& trial) {
-  Recording recording;
+  Recording recording{graph.load(options)};
   const Visit keep = [&](int step, int tag, const MutableTensorView& tensor) {
-    recording.samples.push_back({step, tag, Tensor(static_cast<const TensorView&>(tensor)),
-                                 notes[tag].info.quantization, extremes_of(tensor)});
+    recording.samples.push_back({step, tag, tensor.type(), notes[tag].info.quantization,
+                                 extremes_of(tensor), hash_of(tensor)});
   };
-  const Outcome real = graph.run(graph.load(options), trial, keep);
+  const Outcome real = graph.run(recording.model, trial, keep);
   recording.steps = real.steps;
 
   if (std::ranges::any_of(real.steps, &RecordedWorkload::on_device)) {
@@ -37,24 +43,25 @@ Recording record(const TaggedGraph& graph, const Notes& notes, const Options& op
       for (const int tag : graph.nodes()[step.nodes.back()].outputs) exposed[tag] = true;
     }
     recording.samples.clear();
-    recording.steps = graph.run(graph.load(options, exposed), trial, keep).steps;
+    recording.model = graph.load(options, exposed);
+    recording.steps = graph.run(recording.model, trial, keep).steps;
   }
 
   recording.first_output = recording.samples.size();
   const std::vector<Port>& ports = graph.module().outputs;
   for (const Tensors& outputs : real.outputs) {
     for (int port = 0; port < std::ssize(ports); ++port) {
-      const Tensor& tensor = outputs[port];
+      const Tensor& tensor = recording.outputs.emplace_back(outputs[port]);
       recording.samples.push_back(
-          {-1, port, tensor, ports[port].info.quantization, extremes_of(tensor)});
+          {-1, port, tensor.type(), ports[port].info.quantization, extremes_of(tensor)});
     }
   }
   return recording;
 }
 
-Replayer::Replayer(const TaggedGraph& graph, const TaggedGraph& recorded,
-                   const Recording& recording, const Options& options, std::vector<bool> exposed)
-    : graph_(graph), recording_(recording), samples_(exposed.size()) {
+Replayer::Replayer(const TaggedGraph& graph, const TaggedGraph& recorded, Recording& recording,
+                   const Options& options, std::vector<bool> exposed)
+    : graph_(graph), recorded_(recorded), recording_(recording), samples_(exposed.size()) {
   std::vector<std::vector<size_t>> written(exposed.size());
   for (size_t index = 0; index < recording.first_output; ++index) {
     written[recording.samples[index].tag].push_back(index);
@@ -71,6 +78,12 @@ Replayer::Replayer(const TaggedGraph& graph, const TaggedGraph& recorded,
 }
 
 Outcome Replayer::run(Trial trial, const ReplayOptions& options, const Match& match) const {
+  std::vector<int> uses(recording_.first_output);
+  for (const std::vector<size_t>& samples : samples_) {
+    for (const size_t index : samples) ++uses[index];
+  }
+  Rerun real(recorded_, recording_, trial, std::move(uses));
+
   uint32_t seed = 0;
   std::vector<Tensor> copies;
   std::vector<Input> inputs;
@@ -84,8 +97,10 @@ Outcome Replayer::run(Trial trial, const ReplayOptions& options, const Match& ma
   Outcome outcome = graph_.run(*model_, trial, [&](int, int tag, const MutableTensorView& tensor) {
     if (seen[tag] < samples_[tag].size()) {
       const size_t index = samples_[tag][seen[tag]++];
-      match(index, tensor);
-      if (options.follow) take_elements(recording_.samples[index].tensor, tensor);
+      if (const std::optional<Tensor> sample = real.take(index)) {
+        match(index, *sample, tensor);
+        if (options.follow) take_elements(*sample, tensor);
+      }
     }
     jitter(tensor, options.noise, ++seed);
     if (options.see) options.see(tag, tensor);
@@ -93,7 +108,8 @@ Outcome Replayer::run(Trial trial, const ReplayOptions& options, const Match& ma
 
   const size_t ports = graph_.module().outputs.size();
   for (size_t index = 0; index < outcome.outputs.size() * ports; ++index) {
-    match(recording_.first_output + index, outcome.outputs[index / ports][index % ports]);
+    match(recording_.first_output + index, recording_.outputs[index],
+          outcome.outputs[index / ports][index % ports]);
   }
   return outcome;
 }

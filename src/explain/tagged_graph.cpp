@@ -144,7 +144,8 @@ void TaggedGraph::index(const ir::Graph& graph, bool is_outer) {
   for (const int input : tags_of(graph, graph.inputs)) origins_[input].is_input = is_outer;
   for (const ir::Node& node : graph.nodes) {
     const NodeTags tags{node.name.empty() ? ops::name_of(node.op) : node.name,
-                        tags_of(graph, node.inputs), tags_of(graph, node.outputs)};
+                        tags_of(graph, node.inputs), tags_of(graph, node.outputs),
+                        ir::describe(node)};
     const bool is_view = ops::is_view(node.op);
     for (const int output : tags.outputs) {
       Origin& origin = origins_[output];
@@ -178,13 +179,24 @@ Model TaggedGraph::load(Options options, const std::vector<bool>& exposed) const
   return Internals::wrap<Model>(runtime::Loader(options).compile(std::move(*module)));
 }
 
+void TaggedGraph::free_weights() {
+  for_each_graph(module_.graph, [](ir::Graph& graph) {
+    for (ir::ValueData& value : graph.values) value.constant.reset();
+  });
+}
+
 Outcome TaggedGraph::run(const Model& model, const Trial& trial, const Visit& visit) const {
   Outcome outcome;
   EventReader reader(*this, model, visit, outcome.steps);
   Session session = model.session();
   session.observe([&](const WorkloadEvent& event) { reader.read(event); });
+  session.restore(trial.variables);
+  RunOptions options = trial.options;
+  for (const Port& output : module_.outputs) {
+    if (!trial.gives_exposed) options.outputs.push_back(output.name);
+  }
   for (int run = 0; run < trial.runs; ++run) {
-    outcome.outputs.push_back(session.run(trial.inputs, trial.options));
+    outcome.outputs.push_back(session.run(trial.inputs, options));
   }
   return outcome;
 }

@@ -42,6 +42,10 @@ struct Trial {
   std::span<const Input> inputs{};
   int runs = 1;
   RunOptions options{};
+  /// The variables that the first run starts from, if not the model's first.
+  Tensors variables{};
+  /// Whether the outputs include the exposed tensors, which then all take memory at once.
+  bool gives_exposed = false;
 };
 
 struct Outcome {
@@ -62,6 +66,8 @@ class TaggedGraph {
     std::string name{};
     std::vector<int> inputs{};
     std::vector<int> outputs{};
+    /// Such as `Convolution "conv1"`.
+    std::string description{};
   };
 
   struct Origin {
@@ -88,6 +94,8 @@ class TaggedGraph {
   /// Loads the graph as it is, but with its own names. The values that `exposed` marks, by tag, are
   /// never fused away; those of the outer graph become further outputs, named by their tags.
   [[nodiscard]] Model load(Options options, const std::vector<bool>& exposed = {}) const;
+  /// After this it can't be loaded, but the models that it has given still run.
+  void free_weights();
   /// Runs a new session of a model from `load`.
   Outcome run(const Model& model, const Trial& trial, const Visit& visit) const;
 

@@ -6,9 +6,11 @@
 #include <limits>
 
 #include "core/internals.hpp"
+#include "core/types.hpp"
 #include "dunnock/plugin.hpp"
 #include "dunnock/report.hpp"
 #include "explain/compare.hpp"
+#include "explain/difference.hpp"
 #include "passes/optimize.hpp"
 #include "runtime/models.hpp"
 
@@ -132,6 +134,63 @@ TEST(Compare, BlamesANanOnItsMaker) {
   EXPECT_EQ(found.findings[1].kind, FindingKind::NotANumber);
   EXPECT_EQ(found.findings[1].name, "abs1");
   EXPECT_TRUE(found.findings[1].is_difference);
+}
+
+TEST(Compare, FindsResultsThatChangeFromRunToRun) {
+  const auto drift = [runs = std::make_shared<int>()](std::span<float> values, int) {
+    values[0] *= 1 + 1e-6F * static_cast<float>(++*runs);
+  };
+  const Comparison found = compare_on_wave(three_layers(), with_fault("abs2", drift));
+  EXPECT_FALSE(found.agrees);
+  EXPECT_EQ(departing(found), Names{"abs2"});
+}
+
+TEST(Compare, ReportsAFailureOfALaterRun) {
+  const auto tire = [runs = std::make_shared<int>()](std::span<float>, int) {
+    if (++*runs == 2) throw Error(ErrorKind::Backend, "it is tired");
+  };
+  EXPECT_THROW(compare_on_wave(three_layers(), with_fault("abs2", tire)), Error);
+}
+
+TEST(Compare, NamesTheNodeWithinAWorkloadThatMadeANan) {
+  Builder builder;
+  Value x = builder.input("x", {DataType::Float32, {4, 16}});
+  x = builder.add(op::FullyConnected{}, {x, builder.constant(wave({16, 16}))}, {"dense"});
+  x = builder.add(op::Unary{op::UnaryKind::Sqrt}, {x}, {"root"});
+  builder.output("y", builder.add(op::Unary{op::UnaryKind::Negate}, {x}, {"minus"}));
+  const Comparison found = compare_on_wave(builder.build(), {});
+  ASSERT_EQ(found.findings.size(), 1);
+  EXPECT_NE(found.findings[0].name, "root");
+  EXPECT_TRUE(found.findings[0].message.starts_with("The first NaN comes from Sqrt \"root\", in"));
+}
+
+TEST(Compare, HoldsAFewTensorsAtATimeEvenWhenAllAreDoubted) {
+  const Shape shape{1 << 17};
+  Builder builder;
+  Value x = builder.input("x", {DataType::Float32, shape});
+  for (int layer = 0; layer < 10; ++layer) {
+    x = builder.add(op::Unary{op::UnaryKind::Negate}, {x});
+    x = builder.add(op::Unary{op::UnaryKind::Abs}, {x}, {"abs"});
+  }
+  builder.output("y", x);
+  Options options = with_fault("abs", scale_by(1.01F));
+  options.limits.total_bytes = 12 * byte_count(DataType::Float32, shape);
+  const Tensor input = wave(shape);
+  EXPECT_EQ(departing(compare(builder.build(), std::vector<Input>{input}, options)).size(), 10);
+}
+
+TEST(Sketch, MeasuresDenseAndSparseDifferences) {
+  const Tensor trusted = wave({64, 1024});
+  const auto expect_close = [&](int stride, float change) {
+    const Tensor moved(static_cast<const TensorView&>(trusted));
+    for (int i = 0; i < 64 * 1024; i += stride) moved.mutable_values<float>()[i] += change;
+    const double right = explain::difference_of(moved, {}, trusted, {}).relative;
+    const double found = explain::Sketch(moved, {}).distance_from({trusted, {}});
+    EXPECT_TRUE(found == right || std::abs(found / right - 1) < 0.1) << found << ", " << right;
+  };
+  for (const int stride : {1, 1024, 1 << 20}) expect_close(stride, 1e-3F);
+  expect_close(1, 0);
+  expect_close(1 << 20, std::numeric_limits<float>::infinity());
 }
 
 TEST(Compare, FindsAFaultInOneTripOfALoop) {
