@@ -22,6 +22,11 @@ file(GLOB sources CONFIGURE_DEPENDS platform/*.cpp core/*.cpp ops/*.cpp graph/*.
      backends/ref/*.cpp backends/cpu/*.cpp backends/cpu/products/*.cpp backends/cpu/stages/*.cpp
      passes/*.cpp runtime/*.cpp
      frames/*.cpp)
+# Of those, these are seldom called, so they are built for size.
+file(GLOB seldom CONFIGURE_DEPENDS runtime/custom_backend.cpp runtime/network.cpp runtime/plugin_*.cpp
+     runtime/run_queue.cpp runtime/selection.cpp)
+list(REMOVE_ITEM sources ${seldom})
+dunnock_part(dunnock_seldom ${seldom})
 dunnock_part(dunnock_engine ${sources})
 set_source_files_properties(runtime/context.cpp PROPERTIES
                             COMPILE_DEFINITIONS DUNNOCK_VERSION="${PROJECT_VERSION}")
@@ -35,14 +40,17 @@ add_subdirectory(formats/armnn)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)
 
-file(GLOB sources CONFIGURE_DEPENDS decoding/*.cpp generation/*.cpp c/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS decoding/*.cpp generation/*.cpp)
 dunnock_part(dunnock_interfaces ${sources})
+file(GLOB sources CONFIGURE_DEPENDS c/*.cpp)
+dunnock_part(dunnock_c ${sources})
 file(GLOB sources CONFIGURE_DEPENDS formats/*.cpp)
 dunnock_part(dunnock_formats ${sources})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS formats/onnx/*.cpp)
 dunnock_part(dunnock_onnx ${sources})
 # These are a quarter of the library, and little of a load's time.
-foreach(part dunnock_formats dunnock_armnn_files dunnock_onnx dunnock_tflite dunnock_explain)
+foreach(part dunnock_formats dunnock_armnn_files dunnock_onnx dunnock_tflite dunnock_explain
+             dunnock_c dunnock_seldom)
   target_compile_options(${part} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 

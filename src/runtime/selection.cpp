@@ -110,7 +110,7 @@ class Selector {
 
 }  // namespace
 
-[[gnu::cold]] Program select_outputs(const Program& whole, const std::vector<bool>& wanted) {
+Program select_outputs(const Program& whole, const std::vector<bool>& wanted) {
   return Selector(whole, wanted).take();
 }
 

@@ -493,11 +493,13 @@ int main(int count, char** words) {
   const struct {
     const char* name;
     void (*function)(void);
-  } cases[] = {
-      {"facts", test_facts},       {"ports", test_ports},     {"sources", test_sources},
-      {"options", test_options},   {"buffers", test_buffers}, {"state", test_state},
-      {"stopping", test_stopping}, {"context", test_context}, {"frames", test_frames},
-      {"nulls", test_nulls},       {"exit", test_exit},       {"generator", test_generator}};
+  } cases[] = {{"facts", test_facts},       {"ports", test_ports},
+               {"sources", test_sources},   {"options", test_options},
+               {"buffers", test_buffers},   {"state", test_state},
+               {"stopping", test_stopping}, {"context", test_context},
+               {"frames", test_frames},     {"nulls", test_nulls},
+               {"exit", test_exit},         {"generator", test_generator},
+               {"metadata", test_metadata}, {"chosen_outputs", test_chosen_outputs}};
   for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; ++i) {
     if (strcmp(words[1], cases[i].name) == 0) {
       cases[i].function();

@@ -15,6 +15,8 @@ add_custom_command(OUTPUT fingerprint.cpp DEPENDS fingerprint.cmake ${makers} VE
                            -P ${CMAKE_CURRENT_SOURCE_DIR}/fingerprint.cmake)
 
 dunnock_part(dunnock_compiled)
+# No load waits for it, and the library's size counts.
+set_source_files_properties(writer.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 target_sources(dunnock_compiled PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/network_generated.h
                ${CMAKE_CURRENT_BINARY_DIR}/fingerprint.cpp)
 target_include_directories(dunnock_compiled SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
