@@ -122,8 +122,12 @@ struct Balance {
 class TransposePusher {
  public:
   /// Notes, from the outputs back, the first transpose that each value is on its way to.
-  explicit TransposePusher(const ir::Graph& graph) : wanted_(graph.values.size()) {
+  explicit TransposePusher(const ir::Graph& graph)
+      : wanted_(graph.values.size()), is_windowed_(graph.values.size()) {
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+      if (node->as<op::Convolution>() || node->as<op::Pool>()) {
+        is_windowed_[ir::index_of(node->inputs[0])] = true;
+      }
       if (auto permutation = permutation_of(graph, &*node)) {
         wanted_[ir::index_of(node->inputs[0])] = *std::move(permutation);
         continue;
@@ -147,6 +151,8 @@ class TransposePusher {
     const size_t count = is_reshape(&node) ? 1 : laid_out_inputs(graph.graph(), node);
     if (count == 0 || has_per_axis_operand(graph, node)) return {};
     if (is_reshape(&node)) return push_through_reshape(graph, node);
+    // A transpose between a Pad and a window would keep the window from taking it in.
+    if (node.as<op::Pad>() && is_windowed_[ir::index_of(node.outputs[0])]) return {};
     const auto permutation = choose(graph, node, count);
     if (!permutation || !pays(graph, node, count, *permutation)) return {};
 
@@ -258,6 +264,8 @@ class TransposePusher {
 
   /// Indexed by the values that the graph had before the sweep, and empty where none is wanted.
   std::vector<Permutation> wanted_;
+  /// Likewise, whether a convolution or a pool reads the value.
+  std::vector<bool> is_windowed_;
 };
 
 }  // namespace

@@ -63,6 +63,19 @@ TEST(Layout, BatchNormalizationAndPadFoldAcrossTransposes) {
   });
 }
 
+TEST(Layout, ATransposeStaysBeforeThePadOfAWindow) {
+  const auto padded = [](Sample& sample) {
+    const Term x = floats(sample, {1, 3, 5, 6}).transpose({0, 2, 3, 1});
+    return sample.add(op::Pad{}, {x, sample.pairs({0, 0, 1, 1, 1, 1, 0, 0})});
+  };
+  expect_passes("Transpose Convolution", [&](Sample& sample) {
+    return sample.product(op::Convolution{}, padded(sample), {4, 3, 3, 3});
+  });
+  expect_passes("Transpose AveragePool", [&](Sample& sample) {
+    return sample.add(op::Pool{op::PoolKind::Average, {3, 3}}, {padded(sample)});
+  });
+}
+
 TEST(Layout, AChannelShuffleMovesToTheLastAxis) {
   expect_passes("Transpose Convolution Transpose Convolution Transpose", [](Sample& sample) {
     const Term x = convolve(floats(sample, {maybe_dynamic(sample, 1), 3, 4, 5}), 6);
