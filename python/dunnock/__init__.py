@@ -4,11 +4,12 @@
 >>> outputs = model.run({"image": array})
 """
 
-from . import _core, op
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _core
 from ._arrays import dequantize, quantize
-from ._builder import Builder, Gate, Gru, Lstm, Rnn, Trip, TripResult, Value, Variable
 from ._custom import CustomNode, CustomOperator
-from ._decode import Class, Detection, Segmentation, classify, detect, read_labels, segment
 from ._errors import (
     BackendError,
     CancelledError,
@@ -22,25 +23,32 @@ from ._errors import (
     MissingFileError,
     UnsupportedError,
 )
-from ._explain import (
-    Comparison,
-    Difference,
-    Finding,
-    Inspection,
-    NearMiss,
-    OperatorProfile,
-    OutputComparison,
-    Profile,
-    Timing,
-    WorkloadComparison,
-    WorkloadProfile,
-)
-from ._frames import FrameMapping, frame_input
-from ._generator import Generator
 from ._model import Model, Profiler, Session, load
 from ._network import Network
 from ._options import Context, Limits, Options, backends, delegate_path
 from ._types import Backend, Metadata, Node, Outputs, Port, Quantization, TensorInfo, WorkloadEvent
+
+# These take several times as long to import as the rest, so each waits until it is wanted.
+_LATE_MODULES = ("_generator", "_frames", "_decode", "_explain", "_builder")
+if TYPE_CHECKING:
+    from . import op
+    from ._builder import Builder, Gate, Gru, Lstm, Rnn, Trip, TripResult, Value, Variable
+    from ._decode import Class, Detection, Segmentation, classify, detect, read_labels, segment
+    from ._explain import (
+        Comparison,
+        Difference,
+        Finding,
+        Inspection,
+        NearMiss,
+        OperatorProfile,
+        OutputComparison,
+        Profile,
+        Timing,
+        WorkloadComparison,
+        WorkloadProfile,
+    )
+    from ._frames import FrameMapping, frame_input
+    from ._generator import Generator
 
 __version__: str = _core.version()
 
@@ -111,7 +119,30 @@ __all__ = [
     "segment",
 ]
 
-# Tracebacks and pickles then give the public names, which last.
-for _public in map(globals().get, __all__):
-    if callable(_public):
-        _public.__module__ = __name__
+
+def _publish(public: Any) -> Any:
+    """Tracebacks and pickles then give the public name, which lasts."""
+    if callable(public):
+        public.__module__ = __name__
+    return public
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+for _name in globals().keys() & set(__all__):
+    _publish(globals()[_name])
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "op":
+            return importlib.import_module(".op", __name__)
+        for module in _LATE_MODULES if name in __all__ else ():
+            names = vars(importlib.import_module(f".{module}", __name__))
+            for each in (names.keys() & set(__all__)) - globals().keys():
+                globals()[each] = _publish(names[each])
+            if name in globals():
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,20 +3,23 @@
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future
-from typing import Any, NoReturn, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import numpy as np
 
 from . import _core
 from ._arrays import by_name, conform, conform_inputs, dense, find_port, keyed
 from ._errors import InvalidArgumentError
-from ._explain import Comparison, Inspection, Profile, Timing
 from ._network import LOCAL_OPTIONS, READING_OPTIONS, Graph, Network, Source, opened, without
 from ._options import Context, Options, PathLike, backend_names, checked, context_of, for_core
 from ._origin import KEPT_BYTES, Origin
 from ._runs import RunQueue, run_conformed
 from ._types import Array, Node, Outputs, TensorInfo, WorkloadEvent
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from ._explain import Comparison, Inspection, Profile, Timing
 
 _DNK_MAGIC = b"\x89DNK\r\n\x1a\n"
 
@@ -103,16 +106,18 @@ class Model(Graph):
         """Writes a .dnk file, which loads faster than the model's source."""
         self.network._core.save(path, self._core_options())
 
-    def inspect(self) -> Inspection:
+    def inspect(self) -> "Inspection":
         """What is in the model, and where each part of it runs."""
         return _core.inspect_model(self._core)
 
-    def benchmark(self, *inputs: Any, seconds: float = 2) -> Timing:
+    def benchmark(self, *inputs: Any, seconds: float = 2) -> "Timing":
         """Times whole runs. Inputs that aren't given are zeros."""
         return _core.benchmark(self._core, self._filled(inputs), seconds)
 
-    def profile(self, *inputs: Any, seconds: float = 2, roofs: bool = False) -> Profile:
+    def profile(self, *inputs: Any, seconds: float = 2, roofs: bool = False) -> "Profile":
         """Times each workload too. `roofs` also measures the machine's peak rates, for reports."""
+        from ._explain import Profile
+
         measured = _core.profile(self._core, self._filled(inputs), seconds)
         if roofs:
             measured.measure_roofs(self._core_options())
@@ -125,7 +130,7 @@ class Model(Graph):
         tolerance: float | None = None,
         expected: Mapping[str, Any] | None = None,
         keep_tensors: bool = False,
-    ) -> Comparison:
+    ) -> "Comparison":
         """Runs the model beside its unoptimised graph on trusted back ends.
 
         tolerance: The relative error that floats may have. Integers must match exactly.
@@ -160,8 +165,10 @@ class Profiler:
         self._model = model
         self._core = _core.Profiler(model._core)
 
-    def profile(self) -> Profile:
+    def profile(self) -> "Profile":
         """Of the runs so far."""
+        from ._explain import Profile
+
         return Profile(self._core.profile(), self._model.inspect)
 
 
@@ -207,7 +214,7 @@ class Session:
 
     def run_async(
         self, *inputs: Any, outputs: Iterable[str] | None = None, timeout: float | None = None
-    ) -> Future[Outputs]:
+    ) -> "Future[Outputs]":
         """Queues a run for a thread of the session's own. The inputs' elements must stay as they
         are until it is done, and `timeout` counts from its start. Queued runs go in order, and the
         session's other methods wait for them all."""

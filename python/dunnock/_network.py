@@ -4,15 +4,17 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from . import _core
 from ._errors import naming_missing
-from ._explain import Inspection
 from ._options import Context, Options, PathLike, checked, context_of, for_core
 from ._types import Array, Metadata, Port
+
+if TYPE_CHECKING:
+    from ._explain import Inspection
 
 Source = PathLike | bytes | bytearray | memoryview
 
@@ -93,7 +95,7 @@ class Network(Graph):
         """The names of all the TFLite file's signatures."""
         return self._core.signatures()
 
-    def inspect(self, **options: Unpack[Options]) -> Inspection:
+    def inspect(self, **options: Unpack[Options]) -> "Inspection":
         """What a model with these options would make of the network, even if it couldn't run."""
         settings = self._extended(options)
         return _core.inspect_network(self._core, for_core(settings, context_of(settings)))

@@ -4,7 +4,6 @@ import functools
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypedDict
 
 from . import _core
@@ -144,4 +143,4 @@ def backends(plugin_folders: Sequence[PathLike] = ()) -> tuple[Backend, ...]:
 
 def delegate_path() -> str:
     """The LiteRT delegate's shared library, for LiteRT's load_delegate."""
-    return str(Path(__file__).parent / "lib/libdunnock_delegate.so")
+    return os.path.join(os.path.dirname(__file__), "lib/libdunnock_delegate.so")

@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._arrays import by_name, conform_inputs, view_buffers
 from ._network import Graph
 from ._types import Outputs, Port
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 
 def run_conformed(
@@ -38,12 +40,14 @@ class RunQueue:
     """A thread that makes one session's asynchronous runs, in order."""
 
     def __init__(self) -> None:
+        from concurrent.futures import ThreadPoolExecutor  # It is slow to import.
+
         self.process = os.getpid()
         self._executor = ThreadPoolExecutor(1, "dunnock")
         self._thread = self._executor.submit(threading.get_ident).result()
         self._last: Future[Any] | None = None
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         future = self._last = self._executor.submit(function, *arguments)
         return future
 

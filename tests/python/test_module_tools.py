@@ -154,3 +154,14 @@ def test_score_on_dask(tmp_path):
     model = dunnock.load(files[0])
     right = [next(iter(model.run(row[None]).values()))[0] for row in rows]
     assert_array_equal(np.load(files[2]), right)
+
+
+def test_rare_parts_are_imported_when_they_are_wanted():
+    script = """
+import sys, dunnock
+assert not {"dunnock.op", "dunnock._explain"} & sys.modules.keys()
+for name in dunnock.__all__:
+    assert name == "op" or getattr(dunnock, name).__module__ == "dunnock", name
+assert dunnock.op.Unary and not hasattr(dunnock, "unheard")
+"""
+    run_python("-c", script)
