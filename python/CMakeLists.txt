@@ -12,6 +12,9 @@ function(dunnock_module target)
   dunnock_unify(${target})
   target_link_libraries(${target} PRIVATE dunnock_static dunnock_internals)
   target_include_directories(${target} SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+  # For the TFLite schema.
+  target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/src/formats/tflite
+                             ${DUNNOCK_FLATBUFFERS_INCLUDE})
   # The process may hold another copy of the engine, such as the delegate's.
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
@@ -38,12 +41,15 @@ endif()
 # In the build tree, links make python/ a folder to import it from.
 file(MAKE_DIRECTORY ${package})
 file(GLOB files CONFIGURE_DEPENDS dunnock/*.py dunnock/*.pyi dunnock/py.typed)
-foreach(file ${files} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
+set(folders ${CMAKE_CURRENT_SOURCE_DIR}/dunnock/litert ${CMAKE_CURRENT_SOURCE_DIR}/dunnock/onnxruntime)
+foreach(file ${files} ${folders} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
 
 install(FILES ${files} DESTINATION dunnock COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY ${folders} DESTINATION dunnock COMPONENT python EXCLUDE_FROM_ALL
+        PATTERN __pycache__ EXCLUDE)
 function(dunnock_in_wheel target folder)
   if(TARGET ${target})
     install(TARGETS ${target} DESTINATION ${folder} COMPONENT python EXCLUDE_FROM_ALL)

@@ -12,7 +12,7 @@ from ._options import PathLike
 KEPT_BYTES = 16 << 20
 
 
-def _version(status: os.stat_result) -> tuple[int, int]:
+def version_of(status: os.stat_result) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
@@ -29,7 +29,7 @@ class Origin:
         self._status = os.fstat(self._descriptor)
 
     def network(self) -> Network:
-        if _version(os.fstat(self._descriptor)) == _version(self._status):
+        if version_of(os.fstat(self._descriptor)) == version_of(self._status):
             network = Network.load(self._source(), **self._options)
             if self._checksum in (None, network._core.checksum()):
                 return network

@@ -12,7 +12,9 @@ namespace dunnock::python {
 void bind_builder(nb::module_& module);
 void bind_explain(nb::module_& module);
 void bind_generator(nb::module_& module);
+void bind_onnx(nb::module_& module);
 void bind_session(nb::module_& module);
+void bind_tflite(nb::module_& module);
 void bind_vision(nb::module_& module);
 
 /// From a dunnock.op.Operator.

@@ -188,6 +188,8 @@ NB_MODULE(_core, module) {
   bind_generator(module);
   bind_builder(module);
   bind_explain(module);
+  bind_onnx(module);
+  bind_tflite(module);
   bind_vision(module);
   module.def("version", [] { return to_python(version()); });
   module.def("backends", list_backends);

@@ -1,6 +1,7 @@
 """The parts of the benchmark that decide which times count."""
 
 import cases
+import drop_in
 import hub_models
 import numpy as np
 import onnx
@@ -69,3 +70,16 @@ def test_a_board_without_the_corpus_has_a_suite_that_needs_no_pytorch(tmp_path, 
     monkeypatch.setattr(cases, "SHARED", tmp_path / "shared")
     assert cases.suite() == ["minilm_fp32", "minilm_int8", "resnet50_fp32", "resnet50_int8"]
     assert cases.missing_exports(cases.SUITE) == []
+
+
+def test_a_package_must_give_its_own_engines_results():
+    scores = np.array([1.0, 4.0])
+    wanted = [["cat", 3, scores]]
+    assert drop_in.difference([["cat", 3, scores + [1, 0]]], wanted) == 0.25
+    for wrong in (
+        ["dog", 3, scores],
+        ["cat", 3],
+        ["cat", 3, scores[:1]],
+        ["cat", 3, scores * np.nan],
+    ):
+        assert not drop_in.difference([wrong], wanted) < 1

@@ -87,18 +87,6 @@ auto visit_list(schema::IndexList type, const void* list, const Use& use) {
   return use(is_int32 ? static_cast<const schema::Int32List*>(list)->values() : nullptr);
 }
 
-Sparsity read_sparsity(const schema::Sparsity& table) {
-  const auto copy = [](const auto* values) { return copy_of<int64_t>(values); };
-  Sparsity sparsity{copy_of<int>(table.order()), copy_of<int>(table.blocked_axes())};
-  for (size_t i = 0; i < length_of(table.levels()); ++i) {
-    const schema::Level& level = *table.levels()->Get(i);
-    sparsity.levels.push_back({numbered(level.compressed(), true, "sparse format"), level.size(),
-                               visit_list(level.offsets_type(), level.offsets(), copy),
-                               visit_list(level.indices_type(), level.indices(), copy)});
-  }
-  return sparsity;
-}
-
 Tensor load_stored(const ModelFile& source, const schema::Tensor& tensor) {
   const std::optional<DataType> type = data_type(tensor.type());
   if (!type) invalid("it must hold numbers");
@@ -273,6 +261,18 @@ void describe(const ModelFile& source, const schema::Subgraph& subgraph,
 }
 
 }  // namespace
+
+Sparsity read_sparsity(const schema::Sparsity& table) {
+  const auto copy = [](const auto* values) { return copy_of<int64_t>(values); };
+  Sparsity sparsity{copy_of<int>(table.order()), copy_of<int>(table.blocked_axes())};
+  for (size_t i = 0; i < length_of(table.levels()); ++i) {
+    const schema::Level& level = *table.levels()->Get(i);
+    sparsity.levels.push_back({numbered(level.compressed(), true, "sparse format"), level.size(),
+                               visit_list(level.offsets_type(), level.offsets(), copy),
+                               visit_list(level.indices_type(), level.indices(), copy)});
+  }
+  return sparsity;
+}
 
 size_t size_of_lists(const schema::Tensor& tensor) {
   const auto length = [](const auto* values) { return length_of(values); };

@@ -7,6 +7,7 @@
 
 #include "formats/lists.hpp"
 #include "formats/tflite/reader.hpp"
+#include "formats/tflite/storage.hpp"
 #include "model_generated.h"
 
 namespace dunnock::tflite {
@@ -35,6 +36,8 @@ std::span<const std::byte> buffer_bytes(const ModelFile& source, uint32_t index)
 
 TensorEntry read_tensor(const ModelFile& source, const schema::Subgraph& subgraph,
                         const schema::Tensor& tensor);
+
+Sparsity read_sparsity(const schema::Sparsity& table);
 
 /// The length of the lists that describing the tensor, and loading it, may go through.
 size_t size_of_lists(const schema::Tensor& tensor);
