@@ -316,6 +316,13 @@ def test_a_provider_that_is_missing_is_passed_over():
     check(script)
 
 
+def test_dunnocks_own_options():
+    own = {"backends": "ref", "input_shapes": {"x": [3, 2]}}
+    session = session_of(ours, dunnock_options=own)
+    assert {node.backend for node in session._model.nodes} == {"ref"}
+    assert session.get_outputs()[0].shape == [3, 2]
+
+
 def test_profiling_writes_a_trace(tmp_path):
     options = ours.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "run")

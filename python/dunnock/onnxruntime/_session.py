@@ -9,6 +9,7 @@ from typing import Any
 from .. import _core
 from .._errors import CancelledError, Error, InvalidInputError
 from .._model import Model, Profiler
+from .._options import Options
 from .._types import Array
 from ._binding import IOBinding
 from ._errors import Fail, FailedNode, InvalidArgument
@@ -61,9 +62,14 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: Sequence[Mapping[Any, Any]] | None = None,
+        *,
+        dunnock_options: Options | None = None,
         **kwargs: Any,
     ) -> None:
-        """The other keywords steer ONNX Runtime's own fallbacks and rewrites, and do nothing."""
+        """dunnock_options: Keywords of dunnock.load, such as `backends`.
+
+        The other keywords steer ONNX Runtime's own fallbacks and rewrites, and do nothing.
+        """
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             kind = type(path_or_bytes).__name__
             raise TypeError(f"expected a path or a model's bytes, but got {kind}")
@@ -79,7 +85,8 @@ class InferenceSession:
         self._sess_options = options
         self._providers = [CPU]
 
-        self._source = Source(source, options._for_load(), options._dimensions)
+        for_load: Options = {**options._for_load(), **(dunnock_options or {})}
+        self._source = Source(source, for_load, options._dimensions)
         self._model = model = self._source.load({})
         self._inputs = {port.name: port for port in model.inputs}
         self._optional_inputs = {port.name: port for port in model.metadata.optional_inputs}
