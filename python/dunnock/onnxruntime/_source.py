@@ -24,8 +24,8 @@ class Source:
     def load(self, shapes: Mapping[str, ShapeLike]) -> Model:
         """An input that has an initializer becomes a real one if `shapes` names it."""
         with loading():
-            shapes = {**self._sized_shapes, **(self._options.get("input_shapes") or {}), **shapes}
-            options: Options = {**self._options, "input_shapes": shapes}
+            every = {**self._sized_shapes, **(self._options.get("input_shapes") or {}), **shapes}
+            options: Options = {**self._options, "input_shapes": every}
             return load(self._unchanged(), keep_network=False, **options)
 
     def map_keys(self) -> dict[str, tuple[int | str, ...]]:
