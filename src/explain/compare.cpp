@@ -17,6 +17,7 @@
 #include "core/internals.hpp"
 #include "core/types.hpp"
 #include "explain/findings.hpp"
+#include "explain/source_tensors.hpp"
 #include "runtime/guarded.hpp"
 #include "runtime/loader.hpp"
 #include "runtime/session_state.hpp"
@@ -118,15 +119,16 @@ class Comparer {
     check_expected(recording_, module.outputs, checks_.expected,
                    checks_.tolerance.value_or(std::max(usual_tolerance_, kExpectedTolerance)),
                    result_);
-    if (checks_.keep_tensors) result_.tensors = source_tensors();
+    if (checks_.keep_tensors) {
+      result_.tensors = source_tensors(original_, optimized_, notes_, recording_, trusted_, trial_);
+    }
     result_.agrees = std::ranges::none_of(result_.findings, &Finding::is_difference);
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] Replayer replayer(const TaggedGraph& graph, std::vector<bool> exposed = {}) {
-    exposed.resize(notes_.size());
-    return {graph, optimized_, recording_, trusted_, std::move(exposed)};
+  [[nodiscard]] Replayer replayer(const TaggedGraph& graph) {
+    return {graph, optimized_, recording_, trusted_, std::vector<bool>(notes_.size())};
   }
 
   [[nodiscard]] Difference distance(size_t index, const TensorView& found,
@@ -331,46 +333,6 @@ class Comparer {
       if (largest > kLargestHalf)
         return report(largest, "an input", {.name = std::string(input.name)});
     }
-  }
-
-  /// The original graph's tensors, as it follows the real run. Of a subgraph's, the last.
-  [[nodiscard]] Tensors source_tensors() {
-    std::set<std::string_view> named_layers;
-    for (const TaggedGraph::NodeTags& node : original_.nodes()) {
-      for (const int tag : node.outputs) {
-        if (!notes_[tag].name.empty()) named_layers.insert(node.name);
-      }
-    }
-    // What an importer adds within a layer is left out, but a built network may name no tensors.
-    std::vector<bool> wanted(notes_.size());
-    for (const TaggedGraph::NodeTags& node : original_.nodes()) {
-      for (const int tag : node.outputs) {
-        wanted[tag] = !notes_[tag].name.empty() || !named_layers.contains(node.name);
-      }
-    }
-    std::vector<std::optional<Tensor>> tensors(notes_.size());
-    const auto keep = [&](int tag, const TensorView& tensor) {
-      if (wanted[tag] && !original_.origin(tag).is_outer) tensors[tag].emplace(tensor);
-    };
-    const Outcome outcome =
-        replayer(original_, wanted)
-            .run({.inputs = trial_.inputs, .options = trial_.options, .gives_exposed = true},
-                 {.follow = true, .see = keep},
-                 [](size_t, const TensorView&, const TensorView&) {});
-    const Tensors& outputs = outcome.outputs.front();
-    for (auto output = outputs.begin() + std::ssize(original_.module().outputs);
-         output != outputs.end(); ++output) {
-      tensors[tag_of(output->name)] = output->tensor;
-    }
-
-    std::vector<NamedTensor> named;
-    for (const TaggedGraph::NodeTags& node : original_.nodes()) {
-      for (const int tag : node.outputs) {
-        if (!wanted[tag] || !tensors[tag]) continue;
-        named.push_back({notes_[tag].name.empty() ? node.name : notes_[tag].name, *tensors[tag]});
-      }
-    }
-    return Tensors(std::move(named));
   }
 
   const TaggedGraph& original_;
