@@ -306,6 +306,10 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
       ->type_name("FILE.dnk");
   add_run_options(*run, arguments);
   add_result_options(*run, arguments);
+  for (CLI::App* command : needed({run, bench, profile})) {
+    add_list(*command, "--only", arguments.only, "An output to compute, skipping those not named")
+        ->type_name("OUTPUT");
+  }
   for (CLI::App* command : {bench, profile}) {
     command->add_option("--seconds", arguments.seconds, "How long to measure (default: 2)")
         ->check(within(0, kMostSeconds))

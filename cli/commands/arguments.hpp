@@ -52,6 +52,8 @@ struct CommandArguments {
   bool only_timed = false;
   Windowing sound{};
   std::vector<TieNames> ties{};
+  /// The outputs to compute, or none for all.
+  std::vector<std::string> only{};
   /// In seconds, for each run of the model.
   std::optional<double> timeout{};
   std::string output{};

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "commands/commands.hpp"
+#include "commands/loading.hpp"
 #include "dunnock/report.hpp"
 #include "explain/json.hpp"
 #include "explain/timing.hpp"
@@ -24,7 +25,7 @@ struct Subject {
   explicit Subject(const CommandArguments& arguments)
       : options(load_options(arguments)),
         threads_ms(milliseconds(Clock::now() - start)),
-        model(Model::load(arguments.model, options)),
+        model(load_model(arguments, options)),
         inputs(read_inputs(model.inputs(), arguments, Missing::MakeUp)) {}
 
   Clock::time_point start = Clock::now();

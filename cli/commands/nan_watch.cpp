@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "commands/loading.hpp"
 #include "io/console.hpp"
 
 namespace dunnock::cli {
@@ -34,8 +35,7 @@ std::vector<std::string> NanWatch::trace(const Inputs& inputs, const std::vector
     Options options = arguments_.options;
     options.context = model_.context();
     options.map_file = options.tune = false;
-    tracer_ =
-        std::make_unique<explain::NanTracer>(Network::load(arguments_.model, options), options);
+    tracer_ = std::make_unique<explain::NanTracer>(load_module(arguments_, options), options);
   }
   // A session lists its variables, and then its tied inputs.
   const auto first_tied = state_.end() - std::count(tied.begin(), tied.end(), true);

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "commands/commands.hpp"
+#include "commands/loading.hpp"
 #include "commands/runner.hpp"
 #include "io/console.hpp"
 #include "io/files.hpp"
@@ -146,7 +147,7 @@ void require_drawing_extension(const std::string& path, bool video) {
 }  // namespace
 
 void run_command(const CommandArguments& arguments) {
-  const Model model = Model::load(arguments.model, load_options(arguments));
+  const Model model = load_model(arguments, load_options(arguments));
   platform::keep_freed_memory();
   ModelRunner runner(model, arguments);
   std::vector<InputSource> sources = parse_sources(model.inputs(), arguments);
@@ -160,7 +161,8 @@ void run_command(const CommandArguments& arguments) {
                     ".npz or .npy");
   require_extension(to.mask, "--mask", has_extension(to.mask, {".png"}), ".png");
   if (one_array && model.outputs().size() != 1) {
-    fail(ErrorKind::InvalidArgument, "a .npy file holds one output, but the model has {}; use .npz",
+    fail(ErrorKind::InvalidArgument,
+         "a .npy file holds one output, but the model has {}; use .npz, or choose one with --only",
          model.outputs().size());
   }
   Inputs inputs = read_inputs(model.inputs(), arguments, Missing::Refuse);

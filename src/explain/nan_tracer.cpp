@@ -1,7 +1,6 @@
 #include "explain/nan_tracer.hpp"
 
 #include "core/errors.hpp"
-#include "core/internals.hpp"
 #include "core/types.hpp"
 #include "explain/difference.hpp"
 #include "runtime/loader.hpp"
@@ -9,9 +8,8 @@
 namespace dunnock::explain {
 namespace {
 
-ir::Module optimized_and_tagged(const Network& network, const Options& options, Notes& notes) {
-  ir::Module module =
-      std::move(runtime::Loader(options).optimize_and_place(Internals::module(network))->module);
+ir::Module optimized_and_tagged(ir::Module module, const Options& options, Notes& notes) {
+  module = std::move(runtime::Loader(options).optimize_and_place(std::move(module))->module);
   tag_all(module.graph, notes);
   return module;
 }
@@ -53,8 +51,8 @@ class NanSources {
 
 }  // namespace
 
-NanTracer::NanTracer(const Network& network, const Options& options)
-    : graph_(optimized_and_tagged(network, options, notes_), notes_),
+NanTracer::NanTracer(ir::Module module, const Options& options)
+    : graph_(optimized_and_tagged(std::move(module), options, notes_), notes_),
       model_(graph_.load(options, floats_among(notes_))) {}
 
 std::vector<std::string> NanTracer::sources(std::span<const Input> inputs,

@@ -7,7 +7,7 @@ namespace dunnock::explain {
 /// Finds where outputs' NaNs come from, by running a model with none of its nodes fused.
 class NanTracer {
  public:
-  NanTracer(const Network& network, const Options& options);
+  NanTracer(ir::Module module, const Options& options);
   NanTracer(const NanTracer&) = delete;
   NanTracer& operator=(const NanTracer&) = delete;
 
