@@ -73,7 +73,7 @@ struct ProductSize {
 
 /// `alter` may change the operands.
 void expect_exact_product(const MatrixKernel& kernel, const ProductSize& size, Random& random,
-                          void (*alter)(Numerals& left, Numerals& right) = nullptr) {
+                          void (*alter)(Numerals& left, Numerals& right) = nullptr, bool must_pair = false) {
   const bool is_half = kernel.weights == WeightFormat::Float16;
   const bool is_float = is_half || kernel.weights == WeightFormat::Float32;
   const auto [vectors, rows, columns, strips, length] = size;
@@ -105,6 +105,7 @@ void expect_exact_product(const MatrixKernel& kernel, const ProductSize& size, R
   product.strips = strips;
   product.surplus = surplus.from(0);
   product.pairs_fit = layout.pairs_fit(panels.data(), panels.size());
+  EXPECT_TRUE(product.pairs_fit || !must_pair);
   product.results = {.data = found.mutable_bytes().data(), .stride = columns};
   kernel.multiply(product);
 
@@ -181,6 +182,33 @@ TEST_P(ListedKernel, GivesExactSumsOfTheLowestBytes) {
                        [](Numerals& left, Numerals& right) { kLower(left, 1), kLower(right, 1); });
   expect_exact_product(kernel, {2, 9, 20, 2, 32}, random,
                        [](Numerals& left, Numerals& right) { kLower(left, 1), kLower(right, 2); });
+}
+
+TEST_P(ListedKernel, GivesExactSumsOfPairedWords) {
+  const MatrixKernel& kernel = *GetParam();
+  if (!kernel.adds_pairs || !kernel.pairs_words) return;
+  // Each four weights that meet add up to 128 of one sign, or with a surplus of 1, to 129.
+  static constexpr auto kFill = [](Numerals& left, Numerals& right, int surplus) {
+    for (size_t i = 0; i < left.values.size(); ++i) {
+      if (i % 16 < 8) left.values[i] = left.stored.as<uint8_t>()[i] = 255;
+    }
+    for (size_t i = 0; i < right.values.size(); ++i) {
+      const int apart = right.values[i / 8 * 8 + 7] % 16;
+      const int size = 32 + (i % 8 < 4 ? apart : -apart) + (i % 8 == 0 ? surplus : 0);
+      right.stored.as<int8_t>()[i] = static_cast<int8_t>(i / 24 % 2 == 0 ? size : -size);
+    }
+    std::copy_n(right.stored.as<int8_t>(), right.values.size(), right.values.begin());
+  };
+  Random random(5);
+  for (const int64_t rows : {1, 2, 3, 4, 5, 13}) {
+    for (const auto& [vectors, length] : {std::pair{1, 32}, {2, 16}, {2, 40}, {3, 32}}) {
+      const ProductSize size{vectors, rows, 35, 2, length};
+      expect_exact_product(kernel, size, random,
+                           [](Numerals& left, Numerals& right) { kFill(left, right, 0); }, true);
+      expect_exact_product(kernel, size, random,
+                           [](Numerals& left, Numerals& right) { kFill(left, right, 1); });
+    }
+  }
 }
 
 #if defined(__aarch64__)

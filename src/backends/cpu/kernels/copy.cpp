@@ -279,6 +279,10 @@ CopyFunction choose_copy(const CopyBlock& block) {
   if (block.columns.to_stride == unit && block.rows.from_stride == unit) {
     if (unit == 1) return choose_transpose<uint8_t>(block.rows, block.columns);
     if (unit == 4) return choose_transpose<uint32_t>(block.rows, block.columns);
+    // Of 16-bit elements, only a picture's three planes are common enough to be worth the code.
+    if (unit == 2 && block.columns.size == 3 && block.rows.to_stride == 6) {
+      return interleave<ShuffleTag<uint16_t>, 3, false>;
+    }
   }
   if (block.columns.to_stride == unit && block.columns.from_stride == 2 * unit) {
     if (unit == 1) return decimate<uint8_t>;

@@ -7,6 +7,8 @@
 //   multiply_add<Lane> the same on NEON, with the word in one lane
 // and it may have:
 //   kHasTwo            multiply_add_two does two of those at once, and may use the word up
+//   kPairedRows        given Product::pairs_fit, tiles of two vectors and up to so many rows take
+//                      two words at once, by multiply_add_paired
 //   kOwnLoop           accumulate takes the place of the tile's loop, and of multiply_add
 //   multiply_whole     takes the place of all the tiles, and then it needs nothing else
 //   kResumes           the sums may start from Product::starts
@@ -25,6 +27,9 @@ constexpr int64_t kVectorBytes = 4 * kLanes;
 
 template <typename Math>
 concept AddsPairs = Math::kAddsPairs;
+
+template <typename Math, int Rows, int Width>
+concept PairsWords = Width == 2 && Rows <= Math::kPairedRows;
 
 /// Memory that a tile fetches as it works: its share of the next panel, which may be in DRAM.
 struct Lookahead {
@@ -110,9 +115,30 @@ struct RegisterTile {
     if constexpr (Lane < 3) add_lanes<Lane + 1>(sums, words, right, panel_bytes);
   }
 
+  static HWY_INLINE void add_paired_words(Sums& sums, const Left& left, int64_t offset,
+                                          const std::byte* right, int64_t panel_bytes) {
+    Ints first[kWidth];
+    Ints second[kWidth];
+    load_right<Vectors, Panels>(first, right, panel_bytes);
+    load_right<Vectors, Panels>(second, right + kRightStep, panel_bytes);
+    DUNNOCK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Ints words[2] = {broadcast_word(left[r] + offset),
+                             broadcast_word(left[r] + offset + 4)};
+      DUNNOCK_UNROLL
+      for (int v = 0; v < kWidth; ++v) {
+        sums[r][v] = Math::multiply_add_paired(sums[r][v], words, first[v], second[v]);
+      }
+    }
+  }
+
+  template <bool Paired>
   static HWY_INLINE void add_four_words(Sums& sums, const Left& left, int64_t offset,
                                         const std::byte* right, int64_t panel_bytes) {
-    if constexpr (kIsNeon) {
+    if constexpr (Paired) {
+      add_paired_words(sums, left, offset, right, panel_bytes);
+      add_paired_words(sums, left, offset + 8, right + 2 * kRightStep, panel_bytes);
+    } else if constexpr (kIsNeon) {
       Ints words[Rows];
       DUNNOCK_UNROLL
       for (int r = 0; r < Rows; ++r) words[r] = load_words(left[r] + offset);
@@ -125,6 +151,7 @@ struct RegisterTile {
     }
   }
 
+  template <bool Paired = false>
   static HWY_INLINE void accumulate(Sums& sums, const Left& left, const Product& product,
                                     const std::byte* right, Lookahead ahead) {
     const int64_t bytes = 4 * product.words;
@@ -136,7 +163,7 @@ struct RegisterTile {
         __builtin_prefetch(ahead.next, 0, 2);
         ahead.next += ahead.step;
         asm("" : "+r"(offset));  // Or the compiler makes a second pointer for each row.
-        add_four_words(sums, left, offset, right, panel_bytes);
+        add_four_words<Paired>(sums, left, offset, right, panel_bytes);
       }
       DUNNOCK_AS_WRITTEN
       for (; offset < end; offset += 4, right += kRightStep) {
@@ -171,6 +198,8 @@ struct RegisterTile {
 
     if constexpr (requires { Math::kOwnLoop; }) {
       Math::template accumulate<Rows, Vectors, Panels>(sums, left, product, right, ahead);
+    } else if (PairsWords<Math, Rows, kWidth> && product.pairs_fit) {
+      accumulate<PairsWords<Math, Rows, kWidth>>(sums, left, product, right, ahead);
     } else {
       accumulate(sums, left, product, right, ahead);
     }
@@ -303,6 +332,12 @@ HWY_NOINLINE void multiply_panels(const Product& product) {
 
 template <typename Math, const TileRows& Rows, int Vectors = 1>
 void multiply(const Product& product) {
+  if constexpr (PairsWords<Math, 1, Vectors>) {
+    // The shorter tile costs a short sum more than the pairing gains it. The limit is empirical.
+    if (product.vectors == Vectors && product.pairs_fit && product.words >= 4) {
+      return multiply_panels<Math, Vectors, Math::kPairedRows>(product);
+    }
+  }
   if (product.vectors == Vectors) return multiply_panels<Math, Vectors, Rows[Vectors]>(product);
   if constexpr (Vectors < kMostVectors) {
     if constexpr (Rows[Vectors + 1] > 0) multiply<Math, Rows, Vectors + 1>(product);

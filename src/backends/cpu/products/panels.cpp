@@ -140,6 +140,33 @@ void pack_as(const PanelLayout& layout, const RightMatrix& matrix, int64_t panel
   }
 }
 
+/// Whether, in each even word of a strip and the next, the four weights whose products meet in 16
+/// bits add up to no more than 128 of either sign. Most weights fail within the first few words.
+bool paired_sums_fit(const PanelLayout& layout, const std::byte* packed, int64_t bytes) {
+  using Pairs = int16_t __attribute__((vector_size(16)));
+  const int64_t word = 4 * layout.panel_columns();
+  for (int64_t strip = 0; strip < bytes; strip += layout.words * word) {
+    Pairs found{};
+    for (int64_t first = 0; first + 1 < layout.words; first += 2) {
+      for (int64_t i = 0; i < word; i += sizeof(Pairs)) {
+        Pairs sums{};
+        Pairs negatives{};
+        for (const int64_t each : {first, first + 1}) {
+          Pairs pairs;
+          std::memcpy(&pairs, packed + strip + each * word + i, sizeof pairs);
+          const Pairs low = pairs << 8 >> 8;
+          const Pairs high = pairs >> 8;
+          sums += low + high;
+          negatives += (low & (low >> 15)) + (high & (high >> 15));
+        }
+        found |= (sums - negatives > 128) | (negatives < -128);
+      }
+    }
+    if (std::bit_cast<std::array<uint64_t, 2>>(found) != std::array<uint64_t, 2>{}) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 PanelLayout::PanelLayout(const MatrixKernel& kernel, int64_t columns, int64_t strips,
@@ -188,6 +215,7 @@ void PanelLayout::pack(const RightMatrix& matrix, int64_t panel, std::byte* to) 
 
 bool PanelLayout::pairs_fit(const std::byte* packed, int64_t bytes) const {
   if (!kernel->pairs_words) return false;
+  if (kernel->adds_pairs) return paired_sums_fit(*this, packed, bytes);
   using Bytes = int8_t __attribute__((vector_size(16)));
   const auto load = [&](int64_t offset) {
     Bytes weights;

@@ -54,7 +54,8 @@ struct PanelLayout {
   void pack(const RightMatrix& matrix, int64_t panel, std::byte* to) const;
 
   /// Whether the kernel pairs words, and may in these panels, which are `bytes` long: no weight of
-  /// -128 has another a word after it, so any two such products add up to less than 2^15.
+  /// -128 has another a word after it, so any two such products add up to less than 2^15. For a
+  /// kernel that adds pairs too, the four weights must keep to the bound that it has for two.
   [[nodiscard]] bool pairs_fit(const std::byte* packed, int64_t bytes) const;
 
   /// One element of a matrix that has been packed as float32.

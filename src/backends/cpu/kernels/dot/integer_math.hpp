@@ -82,6 +82,20 @@ struct AvxShortMath : PairMath<false> {};
 struct AvxByteMath : PairMath<true> {
   static constexpr bool kHasZeroPoints = true;
   static constexpr bool kAddsPairs = true;
+#if HWY_TARGET == HWY_AVX2
+  static constexpr bool kPairsWords = true;
+  /// 4 x 2 sums, the right's 2 x 2 vectors, 2 words and 2 products fill the 16 registers.
+  static constexpr int kPairedRows = 4;
+
+  /// Two words' products are added in 16 bits, and so take three multiplies and not four.
+  static HWY_INLINE Ints multiply_add_paired(Ints sum, const Ints (&words)[2], Ints first,
+                                             Ints second) {
+    Ints product = multiply(words[0], first);
+    const Ints other = multiply(words[1], second);
+    asm volatile("vpaddw %1, %0, %0" : "+v"(product.raw) : "v"(other.raw));
+    return add(sum, product);
+  }
+#endif
 };
 #endif
 
