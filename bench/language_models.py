@@ -51,6 +51,23 @@ def quantize_gguf(source: Path, target: Path, *, pure: bool) -> None:
         raise RuntimeError(f"llama.cpp couldn't quantise {source}")
 
 
+def run_python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=sys.stderr)
+
+
+def export(source: Path, precision: str, folder: Path) -> None:
+    """By onnxruntime-genai's builder."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        builder = ["-m", "onnxruntime_genai.models.builder", "-p", precision, "-e", "cpu"]
+        run_python(*builder, "-i", source, "-o", folder, "-c", scratch)
+
+
+def export_smol(precision: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=CACHE) as source:
+        download_smol(Path(source))
+        export(Path(source), precision, folder)
+
+
 def folder_of(name: str) -> Path:
     """It holds onnxruntime-genai's export, and both of the GGUF files."""
     folder = CACHE / name
@@ -60,12 +77,8 @@ def folder_of(name: str) -> Path:
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         source, made, halves = (Path(scratch, part) for part in ("source", "made", "f16.gguf"))
         SOURCES[name](source)
-        builder = ["-m", "onnxruntime_genai.models.builder", "-p", "int4", "-e", "cpu"]
-        for command in (
-            [*builder, "-i", source, "-o", made, "-c", Path(scratch, "cache")],
-            [CONVERTER, source, "--outfile", halves, "--outtype", "f16"],
-        ):
-            subprocess.run([sys.executable, *map(str, command)], check=True, stdout=sys.stderr)
+        export(source, "int4", made)
+        run_python(CONVERTER, source, "--outfile", halves, "--outtype", "f16")
         for pure, file in GGUF.items():
             quantize_gguf(halves, made / file, pure=pure)
         made.rename(folder)

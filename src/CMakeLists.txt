@@ -36,6 +36,7 @@ add_library(dunnock_without_formats STATIC EXCLUDE_FROM_ALL ${objects})
 target_link_libraries(dunnock_without_formats INTERFACE ${CMAKE_DL_LIBS})
 
 add_subdirectory(explain)
+add_subdirectory(quantizing)
 add_subdirectory(formats/armnn)
 add_subdirectory(formats/compiled)
 add_subdirectory(formats/tflite)

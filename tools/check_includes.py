@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 ENGINE = ("dunnock", "platform", "core", "ops", "graph", "backends", "formats", "passes", "runtime")
-LAYERS = (*ENGINE, "explain", "frames", "decoding", "generation", "c")
+LAYERS = (*ENGINE, "explain", "frames", "decoding", "generation", "quantizing", "c")
 # These are built with the engine, and come after it. The others are compiled by its users.
 FRONT_ENDS = ("cli", "delegate", "python")
 PUBLIC = ("include", "compat", "examples")

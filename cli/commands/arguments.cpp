@@ -253,12 +253,28 @@ void add_result_options(CLI::App& command, CommandArguments& arguments) {
       ->type_name("FILE.png");
 }
 
-void add_run_options(CLI::App& command, CommandArguments& arguments) {
+void add_sequence_options(CLI::App& command, CommandArguments& arguments) {
   add_count(command, "--hop", arguments.sound.hop, "The samples from one window to the next");
   add_each(
       command, "--tie", [&](const std::string& tie) { arguments.ties.push_back(parse_tie(tie)); },
       "Feed an output to an input in the next window or frame")
       ->type_name("OUTPUT=INPUT");
+}
+
+void add_quantize_options(CLI::App& command, CommandArguments& arguments) {
+  command.add_option("--calibrate", arguments.calibrate, "Samples like those that the model will meet")
+      ->type_name("[NAME=]FOLDER");
+  add_choice<WeightType>(command, "--weights", arguments.weights,
+                         {{"int8", WeightType::Int8}, {"int4", WeightType::Int4}},
+                         "int4 is for language models (default: int8)");
+  command.add_option("--max-error", arguments.max_error, "Leave the fewest layers in float that meets this error")
+      ->check(within(1e-30, 1e30))
+      ->type_name("E");
+  add_sequence_options(command, arguments);
+}
+
+void add_run_options(CLI::App& command, CommandArguments& arguments) {
+  add_sequence_options(command, arguments);
   command.add_option("--timeout", arguments.timeout, "Stop a run of the model that takes longer")
       ->check(within(0, kMostSeconds))
       ->type_name("S");
@@ -279,6 +295,7 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
   CLI::App* profile = add("profile", profile_command, "Time each workload of a model");
   CLI::App* compare = add("compare", compare_command, "Find where a model's numbers go wrong");
   CLI::App* compile = add("compile", compile_command, "Save a model as .dnk, which loads faster");
+  CLI::App* quantize = add("quantize", quantize_command, "Make a float model int8 or int4, as .dnk");
   CLI::App* backends = add("backends", backends_command, "List the back ends");
   program.add_subcommand("execute-network",
                          "Run a model with the flags of Arm NN's ExecuteNetwork");
@@ -291,19 +308,22 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
     });
     return commands;
   };
-  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile}))
+  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile, quantize}))
     add_model_options(*command, arguments);
-  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile, backends})) {
+  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile, quantize, backends})) {
     add_list(*command, "--plugins", arguments.options.plugin_folders, "A folder of back ends")
         ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
         ->type_name("FOLDER");
   }
-  for (CLI::App* command : needed({run, bench, profile, compare}))
+  for (CLI::App* command : needed({run, bench, profile, compare, quantize}))
     add_input_options(*command, arguments);
   add_report_options(*profile, *inspect, *compare, arguments.reports);
-  compile->add_option("-o,--output", arguments.compiled, "The file to write")
+  for (CLI::App* command : {compile, quantize}) {
+  command->add_option("-o,--output", arguments.compiled, "The file to write")
       ->required()
       ->type_name("FILE.dnk");
+  }
+  for (CLI::App* command : needed({quantize})) add_quantize_options(*command, arguments);
   add_run_options(*run, arguments);
   add_result_options(*run, arguments);
   for (CLI::App* command : needed({run, bench, profile})) {
@@ -317,7 +337,7 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
   }
   profile->add_flag("--in-order", arguments.in_order, "List all workloads as they run");
   add_count(*profile, "--top", arguments.top, "List the N slowest workloads (default: 20)");
-  for (CLI::App* command : {run, inspect, bench, profile, compare, backends}) {
+  for (CLI::App* command : {run, inspect, bench, profile, compare, quantize, backends}) {
     command->add_flag("--json", arguments.json, "Print JSON");
   }
 }

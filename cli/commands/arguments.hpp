@@ -7,6 +7,7 @@
 
 #include "dunnock/frame.hpp"
 #include "dunnock/options.hpp"
+#include "dunnock/quantize.hpp"
 
 namespace dunnock::cli {
 
@@ -68,8 +69,12 @@ struct CommandArguments {
   bool json = false;
   bool in_order = false;
   Reports reports{};
-  /// Where `compile` writes.
+  /// Where `compile` and `quantize` write.
   std::string compiled{};
+  /// FOLDER or NAME=FOLDER.
+  std::optional<std::string> calibrate{};
+  WeightType weights = WeightType::Int8;
+  std::optional<double> max_error{};
 };
 
 inline constexpr int kMostThreads = 1024;

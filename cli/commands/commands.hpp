@@ -11,6 +11,7 @@ void bench_command(const CommandArguments& arguments);
 void profile_command(const CommandArguments& arguments);
 void compare_command(const CommandArguments& arguments);
 void compile_command(const CommandArguments& arguments);
+void quantize_command(const CommandArguments& arguments);
 void backends_command(const CommandArguments& arguments);
 
 /// Takes the words from "execute-network" on, which follow Arm NN's rules.

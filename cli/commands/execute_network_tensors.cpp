@@ -4,6 +4,7 @@
 
 #include "arrays/numbers.hpp"
 #include "arrays/numpy.hpp"
+#include "core/made_up.hpp"
 #include "core/types.hpp"
 #include "core/unicode.hpp"
 #include "inputs/allowance.hpp"

@@ -14,21 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The source that is a folder, if any.
-InputSource* find_folder(std::vector<InputSource>& sources) {
-  InputSource* folder = nullptr;
-  for (InputSource& source : sources) {
-    std::error_code ignored;
-    if (!fs::is_directory(source.file, ignored)) continue;
-    if (folder != nullptr) {
-      fail(ErrorKind::InvalidArgument, "only one input may be a folder, but {} and {} both are",
-           folder->file, source.file);
-    }
-    folder = &source;
-  }
-  return folder;
-}
-
 /// With a folder of inputs, each flag that saves a file names a folder for them.
 void require_output_folder(const std::string& path, const char* flag, const fs::path& inputs) {
   if (path.empty()) return;

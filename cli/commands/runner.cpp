@@ -189,14 +189,12 @@ void ModelRunner::run_frames(Inputs& inputs, const OutputPaths& to, const Report
     if (!to.output.empty()) runs.push_back(std::move(outputs));
 
     try {
-      std::optional<VideoFrame> next = video.media->next_frame();
-      if (!next) break;
-      place.time = next->time;
-      inputs.photo = photo_input(std::move(next->photo), model_.inputs()[video.port], arguments_);
+      const std::optional<double> time = next_frame(inputs, model_.inputs(), arguments_);
+      if (!time) break;
+      place.time = *time;
     } catch (const Error& error) {
       fail(ErrorKind::InvalidInput, "{}: after {:.3f} s: {}", video.path, place.time, error.what());
     }
-    inputs.tensors[video.port] = inputs.photo->tensor;
   }
   if (drawn) drawn->finish();
   if (!runs.empty()) save(runs, to.output);
@@ -205,12 +203,7 @@ void ModelRunner::run_frames(Inputs& inputs, const OutputPaths& to, const Report
 Result ModelRunner::run_windows(Inputs& inputs, const OutputPaths& to) {
   for (const OpenRecording& recording : inputs.recordings) {
     require_waveform(model_, recording.port);
-    const Port& port = model_.inputs()[recording.port];
-    if (rate_of(port, arguments_.sound) != 0) continue;
-    fail(ErrorKind::InvalidInput,
-         "the model doesn't say at what sample rate input '{}' takes sound. If it does take a "
-         "waveform, give the rate that it was trained at, as in --rate 16000",
-         port.name);
+    require_rate(model_.inputs()[recording.port], arguments_.sound);
   }
   const bool kept = !to.output.empty();
   Result result;

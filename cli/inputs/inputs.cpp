@@ -7,6 +7,7 @@
 #include "arrays/numpy.hpp"
 #include "arrays/onnx_tensor.hpp"
 #include "core/clipping.hpp"
+#include "core/made_up.hpp"
 #include "core/types.hpp"
 #include "core/unicode.hpp"
 #include "inputs/allowance.hpp"
@@ -316,22 +317,6 @@ class InputLoader {
   Inputs inputs_;
 };
 
-/// A flag is never ignored.
-void require_flags_apply(const CommandArguments& arguments, const Inputs& inputs) {
-  const FrameOptions& photo = arguments.photo;
-  if (!inputs.photo && (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr ||
-                        photo.fit != Fit::Stretch || photo.head != Head::None || photo.pixels)) {
-    fail(ErrorKind::InvalidArgument,
-         "--pixels, --mean, --scale, --fit, --bgr and --head apply to photos, and no input is one");
-  }
-  if (!inputs.photo && arguments.rgb) note("Warning: --rgb has no effect, as no input is a photo");
-  const Windowing& sound = arguments.sound;
-  if (inputs.recordings.empty() && (sound.rate || sound.window || sound.hop)) {
-    fail(ErrorKind::InvalidArgument,
-         "--rate, --window and --hop apply to recordings, and no input is one");
-  }
-}
-
 }  // namespace
 
 std::optional<std::size_t> find_port(const std::vector<Port>& ports, std::string_view name) {
@@ -369,6 +354,35 @@ std::vector<InputSource> parse_sources(const std::vector<Port>& ports,
   return sources;
 }
 
+InputSource* find_folder(std::vector<InputSource>& sources) {
+  InputSource* folder = nullptr;
+  for (InputSource& source : sources) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(source.file, ignored)) continue;
+    if (folder != nullptr) {
+      fail(ErrorKind::InvalidArgument, "only one input may be a folder, but {} and {} both are",
+           folder->file, source.file);
+    }
+    folder = &source;
+  }
+  return folder;
+}
+
+void require_flags_apply(const CommandArguments& arguments, const Inputs& inputs) {
+  const FrameOptions& photo = arguments.photo;
+  if (!inputs.photo && (!photo.mean.empty() || !photo.deviation.empty() || photo.bgr ||
+                        photo.fit != Fit::Stretch || photo.head != Head::None || photo.pixels)) {
+    fail(ErrorKind::InvalidArgument,
+         "--pixels, --mean, --scale, --fit, --bgr and --head apply to photos, and no input is one");
+  }
+  if (!inputs.photo && arguments.rgb) note("Warning: --rgb has no effect, as no input is a photo");
+  const Windowing& sound = arguments.sound;
+  if (inputs.recordings.empty() && (sound.rate || sound.window || sound.hop)) {
+    fail(ErrorKind::InvalidArgument,
+         "--rate, --window and --hop apply to recordings, and no input is one");
+  }
+}
+
 Inputs load_inputs(const std::vector<Port>& ports, const std::vector<InputSource>& sources,
                    const CommandArguments& arguments, Missing missing) {
   InputLoader loader(ports, arguments);
@@ -380,6 +394,16 @@ Inputs load_inputs(const std::vector<Port>& ports, const std::vector<InputSource
   Inputs inputs = loader.finish(missing);
   require_flags_apply(arguments, inputs);
   return inputs;
+}
+
+std::optional<double> next_frame(Inputs& inputs, const std::vector<Port>& ports,
+                                 const CommandArguments& arguments) {
+  const OpenVideo& video = *inputs.video;
+  std::optional<VideoFrame> next = video.media->next_frame();
+  if (!next) return std::nullopt;
+  inputs.photo = photo_input(std::move(next->photo), ports[video.port], arguments);
+  inputs.tensors[video.port] = inputs.photo->tensor;
+  return next->time;
 }
 
 Inputs read_inputs(const std::vector<Port>& ports, const CommandArguments& arguments,

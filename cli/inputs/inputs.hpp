@@ -65,11 +65,21 @@ std::string describe(const std::vector<Port>& ports);
 std::vector<InputSource> parse_sources(const std::vector<Port>& ports,
                                        const CommandArguments& arguments);
 
+/// The source that is a folder, if any.
+InputSource* find_folder(std::vector<InputSource>& sources);
+
+/// Throws if a flag is for a kind of input that isn't among these.
+void require_flags_apply(const CommandArguments& arguments, const Inputs& inputs);
+
 /// A tied input that has no source is zeros.
 Inputs load_inputs(const std::vector<Port>& ports, const std::vector<InputSource>& sources,
                    const CommandArguments& arguments, Missing missing);
 
-/// Does both, and writes the notes to standard error.
+/// Moves on to the video's next frame, and gives its time, if there is one.
+std::optional<double> next_frame(Inputs& inputs, const std::vector<Port>& ports,
+ const CommandArguments& arguments);
+
+/// Parses and loads them, and writes the notes to standard error.
 Inputs read_inputs(const std::vector<Port>& ports, const CommandArguments& arguments,
                    Missing missing);
 

@@ -14,6 +14,9 @@ inline constexpr std::int64_t kMostChannels = 8;
 /// The samples a second that the user or else the model gives for the port, or 0.
 int rate_of(const Port& port, const Windowing& asked);
 
+/// Throws if neither does.
+void require_rate(const Port& port, const Windowing& asked);
+
 /// A recording, as a series of tensors for one input.
 class SoundInput {
  public:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 
 namespace dunnock::cli {
 
@@ -8,7 +9,8 @@ namespace dunnock::cli {
 /// tenth.
 class Progress {
  public:
-  explicit Progress(std::size_t total);
+  /// `what` follows the count.
+  explicit Progress(std::size_t total, std::string what = " files");
 
   void show(std::size_t done);
   /// Takes the bar off a terminal, so that something else can be written there.
@@ -16,6 +18,7 @@ class Progress {
 
  private:
   std::size_t total_;
+  std::string what_;
   bool terminal_;
   std::size_t tenths_ = 0;
 };

@@ -33,12 +33,6 @@ void append_number(std::string& json, double value) {
   }
 }
 
-std::string json_number(double value) {
-  std::string json;
-  append_number(json, value);
-  return json;
-}
-
 template <typename Items, typename Append>
 std::string json_array(const Items& items, const Append& append) {
   std::string json = "[";
@@ -93,6 +87,12 @@ void append_window(std::string& json, const WindowResult& window) {
 }
 
 }  // namespace
+
+std::string json_number(double value) {
+  std::string json;
+  append_number(json, value);
+  return json;
+}
 
 std::string result_json(const std::string& input, const Result& result) {
   std::string json = "{";

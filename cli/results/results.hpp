@@ -61,4 +61,7 @@ std::string result_text(const Result& result);
 std::string result_json(const std::string& input, const Result& result);
 std::string error_json(const std::string& input, const std::string& message);
 
+/// NaN and infinity become null.
+std::string json_number(double value);
+
 }  // namespace dunnock::cli

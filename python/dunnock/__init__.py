@@ -29,7 +29,7 @@ from ._options import Context, Limits, Options, backends, delegate_path
 from ._types import Backend, Metadata, Node, Outputs, Port, Quantization, TensorInfo, WorkloadEvent
 
 # These take several times as long to import as the rest, so each waits until it is wanted.
-_LATE_MODULES = ("_generator", "_frames", "_decode", "_explain", "_builder")
+_LATE_MODULES = ("_generator", "_frames", "_decode", "_explain", "_builder", "_quantize")
 if TYPE_CHECKING:
     from . import op
     from ._builder import Builder, Gate, Gru, Lstm, Rnn, Trip, TripResult, Value, Variable
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     )
     from ._frames import FrameMapping, frame_input
     from ._generator import Generator
+    from ._quantize import LayerError, OutputError, QuantizedNetwork, QuantizeReport, quantize_model
 
 __version__: str = _core.version()
 
@@ -77,6 +78,7 @@ __all__ = [
     "InvalidArgumentError",
     "InvalidInputError",
     "InvalidModelError",
+    "LayerError",
     "LimitError",
     "Limits",
     "Lstm",
@@ -88,11 +90,14 @@ __all__ = [
     "OperatorProfile",
     "Options",
     "OutputComparison",
+    "OutputError",
     "Outputs",
     "Port",
     "Profile",
     "Profiler",
     "Quantization",
+    "QuantizeReport",
+    "QuantizedNetwork",
     "Rnn",
     "Segmentation",
     "Session",
@@ -115,6 +120,7 @@ __all__ = [
     "load",
     "op",
     "quantize",
+    "quantize_model",
     "read_labels",
     "segment",
 ]

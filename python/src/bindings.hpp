@@ -13,6 +13,7 @@ void bind_builder(nb::module_& module);
 void bind_explain(nb::module_& module);
 void bind_generator(nb::module_& module);
 void bind_onnx(nb::module_& module);
+void bind_quantize(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_tflite(nb::module_& module);
 void bind_vision(nb::module_& module);
@@ -24,6 +25,8 @@ std::shared_ptr<const CustomOperator> read_custom_operator(nb::handle source);
 
 /// Copies, from pairs of a name and an array.
 Tensors read_tensors(nb::handle source);
+/// Views of them.
+std::vector<Input> inputs_of(const Tensors& tensors);
 /// Pairs of a name and an array.
 nb::object to_python(const Tensors& tensors);
 

@@ -6,12 +6,6 @@
 namespace dunnock::python {
 namespace {
 
-std::vector<Input> inputs_of(const Tensors& tensors) {
-  std::vector<Input> inputs;
-  for (const NamedTensor& each : tensors) inputs.emplace_back(each.name, each.tensor);
-  return inputs;
-}
-
 nb::object describe(const Timing& timing) {
   return make("Timing", timing.threads, timing.load_ms, timing.first_run_ms, timing.min_ms,
               timing.median_ms, timing.p99_ms, timing.runs, timing.peak_memory_bytes);

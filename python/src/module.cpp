@@ -190,6 +190,7 @@ NB_MODULE(_core, module) {
   bind_explain(module);
   bind_onnx(module);
   bind_tflite(module);
+  bind_quantize(module);
   bind_vision(module);
   module.def("version", [] { return to_python(version()); });
   module.def("backends", list_backends);

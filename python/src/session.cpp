@@ -267,6 +267,12 @@ Tensors read_tensors(nb::handle source) {
   return Tensors(std::move(tensors));
 }
 
+std::vector<Input> inputs_of(const Tensors& tensors) {
+  std::vector<Input> inputs;
+  for (const NamedTensor& each : tensors) inputs.emplace_back(each.name, each.tensor);
+  return inputs;
+}
+
 nb::object to_python(const Tensors& tensors) {
   return tuple_of(tensors, [](const NamedTensor& each) {
     return nb::make_tuple(to_python(each.name), to_python(each.tensor));

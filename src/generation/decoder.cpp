@@ -92,13 +92,13 @@ void Decoder::write(Feed& feed, std::span<const int64_t> ids, int64_t past) {
   feed.view = view_of(type, shape, feed.buffer.data());
 }
 
-void Decoder::run(std::span<const int64_t> ids, int64_t past, bool wants_logits,
+void Decoder::run(std::span<const int64_t> ids, int64_t past, int64_t rows,
                   const RunOptions& options, Keyed* kept) {
   session_.call([&] {
     for (Feed& feed : feeds_) write(feed, ids, past);
     kept_ = kept;
     session_.execute(inputs_, *this, options,
-                     {static_cast<int>(ports_.logits), wants_logits ? 1 : 0});
+                     {static_cast<int>(ports_.logits), rows});
   });
 }
 
@@ -115,6 +115,11 @@ void* Decoder::find(size_t output, const Shape& shape) {
   Tensor& tensor = found->second;
   if (tensor.type() != type || tensor.shape() != shape) tensor = uninitialized_tensor(type, shape);
   return tensor.mutable_bytes().data();
+}
+
+MutableTensorView Decoder::logits() const {
+  return mutable_view_of(model_.outputs()[ports_.logits].info.type, logits_.shape,
+                         logits_.buffer.data());
 }
 
 std::span<float> Decoder::last_logits() {

@@ -25,9 +25,11 @@ class Decoder final : private runtime::Destinations {
   /// run makes.
   void attend_to(const Keyed& encoded);
   /// Runs on the ids that follow the `past` in its state. Outputs that have keys in `kept` are put
-  /// there.
-  void run(std::span<const int64_t> ids, int64_t past, bool wants_logits, const RunOptions& options,
+  /// there. At least the last `rows` of the logits are made.
+  void run(std::span<const int64_t> ids, int64_t past, int64_t rows, const RunOptions& options,
            Keyed* kept = nullptr);
+  /// As the last run has left them. They are valid until the next.
+  [[nodiscard]] MutableTensorView logits() const;
   /// Those of the last id of a run that wanted them. They are valid until the next run.
   std::span<float> last_logits();
 

@@ -188,7 +188,7 @@ class GeneratorState {
       if (cached_ == 0) {
         run_first(ids, is_last, options);
       } else {
-        decoder.run(ids, cached_, is_last, options);
+        decoder.run(ids, cached_, is_last ? 1 : 0, options);
       }
       held_ = cached_ += std::ssize(ids);
       if (is_last) return decoder.last_logits();
@@ -217,7 +217,7 @@ class GeneratorState {
     }
     decoder_.attend_to(encoded_);
     if (first_decoder_) first_decoder_->attend_to(encoded_);
-    first().run(ids, 0, wants_logits, options, &made);
+    first().run(ids, 0, wants_logits ? 1 : 0, options, &made);
     held_ = kUnknown;
     if (first_decoder_) decoder_.take_states(made);
     made.insert(encoded_.begin(), encoded_.end());
