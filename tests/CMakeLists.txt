@@ -41,9 +41,13 @@ if(DUNNOCK_BUILD_OPENCL)
   add_dependencies(test_opencl dunnock_opencl)
   # One case of each test. Those left out have nothing for OpenCL to do.
   add_test(NAME differential_opencl
-           COMMAND test_differential --gtest_filter=-*Int16*:*Dynamic*:*ThroughThePasses)
+           COMMAND test_differential --gtest_filter=-*Int16*:HalfCasts.*:*ThroughThePasses)
   set_tests_properties(differential_opencl PROPERTIES
                        ENVIRONMENT "DUNNOCK_TEST_OPENCL=1;DUNNOCK_TEST_SCALE=0")
+  foreach(profile desktop mali)
+    add_test(NAME opencl_${profile} COMMAND test_opencl --gtest_filter=Layers.*)
+    set_tests_properties(opencl_${profile} PROPERTIES ENVIRONMENT DUNNOCK_OPENCL_PROFILE=${profile})
+  endforeach()
 endif()
 
 # Each tools/NAME.cpp is a program, bin/NAME.
@@ -64,6 +68,8 @@ target_link_libraries(bench_armnn PRIVATE dunnock_armnn dunnock)
 
 add_executable(bench_counted EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/counted.cpp)
 target_link_libraries(bench_counted PRIVATE dunnock_static)
+add_executable(bench_new_lengths EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/new_lengths.cpp)
+target_link_libraries(bench_new_lengths PRIVATE dunnock_static)
 add_executable(bench_calls EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/calls.cpp)
 target_link_libraries(bench_calls PRIVATE dunnock dunnock::armnn)
 

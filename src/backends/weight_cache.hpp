@@ -55,6 +55,7 @@ class WeightCache {
   /// The same, for the back end that will use them.
   const PackedWeights* take(const ir::Node& node);
   [[nodiscard]] bool is_taken(const ir::Node& node) const { return taken_.contains(&node); }
+  [[nodiscard]] bool is_empty() const { return entries_.empty(); }
   /// If not, some node may have been prepared from zeros.
   [[nodiscard]] bool all_taken() const { return taken_.size() == entries_.size(); }
 

@@ -147,8 +147,8 @@ Plan& Executor::find_plan(const Segment& segment, std::list<Plan>& plans, const 
     taken.clear();
   }
   if (taken.empty()) {
-    revise(taken.emplace_back(program_, wiring_, segment, run.threads), slots_, last_rows,
-           run.limits);
+    taken.emplace_back(program_, wiring_, segment, run.threads).shared_states = &shared_states_;
+    revise(taken.front(), slots_, last_rows, run.limits);
   }
   plans.splice(plans.begin(), taken);
   run.planning += Clock::now() - start;
@@ -214,10 +214,16 @@ void Executor::run_plan(Plan& plan, RunContext& run) {
 void Executor::run_step(const Plan& plan, const Plan::Step& step, RunContext& run,
                         std::vector<TimedPart>* parts) {
   void* const* pointers = plan.pointers.data();
+  growing_.clear();
+  for (const Growth& growth : step.copied_growths) {
+    growing_.push_back(growing(plan, plan.entries[plan.entry_of(growth.to)]));
+  }
   try {
     step.kernel.run({pointers + step.first_input, pointers + step.first_output,
-                     writable(pointers[step.scratch_pointer]), run.team, parts});
+                     writable(pointers[step.scratch_pointer]), run.team, parts, growing_.data()});
   } catch (const Error& error) {
+    blame_backend(program_.nodes[step.node], error);
+    if (plan.workload(step).parts > 0) throw;  // It is many layers, and names the one at fault.
     rethrow_from_run(graph_.nodes[plan.workload(step).nodes.front()], error);
   }
 }

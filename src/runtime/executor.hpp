@@ -132,6 +132,9 @@ class Executor {
   std::vector<int> node_numbers_;
   /// A value that is skipped has no rank, so any branch may be passed it.
   std::vector<Slot> slots_;
+  std::unordered_map<int, std::shared_ptr<void>> shared_states_;
+  /// Arguments::growing, for the present step.
+  std::vector<GrowingTensor*> growing_;
   std::vector<SegmentState> segments_;
   Buffer arena_;
   std::unordered_map<Value, StoredTensor> stored_;

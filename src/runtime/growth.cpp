@@ -47,7 +47,8 @@ bool Executor::can_grow(size_t input, size_t output) const {
   if (node.as<op::If>() == nullptr) {
     const Workload& workload = program_.nodes[wiring_.owner(reader)].workload;
     const auto joins = [&](const Growth& growth) { return growth.from == from && growth.to == to; };
-    return std::ranges::any_of(workload.growths, joins) && shows_offsets(workload, node);
+    return std::ranges::any_of(workload.growths, joins) &&
+           (workload.copies_growths || shows_offsets(workload, node));
   }
   if (node.inputs[0] == from) return false;
   const size_t argument = std::ranges::find(node.inputs, from) - node.inputs.begin() - 1;

@@ -170,6 +170,11 @@ void Loader::optimize_and_place(CompiledModel& model, ir::Module module) {
 void Loader::prepare(CompiledModel& model, WeightCache* cache) {
   require_support(model.module.graph, model.placements);
   Team team(Internals::state(model.context).pool);
+  const auto has_memory = [](const auto& backend) { return backend->transfer_cost(0) > 0; };
+  if (options_.backends.size() > 1 && std::ranges::any_of(model.backends, has_memory)) {
+    model.fallback.reset(new Fallback{options_, model.module});
+    model.fallback->options.context = model.context;
+  }
   while (true) {
     try {
       model.program = prepare_program(model.module.graph, model.placements, team, cache);
@@ -178,6 +183,7 @@ void Loader::prepare(CompiledModel& model, WeightCache* cache) {
       drop_backend(model, failure);
     }
   }
+  if (!may_fail(model.program)) model.fallback.reset();
   end_phase("prepare");
   model.phases = phases_;
 }
@@ -190,6 +196,14 @@ std::shared_ptr<CompiledModel> Loader::optimize_and_place(ir::Module module) {
 
 std::shared_ptr<const CompiledModel> Loader::compile(ir::Module module) {
   std::shared_ptr<CompiledModel> model = optimize_and_place(std::move(module));
+  prepare(*model, nullptr);
+  return model;
+}
+
+std::shared_ptr<const CompiledModel> Loader::compile_optimized(ir::Module module) {
+  std::shared_ptr<CompiledModel> model = open_model();
+  model->module = std::move(module);
+  model->placements = place(model->module.graph, model->backends);
   prepare(*model, nullptr);
   return model;
 }
@@ -219,6 +233,7 @@ void Loader::use_cache(CompiledModel& model, const compiled::File& file) {
   end_phase("place");
   prepare(model, &weights);
   if (!weights.all_taken()) unsupported("it is for another placement of the nodes");
+  if (model.fallback && !weights.is_empty()) unsupported("it lacks weights that a fallback needs");
 }
 
 std::shared_ptr<const CompiledModel> Loader::load(const compiled::File& file,
@@ -251,6 +266,29 @@ void Loader::save(const ir::Module& module, const std::filesystem::path& path) {
     for (const auto piece : pieces) file.write(piece);
     file.commit();
   });
+}
+
+std::shared_ptr<const CompiledModel> fall_back(const CompiledModel& model,
+                                               const BackendFailure& failure) {
+  const std::string message = text("{} failed: {}", failure.backend->name(), failure.what());
+  if (!model.fallback) fail(ErrorKind::Backend, "{}", message);
+  Fallback& fallback = *model.fallback;
+  const std::scoped_lock lock(fallback.mutex);
+  if (fallback.model) return fallback.model;
+  // The back ends were opened in the order of their names.
+  Options options = fallback.options;
+  for (size_t index = options.backends.size(); index-- > 0;) {
+    if (model.backends[index]->name() != failure.backend->name()) continue;
+    options.backends.erase(options.backends.begin() + static_cast<int>(index));
+  }
+  try {
+    fallback.model = Loader(options).compile_optimized(fallback.module);
+  } catch (const Error& error) {
+    fail(ErrorKind::Backend, "{}; and without it, {}", message, error.what());
+  }
+  fallback.module = {};
+  Internals::state(model.context).log(LogLevel::Warning, message);
+  return fallback.model;
 }
 
 }  // namespace dunnock::runtime

@@ -25,6 +25,8 @@ class Loader {
   /// Everything short of preparing the workloads. Some nodes may have no back end.
   std::shared_ptr<CompiledModel> optimize_and_place(ir::Module module);
   std::shared_ptr<const CompiledModel> compile(ir::Module module);
+  /// For a module that has been through the passes.
+  std::shared_ptr<const CompiledModel> compile_optimized(ir::Module module);
 
   /// Every step, or as few as the cache in a .dnk file leaves.
   std::shared_ptr<const CompiledModel> load(const std::filesystem::path& path);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/errors.hpp"
+#include "core/types.hpp"
 #include "graph/composites.hpp"
 #include "graph/custom.hpp"
 #include "passes/decomposition.hpp"
@@ -68,29 +70,59 @@ bool takes_products(const Backend& backend, const ir::Graph& graph, bool of_elem
   });
 }
 
-/// Whether these nodes are known to do fewer than `least` operations.
-bool is_tiny(const ir::Graph& graph, std::span<const size_t> nodes, int64_t least) {
+/// Whether some of a graph's nodes do less than the host could while their tensors are copied.
+bool is_too_little(const ir::Graph& graph, const ir::Links& links, std::span<const size_t> nodes,
+                   const Backend& backend) {
+  const auto holds = [&](int node) {
+    return std::ranges::binary_search(nodes, static_cast<size_t>(node));
+  };
+  std::set<Value> crossing;
+  double operations = 0;
+  int64_t unknown = 0;
   for (const size_t index : nodes) {
     const ir::Node& node = graph.nodes[index];
+    bool is_known = true;
+    std::vector<TensorInfo> outputs;
+    for (const Value input : node.inputs) {
+      if (input == Value::None || graph[input].constant) continue;
+      is_known &= graph[input].info.shape.is_static();
+      if (!holds(links.producer(input))) crossing.insert(input);
+    }
+    for (const Value output : node.outputs) {
+      is_known &= outputs.emplace_back(graph[output].info).shape.is_static();
+      if (links.is_output(output) || !std::ranges::all_of(links.consumers(output), holds)) {
+        crossing.insert(output);
+      }
+    }
     if (ops::is_view(node.op)) continue;
-    const ops::Operands inputs = graph.operands(node);
-    std::vector<TensorInfo> outputs(node.outputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = graph[node.outputs[i]].info;
-    const bool is_known =
-        std::ranges::all_of(inputs,
-                            [](auto input) { return !input || input->shape.is_static(); }) &&
-        std::ranges::all_of(outputs, [](const auto& output) { return output.shape.is_static(); });
-    if (!is_known || (least -= ops::operation_count(node.op, inputs, outputs)) <= 0) return false;
+    if (is_known) {
+      operations +=
+          static_cast<double>(ops::operation_count(node.op, graph.operands(node), outputs));
+    } else if (ops::is_product(node.op) || node.as<op::Attention>() != nullptr) {
+      return false;
+    } else {
+      ++unknown;
+    }
   }
-  return true;
+  // However large they turn out, it takes many operators that each pass once over a tensor to pay
+  // for copying it there and back.
+  constexpr int64_t kEnoughPasses = 32;
+  constexpr int64_t kMostBytes = int64_t{1} << 40;
+  int64_t bytes = 0;
+  for (const Value value : crossing) {
+    const TensorInfo& info = graph[value].info;
+    if (info.shape.is_static())
+      bytes = std::min(bytes + std::min(byte_count(info), kMostBytes), kMostBytes);
+  }
+  return unknown < kEnoughPasses && operations < static_cast<double>(backend.transfer_cost(bytes));
 }
 
-/// Gives a run of one back end's nodes to later ones, if it is tiny and they take all of it.
-void move_island(const ir::Graph& graph, std::span<const size_t> nodes, const Backends& backends,
-                 std::vector<Placement>& placements) {
+/// Gives a run of one back end's nodes to later ones, if it is too little and they take all of it.
+void move_piece(const ir::Graph& graph, const ir::Links& links, std::span<const size_t> nodes,
+                const Backends& backends, std::vector<Placement>& placements) {
   const Backend* owner = placements[nodes.front()].backend;
   if (owner == nullptr || owner->transfer_cost(0) == 0 ||
-      !is_tiny(graph, nodes, owner->transfer_cost(0))) {
+      !is_too_little(graph, links, nodes, *owner)) {
     return;
   }
   const auto later = std::ranges::find(backends, owner, &std::unique_ptr<Backend>::get) + 1;
@@ -105,9 +137,11 @@ void move_island(const ir::Graph& graph, std::span<const size_t> nodes, const Ba
   for (size_t i = 0; i < nodes.size(); ++i) placements[nodes[i]] = std::move(moved[i]);
 }
 
-/// An island is a run of one back end's nodes, with other work before and after it.
-void move_islands(const ir::Graph& graph, const Backends& backends,
-                  std::vector<Placement>& placements) {
+/// A piece is a run of one back end's nodes. A model that is all one piece stays where it is.
+void move_pieces(const ir::Graph& graph, bool is_body, const Backends& backends,
+                 std::vector<Placement>& placements) {
+  const auto has_memory = [](const auto& backend) { return backend->transfer_cost(0) > 0; };
+  if (std::ranges::none_of(backends, has_memory)) return;
   std::vector<std::vector<size_t>> runs;
   for (size_t index = 0; index < placements.size(); ++index) {
     if (placements[index].role == Role::Folded) continue;
@@ -116,9 +150,32 @@ void move_islands(const ir::Graph& graph, const Backends& backends,
     }
     runs.back().push_back(index);
   }
-  for (size_t run = 1; run + 1 < runs.size(); ++run) {
-    move_island(graph, runs[run], backends, placements);
+  if (runs.size() < 2 && !is_body) return;
+  const ir::Links links(graph);
+  for (const std::vector<size_t>& run : runs) move_piece(graph, links, run, backends, placements);
+}
+
+std::vector<Placement> place_graph(const ir::Graph& graph, bool is_body, const Backends& backends) {
+  std::vector<Placement> placements;
+  placements.reserve(graph.nodes.size());
+  std::vector<bool> folded(graph.values.size());
+  for (const ir::Node& node : graph.nodes) {
+    Placement& placement = placements.emplace_back();
+    placement.role = role_of(graph, node, folded);
+    if (placement.role == Role::Folded) {
+      for (const Value output : node.outputs) folded[ir::index_of(output)] = true;
+    } else if (node.as<op::Custom>() != nullptr) {
+      place_custom(graph, node, backends, placement);
+    } else if (ops::is_control(node.op)) {
+      for (const ir::Graph& body : node.bodies) {
+        placement.bodies.push_back(place_graph(body, true, backends));
+      }
+    } else {
+      choose_backend(graph, node, backends, placement);
+    }
   }
+  move_pieces(graph, is_body, backends, placements);
+  return placements;
 }
 
 /// Calls visit(graph, node, placement, depth) for each node, and then for those of its bodies.
@@ -157,24 +214,7 @@ bool is_better_decomposed(const ir::Graph& graph, const ir::Node& node, const Ba
 }
 
 std::vector<Placement> place(const ir::Graph& graph, const Backends& backends) {
-  std::vector<Placement> placements;
-  placements.reserve(graph.nodes.size());
-  std::vector<bool> folded(graph.values.size());
-  for (const ir::Node& node : graph.nodes) {
-    Placement& placement = placements.emplace_back();
-    placement.role = role_of(graph, node, folded);
-    if (placement.role == Role::Folded) {
-      for (const Value output : node.outputs) folded[ir::index_of(output)] = true;
-    } else if (node.as<op::Custom>() != nullptr) {
-      place_custom(graph, node, backends, placement);
-    } else if (ops::is_control(node.op)) {
-      for (const ir::Graph& body : node.bodies) placement.bodies.push_back(place(body, backends));
-    } else {
-      choose_backend(graph, node, backends, placement);
-    }
-  }
-  move_islands(graph, backends, placements);
-  return placements;
+  return place_graph(graph, false, backends);
 }
 
 void require_support(const ir::Graph& graph, const std::vector<Placement>& placements) {

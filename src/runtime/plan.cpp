@@ -105,4 +105,10 @@ void rethrow_from_run(const ir::Node& node, const Error& error) {
                  Error(from_shapes ? ErrorKind::InvalidInput : error.kind(), error.what()));
 }
 
+void blame_backend(const NodeProgram& prepared, const Error& error) {
+  if (error.kind() == ErrorKind::Backend && prepared.workload.may_fail) {
+    throw BackendFailure(*prepared.backend, error);
+  }
+}
+
 }  // namespace dunnock::runtime

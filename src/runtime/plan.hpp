@@ -5,6 +5,7 @@
 // change. A new plan is the revision of an empty one.
 
 #include <memory>
+#include <unordered_map>
 
 #include "core/arena.hpp"
 #include "dunnock/error.hpp"
@@ -76,6 +77,8 @@ struct Plan final : Specialization {
     int first_output = 0;
     int scratch_pointer = 0;
     Offsets offsets;
+    /// The workload's, if it `copies_growths`.
+    std::span<const Growth> copied_growths;
     Kernel kernel;
     bool is_cut = false;
     /// Where its outputs are in `views`, if it is a view.
@@ -115,6 +118,9 @@ struct Plan final : Specialization {
   [[nodiscard]] const TensorView* values(Value value) const override;
   [[nodiscard]] int threads() const override { return most_threads; }
   [[nodiscard]] int64_t capacity(Value value) const override;
+  [[nodiscard]] std::shared_ptr<void>* shared_state(int node) const override {
+    return shared_states == nullptr ? nullptr : &(*shared_states)[node];
+  }
 
   /// -1 for a constant. Within the cut, a value that it takes by rows has an entry for just those.
   [[nodiscard]] int entry_of(Value value, bool within_cut = false) const;
@@ -135,6 +141,8 @@ struct Plan final : Specialization {
   const Wiring& wiring;
   const Segment& segment;
   int most_threads;
+  /// The executor's, by each workload's last node.
+  std::unordered_map<int, std::shared_ptr<void>>* shared_states = nullptr;
 
   /// The segment's inputs, then what its nodes make, and then the cut's values.
   std::vector<Entry> entries;
@@ -193,5 +201,7 @@ void check_size(const TensorInfo& info, const Limits& limits);
 
 /// Throws an error that arose from a node's shapes or data as a fault of the run's inputs.
 [[noreturn]] void rethrow_from_run(const ir::Node& node, const Error& error);
+/// Throws BackendFailure if the error is that of a back end that a session might do without.
+void blame_backend(const NodeProgram& prepared, const Error& error);
 
 }  // namespace dunnock::runtime

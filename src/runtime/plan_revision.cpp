@@ -37,6 +37,9 @@ class CutShapes final : public Specialization {
   }
   [[nodiscard]] const TensorView* values(Value value) const override { return plan_.values(value); }
   [[nodiscard]] int threads() const override { return plan_.threads(); }
+  [[nodiscard]] std::shared_ptr<void>* shared_state(int node) const override {
+    return plan_.shared_state(node);
+  }
 
  private:
   const Plan& plan_;
@@ -87,6 +90,7 @@ class Reviser {
     try {
       function();
     } catch (const Error& error) {
+      blame_backend(plan_.program.nodes[index], error);
       rethrow_from_run(graph_.nodes[index], error);
     }
   }
@@ -266,6 +270,7 @@ class Reviser {
 
   void grow_in_place(const Workload& workload, Plan::Step& step) {
     step.offsets = {};
+    if (workload.copies_growths) step.copied_growths = workload.growths;
     for (const Growth& growth : workload.growths) {
       const int from = plan_.entry_of(growth.from);
       const bool in_place = from >= 0 && plan_.entries[from].grown == from;
@@ -279,7 +284,7 @@ class Reviser {
 
       const ir::Node& node = graph_.nodes[plan_.wiring.producer(growth.to)];
       const Value offsets = node.input(ops::attention_input::kOffsets);
-      if (offsets == Value::None || step.offsets.input >= 0) continue;
+      if (offsets == Value::None || step.offsets.input >= 0 || workload.copies_growths) continue;
       const TensorInfo& info = plan_.info(offsets);
       step.offsets = {
           static_cast<int>(std::ranges::find(workload.inputs, offsets) - workload.inputs.begin()),

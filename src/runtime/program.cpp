@@ -182,6 +182,12 @@ std::string joined_names(const ir::Graph& graph, std::span<const int> nodes) {
   return joined.empty() ? ops::name_of(graph.nodes[nodes.front()].op) : joined;
 }
 
+bool may_fail(const Program& program) {
+  return std::ranges::any_of(program.nodes, [](const NodeProgram& node) {
+    return node.workload.may_fail || std::ranges::any_of(node.bodies, may_fail);
+  });
+}
+
 Program prepare_program(ir::Graph& graph, const std::vector<Placement>& placements, Team& team,
                         WeightCache* cache) {
   int next_id = 0;

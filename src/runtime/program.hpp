@@ -55,11 +55,15 @@ struct Program {
 /// The layers' names, as a profile shows them.
 std::string joined_names(const ir::Graph& graph, std::span<const int> nodes);
 
-/// What prepare_program throws when a back end fails. The graph is then as it was.
+/// What prepare_program throws when a back end fails, and the graph is then as it was. A run throws
+/// it too, from a workload that `may_fail`.
 struct BackendFailure : Error {
   BackendFailure(const Backend& failed, const Error& error) : Error(error), backend(&failed) {}
   const Backend* backend;
 };
+
+/// Whether any workload `may_fail`.
+bool may_fail(const Program& program);
 
 /// Prepares a graph that has no refused node, and frees the constants that no run will read. The
 /// graph must stay where it is for the program's life. With a cache, it stays as it is too.

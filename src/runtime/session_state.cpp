@@ -155,7 +155,7 @@ SessionState::SessionState(std::shared_ptr<const CompiledModel> model)
                                                model_->limits.total_bytes)),
       results_account_(
           std::make_shared<MemoryAccount>(Internals::state(model_->context).allocator)),
-      executors_(model_->program),
+      executors_(std::in_place, model_->program),
       variables_(module_.variables.size()),
       tie_of_(module_.inputs.size(), kNotTied),
       wanted_(module_.outputs.size()) {
@@ -182,8 +182,7 @@ Tensors SessionState::run(std::span<const Input> inputs, const RunOptions& optio
   for (size_t index = 0; chooses && index < wanted_.size(); ++index) {
     wanted_[index] = outputs.wants(index);
   }
-  execute(chooses ? executor_for_wanted() : executors_.whole(), match_inputs(inputs), outputs,
-          options, {});
+  execute(chooses, match_inputs(inputs), outputs, options, {});
   return outputs.take();
 }
 
@@ -209,13 +208,12 @@ void SessionState::run_into(std::span<const Input> inputs, std::span<const Outpu
   for (size_t index = 0; chooses && index < wanted_.size(); ++index) {
     wanted_[index] = given_outputs_[index] != nullptr;
   }
-  execute(chooses ? executor_for_wanted() : executors_.whole(), match_inputs(inputs), buffers,
-          options, {});
+  execute(chooses, match_inputs(inputs), buffers, options, {});
 }
 
 Executor& SessionState::executor_for_wanted() {
   for (const Tie& tie : ties_) wanted_[tie.output] = true;
-  return executors_.for_outputs(wanted_);
+  return executors_->for_outputs(wanted_);
 }
 
 std::span<const TensorView* const> SessionState::match_inputs(std::span<const Input> inputs) {
@@ -243,9 +241,31 @@ void SessionState::bind_inputs(Executor& executor, std::span<const TensorView* c
   }
 }
 
-void SessionState::execute(Executor& executor, std::span<const TensorView* const> inputs,
+void SessionState::leave_backend(const BackendFailure& failure) {
+  auto others = fall_back(fallback_ ? *fallback_ : *model_, failure);
+  // A tensor that doesn't grow in place suits any program, should one of these throw.
+  for (Tie& tie : ties_) tie.value.set_grows(false);
+  executors_.emplace(others->program);
+  fallback_ = std::move(others);
+  for (Tie& tie : ties_) tie.value.set_grows(executors_->whole().can_grow(tie.input, tie.output));
+}
+
+void SessionState::execute(bool chooses, std::span<const TensorView* const> inputs,
                            Destinations& destinations, const RunOptions& options,
                            const LastRows& last_rows) {
+  while (true) {
+    try {
+      return try_to_execute(chooses ? executor_for_wanted() : executors_->whole(), inputs,
+                            destinations, options, last_rows);
+    } catch (const BackendFailure& failure) {
+      leave_backend(failure);
+    }
+  }
+}
+
+void SessionState::try_to_execute(Executor& executor, std::span<const TensorView* const> inputs,
+                                  Destinations& destinations, const RunOptions& options,
+                                  const LastRows& last_rows) {
   bind_inputs(executor, inputs);
   ThreadPool& pool = Internals::state(model_->context).pool;
   Watcher watcher(options, observer ? pool.threads() : 0);
@@ -303,7 +323,7 @@ void SessionState::tie(size_t output, size_t input, const TensorView* initial) {
     }
     first = zero_tensor(info);
   }
-  const bool grows = executors_.whole().can_grow(input, output);
+  const bool grows = executors_->whole().can_grow(input, output);
   if (grows) {
     // Each step reads all of the caches, which is a sixth faster from huge pages.
     account_->open_heap();

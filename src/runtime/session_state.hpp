@@ -44,7 +44,7 @@ class SessionState {
   /// input that is to take its state.
   void execute(std::span<const TensorView* const> inputs, Destinations& destinations,
                const RunOptions& options, const LastRows& last_rows = {}) {
-    execute(executors_.whole(), inputs, destinations, options, last_rows);
+    execute(false, inputs, destinations, options, last_rows);
   }
   void tie(size_t output, size_t input, const TensorView* initial);
   /// Valid until the next call of `tie`.
@@ -68,15 +68,23 @@ class SessionState {
   /// The one that makes the outputs in `wanted_`, to which it adds the tied ones.
   Executor& executor_for_wanted();
   void bind_inputs(Executor& executor, std::span<const TensorView* const> inputs);
-  void execute(Executor& executor, std::span<const TensorView* const> inputs,
-               Destinations& destinations, const RunOptions& options, const LastRows& last_rows);
+  /// If it `chooses`, it makes only those outputs.
+  void execute(bool chooses, std::span<const TensorView* const> inputs, Destinations& destinations,
+               const RunOptions& options, const LastRows& last_rows);
+  void try_to_execute(Executor& executor, std::span<const TensorView* const> inputs,
+                      Destinations& destinations, const RunOptions& options,
+                      const LastRows& last_rows);
+  /// Goes on with the model's other back ends, and the same state.
+  void leave_backend(const BackendFailure& failure);
 
   std::shared_ptr<const CompiledModel> model_;
   const ir::Module& module_;
   std::shared_ptr<MemoryAccount> account_;
   /// For what the caller comes to own, which doesn't count towards the session's limit.
   std::shared_ptr<MemoryAccount> results_account_;
-  Executors executors_;
+  /// Null unless a back end has failed. The executors are then for this.
+  std::shared_ptr<const CompiledModel> fallback_;
+  std::optional<Executors> executors_;
   int64_t runs_ = 0;
   std::chrono::nanoseconds planning_{};
   std::vector<StoredVariable> variables_;

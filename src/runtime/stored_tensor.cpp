@@ -92,8 +92,16 @@ void TiedTensor::assign(const TensorView& value) {
   commit();
 }
 
+void TiedTensor::set_grows(bool grows) {
+  stage({shape(), copy_of(type_, slot()).bytes().data()});
+  grows_ = grows;
+  copy.reset();
+  commit();
+}
+
 void TiedTensor::truncate(int axis, int64_t length) {
   Shape& shape = present_.shape;
+  copied_rows = axis == shape.rank() - 2 ? std::min(copied_rows, length) : 0;
   if (!grows_) {
     Matrices(type_, shape, axis).copy(length, data(), length, data(), shape[axis]);
   } else if (axis != shape.rank() - 2) {
@@ -127,6 +135,7 @@ void TiedTensor::save_rows(int64_t first, int64_t end) {
   matrices.copy(end - first, saved_.data(), end - first, data() + first * matrices.row_bytes,
                 capacity_);
   first_saved_ = first;
+  copied_rows = std::min(copied_rows, first);
   saved_rows_ = end - first;
 }
 
@@ -142,6 +151,7 @@ void TiedTensor::commit() noexcept {
     return;
   }
   std::swap(present_, next_);
+  copied_rows = 0;
   grows_ = grows_ && shape().rank() >= 2;
   if (!grows_) return;
   capacity_ = shape()[-2];
@@ -149,6 +159,7 @@ void TiedTensor::commit() noexcept {
 }
 
 void TiedTensor::roll_back() noexcept {
+  if (grows_) copied_rows = std::min(copied_rows, saved_rows_ > 0 ? first_saved_ : shape()[-2]);
   if (saved_rows_ == 0) return;
   const Matrices matrices(type_, shape());
   matrices.copy(saved_rows_, data() + first_saved_ * matrices.row_bytes, capacity_, saved_.data(),

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "backends/backend.hpp"
 #include "core/memory.hpp"
 
 namespace dunnock::runtime {
@@ -41,7 +42,7 @@ struct StoredTensor {
 
 /// The value of a tied input. One that grows is a stack of matrices, each with room for `capacity`
 /// rows. A run writes beyond their committed length, and is committed by setting that.
-class TiedTensor {
+class TiedTensor final : public GrowingTensor {
  public:
   TiedTensor(Tensor initial, bool grows);
 
@@ -53,6 +54,8 @@ class TiedTensor {
 
   void assign(const TensorView& value);
   void reset() { assign(initial_); }
+  /// Keeps its value, for a program that may or may not grow it in place.
+  void set_grows(bool grows);
   /// Keeps only the start of one axis.
   void truncate(int axis, int64_t length);
   /// When it next needs more room, it takes enough for so many rows.
@@ -62,8 +65,7 @@ class TiedTensor {
 
   /// Gives a capacity of at least `rows`. The data may move.
   int64_t make_room(int64_t rows);
-  /// Saves the committed rows from `first` up to `end`, which are about to be overwritten.
-  void save_rows(int64_t first, int64_t end);
+  void save_rows(int64_t first, int64_t end) override;
   /// Takes the next value. That may be another tied input's memory, so all are staged before any
   /// is committed.
   void stage(const Slot& value);

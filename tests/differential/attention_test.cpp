@@ -129,7 +129,6 @@ TEST(Attention, OnlyExtendsThePastIfThereAreNoQueries) {
 
 /// Those that a query does see must reach it, even with no weight.
 TEST(Attention, KeepsNansFromTheQueriesThatDontSeeThem) {
-  if (tests_decompositions()) GTEST_SKIP() << "plain products read every value";
   compare_backends(80, [](Sample& sample) {
     const int64_t tokens = sample.pick({1, 3, 30, 70});
     const int64_t keys = sample.integer(70, 300);

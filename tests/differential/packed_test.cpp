@@ -19,8 +19,7 @@ struct PackedForm {
 };
 
 PackedForm packed_form(Sample& sample, int64_t most_inputs, int64_t most_outputs) {
-  PackedForm form{{.bits = sample.pick({4, 4, 4, 8, 8, 2}),
-                   .quantize_input = sample.chance(0.5) && !tests_decompositions()},
+  PackedForm form{{.bits = sample.pick({4, 4, 4, 8, 8, 2}), .quantize_input = sample.chance(0.5)},
                   sample.integer(1, most_inputs),
                   sample.channels(most_outputs)};
   form.block = form.op.quantize_input ? sample.pick({32, 32, 64, 96, 512})

@@ -26,6 +26,15 @@ void output_all(Sample& sample, const Operator& op, const std::vector<Value>& in
   for (const Value value : sample.builder.add_all(op, inputs)) sample.output(value);
 }
 
+TEST(Ranking, ArgReduceOfTiesAndNans) {
+  compare_backends(30, [](Sample& sample) {
+    const Tensor values =
+        awkward_floats(sample, {sample.integer(1, 9), sample.channels(700), sample.pick({1, 3})});
+    output_all(sample, op::ArgReduce{1, sample.chance(0.5), false, sample.chance(0.5)},
+               {sample.input_of(values)});
+  });
+}
+
 TEST(Ranking, TopK) {
   compare_backends(250, [](Sample& sample) {
     const int64_t length = sample.chance(0.3) ? sample.integer(2000, 9000) : sample.channels(300);

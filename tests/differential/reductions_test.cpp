@@ -37,6 +37,29 @@ TEST(Reductions, ArgReduce) {
   });
 }
 
+TEST(Reductions, CumulativeSum) {
+  compare_backends(20, [](Sample& sample) {
+    const Shape shape = sample.shape(1 + sample.axis(3));
+    const Value x =
+        sample.input({sample.pick({Float32, Float32, Int8, Int32, Int64}), shape}, 0, 100);
+    sample.may_fall_back = true;
+    sample.output(sample.add(op::CumulativeSum{sample.chance(0.5), sample.chance(0.5)},
+                             {x, sample.integers({sample.signed_axis(shape.rank())})}));
+  });
+}
+
+TEST(Windows, GridSample) {
+  compare_backends(30, [](Sample& sample) {
+    const op::GridSample op{sample.up_to(op::Interpolation::Linear),
+                            sample.up_to(op::GridPadding::Reflection), sample.chance(0.5)};
+    const Shape image{sample.integer(1, 2), sample.integer(1, 9), sample.integer(1, 9),
+                      sample.channels(12)};
+    const Value grid = sample.input({Float32, {image[0], sample.integer(1, 7), 5, 2}}, -2.5, 2.5);
+    sample.may_fall_back = true;
+    sample.output(sample.add(op, {sample.floats(image), grid}));
+  });
+}
+
 TEST(Reductions, Softmax) {
   compare_backends(150, [](Sample& sample) {
     const double reach = sample.pick({1, 8, 100});

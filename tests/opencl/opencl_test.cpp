@@ -1,5 +1,6 @@
 // What is particular to a device. Kernels are compared with `ref` in tests/differential.
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,35 +12,13 @@
 #include <set>
 #include <thread>
 
-#include "support/sample.hpp"
-#include "support/tensors.hpp"
+#include "opencl/networks.hpp"
 
 namespace dunnock::testing {
 namespace {
 
 namespace fs = std::filesystem;
 using enum DataType;
-
-Options alone() { return {.backends = {"opencl"}, .threads = 1, .cache_folder = ""}; }
-Options mixed() { return {.backends = {"opencl", "cpu", "ref"}, .threads = 1, .cache_folder = ""}; }
-
-Value convolve(Sample& sample, Value x, int64_t outputs) {
-  const Value sum = sample.product(op::Convolution{{.padding = op::Padding::Same}}, x,
-                                   {outputs, 3, 3, sample.shape_of(x)[-1]});
-  return sample.unary(op::UnaryKind::Clamp, sum, 0, 6);
-}
-
-Tensor expected_of(Sample& sample, const Network& network, size_t index = 0) {
-  return run(network, sample.runs()[index], {.backends = {"ref"}, .threads = 1})[0];
-}
-
-/// Runs each of the sample's inputs in one session, on the device alone.
-void expect_like_ref(Sample& sample, const Network& network, const Options& options = alone()) {
-  Session session = Model(network, options).session();
-  for (size_t index = 0; index < sample.runs().size(); ++index) {
-    EXPECT_TRUE(close(run(session, sample.runs()[index])[0], expected_of(sample, network, index)));
-  }
-}
 
 class Opencl : public ::testing::Test {
  protected:
@@ -79,10 +58,46 @@ TEST_F(Opencl, SessionsOnSeveralThreadsShareAModel) {
   }
 }
 
-TEST_F(Opencl, ShapesChangeWithinASession) {
-  sample.output(convolve(sample, sample.floats({kDynamic, kDynamic, 5, 3}), 6));
-  ASSERT_GT(sample.runs().size(), 1);
-  expect_like_ref(sample, sample.builder.build());
+TEST_F(Opencl, NewShapesBuildNothing) {
+  Value x = convolve(sample, sample.floats({kDynamic, kDynamic, 5, 3}), 8);
+  x = sample.add(op::LayerNormalization{}, {sample.transpose(x, {0, 2, 1, 3})});
+  sample.output(sample.add(op::Attention{.packed_key_heads = 1},
+                           {sample.add(op::Transpose{}, {x, sample.integers({0, 2, 1, 3})})}));
+  const Network network = sample.builder.build();
+  Session session = Model(network, cached()).session();
+  std::set<int64_t> programs;
+  for (const auto& [batch, length] : {std::pair{2, 9}, {1, 1}, {3, 200}, {1, 32}, {2, 9}}) {
+    const Tensor input = sample.tensor(Float32, {batch, length, 5, 3});
+    EXPECT_TRUE(close(run(session, {input})[0], run(network, {input}, {.backends = {"ref"}})[0]));
+    programs.insert(std::distance(fs::directory_iterator(folder), {}));
+  }
+  EXPECT_EQ(programs.size(), 1);
+}
+
+TEST_F(Opencl, LargeInputsAreReadWhereTheyAre) {
+  const Shape shape{200, 200};
+  sample.output(sample.unary(op::UnaryKind::Negate, sample.floats(shape)));
+  const size_t bytes = 4096 + 4 * shape.element_count();
+  const int descriptor = memfd_create("frame", 0);
+  ASSERT_EQ(ftruncate(descriptor, static_cast<off_t>(bytes)), 0);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  const std::span frame(static_cast<std::byte*>(memory), bytes);
+  {
+    Options options = alone();
+    options.dma_buffers = {{descriptor, frame}};
+    const Network network = sample.builder.build();
+    Session session = Model(network, options).session();
+    for (const size_t offset : {0, 4096, 4, 16}) {
+      const Tensor input = sample.tensor(Float32, shape);
+      const Tensor expected = run(network, {input}, {.backends = {"ref"}})[0];
+      std::ranges::copy(input.bytes(), frame.subspan(offset).begin());
+      const TensorView shared(Float32, shape, frame.subspan(offset, input.bytes().size()));
+      EXPECT_TRUE(identical(session.run({shared})[0], expected));
+      EXPECT_TRUE(identical(run(session, {input})[0], expected));
+    }
+  }
+  munmap(memory, bytes);
+  ::close(descriptor);
 }
 
 TEST_F(Opencl, HalvesAreCloseButNotTheSame) {
@@ -111,7 +126,7 @@ TEST_F(Opencl, EachLayerIsReportedWithItsOwnTime) {
 }
 
 TEST_F(Opencl, ProgramsAreKeptAndRebuiltIfDamaged) {
-  const Network network = two_layers();
+  const Network network = two_layers();  // They share a kernel.
   expect_like_ref(sample, network, cached());
   ASSERT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
   const fs::path file = fs::directory_iterator(folder)->path();
@@ -270,17 +285,18 @@ TEST_F(Opencl, AForkedChildIsToldThatItCannotUseTheDevice) {
   EXPECT_TRUE(identical(run(*session, inputs)[0], expected));
 }
 
-TEST_F(Opencl, OnlyTinyIslandsStayOnTheHost) {
-  for (const int64_t side : {2, 64}) {
+TEST_F(Opencl, APieceStaysOnTheHostUnlessItPaysForItsCopies) {
+  for (const auto& [side, is_product] : {std::pair{2, true}, {64, true}, {600, false}}) {
     Sample chain(1);
     const auto on_host = [&](Value x) {
-      return chain.add(op::CumulativeSum{}, {x, chain.integers({1})});
+      return chain.binary(op::BinaryKind::FloorDivide, x, chain.scalar(3));
     };
-    chain.output(on_host(convolve(chain, on_host(chain.floats({1, side, side, 16})), 16)));
+    const Value x = on_host(chain.builder.input("x", {Float32, {1, side, side, 16}}));
+    chain.output(on_host(is_product ? convolve(chain, x, 16) : chain.unary(op::UnaryKind::Abs, x)));
     const std::vector<NodeInfo> nodes = chain.builder.build().place(mixed());
-    EXPECT_TRUE(nodes[0].reason.starts_with("opencl: it has no kernel"));
+    EXPECT_TRUE(nodes[0].reason.starts_with("opencl: a device's quotient"));
     EXPECT_EQ(nodes[1].backend == "opencl", side == 64);
-    EXPECT_EQ(nodes[1].reason.find("too little work") != std::string::npos, side == 2);
+    EXPECT_EQ(nodes[1].reason.find("too little work") != std::string::npos, side != 64);
   }
 }
 

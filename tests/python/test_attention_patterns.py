@@ -408,22 +408,19 @@ def on_opencl(programs):
     return "-b", "opencl"
 
 
-def test_a_back_end_without_attention_keeps_the_pieces(check, on_opencl):
+def test_a_device_takes_attention_whole(check, on_opencl):
     nodes = f"{HEADS} {SCORES} m = Add(s, bias)  p = Softmax(m) {RESULT}"
     report = check(nodes, X | BIAS, flags=on_opencl, **weights())
-    assert collections.Counter(report["work"]) == {
-        "FullyConnected": 3, "Transpose": 4, "MatMul": 2, "Add": 1, "Softmax": 1
-    }  # fmt: skip
-    assert "a back end that lacks the operator" in report["near_misses"][0]["reason"]
+    assert collections.Counter(report["work"]) == {"FullyConnected": 3, "Attention": 1}
 
 
-def test_it_is_given_the_pieces_of_imported_operators(check, on_opencl):
+def test_it_takes_imported_operators_whole(check, on_opencl):
     nodes = """q = com.microsoft.MatMulNBits<K=32, N=24, bits=4, block_size=32>(x, codes, scales)
         y = com.microsoft.MultiHeadAttention<num_heads=4, unidirectional=1>(q, q, q, , , bias)"""
     codes = np.random.default_rng(0).integers(0, 256, (24, 1, 16), np.uint8)
     inputs = {"x": (2, 5, 32), "bias": (1, 4, 5, 5)}
     work = check(nodes, inputs, flags=on_opencl, codes=codes, scales=floats(24) / 30)["work"]
-    assert (work.count("FullyConnected"), work.count("MatMul")) == (1, 2)
+    assert work == ["PackedFullyConnected", "Attention"]
 
 
 @pytest.mark.parametrize("backends", ["cpu,ref", "opencl,cpu,ref"])
@@ -436,7 +433,6 @@ def test_the_reports_take_attention(dunnock, tmp_path, request, backends):
     arguments = [tmp_path / "model.onnx", "-i", tmp_path / "in.npz", "-b", backends, "--json"]
     profile = json.loads(dunnock("profile", *arguments, "--seconds", 0).stdout)["workloads"]
     operators = {op for each in profile for op in each["operators"]}
-    assert ({"Attention", "Rotary"} <= operators) == (backends == "cpu,ref")
-    assert ("Softmax" in operators) != (backends == "cpu,ref")
+    assert {"Attention", "Rotary"} <= operators and "Softmax" not in operators
     compared = json.loads(dunnock("compare", *arguments).stdout)["workloads"]
     assert {each["name"] for each in compared} == {each["name"] for each in profile}

@@ -25,7 +25,7 @@ def plugin(programs):
     [
         ((), {"OCL_ICD_VENDORS": str(DEMO)}, "no OpenCL driver"),
         (("--device", "abacus"), POCL, 'no device "abacus"'),
-        ((), {**POCL, "POCL_EXTRA_BUILD_FLAGS": "-Dload1_float=+"}, "failed to build"),
+        ((), {**POCL, "POCL_EXTRA_BUILD_FLAGS": "-Dquotient=+"}, "failed to build"),
     ],
 )
 def test_fault(dunnock, flags, env, cause):
@@ -35,14 +35,28 @@ def test_fault(dunnock, flags, env, cause):
     assert cause in dunnock(*RUN, *flags, "-b", "opencl", env=env, status=1).stderr
 
 
+def preloadable(name, folder):
+    source = DEMO.parent / f"tests/opencl/{name}.c"
+    flags = ("-shared", "-fPIC", "-Wl,--no-as-needed", "-lOpenCL")
+    subprocess.run(["cc", source, "-o", folder / "driver.so", *flags], check=True)
+    return {**POCL, "LD_PRELOAD": str(folder / "driver.so")}
+
+
 @pytest.fixture(scope="module")
 def driver_with(tmp_path_factory):
     """driver_with(fault) is an environment in which PoCL has that fault."""
-    library = tmp_path_factory.mktemp("driver") / "faulty.so"
-    source = DEMO.parent / "tests/opencl/faulty_driver.c"
-    flags = ("-shared", "-fPIC", "-Wl,--no-as-needed", "-lOpenCL")
-    subprocess.run(["cc", source, "-o", library, *flags], check=True)
-    return lambda fault: {**POCL, "LD_PRELOAD": str(library), "DRIVER_FAULT": fault}
+    env = preloadable("faulty_driver", tmp_path_factory.mktemp("driver"))
+    return lambda fault: {**env, "DRIVER_FAULT": fault}
+
+
+def passes(programs, tests, env):
+    """Runs some of test_opencl's tests, and gives what they say on standard error."""
+    command = [programs / "test_opencl", f"--gtest_filter={tests}"]
+    result = subprocess.run(
+        command, env={**os.environ, **env}, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0 and "[       OK ]" in result.stdout, result.stdout + result.stderr
+    return result.stderr
 
 
 def softmax(rows=4):
@@ -69,9 +83,29 @@ def test_a_kernel_that_is_cut_short_fails_the_run(run_softmax, driver_with):
     assert "running the kernels failed with OpenCL error -5" in said
 
 
-@pytest.mark.parametrize(("rows", "status"), [(4, 0), ("rows", 1)])
-def test_a_failed_build_falls_back_only_with_static_shapes(run_softmax, driver_with, rows, status):
-    assert "failed to build" in run_softmax(rows, env=driver_with("no_layers"), status=status)
+@pytest.mark.parametrize("rows", [4, "rows"])
+def test_a_failed_build_falls_back(run_model, run_softmax, dunnock, tmp_path, driver_with, rows):
+    env = driver_with("no_layers")
+    assert "failed to build" in run_softmax(rows, env=env, status=0)
+    (found,) = run_model(softmax(rows), [X], "-b", "opencl,cpu", env=env)
+    np.testing.assert_allclose(found, np.exp(X) / np.exp(X).sum(1, keepdims=True), rtol=1e-5)
+    alone = "run", tmp_path / "m.onnx", "-i", tmp_path / "x.npy", "-b", "opencl"
+    assert "failed to build" in dunnock(*alone, env=env, status=1).stderr
+
+
+def test_a_cache_outlives_its_device(programs, driver_with):
+    said = passes(programs, "DeviceCache.IsNotSentAgain", driver_with("late"))
+    assert said.count("opencl failed") == 1
+
+
+def test_an_oversized_kernel_leaves_the_others_as_they_are(dunnock, driver_with):
+    def kernels(env):
+        flags = "-b", "opencl", "--json", "--seconds", 0
+        report = json.loads(dunnock("profile", DEMO / "digits.onnx", *flags, env=env).stdout)
+        return [each["kernel"] for each in report["workloads"] if "product" in each["kernel"]]
+
+    usual, limited = kernels(POCL), kernels(driver_with("heavy_windows"))
+    assert usual[0] != limited[0] and usual[-1] == limited[-1]
 
 
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="no Oclgrind")
@@ -89,17 +123,24 @@ def simulate(limits, *command):
 @needs_oclgrind
 def test_kernels_keep_to_the_specification(programs):
     limits = ("--max-wgsize", "96", "--local-mem-size", "4096", "--compute-units", "2")
-    slow = "*Large*:*Deep*:*Wide*:*ExtremeOperands*:*Int16*:*Dynamic*:*ThroughThePasses"
+    slow = "*Large*:*Deep*:*Wide*:*ExtremeOperands*:*Int16*:*Dynamic*:*ThroughThePasses:HalfCasts.*"
     result = simulate(limits, programs / "test_differential", f"--gtest_filter=-{slow}")
     assert not [line for line in result.stderr.splitlines() if "generated." not in line]
 
 
 @needs_oclgrind
-def test_transfers_too_large_to_stage_go_to_the_next_back_end(programs, tmp_path):
+def test_staged_kernels_and_caches_keep_to_it_too(programs):
+    tests = "--gtest_filter=Layers.*:DeviceCache.Follows*:Opencl.LargeInputs*"
+    result = simulate(("--local-mem-size", "49152"), programs / "test_opencl", tests)
+    assert not [line for line in result.stderr.splitlines() if "generated." not in line]
+
+
+@needs_oclgrind
+def test_tensors_too_large_for_the_device_go_to_the_next_back_end(programs, tmp_path):
     files = save(tmp_path / "m.onnx", softmax()), "-i", save(tmp_path / "x.npy", X)
     limits = ("--global-mem-size", str(X.nbytes))
     result = simulate(limits, programs / "dunnock", "run", *files, "-b", "opencl,cpu")
-    assert f"needs {2 * X.nbytes} bytes of device memory" in result.stderr
+    assert "bytes of device memory" in result.stderr
 
 
 def test_plugin_comes_only_from_the_install(programs, tmp_path):

@@ -38,8 +38,9 @@ std::vector<Target> cpu_targets() {
 /// A new back end needs only a line here.
 std::vector<Target> all_targets() {
   // Each case costs OpenCL a compilation, so it is run apart, on fewer of them.
-  if (std::getenv("DUNNOCK_TEST_OPENCL") != nullptr) return {{"opencl", "", false, true}};
-  return cpu_targets();
+  if (std::getenv("DUNNOCK_TEST_OPENCL") == nullptr) return cpu_targets();
+  keep_device_open();
+  return {{"opencl", "", false, true}};
 }
 
 /// Caps the instruction set of the models that are loaded during its life.
@@ -212,8 +213,6 @@ void compare_threads(int cases, const Generator& generate) {
     return std::string();
   });
 }
-
-bool tests_decompositions() { return std::getenv("DUNNOCK_TEST_OPENCL") != nullptr; }
 
 void compare_optimized(int cases, const std::string& operators, const Generator& generate) {
   for_each_case(cases, generate, [&](const Sample& sample, const Network& network, uint64_t) {

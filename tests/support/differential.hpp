@@ -26,10 +26,6 @@ void compare_backends(int cases, const Generator& generate);
 /// threads as with one, and must really share the work. The instruction sets take turns.
 void compare_threads(int cases, const Generator& generate);
 
-/// Whether the back end under test is given composites as plain operators. Those don't round a
-/// packed product's input, and let a hidden NaN through.
-bool tests_decompositions();
-
 /// The optimised graph must be valid, and give the results of the original, both on `ref`.
 /// `operators`, unless it is empty, is what that graph must hold, such as "Convolution Clamp".
 /// Views aren't listed, and a body's nodes follow their owner.

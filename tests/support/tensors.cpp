@@ -78,6 +78,15 @@ Tensors run(const Network& network, const std::vector<Tensor>& inputs, const Opt
   return run(session, inputs);
 }
 
+void keep_device_open() {
+  static const Model* const held = [] {
+    Builder builder;
+    builder.output("y", builder.input("x", {DataType::Float32, {1}}));
+    return new Model(builder.build(), {.backends = {"opencl"}, .threads = 1});
+  }();
+  std::ignore = held;
+}
+
 std::string error_of(const std::function<void()>& action) {
   try {
     action();

@@ -22,6 +22,9 @@ namespace dunnock::testing {
 Tensors run(const Network& network, const std::vector<Tensor>& inputs, const Options& options = {});
 Tensors run(Session& session, const std::vector<Tensor>& inputs);
 
+/// Holds a model on `opencl` from now on, so that each later one needn't open the device again.
+void keep_device_open();
+
 /// The message of the Error that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 

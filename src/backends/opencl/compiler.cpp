@@ -1,26 +1,42 @@
 #include "backends/opencl/compiler.hpp"
 
+#include <algorithm>
+#include <atomic>
+#include <future>
+
 #include "core/errors.hpp"
 
 namespace dunnock::opencl {
 namespace {
 
-constexpr const char* kFlags = "-cl-std=CL1.2 -cl-denorms-are-zero -w";
 constexpr std::string_view kProgramKind = "program";
 
-bool build(const Device& device, const ProgramHandle& program) {
+std::string flags_for(const Device& device, const std::string& source) {
+  // Khronos's dot products are declared only in the later language.
+  std::string flags = device.limits().dot_product == DotProduct::Khronos
+                          ? "-cl-std=CL3.0 -cl-uniform-work-group-size"
+                          : "-cl-std=CL1.2";
+  if (device.limits().takes_register_count && registers_of(source) > 0) {
+    flags += text(" -DHAS_REGISTER_COUNT -cl-nv-maxrregcount={}", registers_of(source));
+  }
+  return flags + " -cl-denorms-are-zero -w";
+}
+
+bool try_to_build(const Device& device, const ProgramHandle& program, const std::string& flags) {
   cl_device_id id = device.id();
-  return driver().clBuildProgram(program.get(), 1, &id, kFlags, nullptr, nullptr) == CL_SUCCESS;
+  return driver().clBuildProgram(program.get(), 1, &id, flags.c_str(), nullptr, nullptr) ==
+         CL_SUCCESS;
 }
 
 /// Null if the driver won't have it.
-ProgramHandle from_binary(const Device& device, const std::string& binary) {
+ProgramHandle from_binary(const Device& device, const std::string& binary,
+                          const std::string& flags) {
   cl_device_id id = device.id();
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   ProgramHandle program(driver().clCreateProgramWithBinary(device.context(), 1, &id, &size, &bytes,
                                                            nullptr, nullptr));
-  if (program && !build(device, program)) program.reset();
+  if (program && !try_to_build(device, program, flags)) program.reset();
   return program;
 }
 
@@ -46,31 +62,85 @@ std::string binary_of(const ProgramHandle& program) {
   return status == CL_SUCCESS ? binary : std::string();
 }
 
-}  // namespace
-
-ProgramHandle compile(const Device& device, const DiskCache& cache, const std::string& source) {
-  const std::string key = text("{}{}\n{}", device.identity(), kFlags, source);
-  if (const std::optional<std::string> binary = cache.find(kProgramKind, key)) {
-    if (ProgramHandle program = from_binary(device, *binary)) return program;
-  }
+ProgramHandle from_source(const Device& device, const std::string& source,
+                          const std::string& flags) {
   const char* start = source.c_str();
   cl_int status = CL_SUCCESS;
   ProgramHandle program(
       driver().clCreateProgramWithSource(device.context(), 1, &start, nullptr, &status));
   check(status, "making a program");
-  if (!build(device, program)) {
-    fail(ErrorKind::Backend, "the driver failed to build the kernels: {}",
-         build_log(device, program));
+  if (!try_to_build(device, program, flags)) {
+    fail(ErrorKind::Backend, "the driver failed to build a kernel: {}", build_log(device, program));
   }
-  // Some drivers compile a second time to make a binary.
-  const std::string binary = cache.is_enabled() ? binary_of(program) : std::string();
-  if (!binary.empty()) cache.store(kProgramKind, key, binary);
   return program;
 }
 
-Function make_function(const ProgramHandle& program, const std::string& name) {
+}  // namespace
+
+Program Compiler::compile(const std::string& source) const {
+  const std::string whole = with_files(source);
+  const std::string flags = flags_for(device_, source);
+  const std::string key = text("{}{}\n{}", device_.identity(), flags, whole);
+  Program program{.digest = std::hash<std::string>{}(whole)};
+  try {
+    if (const std::optional<std::string> binary = cache_.find(kProgramKind, key)) {
+      program.handle = from_binary(device_, *binary, flags);
+    }
+    if (!program.handle) {
+      program.handle = from_source(device_, whole, flags);
+      // Some drivers compile a second time to make a binary.
+      const std::string binary = cache_.is_enabled() ? binary_of(program.handle) : std::string();
+      if (!binary.empty()) cache_.store(kProgramKind, key, binary);
+    }
+    size_t most = 0;
+    check(
+        driver().clGetKernelWorkGroupInfo(make_function(program).get(), device_.id(),
+                                          CL_KERNEL_WORK_GROUP_SIZE, sizeof(most), &most, nullptr),
+        "describing a kernel");
+    program.largest_group = static_cast<int64_t>(most);
+  } catch (const Error& error) {
+    return {.failure = error.what()};
+  }
+  return program;
+}
+
+void Compiler::build(std::span<Launch* const> launches) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> missing;
+  for (const Launch* launch : launches) {
+    if (!programs_.contains(launch->source) && std::ranges::count(missing, launch->source) == 0) {
+      missing.push_back(launch->source);
+    }
+  }
+  std::vector<Program> built(missing.size());
+  std::atomic<size_t> next{0};
+  const auto work = [&] {
+    for (size_t index = 0; (index = next++) < missing.size();) {
+      built[index] = compile(missing[index]);
+    }
+  };
+  // A compiler may take a hundred megabytes.
+  constexpr int kMostAtOnce = 4;
+  const size_t at_once = threads_ > 0 ? std::min(threads_, kMostAtOnce) : kMostAtOnce;
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < std::min(missing.size(), at_once)) {
+    others.push_back(std::async(std::launch::async, work));
+  }
+  work();
+  for (std::future<void>& other : others) other.get();
+  for (size_t index = 0; index < missing.size(); ++index) {
+    programs_.emplace(std::move(missing[index]), std::move(built[index]));
+  }
+  for (Launch* launch : launches) {
+    launch->program = &programs_.at(launch->source);
+    if (!launch->program->handle) fail(ErrorKind::Backend, "{}", launch->program->failure);
+    launch->source = std::string();
+  }
+}
+
+Function make_function(const Program& program) {
   cl_int status = CL_SUCCESS;
-  Function function(driver().clCreateKernel(program.get(), name.c_str(), &status));
+  Function function(driver().clCreateKernel(program.handle.get(), "layer", &status));
   check(status, "making a kernel");
   return function;
 }

@@ -5,39 +5,42 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 #include <vector>
 
-#define DUNNOCK_OPENCL_FUNCTIONS(FUNCTION) \
-  FUNCTION(clBuildProgram)                 \
-  FUNCTION(clCreateBuffer)                 \
-  FUNCTION(clCreateCommandQueue)           \
-  FUNCTION(clCreateContext)                \
-  FUNCTION(clCreateKernel)                 \
-  FUNCTION(clCreateProgramWithBinary)      \
-  FUNCTION(clCreateProgramWithSource)      \
-  FUNCTION(clEnqueueMapBuffer)             \
-  FUNCTION(clEnqueueNDRangeKernel)         \
-  FUNCTION(clEnqueueReadBuffer)            \
-  FUNCTION(clEnqueueUnmapMemObject)        \
-  FUNCTION(clEnqueueWriteBuffer)           \
-  FUNCTION(clFinish)                       \
-  FUNCTION(clFlush)                        \
-  FUNCTION(clGetDeviceIDs)                 \
-  FUNCTION(clGetDeviceInfo)                \
-  FUNCTION(clGetEventInfo)                 \
-  FUNCTION(clGetEventProfilingInfo)        \
-  FUNCTION(clGetKernelWorkGroupInfo)       \
-  FUNCTION(clGetPlatformIDs)               \
-  FUNCTION(clGetPlatformInfo)              \
-  FUNCTION(clGetProgramBuildInfo)          \
-  FUNCTION(clGetProgramInfo)               \
-  FUNCTION(clReleaseCommandQueue)          \
-  FUNCTION(clReleaseContext)               \
-  FUNCTION(clReleaseEvent)                 \
-  FUNCTION(clReleaseKernel)                \
-  FUNCTION(clReleaseMemObject)             \
-  FUNCTION(clReleaseProgram)               \
+#define DUNNOCK_OPENCL_FUNCTIONS(FUNCTION)           \
+  FUNCTION(clBuildProgram)                           \
+  FUNCTION(clCreateBuffer)                           \
+  FUNCTION(clCreateCommandQueue)                     \
+  FUNCTION(clCreateContext)                          \
+  FUNCTION(clCreateImage)                            \
+  FUNCTION(clCreateKernel)                           \
+  FUNCTION(clCreateProgramWithBinary)                \
+  FUNCTION(clCreateProgramWithSource)                \
+  FUNCTION(clEnqueueMapBuffer)                       \
+  FUNCTION(clEnqueueNDRangeKernel)                   \
+  FUNCTION(clEnqueueReadBuffer)                      \
+  FUNCTION(clEnqueueUnmapMemObject)                  \
+  FUNCTION(clEnqueueWriteBuffer)                     \
+  FUNCTION(clFinish)                                 \
+  FUNCTION(clFlush)                                  \
+  FUNCTION(clGetDeviceIDs)                           \
+  FUNCTION(clGetDeviceInfo)                          \
+  FUNCTION(clGetEventInfo)                           \
+  FUNCTION(clGetEventProfilingInfo)                  \
+  FUNCTION(clGetExtensionFunctionAddressForPlatform) \
+  FUNCTION(clGetKernelWorkGroupInfo)                 \
+  FUNCTION(clGetPlatformIDs)                         \
+  FUNCTION(clGetPlatformInfo)                        \
+  FUNCTION(clGetProgramBuildInfo)                    \
+  FUNCTION(clGetProgramInfo)                         \
+  FUNCTION(clReleaseCommandQueue)                    \
+  FUNCTION(clReleaseContext)                         \
+  FUNCTION(clReleaseEvent)                           \
+  FUNCTION(clReleaseKernel)                          \
+  FUNCTION(clReleaseMemObject)                       \
+  FUNCTION(clReleaseProgram)                         \
   FUNCTION(clSetKernelArg)
 
 namespace dunnock::opencl {

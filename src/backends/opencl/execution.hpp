@@ -1,52 +1,45 @@
 #pragma once
 
-#include "backends/opencl/schedule.hpp"
+#include "backends/opencl/regions.hpp"
 
 namespace dunnock::opencl {
 
-/// One session's queue, memory and kernel objects for a schedule.
+/// One session's queue, memory and kernel objects for a subgraph, whatever the shapes.
 class Execution {
  public:
-  /// The subgraph must outlive it.
-  Execution(const Subgraph& subgraph, std::shared_ptr<const Schedule> schedule);
-  Execution(const Execution&) = delete;
-  Execution& operator=(const Execution&) = delete;
-  ~Execution();
+  explicit Execution(std::shared_ptr<const Subgraph> subgraph);
 
-  /// Copies the inputs in, launches every dispatch, waits once, and copies the outputs out.
-  void run(const Arguments& arguments);
+  /// Makes room for a schedule, which `latest` then is.
+  void adopt(std::shared_ptr<const Schedule> schedule);
+  [[nodiscard]] const Schedule* latest() const { return latest_.get(); }
 
-  /// Launches every dispatch on whatever the memory holds, and gives each one's time.
-  std::vector<std::chrono::nanoseconds> time_steps();
+  /// Copies the inputs in, launches every dispatch, waits once, and copies the outputs out. The
+  /// schedule is one that has been adopted.
+  void run(const std::shared_ptr<const Schedule>& schedule, const Arguments& arguments);
+
+  /// Launches the latest schedule on whatever the memory holds, and gives each dispatch's time.
+  std::vector<std::chrono::nanoseconds> time_dispatches();
 
  private:
-  class Mapping;
+  /// A kernel object, and the arguments that it has.
+  struct BoundKernel {
+    const Program* program = nullptr;
+    Function function;
+    std::vector<std::weak_ptr<Memory::element_type>> buffers;
+    std::vector<Numbers> numbers;
+  };
 
-  [[nodiscard]] cl_command_queue queue() const { return (timed_ ? timed_queue_ : queue_).get(); }
-  void begin(bool timed);
-  /// Calls enqueue(event), and keeps the event if it will be looked at.
-  template <typename Enqueue>
-  void submit(size_t stage, std::string_view action, const Enqueue& enqueue);
-  void bind(cl_kernel function, const Launch& launch) const;
-  void upload(const Arguments& arguments);
-  void launch_steps();
-  void check_events() const;
-  void download(const Arguments& arguments);
-  void report(std::vector<TimedPart>& parts) const;
+  /// Sets the arguments that differ, and steps `operand` past those that it has used.
+  void bind(BoundKernel& kernel, const Launch& launch, const Place*& operand) const;
+  void launch_all(const Schedule& schedule);
+  void report(const Schedule& schedule, std::vector<TimedPart>& parts) const;
 
-  const Subgraph& subgraph_;
-  const Device& device_;
-  std::shared_ptr<const Schedule> schedule_;
-  Queue queue_;
-  /// Timing slows some drivers down, so it has a queue of its own.
-  Queue timed_queue_;
-  std::array<Memory, kRegions> regions_;
-  std::vector<Function> functions_;
-  /// For a device with memory of its own, pinned host memory for the inputs and then the outputs.
-  std::unique_ptr<Mapping> staging_;
-  bool timed_ = false;
-  /// Those of the latest run, by stage: the upload, each dispatch, and the download.
-  std::vector<std::vector<Event>> events_;
+  std::shared_ptr<const Subgraph> subgraph_;
+  Commands commands_;
+  Regions regions_;
+  /// One for each of a run's launches.
+  std::vector<BoundKernel> kernels_;
+  std::shared_ptr<const Schedule> latest_;
 };
 
 /// The most parts that a run reports.

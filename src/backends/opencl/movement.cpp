@@ -21,65 +21,72 @@ bool moves_fours(const ops::StridedCopy& copy) {
          });
 }
 
-Launch write_copy(const FusedLayer& layer, ops::StridedCopy copy) {
-  KernelSource source(layer.is_float(), moves_fours(copy) ? 4 : 1);
+/// The statements with which an `item` does its part of a copy. It has so many axes whatever the
+/// shapes, and its sizes and strides are arguments, so that most copies share a kernel.
+std::string copy_statements(const FusedLayer& layer, KernelSource& source, ops::StridedCopy copy,
+                            size_t rank) {
   const int width = source.width();
   ops::CopyAxis& inner = copy.axes.back();
   std::string load = "0";
   if (copy.input != ops::kZeroSource) {
-    load = source.load(layer.array(copy.input), inner.from_stride == 0 ? 1 : width, "i");
+    const int loaded = inner.from_stride == 0 ? 1 : width;
+    load = source.load(layer.array(copy.input), loaded, "from");
   } else if (is_quantized(layer.result())) {
     load = source.integer(ops::encoding_of(layer.result()).zero_point);
   }
   inner = {inner.size / width, inner.from_stride * width, inner.to_stride * width};
-  source.define("X(i)", text("(NUMBERS)({})", load));
-  source.define("Y(i, value)",
-                source.store(layer.arrays.at(layer.node.outputs[copy.output]), "i", "value"));
-  source.define("FROM", source.integer(copy.from_offset));
-  source.define("TO", source.integer(copy.to_offset));
-  source.define("OUTER_FROM_STRIDE", source.integer(copy.axes[0].from_stride));
-  source.define("OUTER_TO_STRIDE", source.integer(copy.axes[0].to_stride));
-  std::string axes;
-  int64_t items = copy.axes[0].size;
-  for (size_t axis = copy.axes.size() - 1; axis > 0; --axis) {
-    axes += text("AXIS({}, ", source.integer(copy.axes[axis].size));
-    axes += text("{}, ", source.integer(copy.axes[axis].from_stride));
-    axes += text("{}) ", source.integer(copy.axes[axis].to_stride));
-    items *= copy.axes[axis].size;
+  copy.axes.insert(copy.axes.begin(), rank - copy.axes.size(), {});
+  std::string statements = text("int from = {}; ", source.integer(copy.from_offset));
+  statements += text("int to = {}; int position; ", source.integer(copy.to_offset));
+  for (size_t axis = rank; axis-- > 0;) {
+    statements += axis == 0 ? "position = rest; "
+                            : text("position = take_position(&rest, {}); ",
+                                   source.size(copy.axes[axis].size));
+    statements += text("from += position * {}; ", source.integer(copy.axes[axis].from_stride));
+    statements += text("to += position * {}; ", source.integer(copy.axes[axis].to_stride));
   }
-  source.define("INNER_AXES", axes);
-  source.define("ITEMS", source.integer(items));
-  return source.launch("copy", "copy", items, layer.preference.group_size);
+  load = text("(NUMBERS)({})", load);
+  if (layer.node.outputs.size() == 1) return statements + text("FINISH({}, to);", load);
+  return statements + source.store(layer.array_of(layer.node.outputs[copy.output]), "to", load) +
+         ";";
+}
+
+void launch_copies(const FusedLayer& layer, std::span<const ops::StridedCopy> copies, int width,
+                   size_t rank) {
+  KernelSource source(layer.number(), width);
+  if (layer.node.outputs.size() == 1) define_finish(layer, source, "value");
+  std::string body = "int rest = item; ";
+  int64_t total = 0;
+  for (const ops::StridedCopy& copy : copies) {
+    int64_t items = 1;
+    for (const ops::CopyAxis& axis : copy.axes) items *= axis.size;
+    total += items / width;
+    const std::string count = source.integer(items / width);
+    body += text("if (rest < {0}) {{ {1} return; }} rest -= {0}; ", count,
+                 copy_statements(layer, source, copy, rank));
+  }
+  source.define("BODY", body);
+  launch_items(layer, source, "map", "copy", total);
 }
 
 }  // namespace
 
-std::vector<Launch> write_rearrangement(const FusedLayer& layer) {
-  std::vector<Launch> launches;
-  for (ops::StridedCopy& copy : ops::copies_of(layer.node.op, layer.shapes.operands(layer.node),
-                                               layer.shapes.outputs(layer.node))) {
-    launches.push_back(write_copy(layer, std::move(copy)));
+void write_rearrangement(const FusedLayer& layer) {
+  // Their arguments fit in one kernel's.
+  constexpr size_t kMostAxes = 18;
+  const std::vector<ops::StridedCopy> copies = ops::copies_of(
+      layer.node.op, layer.shapes.operands(layer.node), layer.shapes.outputs(layer.node));
+  const Shape& declared = layer.declared(layer.node.outputs[0]);
+  size_t rank = declared.is_static() ? 1 : declared.rank();
+  for (const ops::StridedCopy& copy : copies) rank = std::max(rank, copy.axes.size());
+  rank = round_up(static_cast<int64_t>(rank), 3);
+  const bool has_fours =
+      layer.has_fours(layer.node.inputs[0]) && std::ranges::all_of(copies, moves_fours);
+  const size_t at_once = std::clamp<size_t>(kMostAxes / rank, 1, layer.fused.empty() ? 4 : 2);
+  for (size_t first = 0; first < copies.size(); first += at_once) {
+    launch_copies(layer, std::span(copies).subspan(first, std::min(at_once, copies.size() - first)),
+                  has_fours ? layer.width() : 1, rank);
   }
-  return launches;
-}
-
-Launch write_gather(const FusedLayer& layer, const op::Gather& op) {
-  const Shape& shape = layer.input(0).shape;
-  const Shape& indices = layer.input(1).shape;
-  const int axis = ops::normalize_axis(op.axis, shape.rank());
-  const int batch_rank = op.batch_dimensions + (op.batch_dimensions < 0 ? indices.rank() : 0);
-  const int64_t inner = product(shape, axis + 1, shape.rank());
-  const int64_t count = product(indices, batch_rank, indices.rank());
-  KernelSource source(layer.is_float(), axis + 1 < shape.rank() ? layer.width() : 1);
-  const std::string outer = text("at / {}", inner * count);
-  const std::string index = source.load(layer.array(1), 1,
-                                        text("{0} / {1} * {2} + at / {3} % {2}", outer,
-                                             product(shape, batch_rank, axis), count, inner));
-  define_finish(layer, source,
-                source.load(layer.array(0), source.width(),
-                            text("({0} * {1} + wrap_index({2}, {1})) * {3} + at % {3}", outer,
-                                 shape[axis], index, inner)));
-  return launch_over_result(layer, source, "map", "gather");
 }
 
 }  // namespace dunnock::opencl

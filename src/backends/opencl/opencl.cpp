@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <atomic>
 
 #include "backends/opencl/execution.hpp"
 #include "backends/opencl/support.hpp"
@@ -42,56 +41,83 @@ bool has_fixed_shapes(const Subgraph& subgraph) {
   });
 }
 
-/// Kernels for changing shapes are built during a run, too late for another back end to step in. So
-/// a compiler that is missing or broken is found by building what all programs start with.
-void try_compiler(const Engine& engine) {
-  compile(engine.device, engine.cache,
-          text("{}kernel void idle(int unused) {{}}\n", kernel_text("common")));
+/// Where a decoder's last product starts among the partition's nodes, or else their number. As a
+/// workload of its own, it can make just the last token's scores.
+size_t start_of_head(const Partition& partition) {
+  const auto node = [&](size_t index) -> const ir::Node& {
+    return partition.graph.nodes[partition.nodes[index]];
+  };
+  const size_t count = partition.nodes.size();
+  size_t start = count - 1;
+  while (start > 0 && ops::is_elementwise(node(start).op)) --start;
+  const bool is_decoder = std::ranges::any_of(partition.nodes.first(start), [&](int index) {
+    const ir::Node& each = partition.graph.nodes[index];
+    return each.as<op::Attention>() != nullptr && each.outputs.size() > 1;
+  });
+  const bool is_head = node(start).as<op::FullyConnected>() != nullptr ||
+                       node(start).as<op::PackedFullyConnected>() != nullptr;
+  return is_decoder && is_head && !partition.graph[node(start).outputs[0]].info.shape.is_static()
+             ? start
+             : count;
+}
+
+Workload make_workload(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
+  const auto subgraph = std::make_shared<const Subgraph>(prepare_subgraph(engine, partition));
+  // It is written now, so that all sessions share its launches, and a failure is found in the load.
+  const std::shared_ptr<const Schedule> fixed =
+      has_fixed_shapes(*subgraph)
+          ? make_schedule(subgraph, DeclaredShapes(subgraph->graph), nullptr)
+          : nullptr;
+  const auto specialize = [subgraph, fixed](const Specialization& shapes) {
+    require_unforked();
+    std::shared_ptr<void>& state = *shapes.shared_state(subgraph->nodes.back());
+    if (!state) state = std::make_shared<Execution>(subgraph);
+    const auto execution = std::static_pointer_cast<Execution>(state);
+    const auto schedule = fixed ? std::make_shared<const Schedule>(write_schedule(
+                                      *subgraph, shapes, fixed->choices, fixed.get()))
+                                : make_schedule(subgraph, shapes, execution->latest());
+    execution->adopt(schedule);
+    return Kernel{"opencl", [execution, schedule](const Arguments& arguments) {
+                    execution->run(schedule, arguments);
+                  }};
+  };
+  return {subgraph->nodes,        subgraph->inputs,  subgraph->outputs,       specialize,
+          timed_parts(*subgraph), subgraph->growths, /*copies_growths=*/true, /*may_fail=*/!fixed};
 }
 
 class OpenclBackend final : public Backend {
  public:
-  explicit OpenclBackend(const Options& options)
-      : engine_(new Engine{Device(options.device), DiskCache(options.cache_folder), options.fp16,
-                           options.tune, options.tuning_progress, options.limits.total_bytes}) {}
+  explicit OpenclBackend(const Options& options) : engine_(std::make_shared<Engine>(options)) {}
 
   [[nodiscard]] std::string name() const override { return "opencl"; }
   [[nodiscard]] std::string description() const override { return engine_->device.listing(); }
 
   [[nodiscard]] std::optional<std::string> refusal(const ir::Graph& graph,
                                                    const ir::Node& node) const override {
-    return refusal_of(graph, node);
+    return refusal_of(graph, node, engine_->device.limits());
   }
 
-  // A trip to a device and back takes some 50 microseconds, in which a core does this many.
-  [[nodiscard]] int64_t transfer_cost(int64_t) const override { return 2'000'000; }
+  // A trip to a device and back takes some 50 microseconds, in which a core does two million
+  // operations. It does some 8 for each byte that is copied.
+  [[nodiscard]] int64_t transfer_cost(int64_t bytes) const override {
+    return 2'000'000 + 8 * bytes;
+  }
 
   [[nodiscard]] std::vector<Workload> prepare(const Partition& partition) const override {
     const auto is_view = [&](int index) { return ops::is_view(partition.graph.nodes[index].op); };
     if (std::ranges::all_of(partition.nodes, is_view)) return {};
-    const auto subgraph = std::make_shared<const Subgraph>(prepare_subgraph(engine_, partition));
-    // Built now, so that all sessions share it, and another back end can step in if it fails.
-    const std::shared_ptr<const Schedule> fixed =
-        has_fixed_shapes(*subgraph) ? make_schedule(*subgraph, DeclaredShapes(subgraph->graph))
-                                    : nullptr;
-    if (!fixed && !compiler_tried_.exchange(true)) try_compiler(*engine_);
-    const auto specialize = [subgraph, fixed](const Specialization& shapes) {
-      require_unforked();
-      const bool is_as_declared = fixed && std::ranges::all_of(subgraph->inputs, [&](Value input) {
-                                    return shapes.info(input) == subgraph->graph[input].info;
-                                  });
-      const auto execution = std::make_shared<Execution>(
-          *subgraph, is_as_declared ? fixed : make_schedule(*subgraph, shapes));
-      return Kernel{"opencl",
-                    [execution](const Arguments& arguments) { execution->run(arguments); }};
-    };
-    return {
-        {subgraph->nodes, subgraph->inputs, subgraph->outputs, specialize, timed_parts(*subgraph)}};
+    std::vector<Workload> workloads;
+    const size_t head = start_of_head(partition);
+    for (const auto nodes : {partition.nodes.first(head), partition.nodes.subspan(head)}) {
+      if (nodes.empty()) continue;
+      workloads.push_back(
+          make_workload(engine_, {partition.graph, partition.links, nodes, partition.team}));
+    }
+    return workloads;
   }
 
  private:
   std::shared_ptr<const Engine> engine_;
-  mutable std::atomic<bool> compiler_tried_{false};
 };
 
 }  // namespace

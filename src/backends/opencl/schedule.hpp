@@ -1,72 +1,70 @@
 #pragma once
 
-// A subgraph, made ready for one set of shapes: its launches, and where each tensor lies. Sessions
-// may share it.
+// A subgraph, made ready for one set of shapes: its launches, and where each tensor lies.
 
 #include <array>
 
-#include "backends/opencl/compiler.hpp"
-#include "backends/opencl/subgraph.hpp"
-#include "core/arena.hpp"
+#include "backends/opencl/fused_layer.hpp"
 
 namespace dunnock::opencl {
 
-/// Each session has a buffer for each of these.
-enum MemoryRegion : uint8_t { kInputs, kOutputs, kArena, kRegions };
+/// Each session has a buffer for each of the first three, and one for each cache.
+enum MemoryRegion : uint8_t { kInputs, kOutputs, kArena, kCaches };
 
-struct DeviceBlock {
+/// The outputs start with the four integers of kernels/indices.cl's report.
+inline constexpr int64_t kFaultBytes = 16;
+
+struct Place {
   MemoryRegion region = kArena;
-  ArenaBlock extent{};
-};
-
-/// One layer's launches.
-struct Dispatch {
-  std::vector<int> nodes{};
-  std::vector<Launch> launches{};
-  /// The name of each launch's kernel in the program.
-  std::vector<std::string> functions{};
-  int64_t operations = 0;
+  /// Which of the subgraph's inputs or growths it is, in those regions.
+  int port = -1;
+  int64_t offset = 0;
   int64_t bytes = 0;
 };
 
-/// A Gather's indices, which are one of the subgraph's inputs, and the size that they must be
-/// within.
-struct IndexCheck {
-  size_t input = 0;
-  TensorInfo info{};
-  int64_t size = 0;
+/// What the host has to do for an Attention with a past, once it has run.
+struct Extension {
+  const ir::Node* node = nullptr;
+  ops::AttentionSizes sizes;
+  Place offsets;
+  /// For each of the keys and the values that grows in place.
+  struct Side {
+    int growth = 0;
+    size_t output = 0;
+    int64_t capacity = 0;
+    int64_t row_bytes = 0;
+    Place new_rows;
+  };
+  std::vector<Side> sides{};
 };
 
-struct Schedule {
-  std::vector<Dispatch> dispatches;
-  /// The first are the subgraph's inputs.
-  std::vector<DeviceBlock> blocks;
-  /// The block of each of the subgraph's outputs. That of a view may be an input's.
-  std::vector<int> output_blocks;
-  std::array<int64_t, kRegions> region_bytes{};
-  std::vector<IndexCheck> index_checks;
-  std::string source;
-  ProgramHandle program;
-
-  /// The one buffer through which inputs and outputs pass to a device with memory of its own.
-  [[nodiscard]] int64_t staging_bytes() const {
-    return region_bytes[kInputs] + region_bytes[kOutputs];
-  }
-};
-
-/// For each dispatch, an index into preferences(). Dispatches past the end take the last.
+/// For each of the subgraph's nodes, FusedLayer::choice. Nodes past the end take the last.
 using Choices = std::vector<uint8_t>;
 
-/// All but the program. No work-group is larger than `largest_group`, a power of two.
+struct Schedule {
+  Choices choices;
+  /// Later schedules share those whose shapes are the same.
+  std::vector<std::shared_ptr<const Dispatch>> dispatches;
+  /// For each array of each launch, unless it is a constant.
+  std::vector<Place> operands;
+  std::vector<Place> inputs;
+  /// That of a view may be an input's.
+  std::vector<Place> outputs;
+  std::vector<Extension> extensions;
+  std::array<int64_t, kCaches> region_bytes{};
+  /// The inputs after so many bytes follow from the shapes, and needn't be sent again.
+  int64_t changing_bytes = 0;
+};
+
+/// Builds any kernels that it needs. Without an `earlier` schedule, it also builds those that other
+/// shapes would choose.
 Schedule write_schedule(const Subgraph& subgraph, const Specialization& shapes,
-                        const Choices& choices, int64_t largest_group);
+                        const Choices& choices, const Schedule* earlier);
 
-/// Compiles a schedule that was written with these choices. Where the driver can't run one of the
-/// kernels in so large a group, it is written again with smaller ones.
-Schedule compile_schedule(Schedule schedule, const Subgraph& subgraph, const Specialization& shapes,
-                          const Choices& choices);
+/// Fills in all but the dispatches. In layout.cpp.
+void lay_out(const Subgraph& subgraph, const Specialization& shapes, Schedule& schedule);
 
-/// The largest work-group that is tried on the device.
-int64_t largest_group_of(const Device& device);
+/// A node's index among the subgraph's.
+size_t place_of_node(const Subgraph& subgraph, int node);
 
 }  // namespace dunnock::opencl

@@ -1,41 +1,58 @@
 #pragma once
 
+#include <map>
+
 #include "backends/grouping.hpp"
-#include "backends/opencl/cache.hpp"
-#include "backends/opencl/fused_layer.hpp"
+#include "backends/opencl/compiler.hpp"
+#include "backends/opencl/tiling.hpp"
+#include "backends/opencl/weights.hpp"
 #include "dunnock/options.hpp"
 
 namespace dunnock::opencl {
 
 /// What all the partitions of a model share.
 struct Engine {
+  explicit Engine(const Options& options);
+
+  /// One of Options::dma_buffers that the device has imported.
+  struct Import {
+    std::span<const std::byte> mapping;
+    Memory memory;
+  };
+
   Device device;
   DiskCache cache;
-  bool fp16 = false;
-  bool tune = false;
-  std::function<void(int, int)> tuning_progress{};
-  int64_t working_bytes = 0;
+  Compiler compiler;
+  bool fp16;
+  bool tune;
+  std::function<void(int, int)> tuning_progress;
+  int64_t working_bytes;
+  std::vector<Import> imports;
 };
 
 /// A partition whose constants are on the device, before any shape is known.
 struct Subgraph {
   std::shared_ptr<const Engine> engine;
   const ir::Graph& graph;
-  /// With none taken, as what is fused depends on the shapes.
-  OpenNodes ungrouped;
+  /// With no node taken, as what is fused depends on the shapes.
+  OpenNodes edges;
   std::vector<int> nodes{};
-  /// What crosses from and to the host in each run.
+  /// What crosses from and to the host.
   std::vector<Value> inputs{};
   std::vector<Value> outputs{};
-  Arrays constants{};
-  /// By the product's node.
-  std::unordered_map<int, Array> weights{};
-  bool caches_programs = true;
+  std::vector<Growth> growths{};
+  /// Of every value that a kernel may read or write. A view has the block of what it views.
+  std::unordered_map<Value, Array> arrays{};
+  /// By the product's node, or the first of its siblings.
+  std::unordered_map<int, Weights> weights{};
+  /// Those that follow its float products, which may then all have one kernel.
+  std::vector<op::UnaryKind> activations{};
+  /// For each form of product, the few tilings that are built, as places in the device's list.
+  std::map<ProductForm, std::vector<int>> tilings{};
+  /// Stands for its operators and types, in the key of its tuning.
+  size_t digest = 0;
 };
 
 Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition);
-
-/// How a tensor that the host can see is stored.
-DeviceType element_of(DataType type);
 
 }  // namespace dunnock::opencl

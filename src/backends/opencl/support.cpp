@@ -12,51 +12,75 @@ namespace {
 
 using Refusal = std::optional<std::string>;
 
-bool moves_elements(const ir::Node& node) {
-  return ops::is_rearrangement(node.op) || node.as<op::Gather>() != nullptr ||
-         (ops::is_view(node.op) && node.as<op::Bitcast>() == nullptr);
-}
-
-Refusal tensor_refusal(const TensorInfo& info, bool is_computed) {
-  if (info.type != DataType::Float32 && !is_8_bit(info.type)) {
-    return text("it has no kernels for {}", to_string(info.type));
-  }
-  if (info.quantization.per_axis()) return "only weights may have a scale for each channel";
-  if (is_computed && is_8_bit(info.type) && !is_quantized(info)) {
-    return "it has no arithmetic on integers that aren't quantised";
-  }
-  return std::nullopt;
-}
-
-Refusal type_refusal(const ir::Graph& graph, const ir::Node& node) {
-  const bool is_computed = !moves_elements(node) && node.as<op::Cast>() == nullptr;
-  // Weights, biases and indices have the types that the first input implies.
-  const bool first_only = ops::has_weights(node.op) || node.as<op::Gather>() != nullptr;
-  std::vector<Value> values = node.outputs;
-  for (size_t i = 0; i < (first_only ? 1 : node.inputs.size()); ++i) {
-    if (node.inputs[i] != Value::None && !ops::sizes_output(node.op, i)) {
-      values.push_back(node.inputs[i]);
-    }
-  }
-  for (const Value value : values) {
-    if (Refusal refusal = tensor_refusal(graph[value].info, is_computed)) return refusal;
-  }
-  return std::nullopt;
+template <typename... Ops>
+bool is_one_of(const ir::Node& node) {
+  return ((node.as<Ops>() != nullptr) || ...);
 }
 
 Refusal unless(bool holds, const char* reason) { return holds ? Refusal() : reason; }
 
-Refusal product_refusal(const ir::Graph& graph, const ir::Node& node, bool is_float) {
-  const Tensor* weights = graph.constant(node.inputs[1]);
-  if (weights == nullptr) return "its weights aren't constant";
-  if (weights->bytes().empty()) return "its weights are empty";
-  return unless(is_float == (weights->type() == DataType::Float32),
-                "it doesn't quantise inputs during the run");
+/// What an operator does with its elements, which decides the types that it can take.
+enum class Use { Moves, Converts, Counts, Computes };
+
+Use use_of(const ir::Node& node) {
+  if (ops::is_rearrangement(node.op) || ops::is_view(node.op) ||
+      is_one_of<op::Select, op::Gather, op::GatherElements, op::GatherNd, op::ScatterElements,
+                op::ScatterNd>(node)) {
+    return Use::Moves;
+  }
+  if (is_one_of<op::Cast>(node)) return Use::Converts;
+  return is_one_of<op::Unary, op::Binary, op::Compare, op::Reduce, op::ArgReduce, op::TopK,
+                   op::CumulativeSum>(node)
+             ? Use::Counts
+             : Use::Computes;
 }
 
-Refusal binary_refusal(op::BinaryKind kind, bool is_float) {
+Refusal tensor_refusal(const TensorInfo& info, Use use, const DeviceLimits& limits) {
+  using enum DataType;
+  if (info.quantization.per_axis()) return "only weights may have a scale for each channel";
+  if (size_of(info.type) == 8 && !limits.has_longs) return "the device has no 64-bit integers";
+  if (use == Use::Moves || info.type == Float32) return std::nullopt;
+  const bool is_known = info.type != BFloat16 && info.type != Float64 && info.type != UInt32 &&
+                        info.type != UInt64 && (info.type != Float16 || use == Use::Converts);
+  if (!is_known || (use != Use::Converts && is_quantized(info) && !is_8_bit(info.type))) {
+    return text("it has no kernels for {}", to_string(info.type));
+  }
+  return unless(use != Use::Computes || is_quantized(info),
+                "it has no such arithmetic on integers that aren't quantised");
+}
+
+Refusal type_refusal(const ir::Graph& graph, const ir::Node& node, const DeviceLimits& limits) {
+  if (ops::is_view(node.op)) return std::nullopt;
+  // The others' further inputs are indices, or have the types that the first implies.
+  const size_t count =
+      ops::is_elementwise(node.op) || is_one_of<op::GridSample>(node) ? node.inputs.size() : 1;
+  std::vector<Value> values(node.inputs.begin(), node.inputs.begin() + static_cast<int>(count));
+  if (!is_one_of<op::ArgReduce>(node)) values.push_back(node.outputs[0]);
+  for (const Value value : values) {
+    if (Refusal refusal = tensor_refusal(graph[value].info, use_of(node), limits)) return refusal;
+  }
+  return std::nullopt;
+}
+
+Refusal product_refusal(const ir::Graph& graph, const ir::Node& node, bool is_float) {
+  const TensorInfo& weights = graph[node.inputs[1]].info;
+  const bool is_packed = has_constant_weights(graph, node);
+  if (is_one_of<op::PackedFullyConnected>(node))
+    return unless(is_packed, "its weights aren't constant");
+  if (is_float && is_quantized(weights)) {
+    return unless(is_packed && is_one_of<op::FullyConnected>(node),
+                  "it quantises during the run only for a FullyConnected with constant weights");
+  }
+  return unless(is_packed || !weights.quantization.per_axis(),
+                "only constant weights may have a scale for each channel");
+}
+
+Refusal binary_refusal(op::BinaryKind kind, const TensorInfo& left) {
   using enum op::BinaryKind;
-  if (is_float) return unless(kind != FloorDivide, "a device's quotient may round across a whole");
+  if (is_float(left.type)) {
+    return unless(kind != FloorDivide, "a device's quotient may round across a whole");
+  }
+  if (!is_quantized(left)) return unless(kind != Power, "it has no powers of integers");
   return unless(kind == Add || kind == Subtract || kind == Multiply || kind == Minimum ||
                     kind == Maximum || kind == Prelu,
                 "its integer rule needs double precision");
@@ -67,6 +91,7 @@ Refusal pool_refusal(const op::Pool& op) {
   constexpr double kMostTaps = 1 << 20;
   double taps = 1;
   for (const int64_t size : op.size) taps *= static_cast<double>(size);
+  if (op.indices) return "it doesn't give a pool's indices";
   return unless(taps <= kMostTaps, "its window is too large");
 }
 
@@ -78,61 +103,63 @@ Refusal resize_refusal(const ir::Graph& graph, const ir::Node& node, const op::R
                 "its integer rule may need double precision");
 }
 
-Refusal operator_refusal(const ir::Graph& graph, const ir::Node& node) {
+Refusal scatter_refusal(op::ScatterKind kind) {
+  return unless(kind == op::ScatterKind::Replace, "it scatters only to replace");
+}
+
+/// Whether a quantised operator follows the general rule of docs/numbers.md.
+bool is_general(const ir::Graph& graph, const ir::Node& node) {
+  const auto* reduce = node.as<op::Reduce>();
+  const auto* softmax = node.as<op::Softmax>();
+  return (reduce != nullptr && reduce->kind == op::ReduceKind::Product) ||
+         (softmax != nullptr && softmax->logarithm) ||
+         (is_one_of<op::LayerNormalization>(node) && !normalizes_bytes(graph, node)) ||
+         is_one_of<op::LocalResponseNormalization, op::CumulativeSum, op::GridSample>(node);
+}
+
+Refusal operator_refusal(const ir::Graph& graph, const ir::Node& node, const DeviceLimits& limits) {
+  const TensorInfo& x = graph[node.inputs[0]].info;
   const TensorInfo& result = graph[node.outputs[0]].info;
-  const bool is_float = graph[node.inputs[0]].info.type == DataType::Float32;
-  const Refusal floats_only = unless(is_float, "its integer rule needs double precision");
-  if (ops::has_weights(node.op)) return product_refusal(graph, node, is_float);
-  if (const auto* binary = node.as<op::Binary>()) return binary_refusal(binary->kind, is_float);
+  if (ops::is_product(node.op)) return product_refusal(graph, node, is_float(x.type));
+  if (const auto* binary = node.as<op::Binary>()) return binary_refusal(binary->kind, x);
   if (const auto* pool = node.as<op::Pool>()) return pool_refusal(*pool);
   if (const auto* resize = node.as<op::Resize>()) return resize_refusal(graph, node, *resize);
-  if (node.as<op::Cast>() != nullptr) {
-    return unless(result.type == DataType::Float32, "it casts only to float32");
+  if (const auto* scatter = node.as<op::ScatterElements>()) return scatter_refusal(scatter->kind);
+  if (const auto* scatter = node.as<op::ScatterNd>()) return scatter_refusal(scatter->kind);
+  if (const auto* top = node.as<op::TopK>()) {
+    // Each element that is kept is compared with its whole line.
+    constexpr int64_t kMostKept = 2048;
+    if (result.shape.has_rank() && result.shape[top->axis] > kMostKept)
+      return "it doesn't sort so many";
+    return unless(same_encoding(x, result), "it would have to rescale");
   }
-  if (node.as<op::Quantize>() != nullptr) {
+  if (is_one_of<op::Quantize>(node)) {
     // Beyond these, the remainders that correct the quotient could underflow or overflow.
     const float scale = result.quantization.scales[0];
     return unless(scale > 1e-20F && scale < 1e20F, "its scale is extreme");
   }
+  if (is_quantized(x) && is_general(graph, node)) return "its integer rule needs double precision";
+  if (const auto* sample = node.as<op::GridSample>()) {
+    return unless(x.shape.rank() == 4 && sample->interpolation != op::Interpolation::Cubic,
+                  "it samples only images, and not cubically");
+  }
   const auto* reduce = node.as<op::Reduce>();
-  const auto* softmax = node.as<op::Softmax>();
-  const bool is_general = (reduce != nullptr && reduce->kind == op::ReduceKind::Product) ||
-                          (softmax != nullptr && softmax->logarithm) ||
-                          (node.as<op::LayerNormalization>() && !normalizes_bytes(graph, node)) ||
-                          node.as<op::LocalResponseNormalization>() != nullptr;
-  return is_general ? floats_only : Refusal();
-}
-
-template <typename... Ops>
-bool is_one_of(const ir::Node& node) {
-  return ((node.as<Ops>() != nullptr) || ...);
-}
-
-/// All that attention's masks need of bools.
-bool is_of_masks(const ir::Graph& graph, const ir::Node& node) {
-  const auto* binary = node.as<op::Binary>();
-  return is_one_of<op::Compare, op::Select>(node) ||
-         (binary != nullptr && binary->kind == op::BinaryKind::And &&
-          graph[node.inputs[0]].info.type == DataType::Bool);
+  const bool needs_longs = is_quantized(x) ? is_one_of<op::Softmax, op::LayerNormalization>(node)
+                                           : !is_float(x.type) && reduce != nullptr &&
+                                                 reduce->kind == op::ReduceKind::Mean;
+  return unless(!needs_longs || limits.has_longs, "the device has no 64-bit integers");
 }
 
 }  // namespace
 
-Refusal refusal_of(const ir::Graph& graph, const ir::Node& node) {
-  if (is_of_masks(graph, node)) {
-    const DataType type = graph[node.inputs[1]].info.type;
-    return unless(type == DataType::Float32 || node.as<op::Binary>() != nullptr,
-                  "it compares and selects only float32");
-  }
-  if (ops::is_sized_by_data(node.op) ||
-      !(moves_elements(node) || ops::has_weights(node.op) ||
-        is_one_of<op::Unary, op::Binary, op::Cast, op::Quantize, op::Dequantize, op::MatMul,
-                  op::Pool, op::Resize, op::Reduce, op::Softmax, op::LayerNormalization,
-                  op::LocalResponseNormalization>(node))) {
+Refusal refusal_of(const ir::Graph& graph, const ir::Node& node, const DeviceLimits& limits) {
+  const bool has_writer = std::visit([]<typename Op>(const Op&) { return HasWriter<Op>; }, node.op);
+  if (!has_writer && !ops::is_rearrangement(node.op) && !ops::is_view(node.op) &&
+      !ops::is_elementwise(node.op) && !ops::is_product(node.op)) {
     return "it has no kernel for the operator";
   }
-  const Refusal refusal = type_refusal(graph, node);
-  return refusal ? refusal : operator_refusal(graph, node);
+  const Refusal refusal = type_refusal(graph, node, limits);
+  return refusal ? refusal : operator_refusal(graph, node, limits);
 }
 
 }  // namespace dunnock::opencl

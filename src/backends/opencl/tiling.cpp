@@ -2,76 +2,143 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace dunnock::opencl {
 namespace {
 
-// The largest tile, 8 by 2 cells, keeps 64 sums in registers. The rest is what tuning searches.
-constexpr std::array<Preference, 15> kPreferences{{
-    {},
-    {1, 1, 512, 256},
-    {2, 1, 256, 128},
-    {2, 1, 768, 256},
-    {4, 1, 128, 64},
-    {4, 1, 256, 128},
-    {4, 1, 256, 256},
-    {4, 1, 768, 256},
-    {8, 1, 128, 128},
-    {8, 1, 256, 256},
-    {8, 1, 512, 128},
-    {4, 2, 192, 128},
-    {4, 2, 384, 256},
-    {8, 2, 128, 128},
-    {8, 2, 256, 64},
+// These few cover the best of some 400 that were timed on 58 shapes of product on a Hopper GPU. The
+// last is for a device with little local memory.
+constexpr std::array<Tiling, 20> kLargeTilings{{
+    {6, 1, 8, 8, 4, 4, 2, 4},        {2, 1, 8, 8, 4, 8, 1, 4},   {6, 2, 8, 8, 2, 4, 2, 2},
+    {6, 3, 4, 8, 8, 2, 1, 2},        {8, 2, 8, 16, 1, 4, 1, 4},  {2, 1, 8, 4, 8, 4, 2, 4},
+    {8, 1, 16, 8, 2, 8, 1, 4},       {6, 3, 4, 16, 4, 4, 1, 2},  {3, 1, 4, 32, 1, 4, 2, 4},
+    {5, 1, 8, 4, 8, 4, 1, 4},        {5, 2, 8, 8, 4, 4, 1, 2},   {4, 1, 8, 8, 2, 8, 2, 4},
+    {5, 2, 8, 16, 1, 4, 2, 4},       {4, 2, 8, 8, 4, 4, 1, 4},   {7, 1, 8, 4, 8, 4, 1, 4},
+    {5, 2, 4, 8, 8, 2, 2, 2},        {2, 1, 2, 1, 128, 0, 0, 4}, {1, 1, 8, 1, 32, 0, 0, 4},
+    {1, 1, 8, 1, 32, 0, 0, 4, true}, {4, 1, 8, 8, 4, 0, 0, 2},
 }};
 
-// Four sums of 32 bits.
+// For groups of 64. Larger ones are longer along their longer side.
+constexpr std::array<Tiling, 15> kSmallTilings{{
+    {4, 1, 8, 8},
+    {4, 1, 2, 32},
+    {4, 1, 32, 2},
+    {2, 1, 8, 8},
+    {2, 2, 4, 16},
+    {1, 1, 64, 1},
+    {4, 2, 4, 16},
+    {8, 1, 8, 8},
+    {2, 1, 8, 2, 4},
+    {1, 1, 8, 1, 8},
+    {4, 1, 8, 8, 1, 0, 0, 1, true},
+    {4, 1, 2, 32, 1, 0, 0, 1, true},
+    {2, 2, 4, 16, 1, 0, 0, 1, true},
+    {1, 1, 64, 1, 1, 0, 0, 1, true},
+    {4, 2, 4, 16, 1, 0, 0, 1, true},
+}};
+
+// Four words or sums of 32 bits.
 constexpr int64_t kCellBytes = 16;
-// Eight fours of floats are a 128-byte line of weights.
-constexpr int64_t kUsualAcross = 8;
+// Drivers keep a little local memory, and a normalisation has a factor for each row.
+constexpr int64_t kReservedBytes = 64 + 512;
 
-int64_t power_above(int64_t count) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
-}
-
-/// The largest tile that leaves the device enough items, since a larger one loads less for each
-/// multiply-add. The first two thresholds each leave a compute unit 256 items, a default group.
-WorkTiling default_tile(const ProductSize& size, const DeviceLimits& limits) {
-  const int64_t cells = size.pixels * size.fours * size.groups / limits.compute_units;
-  if (!limits.is_gpu) return {4, 1};
-  if (cells >= 4096 && size.fours >= 16) return {8, 2};
-  if (cells >= 2048) return {8, 1};
-  return {cells * size.taps * size.steps >= 4096 ? 4 : 2, 1};
+int64_t staged_bytes(const Tiling& tiling) {
+  const int64_t fours = tiling.stage * tiling.slices;
+  const int64_t pitch = tiling.rows * tiling.down + std::max<int64_t>(8 / fours, 1);
+  return tiling.buffers * fours * (pitch + 4 * tiling.columns * tiling.across) * kCellBytes;
 }
 
 }  // namespace
 
-std::span<const Preference> preferences() { return kPreferences; }
-
-WorkTiling tile_product(const ProductSize& size, const Preference& preference,
-                        const DeviceLimits& limits) {
-  WorkTiling tiling = preference.rows == 0 ? default_tile(size, limits)
-                                           : WorkTiling{preference.rows, preference.columns};
-  tiling.rows = std::min(tiling.rows, size.pixels);
-  tiling.columns = std::min(tiling.columns, size.fours);
-  const int64_t tiles_down = divide_up(size.pixels, tiling.rows);
-  const int64_t tiles_across = divide_up(size.fours, tiling.columns);
-  const int64_t tiles = tiles_down * tiles_across * size.groups;
-
-  // Slices meet in local memory, where each item has a tile. Drivers keep a little of it.
-  const int64_t room = (limits.local_bytes - 64) / (tiling.rows * tiling.columns * kCellBytes);
-  const int64_t sliced_group = std::min<int64_t>(preference.group_size, power_above(room + 1) / 2);
-  while (tiles * tiling.slices < preference.items_per_unit * limits.compute_units &&
-         tiling.slices * 2 <= size.steps && tiling.slices * 4 <= size.steps * size.taps &&
-         tiling.slices * 8 <= sliced_group) {
-    tiling.slices *= 2;
+int64_t Tiling::round_cells(int64_t local_bytes) const {
+  if (stage == 0 && slices == 1) return 0;
+  // More than this would leave room for fewer groups at once.
+  constexpr int64_t kUsualBytes = 32768;
+  const int64_t room = std::max(std::min(kUsualBytes, local_bytes - kReservedBytes),
+                                stage == 0 ? 0 : staged_bytes(*this));
+  int64_t cells = rows * columns;
+  while (cells > 1 && (rows * columns % cells != 0 || cells * group_size() * kCellBytes > room)) {
+    --cells;
   }
-  const int64_t most = tiling.slices == 1 ? preference.group_size : sliced_group / tiling.slices;
-  tiling.across = std::min({kUsualAcross, power_above(tiles_across), most});
-  tiling.down = std::min(most / tiling.across, power_above(tiles_down));
-  tiling.across = std::min(most / tiling.down, power_above(tiles_across));
+  return cells;
+}
+
+int64_t Tiling::loads(int step) const {
+  if (stage == 0) return turns * (rows + step * columns);
+  const int64_t fours = stage * slices;
+  return divide_up(fours * rows * down, group_size()) * 4 / step +
+         divide_up(4 * fours * columns * across, group_size());
+}
+
+int64_t Tiling::registers(const ProductForm& form) const {
+  if (form.depthwise_taps > 0) return 255;
+  return 4 * (rows * columns + loads(4)) + (stage > 0 ? 4 * rows + 36 : 24) +
+         (form.normalizes ? 32 : 0) + (form.axes > 0 ? 12 : 0);
+}
+
+std::vector<Tiling> tilings_for(const Device& device) {
+  const Profile& profile = device.profile();
+  if (profile.is_large) return {kLargeTilings.begin(), kLargeTilings.end()};
+  std::vector<Tiling> tilings;
+  for (Tiling tiling : kSmallTilings) {
+    if (4 * tiling.rows * tiling.columns > profile.most_sums) continue;
+    if (tiling.slices > 1 && !profile.has_local_memory) continue;
+    (tiling.across > tiling.down ? tiling.across : tiling.down) *=
+        profile.group_size / tiling.group_size();
+    tilings.push_back(tiling);
+  }
+  return tilings;
+}
+
+Tiling fitted(Tiling tiling, const DeviceLimits& limits, int64_t largest_group) {
+  const int64_t room = limits.local_bytes - kReservedBytes;
+  if (tiling.stage > 0 && staged_bytes(tiling) > room) tiling.buffers = 1;
+  if (tiling.stage > 0 && (staged_bytes(tiling) > room || tiling.group_size() > largest_group)) {
+    tiling.stage = tiling.buffers = 0;
+    tiling.turns = 1;
+  }
+  while (tiling.group_size() > largest_group ||
+         (tiling.slices > 1 && tiling.group_size() * kCellBytes > room)) {
+    (tiling.slices > 1 ? tiling.slices : tiling.down > 1 ? tiling.down : tiling.across) /= 2;
+  }
   return tiling;
+}
+
+// The constants are a fit to the times of 100 layers, within their networks.
+double cycles_of(const ProductForm& form, const ProductSize& size, const Tiling& tiling,
+                 const DeviceLimits& limits) {
+  const int64_t group = tiling.group_size();
+  const int64_t cells = tiling.rows * tiling.columns;
+  const int64_t fours = tiling.stage * tiling.slices;
+  const bool is_staged = tiling.stage > 0;
+  const int64_t steps =
+      is_staged ? divide_up(size.taps * size.words, 4 * fours)
+                : size.taps * divide_up(size.words, form.step * tiling.turns * tiling.slices);
+  const int64_t inputs =
+      is_staged ? divide_up(fours * tiling.rows * tiling.down, group) : tiling.turns * tiling.rows;
+  const int64_t loads = tiling.loads(form.step) + 2 * form.depthwise_taps * inputs +
+                        (form.rounds_as_it_loads && !is_staged ? 12 * inputs : 0);
+  // An item's cycles in each step, and at the end.
+  const int64_t step_work =
+      is_staged
+          ? tiling.stage * (21 * cells + 7 * (tiling.rows + 4 * tiling.columns) / 2) + 16 * loads
+          : tiling.turns * form.step * 5 * cells + 10 * loads;
+  const int64_t finished = divide_up(cells, tiling.slices);
+  const int64_t last_work = (is_staged || tiling.slices > 1 ? 27 * cells : 0) + 135 * finished;
+
+  // A unit has 128 lanes. The groups that it has at once wait together for memory.
+  const int64_t at_once = std::max<int64_t>(kRegistersInUnit / (tiling.registers(form) * group), 1);
+  const int64_t each_unit =
+      divide_up(divide_up(size.pixels, tiling.rows * tiling.down) *
+                    divide_up(size.fours, tiling.columns * tiling.across) * size.groups,
+                limits.compute_units);
+  const int64_t wait =
+      345 + 60 * form.depthwise_taps * inputs +
+      std::max<int64_t>(425 - std::min(each_unit, at_once) * group * step_work / 128, 0);
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  return real(each_unit) * real(group) / 128 * real(steps * step_work + last_work) +
+         real(divide_up(each_unit, at_once)) * real(steps * wait + 160 * finished + 1470) +
+         (form.rounds_as_it_loads && is_staged ? kLaunchCycles : 0);
 }
 
 }  // namespace dunnock::opencl

@@ -4,9 +4,10 @@
 
 namespace dunnock::opencl {
 
-/// A compiled schedule, with the cache's tuning results if it has any. If it has none and the
-/// engine is to tune, it searches for them first.
-std::shared_ptr<const Schedule> make_schedule(const Subgraph& subgraph,
-                                              const Specialization& shapes);
+/// With the choices that the cache has for these shapes, or else those that a search finds if the
+/// engine tunes, or else the defaults. `earlier` is as for write_schedule.
+std::shared_ptr<const Schedule> make_schedule(const std::shared_ptr<const Subgraph>& subgraph,
+                                              const Specialization& shapes,
+                                              const Schedule* earlier);
 
 }  // namespace dunnock::opencl

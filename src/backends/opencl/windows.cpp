@@ -1,7 +1,5 @@
 #include "backends/opencl/fused_layer.hpp"
 #include "ops/quantized_reduction.hpp"
-#include "ops/resize.hpp"
-#include "ops/strides.hpp"
 
 namespace dunnock::opencl {
 namespace {
@@ -11,12 +9,17 @@ int64_t taps_of(const ops::WindowGeometry& geometry) {
                                     geometry.width.size));
 }
 
-std::string axis_vector(const ops::WindowAxis& axis, bool transposed) {
+std::string axis_vector(KernelSource& source, const ops::WindowAxis& axis, bool transposed) {
   indexable(checked_add(checked_multiply(transposed ? axis.input : axis.output, axis.stride),
                         checked_multiply(axis.size, axis.dilation)));
   indexable(std::abs(axis.pad_before) + std::abs(axis.pad_after));
-  return text("(int8)({}, {}, {}, {}, {}, {}, {}, {})", axis.input, axis.output, axis.size,
-              axis.stride, axis.dilation, axis.pad_before, axis.pad_after, transposed ? 1 : 0);
+  std::string parts = source.integer(axis.input);
+  for (const int64_t size : {axis.output, axis.size, axis.stride})
+    parts += ", " + source.size(size);
+  for (const int64_t number : {axis.dilation, axis.pad_before, axis.pad_after}) {
+    parts += ", " + source.integer(number);
+  }
+  return text("((int16)({}, 0, 0, 0, 0, 0, 0))", parts);
 }
 
 /// The stored average of a window's centred sum.
@@ -33,92 +36,106 @@ std::string quantized_average(const FusedLayer& layer, KernelSource& source, con
   return requantized(layer, source, "value", source.load(layer.table(scales), 1, "counted"));
 }
 
-Array resize_weights(const FusedLayer& layer, const ops::ResizeAxis& axis, bool is_fixed_point) {
-  if (is_fixed_point) return layer.table(ops::fixed_point_weights(axis));
-  return layer.table(std::vector<float>(axis.weights.begin(), axis.weights.end()));
+/// How many neighbouring pixels an item of a depthwise convolution has.
+int64_t span_of(const FusedLayer& layer, const ops::WindowGeometry& geometry) {
+  if (geometry.width.stride != 1 || geometry.width.dilation != 1) return 1;
+  if (layer.choice > 0) return int64_t{1} << layer.choice / 3 % 3;
+  if (!layer.profile().is_large) return 2;
+  // Until a layer is large, it is quickest in as many items as it can have.
+  const Shape& result = layer.declared(layer.node.outputs[0]);
+  return !result.is_static() || result[0] > 4 ? 2 : 1;
+}
+
+/// Launches window.cl, once NEUTRAL, TAKE and FINISH are defined.
+void launch_window(const FusedLayer& layer, KernelSource& source, ops::WindowGeometry geometry,
+                   std::string label) {
+  constexpr int64_t kMostColumns = 11;
+  constexpr int64_t kMostUnrolled = 25;
+  const auto* pool = layer.node.as<op::Pool>();
+  const bool transposed = layer.node.as<op::TransposedConvolution>() != nullptr;
+  const int64_t taps = taps_of(geometry);
+  const int64_t columns = geometry.width.size > kMostColumns ? 1 : geometry.width.size;
+  const int64_t span = pool != nullptr || transposed || columns == 1 ? 1 : span_of(layer, geometry);
+  const int64_t channels = layer.result().shape[-1];
+  const int64_t lines = layer.result().shape.element_count() / channels / geometry.width.output;
+  source.define("LINE_LENGTH", source.integer(geometry.width.output));
+  geometry.width.output = divide_up(geometry.width.output, span);
+  geometry.width.stride *= span;
+  define_geometry(source, geometry, layer.input(0).shape.rank() - 2, transposed);
+  source.ask_for_registers(
+      std::min<int64_t>(8 * columns * (taps <= 9 ? taps / columns : 2) + 32, 168));
+  source.define("SPAN", span);
+  source.define("COLUMNS", columns);
+  const bool is_unrolled = layer.profile().is_large && taps <= kMostUnrolled;
+  source.define("ROWS",
+                is_unrolled ? std::to_string(taps / columns) : source.integer(taps / columns));
+  source.define("TURNS", is_unrolled ? taps / columns : 1);
+  source.define("COUNTS_PADDING", pool != nullptr && pool->count_padding ? 1 : 0);
+  source.define("CHANNELS", source.integer(channels));
+  source.define("CHANNEL_ITEMS", source.size(channels / source.width()));
+  source.define("INPUT_CHANNELS", source.integer(geometry.input_channels));
+
+  const int64_t multiplier = channels / geometry.input_channels;
+  define_input(layer, source, "X", 0, multiplier == 1 ? source.width() : 1);
+  std::string load = "X((start) + channel)";
+  if (multiplier > 1) {
+    source.define("X_OF_OUTPUT(c)",
+                  text("X(max(pixel, 0) * INPUT_CHANNELS + (c) / {})", multiplier));
+    load = source.width() == 1 ? "X_OF_OUTPUT(channel)"
+                               : text("SPREAD({}, X_OF_OUTPUT, channel, 1, 4)", layer.number());
+  }
+  if (layer.input(0).shape.element_count() == 0) load = "0";
+  source.define("X_OF_CHANNEL(start, channel)", load);
+  launch_items(layer, source, "window", std::move(label),
+               lines * geometry.width.output * channels / source.width());
 }
 
 }  // namespace
 
-int64_t define_window(KernelSource& source, const ops::WindowGeometry& geometry, bool transposed) {
-  source.define("AXES", text("{}, {}, {}", axis_vector(geometry.depth, transposed),
-                             axis_vector(geometry.height, transposed),
-                             axis_vector(geometry.width, transposed)));
-  source.define("TAPS", taps_of(geometry));
-  return taps_of(geometry);
+ops::WindowGeometry geometry_of(const FusedLayer& layer) {
+  const Shape& x = layer.input(0).shape;
+  const Shape& weights = layer.input(1).shape;
+  if (const auto* op = layer.node.as<op::Convolution>()) return ops::geometry_of(*op, x, weights);
+  return ops::geometry_of(*layer.node.as<op::TransposedConvolution>(), x, weights,
+                          layer.result().shape);
 }
 
-Launch launch_window(const FusedLayer& layer, KernelSource& source,
-                     const ops::WindowGeometry& geometry, std::string label) {
-  constexpr int64_t kMostUnrolled = 49;  // 7 by 7, the largest of the usual windows.
-  const auto* pool = layer.node.as<op::Pool>();
-  source.define("COUNTS_PADDING", pool != nullptr && pool->count_padding ? 1 : 0);
-  source.define("CHANNELS", layer.result().shape[-1]);
-  source.define("MULTIPLIER", layer.result().shape[-1] / geometry.input_channels);
-  const int64_t unrolled = taps_of(geometry) <= kMostUnrolled ? taps_of(geometry) : 4;
-  source.define("UNROLLED_TAPS", layer.device.limits().is_gpu ? unrolled : 1);
-  return launch_over_result(layer, source, "window", std::move(label));
+void define_geometry(KernelSource& source, const ops::WindowGeometry& geometry, int axes,
+                     bool transposed) {
+  source.include("geometry");
+  source.define("AXES", axes);
+  source.define("TRANSPOSED", transposed ? 1 : 0);
+  const std::array all{geometry.width, geometry.height, geometry.depth};
+  for (int axis = 0; axis < std::ssize(all); ++axis) {
+    source.define(text("AXIS_{}", axis),
+                  axis < axes ? axis_vector(source, all[axis], transposed) : "AXIS_0");
+  }
 }
 
-Launch write_pool(const FusedLayer& layer, const op::Pool& op) {
+void write_depthwise(const FusedLayer& layer) {
+  KernelSource source(layer.number(), layer.width());
+  source.define("NEUTRAL", 0);
+  source.define("TAKE(total, x, tap)", text("MULTIPLY_ADD(NUMBERS)(x, {}, total)",
+                                            source.load(layer.weights->matrix, source.width(),
+                                                        "tap * CHANNELS + channel")));
+  define_product_finish(layer, source);
+  launch_window(layer, source, geometry_of(layer), "depthwise");
+}
+
+void write_operator(const FusedLayer& layer, const op::Pool& op) {
   const ops::WindowGeometry geometry = ops::geometry_of(op, layer.input(0).shape);
-  KernelSource source(layer.is_float(), layer.width());
-  const int64_t taps = define_window(source, geometry, false);
-  define_input(layer, source, "X", 0, source.width());
+  KernelSource source(layer.number(), layer.width());
+  source.define("OPERANDS(index, channel)", "(Operands)(0)");
   if (op.kind == op::PoolKind::Max) {
-    define_extreme(layer, source, true);
+    source.define("TAKE(total, x, tap)", text("{}(total, x)", define_extreme(layer, source, true)));
     return launch_window(layer, source, geometry, "max_pool");
   }
   source.define("NEUTRAL", 0);
-  source.define("TAKE", "REAL_Add");
+  source.define("TAKE(total, x, tap)", "(total + x)");
   define_finish(layer, source,
                 layer.is_float() ? "REAL_Divide(value, (FLOATS)((float)counted))"
-                                 : quantized_average(layer, source, op, taps));
-  return launch_window(layer, source, geometry, "average_pool");
-}
-
-Launch write_resize(const FusedLayer& layer, const op::Resize& op) {
-  const Shape& shape = layer.result().shape;
-  const std::vector<ops::ResizeAxis> axes =
-      ops::resize_axes(op, layer.shapes.operands(layer.node), shape);
-  const bool is_nearest = op.interpolation == op::Interpolation::Nearest;
-  const bool keeps_last_axis = axes.empty() || axes.back().axis != shape.rank() - 1;
-  KernelSource source(layer.is_float(), keeps_last_axis ? layer.width() : 1);
-
-  const ops::Strides from_strides = ops::strides_of(layer.input(0).shape);
-  const ops::Strides to_strides = ops::strides_of(shape);
-  std::vector<IndexAxis> kept(shape.rank());
-  for (int axis = 0; axis < shape.rank(); ++axis) kept[axis] = {shape[axis], from_strides[axis]};
-  std::string offsets;
-  std::string weight = "1";
-  int64_t taps = 1;
-  for (const ops::ResizeAxis& axis : axes) {
-    kept[axis.axis].stride = 0;
-    indexable(std::ssize(axis.indices));
-    const std::string entry = text("first / {0} % {1} * {2} + tap / {3} % {2}",
-                                   to_strides[axis.axis], shape[axis.axis], axis.taps, taps);
-    const Array indices =
-        layer.table(std::vector<int32_t>(axis.indices.begin(), axis.indices.end()));
-    offsets += text(" + {} * {}", source.load(indices, 1, entry), from_strides[axis.axis]);
-    if (!is_nearest) {
-      weight += " * " + source.load(resize_weights(layer, axis, !layer.is_float()), 1, entry);
-    }
-    taps = indexable(taps * axis.taps);
-  }
-  source.define("TAPS", taps);
-  source.define("SOURCE", strided_index("first", kept) + offsets);
-  source.define("WEIGHT", weight);
-  define_input(layer, source, "X", 0, source.width());
-  if (layer.is_float()) {
-    define_finish(layer, source, "value");
-  } else {
-    const ops::Encoding from = ops::encoding_of(layer.input(0));
-    const ops::Encoding to = ops::encoding_of(layer.result());
-    const float scale =
-        is_nearest ? ops::scale_ratio(from, to) : ops::resize_scale(from, to, axes.size());
-    define_finish(layer, source, requantized(layer, source, "value", source.real(scale)));
-  }
-  return launch_over_result(layer, source, "resize", "resize");
+                                 : quantized_average(layer, source, op, taps_of(geometry)));
+  launch_window(layer, source, geometry, "average_pool");
 }
 
 }  // namespace dunnock::opencl

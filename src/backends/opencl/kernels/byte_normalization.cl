@@ -3,7 +3,7 @@
 KERNEL {
   local int sums[GROUP];
   local int squares[GROUP];
-  const int line = min(LINE, LINES - 1);
+  FIND_LINE;
   int sum = 0;
   int square = 0;
   FOR_EACH_OF_LANE(i) {
@@ -15,7 +15,7 @@ KERNEL {
   const float spread = convert_float((long)LENGTH * square - (long)sum * sum) + EPSILON;
   float root = as_float(0x5F375A86 - (as_int(spread) >> 1));
   for (int step = 0; step < 3; ++step) root *= 1.5f - 0.5f * spread * root * root;
-  if (LINE < LINES) {
+  if (is_live) {
     FOR_EACH_OF_LANE(i) FINISH(convert_float(LENGTH * X(ELEMENT) - sum) * root, ELEMENT);
   }
 }

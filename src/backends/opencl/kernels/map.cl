@@ -1,5 +1,7 @@
-// Each output follows from its own index, so FINISH does it all.
+// Each of COUNT items does what BODY says.
 KERNEL {
-  const int first = get_global_id(0) * WIDTH;
-  if (first < COUNT) FINISH(0, first);
+  const int item = get_global_id(0);
+  if (item < COUNT) {
+    BODY;
+  }
 }

@@ -21,6 +21,28 @@
 CORRECTED(float)
 CORRECTED(float4)
 
+// The tail of the normal distribution is t * exp(p(t) - z * z) / 2, where t = 1 / (1 + z / 2) and p
+// is a Chebyshev fit, to a relative 1.2e-7. A driver's erfc is several times as long.
+#define GELU(type)                                                                          \
+  INLINE type gelu_##type(type x) {                                                         \
+    const type z = fabs(x) * 0.70710678f;                                                   \
+    const type t = 1.0f / mad(z, (type)(0.5f), (type)(1.0f));                               \
+    type p = mad(t, (type)(0.17087277f), (type)(-0.82215223f));                             \
+    p = mad(mad(mad(p, t, (type)(1.48851587f)), t, (type)(-1.13520398f)), t, (type)(0.27886807f)); \
+    p = mad(mad(mad(p, t, (type)(-0.18628806f)), t, (type)(0.09678418f)), t, (type)(0.37409196f)); \
+    p = mad(mad(p, t, (type)(1.00002368f)), t, (type)(-1.26551223f));                       \
+    const type tail = 0.5f * t * exp2(mad(-z, z, p) * M_LOG2E_F);                           \
+    return x * (x < 0.0f ? tail : 1.0f - tail);                                             \
+  }
+GELU(float)
+GELU(float4)
+
+INLINE float as_half_holds(float x) {
+  ushort bits;
+  vstore_half(x, 0, (half*)&bits);
+  return vload_half(0, (const half*)&bits);
+}
+
 #define REAL_Abs(x, a, b) fabs(x)
 #define REAL_Negate(x, a, b) (-x)
 #define REAL_Sign(x, a, b) (isnan(x) ? x : sign(x))
@@ -53,7 +75,7 @@ CORRECTED(float4)
 #define REAL_HardSigmoid(x, a, b) BOUNDED(a* x + b, 0.0f, 1.0f)
 #define REAL_HardSwish(x, a, b) (x * (BOUNDED(x + 3.0f, 0.0f, 6.0f) * (1.0f / 6.0f)))
 #define REAL_Silu(x, a, b) (x * SIGMOID(x))
-#define REAL_Gelu(x, a, b) (0.5f * x * erfc(x * -0.70710678f))
+#define REAL_Gelu(x, a, b) JOIN(gelu_, FLOATS)(x)
 #define REAL_GeluTanh(x, a, b) (x * SIGMOID(1.59576912f * (x + 0.044715f * x * x * x)))
 #define REAL_Softplus(x, a, b) (fmax(x, 0.0f) + log1p(exp(-fabs(x))))
 

@@ -1,0 +1,120 @@
+// Whole blocks of today's networks, with every kind of fusion. $DUNNOCK_OPENCL_PROFILE runs them
+// under each profile, and with each of its tiles.
+
+#include <cstdlib>
+
+#include "opencl/networks.hpp"
+
+namespace dunnock::testing {
+namespace {
+
+using enum DataType;
+using op::BinaryKind;
+using op::UnaryKind;
+
+/// Checks the results, and gives each dispatch's kernel.
+std::vector<std::string> kernels_of(Sample& sample, const Options& options = alone()) {
+  keep_device_open();
+  const Network network = sample.builder.build();
+  Session session = Model(network, options).session();
+  std::vector<std::string> kernels;
+  session.observe([&](const WorkloadEvent& event) {
+    if (!event.nodes.empty()) kernels.emplace_back(event.kernel);
+  });
+  for (size_t index = 0; index < sample.runs().size(); ++index) {
+    kernels.clear();
+    const Tensors found = run(session, sample.runs()[index]);
+    const Tensors expected =
+        run(network, sample.runs()[index], {.backends = {"ref"}, .threads = 1});
+    for (size_t i = 0; i < found.size(); ++i)
+      EXPECT_TRUE(close(found[i], expected[i], sample.tolerance));
+  }
+  return kernels;
+}
+
+bool is_for_a_large_gpu() { return backends().front().description.ends_with("profile desktop"); }
+
+TEST(Layers, OfATransformer) {
+  Sample sample(1);
+  const auto dense = [&](Value x, int64_t outputs) {
+    return sample.product(op::FullyConnected{}, x, {outputs, sample.shape_of(x)[-1]});
+  };
+  const auto normalized = [&](Value x, bool subtract_mean) {
+    return sample.add(op::LayerNormalization{.subtract_mean = subtract_mean},
+                      {x, sample.constant({Float32, {72}}), sample.constant({Float32, {72}})});
+  };
+  // So large a mean would cancel a variance that came of one pass.
+  Value x = sample.input({Float32, {2, 150, 72}}, 98, 102);
+  const Value normal = normalized(x, true);
+  std::vector<Value> inputs(3);
+  for (Value& heads : inputs) heads = sample.reshape(dense(normal, 72), {2, 150, 3, 24});
+  inputs.push_back(sample.input({Bool, {150, 150}}));
+  x = sample.reshape(sample.add(op::Attention{}, inputs), {2, 150, 72});
+  const Value wide = sample.unary(UnaryKind::Gelu, dense(normalized(x, false), 100));
+  sample.output(sample.binary(BinaryKind::Add, dense(wide, 72), x));
+  EXPECT_EQ(kernels_of(sample).size(), is_for_a_large_gpu() ? 4 : 6);
+}
+
+TEST(Layers, SiblingsMayLeaveTheDevice) {
+  for (const bool fp16 : {false, true}) {
+    Sample sample(1);
+    const Value x = sample.floats({kDynamic, 8});
+    const Value kept = sample.product(op::FullyConnected{}, x, {6, 8});
+    sample.output(sample.product(op::FullyConnected{}, x, {6, 8}));
+    sample.output(sample.add(op::Softmax{}, {kept}));
+    Options options = alone();
+    options.fp16 = fp16;
+    sample.tolerance = fp16 ? 1e-2 : 1e-4;
+    EXPECT_EQ(kernels_of(sample, options).size(), 2);
+  }
+}
+
+TEST(Layers, OfAMobileNetwork) {
+  Sample sample(1);
+  const auto depthwise = [&](Value x, int64_t side) {
+    const op::Convolution op{{.padding = op::Padding::Same}, 24};
+    return sample.unary(UnaryKind::Clamp, sample.product(op, x, {24, side, side, 1}), 0, 6);
+  };
+  const auto pointwise = [&](Value x) {
+    return sample.product(op::Convolution{}, x, {24, 1, 1, 24});
+  };
+  Value x = convolve(sample, sample.transpose(sample.floats({2, 3, 6, 7}), {0, 2, 3, 1}), 24);
+  x = depthwise(sample.binary(BinaryKind::Add, pointwise(depthwise(x, 3)), x), 7);
+  const Value mean =
+      sample.add(op::Reduce{op::ReduceKind::Mean, true}, {x, sample.integers({1, 2})});
+  const Value gate = sample.unary(UnaryKind::Sigmoid, pointwise(mean));
+  sample.output(pointwise(sample.binary(BinaryKind::Multiply, x, gate)));
+  EXPECT_EQ(kernels_of(sample).size(), is_for_a_large_gpu() ? 6 : 8);
+}
+
+TEST(Layers, OfBytes) {
+  Sample sample(1);
+  Value x = sample.input(sample.info(UInt8, {1, 9, 11, 6}));
+  x = sample.product(op::Convolution{{.padding = op::Padding::Same}}, x, {48, 3, 3, 6});
+  sample.output(sample.product(op::Convolution{}, x, {22, 1, 1, 48}));
+  const std::string kernel = kernels_of(sample).back();
+  EXPECT_TRUE(std::getenv("DUNNOCK_TEST_DOT") == nullptr || kernel.ends_with("_dot")) << kernel;
+}
+
+TEST(Layers, OfFourBits) {
+  Sample sample(1);
+  const Value codes = sample.builder.constant(sample.tensor(UInt8, {40, 5, 16}));
+  sample.output(
+      sample.add(op::PackedFullyConnected{.quantize_input = true},
+                 {sample.floats({kDynamic, 160}), codes, sample.constant({Float32, {40, 5}})}));
+  EXPECT_EQ(kernels_of(sample).size(), 1);
+}
+
+TEST(Layers, OfHalves) {
+  Sample sample(1);
+  sample.output(convolve(sample, convolve(sample, sample.floats({1, 5, 7, 4}), 80), 12));
+  Options options = alone();
+  options.fp16 = true;
+  sample.tolerance = 1e-2;
+  const std::string kernel = kernels_of(sample, options).back();
+  EXPECT_TRUE(std::getenv("DUNNOCK_TEST_HALVES") == nullptr || kernel.ends_with("_halves"))
+      << kernel;
+}
+
+}  // namespace
+}  // namespace dunnock::testing
