@@ -73,7 +73,8 @@ struct ProductSize {
 
 /// `alter` may change the operands.
 void expect_exact_product(const MatrixKernel& kernel, const ProductSize& size, Random& random,
-                          void (*alter)(Numerals& left, Numerals& right) = nullptr, bool must_pair = false) {
+                          void (*alter)(Numerals& left, Numerals& right) = nullptr,
+                          bool must_pair = false) {
   const bool is_half = kernel.weights == WeightFormat::Float16;
   const bool is_float = is_half || kernel.weights == WeightFormat::Float32;
   const auto [vectors, rows, columns, strips, length] = size;
@@ -201,10 +202,14 @@ TEST_P(ListedKernel, GivesExactSumsOfPairedWords) {
   };
   Random random(5);
   for (const int64_t rows : {1, 2, 3, 4, 5, 13}) {
-    for (const auto& [vectors, length] : {std::pair{1, 32}, {2, 16}, {2, 40}, {3, 32}}) {
-      const ProductSize size{vectors, rows, 35, 2, length};
-      expect_exact_product(kernel, size, random,
-                           [](Numerals& left, Numerals& right) { kFill(left, right, 0); }, true);
+    for (const auto& [vectors, length] :
+         {std::pair{1, 32}, {2, 8}, {2, 16}, {2, 40}, {3, 24}, {3, 32}}) {
+      // One strip into whole panels has a loop of its own.
+      const bool is_plain = length % 16 == 8;
+      const ProductSize size{vectors, rows, is_plain ? 48 : 35, is_plain ? 1 : 2, length};
+      expect_exact_product(
+          kernel, size, random, [](Numerals& left, Numerals& right) { kFill(left, right, 0); },
+          true);
       expect_exact_product(kernel, size, random,
                            [](Numerals& left, Numerals& right) { kFill(left, right, 1); });
     }

@@ -7,7 +7,7 @@
 //   multiply_add<Lane> the same on NEON, with the word in one lane
 // and it may have:
 //   kHasTwo            multiply_add_two does two of those at once, and may use the word up
-//   kPairedRows        given Product::pairs_fit, tiles of two vectors and up to so many rows take
+//   kPairedRows        given Product::pairs_fit, tiles of up to so many rows, by their width, take
 //                      two words at once, by multiply_add_paired
 //   kOwnLoop           accumulate takes the place of the tile's loop, and of multiply_add
 //   multiply_whole     takes the place of all the tiles, and then it needs nothing else
@@ -29,7 +29,7 @@ template <typename Math>
 concept AddsPairs = Math::kAddsPairs;
 
 template <typename Math, int Rows, int Width>
-concept PairsWords = Width == 2 && Rows <= Math::kPairedRows;
+concept PairsWords = Rows <= Math::kPairedRows[Width];
 
 /// Memory that a tile fetches as it works: its share of the next panel, which may be in DRAM.
 struct Lookahead {
@@ -210,6 +210,40 @@ struct RegisterTile {
     finish(sums, product, row, column);
   }
 
+  /// Whole tiles of one panel, for as many of the rows as fill those, which it returns. The rows
+  /// are evenly spaced, and are one strip of paired words. For a short sum, a call for each tile
+  /// would take as long as the arithmetic does.
+  static HWY_NOINLINE int64_t run_plain(const Product& product, int64_t column,
+                                        const std::byte* right) {
+    const Results results = product.results;  // No store can change a copy.
+    const int64_t stride = product.row_stride;
+    const int64_t bytes = 4 * product.words;
+    const int64_t rows = product.rows / Rows * Rows;
+    const std::byte* first = product.left + product.strip_offsets[0];
+    // The tiles share out the fetching of the next panel.
+    const std::byte* next = right + product.words * kRightStep;
+    const int64_t step = (2 * kRightStep * Rows + rows - 1) / rows;
+    for (int64_t row = 0; row < rows; row += Rows, first += Rows * stride) {
+      Left left;
+      Sums sums;
+      DUNNOCK_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        left[r] = first + r * stride;
+        DUNNOCK_UNROLL
+        for (int v = 0; v < kWidth; ++v) sums[r][v] = bias_at(results, column + v * kLanes);
+      }
+      int64_t offset = 0;
+      DUNNOCK_AS_WRITTEN
+      do {
+        __builtin_prefetch(next, 0, 2);
+        next += step;
+        add_paired_words(sums, left, offset, right + offset / 4 * kRightStep, 0);
+      } while ((offset += 8) < bytes);
+      finish_tile<true>(sums, results, row, column);
+    }
+    return rows;
+  }
+
   static HWY_INLINE void finish(Sums& sums, const Product& product, int64_t row, int64_t column) {
     const Results& results = product.results;
     if constexpr (requires { Math::kHasZeroPoints; }) {
@@ -330,12 +364,31 @@ HWY_NOINLINE void multiply_panels(const Product& product) {
   }
 }
 
+/// A product whose words may be paired.
+template <typename Math, int Vectors>
+HWY_INLINE void multiply_paired(const Product& product) {
+  constexpr int kRows = Math::kPairedRows[Vectors];
+  constexpr int64_t kColumns = Vectors * kLanes;
+  const bool is_plain = product.strips == 1 && product.words % 2 == 0 &&
+                        product.columns % kColumns == 0 && product.rows >= kRows &&
+                        product.row_offsets == nullptr && product.surplus.starts == nullptr &&
+                        product.results.row_terms == nullptr;
+  if (!is_plain) return multiply_panels<Math, Vectors, kRows>(product);
+  const std::byte* right = product.right;
+  for (int64_t column = 0; column < product.columns; column += kColumns) {
+    const int64_t row = RegisterTile<Math, kRows, Vectors, 1>::run_plain(product, column, right);
+    if (row < product.rows) {
+      run_tallest<Math, Vectors, kRows>(product, product.rows - row, row, column, right, {right});
+    }
+    right += product.words * Vectors * kVectorBytes;
+  }
+}
+
 template <typename Math, const TileRows& Rows, int Vectors = 1>
 void multiply(const Product& product) {
   if constexpr (PairsWords<Math, 1, Vectors>) {
-    // The shorter tile costs a short sum more than the pairing gains it. The limit is empirical.
-    if (product.vectors == Vectors && product.pairs_fit && product.words >= 4) {
-      return multiply_panels<Math, Vectors, Math::kPairedRows>(product);
+    if (product.vectors == Vectors && product.pairs_fit && product.words >= 2) {
+      return multiply_paired<Math, Vectors>(product);
     }
   }
   if (product.vectors == Vectors) return multiply_panels<Math, Vectors, Rows[Vectors]>(product);

@@ -84,8 +84,9 @@ struct AvxByteMath : PairMath<true> {
   static constexpr bool kAddsPairs = true;
 #if HWY_TARGET == HWY_AVX2
   static constexpr bool kPairsWords = true;
-  /// 4 x 2 sums, the right's 2 x 2 vectors, 2 words and 2 products fill the 16 registers.
-  static constexpr int kPairedRows = 4;
+  /// The sums, the right's vectors for 2 words, those words and 2 products fill the 16 registers:
+  ///   4 x 2 + 4 + 4, and 2 x 3 + 6 + 4.
+  static constexpr TileRows kPairedRows{0, 0, 4, 2, 0};
 
   /// Two words' products are added in 16 bits, and so take three multiplies and not four.
   static HWY_INLINE Ints multiply_add_paired(Ints sum, const Ints (&words)[2], Ints first,
