@@ -99,7 +99,9 @@ std::string KernelSource::integer(int64_t value) {
   const int lane = count_++ % kLanes;
   if (lane == 0) launch_.numbers.emplace_back();
   launch_.numbers.back()[lane] = static_cast<int32_t>(value);
-  return text("n{}.s{:x}", launch_.numbers.size() - 1, lane);
+  // Each new shape writes thousands of these.
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  return {'n', kDigits[(launch_.numbers.size() - 1) % kLanes], '.', 's', kDigits[lane]};
 }
 
 std::string KernelSource::real(float value) {
@@ -169,7 +171,7 @@ Launch KernelSource::launch(std::string_view file, std::string label, int64_t it
     define("REGISTERS", std::min(kRegistersInUnit / (groups * group_size) / 8 * 8, kMostOfAnItem));
   }
   for (size_t index = 0; index < launch_.numbers.size(); ++index) {
-    parameters_ += text("{}int16 n{}", index == 0 ? "" : ", ", index);
+    parameters_ += text("{}int16 n{:x}", index == 0 ? "" : ", ", index);
   }
   define("PARAMETERS", parameters_);
   launch_.label = std::move(label);

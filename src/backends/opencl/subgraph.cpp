@@ -158,10 +158,8 @@ int normalization_of(const Subgraph& subgraph, const std::vector<int>& products)
   const TensorInfo& weights = graph[first.inputs[1]].info;
   const int before = subgraph.edges.producer(first.inputs[0]);
   if (!subgraph.engine->device.profile().is_large || subgraph.engine->fp16 ||
-      before == ir::kNoNode ||
-
-      first.as<op::FullyConnected>() == nullptr || weights.type != DataType::Float32 ||
-      weights.shape[1] % 4 != 0 ||
+      before == ir::kNoNode || first.as<op::FullyConnected>() == nullptr ||
+      weights.type != DataType::Float32 || weights.shape[1] % 4 != 0 ||
       !std::ranges::equal(subgraph.edges.readers(first.inputs[0]), products)) {
     return ir::kNoNode;
   }
