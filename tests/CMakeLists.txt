@@ -41,7 +41,7 @@ if(DUNNOCK_BUILD_OPENCL)
   add_dependencies(test_opencl dunnock_opencl)
   # One case of each test. Those left out have nothing for OpenCL to do.
   add_test(NAME differential_opencl
-           COMMAND test_differential --gtest_filter=-*Int16*:HalfCasts.*:*ThroughThePasses)
+           COMMAND test_differential --gtest_filter=-HalfCasts.*:*ThroughThePasses)
   set_tests_properties(differential_opencl PROPERTIES
                        ENVIRONMENT "DUNNOCK_TEST_OPENCL=1;DUNNOCK_TEST_SCALE=0")
   foreach(profile desktop mali)

@@ -47,7 +47,7 @@ class DeviceCache : public ::testing::Test {
     });
   }
 
-  std::vector<Tensor> inputs_for(int64_t tokens, std::vector<int64_t> offsets, int64_t total,
+  std::vector<Tensor> inputs_for(int64_t tokens, const std::vector<int64_t>& offsets, int64_t total,
                                  int64_t pick = 1) {
     return {sample.tensor(Float32, {2, tokens, 4, kSize}), Tensor::of<int64_t>({2}, offsets),
             Tensor::of<int64_t>({}, {total}), Tensor::of<int64_t>({1}, {pick})};

@@ -96,6 +96,35 @@ TEST(Layers, OfBytes) {
   EXPECT_TRUE(std::getenv("DUNNOCK_TEST_DOT") == nullptr || kernel.ends_with("_dot")) << kernel;
 }
 
+TEST(Layers, OfBytesThatBeginAndEndInShorts) {
+  Sample sample(1);
+  const auto convolved = [&](Value x, const Shape& shape, DataType type, float scale) {
+    const Value weights = sample.builder.constant(sample.tensor(Int8, shape), {{0x1p-9F}, {0}});
+    return sample.add(op::Convolution{{.padding = op::Padding::Same}}, {x, weights},
+                      TensorInfo{type, {}, {{scale}, {3}}});
+  };
+  Value x = sample.add(op::Quantize{}, {sample.floats({1, 9, 11, 3})},
+                       TensorInfo{Int16, {}, {{3e-5F}, {0}}});
+  x = convolved(convolved(x, {20, 3, 3, 3}, Int8, 1e-2F), {6, 1, 1, 20}, Int16, 1e-4F);
+  sample.output(sample.add(op::Dequantize{}, {x}));
+  sample.tolerance = 0;
+  EXPECT_EQ(kernels_of(sample).size(), 3);
+}
+
+TEST(Layers, OfShortsAreLeftIfTheirSumsMayOverflow) {
+  const auto backend_for = [](int64_t depth) {
+    Builder builder;
+    const TensorInfo shorts{Int16, {1, depth}, {{1}, {0}}};
+    const Value weights =
+        builder.constant(Tensor::of({1, depth}, std::vector<int8_t>(depth, -128)), {{1}, {0}});
+    builder.output("y", builder.add(op::FullyConnected{}, {builder.input("x", shorts), weights},
+                                    {.result = TensorInfo{Int16, {}, {{1}, {0}}}}));
+    return builder.build().place(mixed())[0].backend;
+  };
+  EXPECT_EQ(backend_for(511), "opencl");
+  EXPECT_NE(backend_for(512), "opencl");
+}
+
 TEST(Layers, OfFourBits) {
   Sample sample(1);
   const Value codes = sample.builder.constant(sample.tensor(UInt8, {40, 5, 16}));

@@ -2,7 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
+import quantizable_models
 from cli_models import model, node, port, save
 from test_opencl_faults import POCL, RUN, passes, plugin, preloadable  # noqa: F401
 
@@ -53,3 +55,16 @@ def test_memory_is_imported(programs, board, age):
     said = passes(programs, "Opencl.LargeInputs*", env)
     # Once for the frames' buffer, and once for each run on other memory.
     assert (said.count("a dma_buf"), said.count("host memory")) == (1, 4)
+
+
+def test_what_the_quantiser_makes_runs_whole(dunnock, board, tmp_path):
+    source, quantized = tmp_path / "float.onnx", tmp_path / "int8.dnk"
+    source.write_bytes(quantizable_models.uneven_mobile_block())
+    (tmp_path / "samples").mkdir()
+    for index, picture in enumerate(quantizable_models.pictures(5)):
+        np.save(last := tmp_path / f"samples/{index}.npy", picture)
+    dunnock("quantize", source, "-o", quantized, "--calibrate", last.parent)
+    for backend in "opencl", "ref":
+        output = tmp_path / f"{backend}.npy"
+        dunnock("run", quantized, "-i", last, "-b", backend, "-o", output, env=board())
+    assert np.array_equal(np.load(tmp_path / "opencl.npy"), np.load(tmp_path / "ref.npy"))

@@ -314,10 +314,11 @@ class ProductWriter {
         weights_->matrix.constant, kChannels.at(static_cast<size_t>(element)),
         weights_->elements / 4));
     const bool is_real = element <= DeviceType::Half;
+    const bool is_signed = element == DeviceType::Int || element == DeviceType::Short;
     return text("convert_{}4(read_image{}({}, ({}) >> 2))", is_real ? word_ : "int",
-                is_real                      ? "f"
-                : element == DeviceType::Int ? "i"
-                                             : "ui",
+                is_real     ? "f"
+                : is_signed ? "i"
+                            : "ui",
                 image, index);
   }
 

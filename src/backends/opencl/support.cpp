@@ -4,6 +4,8 @@
 
 #include "backends/opencl/fused_layer.hpp"
 #include "backends/quantized_nodes.hpp"
+#include "core/elements.hpp"
+#include "ops/conversion.hpp"
 #include "ops/rearrangement.hpp"
 #include "ops/resize.hpp"
 
@@ -35,14 +37,19 @@ Use use_of(const ir::Node& node) {
              : Use::Computes;
 }
 
-Refusal tensor_refusal(const TensorInfo& info, Use use, const DeviceLimits& limits) {
+Refusal tensor_refusal(const TensorInfo& info, const ir::Node& node, const DeviceLimits& limits) {
   using enum DataType;
+  const Use use = use_of(node);
   if (info.quantization.per_axis()) return "only weights may have a scale for each channel";
   if (size_of(info.type) == 8 && !limits.has_longs) return "the device has no 64-bit integers";
   if (use == Use::Moves || info.type == Float32) return std::nullopt;
   const bool is_known = info.type != BFloat16 && info.type != Float64 && info.type != UInt32 &&
                         info.type != UInt64 && (info.type != Float16 || use == Use::Converts);
-  if (!is_known || (use != Use::Converts && is_quantized(info) && !is_8_bit(info.type))) {
+  // A network of bytes may begin and end in 16 bits.
+  const bool is_narrow = is_8_bit(info.type) ||
+                         (info.type == Int16 && (ops::has_weights(node.op) ||
+                                                 is_one_of<op::Quantize, op::Dequantize>(node)));
+  if (!is_known || (use != Use::Converts && is_quantized(info) && !is_narrow)) {
     return text("it has no kernels for {}", to_string(info.type));
   }
   return unless(use != Use::Computes || is_quantized(info),
@@ -57,9 +64,33 @@ Refusal type_refusal(const ir::Graph& graph, const ir::Node& node, const DeviceL
   std::vector<Value> values(node.inputs.begin(), node.inputs.begin() + static_cast<int>(count));
   if (!is_one_of<op::ArgReduce>(node)) values.push_back(node.outputs[0]);
   for (const Value value : values) {
-    if (Refusal refusal = tensor_refusal(graph[value].info, use_of(node), limits)) return refusal;
+    if (Refusal refusal = tensor_refusal(graph[value].info, node, limits)) return refusal;
   }
   return std::nullopt;
+}
+
+/// Whether no 16-bit input can take a sum of these constant weights past 32 bits.
+bool has_short_sums(const ir::Graph& graph, const ir::Node& node) {
+  const Tensor* bias = graph.constant(node.input(2));
+  const Tensor& weights = *graph.constant(node.inputs[1]);
+  if (!is_8_bit(weights.type()) ||
+      (node.input(2) != Value::None && (bias == nullptr || bias->type() != DataType::Int32))) {
+    return false;
+  }
+  const int64_t farthest =
+      32768 + std::abs(ops::encoding_of(graph[node.inputs[0]].info).zero_point);
+  const std::vector<int32_t>& zeros = graph[node.inputs[1]].info.quantization.zero_points;
+  const std::vector<int64_t> values = read_integers(weights);
+  const size_t outputs = weights.shape()[0];
+  const size_t depth = values.size() / outputs;
+  for (size_t output = 0; output < outputs; ++output) {
+    int64_t most = bias == nullptr ? 0 : std::abs(int64_t{bias->values<int32_t>()[output]});
+    for (const int64_t value : std::span(values).subspan(output * depth, depth)) {
+      most += farthest * std::abs(value - zeros[zeros.size() > 1 ? output : 0]);
+    }
+    if (most > INT32_MAX) return false;
+  }
+  return true;
 }
 
 Refusal product_refusal(const ir::Graph& graph, const ir::Node& node, bool is_float) {
@@ -67,6 +98,9 @@ Refusal product_refusal(const ir::Graph& graph, const ir::Node& node, bool is_fl
   const bool is_packed = has_constant_weights(graph, node);
   if (is_one_of<op::PackedFullyConnected>(node))
     return unless(is_packed, "its weights aren't constant");
+  if (graph[node.inputs[0]].info.type == DataType::Int16) {
+    return unless(is_packed && has_short_sums(graph, node), "its sums may need 64 bits");
+  }
   if (is_float && is_quantized(weights)) {
     return unless(is_packed && is_one_of<op::FullyConnected>(node),
                   "it quantises during the run only for a FullyConnected with constant weights");

@@ -119,7 +119,7 @@ class Packer {
     const auto centered = [&](int64_t output, int64_t k) {
       return static_cast<int8_t>(bytes[output * depth + k] ^ flip) - zero(output, 0);
     };
-    if (weights_.format == Format::Depthwise) {
+    if (weights_.format != Format::Bytes) {
       return set_matrix<int16_t>(DeviceType::Short, depth, centered);
     }
     set_matrix<uint32_t>(
@@ -237,7 +237,10 @@ Weights pack_weights(const Device& device, const ir::Graph& graph, const std::ve
   } else {
     weights.inputs = shape[-1];
     weights.taps = product(shape, 1, shape.rank() - 1);
-    if (!is_float(tensor.type())) weights.format = Format::Bytes;
+    if (!is_float(tensor.type())) {
+      const bool is_wide = graph[node.inputs[0]].info.type == DataType::Int16;
+      weights.format = is_wide ? Format::Shorts : Format::Bytes;
+    }
     if (packed == nullptr && groups_of(node) > 1 && shape[-1] == 1) {
       weights.format = Format::Depthwise;
     }

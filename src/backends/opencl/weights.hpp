@@ -14,6 +14,8 @@ struct Weights {
     Reals,
     /// A word is four signed bytes, of which any past the tap's inputs are 0.
     Bytes,
+    /// A word is a short, less its zero point. It is for inputs of 16 bits.
+    Shorts,
     /// Each element has the codes of four rows.
     Codes,
     /// A row for each tap, with no padding. Integers have had their zero points taken off.
