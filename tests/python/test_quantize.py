@@ -23,7 +23,7 @@ def test_uneven_channels_are_equalised_and_relu6_keeps_its_bound():
     result = quantize_model(model, calibrate=pictures(40))
     tests = pictures(8, seed=1)
     error = error_of(result.network, model, tests)
-    # With one scale for all the channels of a tensor, it is over 0.1.
+    # With one scale for all the channels of a tensor, it is over 0.05.
     assert error < 0.03
     assert result.report.outputs[0].error == pytest.approx(error, rel=0.2)
     assert operators_of(result).count("Quantize") == operators_of(result).count("Dequantize") == 1
