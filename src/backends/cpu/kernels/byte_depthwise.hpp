@@ -9,22 +9,11 @@
 //   phase 0      w0   w1   w2   0
 //   phase 1      0    w0   w1   w2
 
-#include "backends/cpu/kernels/results.hpp"
-#include "ops/window.hpp"
+#include "backends/cpu/kernels/depthwise.hpp"
 
 namespace dunnock::cpu {
 
-struct ByteDepthwiseRows {
-  ops::WindowAxis height{};
-  ops::WindowAxis width{};
-  int64_t first_row = 0;
-  int64_t end_row = 0;
-  int64_t channels = 0;
-
-  /// Input row y is at input + y % ring_rows * width.input * pixel_stride.
-  const uint8_t* input = nullptr;
-  int64_t ring_rows = 0;
-  int64_t pixel_stride = 0;
+struct ByteDepthwiseRows : DepthwiseBand<uint8_t> {
   /// The input's zero point, and what an exclusive or needs to give it the kernel's signedness.
   uint8_t padding = 0;
   uint8_t flip = 0;

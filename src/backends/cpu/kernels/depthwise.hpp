@@ -5,10 +5,9 @@
 
 namespace dunnock::cpu {
 
-/// Some rows and channels of a depthwise convolution. `Element` is float, or the bits of a float16.
-/// Floats also serve 8-bit operands: less their zero points, those have exact sums under 2^24.
+/// Some rows and channels of a depthwise convolution, and their input.
 template <typename Element>
-struct DepthwiseRows {
+struct DepthwiseBand {
   ops::WindowAxis height{};
   ops::WindowAxis width{};
   int64_t first_row = 0;
@@ -19,7 +18,12 @@ struct DepthwiseRows {
   const Element* input = nullptr;
   int64_t ring_rows = 0;
   int64_t pixel_stride = 0;
+};
 
+/// `Element` is float, or the bits of a float16. Floats also serve 8-bit operands: less their zero
+/// points, those have exact sums under 2^24.
+template <typename Element>
+struct DepthwiseRows : DepthwiseBand<Element> {
   /// A row of channels for each tap, which can be read for a whole vector past its last.
   const Element* weights = nullptr;
   int64_t tap_stride = 0;

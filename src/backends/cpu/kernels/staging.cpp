@@ -48,15 +48,15 @@ HWY_INLINE void convert_with(const ByteRows rows) {
 /// For rows of at least a vector of bytes. NEON widens in steps, which four vectors of floats
 /// share.
 [[maybe_unused]] HWY_INLINE void convert_in_steps(const ByteRows rows) {
-  const auto flip = hn::Set(BytesTag(), rows.flip);
-  const auto offset = hn::Set(ShortsTag(), static_cast<int16_t>(rows.offset));
+  const auto flip = hn::Set(kByteLanes, rows.flip);
+  const auto offset = hn::Set(kShortLanes, static_cast<int16_t>(rows.offset));
   for (int64_t row = 0; row < rows.rows; ++row) {
     float* to = static_cast<float*>(rows.to) + row * rows.to_stride;
     const uint8_t* from = rows.from + row * rows.from_stride;
     cover<4 * kLanes>(rows.count, [&](int64_t index) DUNNOCK_INLINE {
-      const auto bytes = hn::Xor(hn::LoadU(BytesTag(), from + index), flip);
+      const auto bytes = hn::Xor(hn::LoadU(kByteLanes, from + index), flip);
       for_each_of<4>([&](int i) DUNNOCK_INLINE {
-        const auto shorts = hn::Add(hn::PromoteTo(ShortsTag(), piece_of<2>(bytes, i / 2)), offset);
+        const auto shorts = hn::Add(hn::PromoteTo(kShortLanes, piece_of<2>(bytes, i / 2)), offset);
         hn::StoreU(as_floats(hn::PromoteTo(kInts, piece_of<2>(shorts, i % 2))), kFloats,
                    to + index + i * kLanes);
       });

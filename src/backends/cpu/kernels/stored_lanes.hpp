@@ -2,24 +2,11 @@
 
 // How the kernels for quantised tensors load, round and store.
 
-#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/narrowing.hpp"
 #include "backends/cpu/kernels/quantized.hpp"
-
-/// The intrinsic of this name for the target's vectors.
-#if HWY_TARGET == HWY_AVX3
-#define DUNNOCK_X86(name) _mm512_##name
-#elif HWY_TARGET == HWY_AVX2
-#define DUNNOCK_X86(name) _mm256_##name
-#elif HWY_TARGET == HWY_SSE4
-#define DUNNOCK_X86(name) _mm_##name
-#endif
 
 DUNNOCK_BEGIN_KERNELS
 
-constexpr hn::ScalableTag<uint8_t> kByteLanes;
-constexpr hn::ScalableTag<int16_t> kShortLanes;
-using Bytes = hn::Vec<hn::ScalableTag<uint8_t>>;
-using Shorts = hn::Vec<hn::ScalableTag<int16_t>>;
 /// The bytes in a vector.
 constexpr int64_t kByteCount = 4 * kLanes;
 
@@ -28,14 +15,12 @@ HWY_INLINE Floats to_floats(Ints values) { return hn::ConvertTo(kFloats, values)
 
 /// Ties to even, for any value but NaN. Past 2^22 in size, it keeps only that it is that large.
 HWY_INLINE Ints round(Floats x) {
-#if defined(DUNNOCK_X86)
-  // Overflow gives the lowest integer, which is right on one side.
-  return Ints{DUNNOCK_X86(cvtps_epi32)(hn::Min(x, splat(0x1p22F)).raw)};
-#elif HWY_TARGET == HWY_EMU128
+#if HWY_TARGET == HWY_EMU128
   const Floats bias = splat(kRoundingBias);
   return hn::BitCast(kInts, clamp(x, -0x1p22F, 0x1p22F) + bias) - hn::BitCast(kInts, bias);
 #else
-  return hn::NearestInt(x);
+  // x86's overflow gives the lowest integer, which is right on one side.
+  return nearest(kIsNeon ? x : hn::Min(x, splat(0x1p22F)));
 #endif
 }
 
@@ -91,6 +76,9 @@ template <typename T, int Which>
 requires(sizeof(T) == 1) HWY_INLINE Ints load_ints(QuarterOfBytes<Which> access, const T* from) {
   return load_differences(access, from, 0);
 }
+#else
+template <int Which>
+using QuarterOfBytes = WholeVector;
 #endif
 
 struct StoredRange {
@@ -103,18 +91,6 @@ HWY_INLINE StoredRange range(DataType type) {
   return type == DataType::Int8 ? StoredRange{-128, 127} : StoredRange{0, 255};
 }
 
-/// x86 packs within each 16 bytes, which leaves the words of four vectors interleaved.
-HWY_INLINE Bytes in_packed_order(Bytes packed) {
-#if HWY_TARGET == HWY_AVX3
-  return Bytes{_mm512_permutexvar_epi32(
-      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), packed.raw)};
-#elif HWY_TARGET == HWY_AVX2
-  return Bytes{_mm256_permutevar8x32_epi32(packed.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
-#else
-  return packed;
-#endif
-}
-
 /// Stores clamp(rounded(index, access) + zero point) for each vector of a span.
 template <typename Function>
 HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rounded) {
@@ -122,33 +98,19 @@ HWY_INLINE void emit(Stored output, void* to, int64_t count, const Function& rou
   const StoredRange limits = range(output.type);
   const bool wide = output.type == DataType::Int16;
   int64_t done = 0;
-#if defined(DUNNOCK_X86)
-  // Three saturating packs clamp and narrow four vectors, where Highway would take sixteen steps.
+#if HWY_TARGET != HWY_EMU128
+  // Three saturating steps clamp and narrow four vectors, where Highway would take sixteen.
   const Shorts offset = hn::Set(kShortLanes, output.zero_point - limits.low);
   const Bytes sign = hn::Set(kByteLanes, limits.low);
-  for (; !wide && done + kByteCount <= count; done += kByteCount) {
-    const auto pair = [&](int64_t index) DUNNOCK_INLINE {
-      return hn::SaturatedAdd(
-          Shorts{DUNNOCK_X86(packs_epi32)(rounded(index, WholeVector{}).raw,
-                                          rounded(index + kLanes, WholeVector{}).raw)},
-          offset);
-    };
-    const Bytes packed{DUNNOCK_X86(packus_epi16)(pair(done).raw, pair(done + 2 * kLanes).raw)};
-    hn::StoreU(in_packed_order(packed ^ sign), kByteLanes, bytes + done);
-  }
-#elif HWY_ARCH_ARM_A64
-  const int16x8_t offset = vdupq_n_s16(output.zero_point - limits.low);
-  const uint8x16_t sign = vdupq_n_u8(limits.low);
   for (const int64_t last = wide ? -1 : count - kByteCount; done <= last; done += kByteCount) {
     const auto pair = [&](Ints first, Ints second) DUNNOCK_INLINE {
-      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(first.raw), second.raw), offset);
+      return hn::SaturatedAdd(narrow_pair(first, second), offset);
     };
-    const int16x8_t low =
+    const Shorts low =
         pair(rounded(done, QuarterOfBytes<0>{}), rounded(done + kLanes, QuarterOfBytes<1>{}));
-    const int16x8_t high = pair(rounded(done + 2 * kLanes, QuarterOfBytes<2>{}),
-                                rounded(done + 3 * kLanes, QuarterOfBytes<3>{}));
-    const uint8x16_t packed = vqmovun_high_s16(vqmovun_s16(low), high);
-    vst1q_u8(bytes + done, veorq_u8(packed, sign));
+    const Shorts high = pair(rounded(done + 2 * kLanes, QuarterOfBytes<2>{}),
+                             rounded(done + 3 * kLanes, QuarterOfBytes<3>{}));
+    hn::StoreU(in_order(narrow_pair(low, high) ^ sign), kByteLanes, bytes + done);
   }
 #endif
   const Ints zero_point = splat_int(output.zero_point);

@@ -46,8 +46,8 @@ Stage widening_stage(const DepthwiseLayer& layer, const TensorInfo& input) {
 }
 
 /// Gives either kernel's work the rows of a tile.
-template <typename Rows, typename Element>
-void aim_at(const Tile& tile, int64_t ring_rows, Rows& work, const Element*& input) {
+template <typename Element>
+void aim_at(const Tile& tile, int64_t ring_rows, DepthwiseBand<Element>& work) {
   const int64_t row = tile.first_pixel / work.width.output;
   work.first_row = row % work.height.output;
   work.end_row = work.first_row + tile.pixels / work.width.output;
@@ -55,9 +55,9 @@ void aim_at(const Tile& tile, int64_t ring_rows, Rows& work, const Element*& inp
   work.pixel_stride = tile.input_stride;
   work.ring_rows = ring_rows > 0 ? ring_rows : std::max<int64_t>(work.height.input, 1);
   const int64_t image = ring_rows > 0 ? 0 : row / work.height.output;
-  input = static_cast<const Element*>(tile.inputs[0]) +
-          (image * work.height.input * work.width.input * tile.input_stride + tile.first_column);
-  work.weights += tile.first_column;
+  work.input =
+      static_cast<const Element*>(tile.inputs[0]) +
+      (image * work.height.input * work.width.input * tile.input_stride + tile.first_column);
 }
 
 template <typename Element>
@@ -65,11 +65,10 @@ TileKernel real_kernel(void (*convolve)(const DepthwiseRows<Element>&), const De
                        const ops::WindowGeometry& geometry, const Finisher& finisher,
                        const std::optional<DynamicQuantizer>& quantizer, const TileLimits& limits) {
   const auto run = [=, &weights = *layer.weights](const Tile& tile) {
-    DepthwiseRows<Element> work{.height = geometry.height,
-                                .width = geometry.width,
-                                .weights = weights.taps.template as<Element>(),
-                                .tap_stride = weights.tap_stride};
-    aim_at(tile, limits.ring_rows, work, work.input);
+    DepthwiseRows<Element> work{{geometry.height, geometry.width},
+                                weights.taps.template as<Element>() + tile.first_column,
+                                weights.tap_stride};
+    aim_at(tile, limits.ring_rows, work);
     if (!weights.large_bias.empty()) work.large_bias = &weights.large_bias[tile.first_column];
     finisher.produce(finisher.region(tile), tile.scratch, [&](const Results& results) {
       work.results = results;
@@ -96,17 +95,16 @@ TileKernel byte_kernel(const DepthwiseLayer& layer, const ops::WindowGeometry& g
   const int64_t chunk =
       std::min(round_up(divide_up(width.output, divide_up(width.output, fitting)), kWidestTile),
                width.output);
-  const ByteDepthwiseRows rows{.height = geometry.height,
-                               .width = width,
-                               .padding = bytes.padding,
-                               .flip = bytes.flip,
-                               .groups = bytes.groups,
-                               .phases = std::ssize(bytes.starts) - 1,
-                               .starts = bytes.starts.data(),
-                               .taps = bytes.taps.data(),
-                               .weights = weights.taps.as<int32_t>(),
-                               .tap_stride = weights.tap_stride,
-                               .chunk = chunk};
+  ByteDepthwiseRows rows{{geometry.height, width}};
+  rows.padding = bytes.padding;
+  rows.flip = bytes.flip;
+  rows.groups = bytes.groups;
+  rows.phases = std::ssize(bytes.starts) - 1;
+  rows.starts = bytes.starts.data();
+  rows.taps = bytes.taps.data();
+  rows.weights = weights.taps.as<int32_t>();
+  rows.tap_stride = weights.tap_stride;
+  rows.chunk = chunk;
   ScratchLayout scratch;
   scratch.add(
       4 * (((chunk - 1) * width.stride + extent) * column_words + ByteDepthwiseRows::kSpareWords));
@@ -114,7 +112,8 @@ TileKernel byte_kernel(const DepthwiseLayer& layer, const ops::WindowGeometry& g
   const auto run = [=, convolve =
                            kernels<ByteDepthwiseKernels>(layer.isa).convolve](const Tile& tile) {
     ByteDepthwiseRows work = rows;
-    aim_at(tile, limits.ring_rows, work, work.input);
+    aim_at(tile, limits.ring_rows, work);
+    work.weights += tile.first_column;
     work.words = reinterpret_cast<int32_t*>(tile.scratch);
     finisher.produce(finisher.region(tile), tile.scratch + steps, [&](const Results& results) {
       work.results = results;

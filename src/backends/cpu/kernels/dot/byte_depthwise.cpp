@@ -22,15 +22,14 @@ using FourRows = const uint8_t* [4];
 /// Makes `count` words from the bytes at `offset` in each row. It writes whole vectors.
 HWY_INLINE void interleave(const ByteDepthwiseRows& work, const FourRows& rows, int64_t offset,
                            int64_t count, int32_t* to) {
-  constexpr BytesTag kBytes;
-  const auto flip = hn::Set(kBytes, work.flip);
-  const auto padding = hn::Set(kBytes, work.padding);
+  const auto flip = hn::Set(kByteLanes, work.flip);
+  const auto padding = hn::Set(kByteLanes, work.padding);
   for_vectors<4 * kLanes>(count, [&](int64_t index, auto access) DUNNOCK_INLINE {
     const auto row = [&](int i) DUNNOCK_INLINE {
-      return hn::Xor(rows[i] == nullptr ? padding : access.load(kBytes, rows[i] + offset + index),
-                     flip);
+      return hn::Xor(
+          rows[i] == nullptr ? padding : access.load(kByteLanes, rows[i] + offset + index), flip);
     };
-    hn::StoreInterleaved4(row(0), row(1), row(2), row(3), kBytes,
+    hn::StoreInterleaved4(row(0), row(1), row(2), row(3), kByteLanes,
                           reinterpret_cast<uint8_t*>(to + index));
   });
 }
@@ -42,7 +41,7 @@ HWY_NOINLINE void fill_words(const ByteDepthwiseRows& given, const FourRows& giv
   const ByteDepthwiseRows work = given;
   const FourRows rows = {given_rows[0], given_rows[1], given_rows[2], given_rows[3]};
   const int64_t channels = work.channels;
-  const Ints padding = hn::BitCast(kInts, hn::Set(BytesTag(), work.padding ^ work.flip));
+  const Ints padding = hn::BitCast(kInts, hn::Set(kByteLanes, work.padding ^ work.flip));
   const auto pad = [&](int64_t from, int64_t limit) DUNNOCK_INLINE {
     DUNNOCK_AS_WRITTEN
     for (int64_t i = (from - first) * channels; i < (limit - first) * channels; i += kLanes) {

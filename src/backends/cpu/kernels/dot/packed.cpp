@@ -92,7 +92,7 @@ struct CodePlanes {
     if constexpr (Bits == 4) {
       const Ints codes = half(load_line(lines, step / 2, vector), step % 2 == 1);
       if constexpr (!Centred) return codes;
-      return hn::BitCast(kInts, hn::Sub(hn::BitCast(BytesTag(), codes), hn::Set(BytesTag(), 8)));
+      return hn::BitCast(kInts, hn::Sub(hn::BitCast(kByteLanes, codes), hn::Set(kByteLanes, 8)));
     }
     const Ints line = load_line(lines, step, vector);
     if constexpr (kCount == 2) return half(line, plane == 1);
