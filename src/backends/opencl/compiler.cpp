@@ -112,6 +112,8 @@ void Compiler::build(std::span<Launch* const> launches) const {
       missing.push_back(launch->source);
     }
   }
+  // The largest go first, so that the threads end together.
+  std::ranges::sort(missing, std::greater(), registers_of);
   std::vector<Program> built(missing.size());
   std::atomic<size_t> next{0};
   const auto work = [&] {

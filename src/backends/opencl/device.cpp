@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 #include "core/errors.hpp"
@@ -104,6 +105,14 @@ SharedContext context_for(cl_device_id device, cl_platform_id platform) {
   return context;
 }
 
+Queue queue_for(cl_context context, cl_device_id device, bool timed) {
+  cl_int status = CL_SUCCESS;
+  Queue queue(driver().clCreateCommandQueue(context, device, timed ? CL_QUEUE_PROFILING_ENABLE : 0,
+                                            &status));
+  check(status, "making a queue");
+  return queue;
+}
+
 DeviceLimits limits_of(cl_device_id device) {
   std::vector<size_t> sizes(property<cl_uint>(device, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
   check(driver().clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES,
@@ -197,17 +206,18 @@ Device::Device(const std::string& choice) {
                    words(id_, CL_DRIVER_VERSION),
                    words(driver().clGetPlatformInfo, platform, CL_PLATFORM_VERSION));
 
-  context_ = context_for(id_, platform);
-  uploads_ = make_queue(false);
+  opened_ = std::make_unique<std::shared_future<Opened>>(std::async([id = id_, platform] {
+    const SharedContext context = context_for(id, platform);
+    return Opened{context, queue_for(context.get(), id, false)};
+  }));
 }
 
-Queue Device::make_queue(bool timed) const {
-  cl_int status = CL_SUCCESS;
-  Queue queue(driver().clCreateCommandQueue(context(), id_, timed ? CL_QUEUE_PROFILING_ENABLE : 0,
-                                            &status));
-  check(status, "making a queue");
-  return queue;
+Device::~Device() {
+  // A child can't wait for its parent's thread.
+  if (is_forked()) std::ignore = opened_.release();
 }
+
+Queue Device::make_queue(bool timed) const { return queue_for(context(), id_, timed); }
 
 void Device::require_room(int64_t bytes) const {
   if (bytes > limits_.buffer_bytes) {
@@ -232,11 +242,12 @@ Memory Device::upload(std::span<const std::byte> bytes) const {
   constexpr std::string_view kAction = "copying weights to the device";
   // It blocks, so that the driver is done with `bytes` whatever fails afterwards.
   cl_event event = nullptr;
-  check(driver().clEnqueueWriteBuffer(uploads_.get(), memory.get(), CL_TRUE, 0, bytes.size(),
-                                      bytes.data(), 0, nullptr, &event),
+  cl_command_queue queue = opened_->get().uploads.get();
+  check(driver().clEnqueueWriteBuffer(queue, memory.get(), CL_TRUE, 0, bytes.size(), bytes.data(),
+                                      0, nullptr, &event),
         kAction);
   const Event written(event);
-  check(driver().clFinish(uploads_.get()), kAction);
+  check(driver().clFinish(queue), kAction);
   check(written, kAction);
   return memory;
 }

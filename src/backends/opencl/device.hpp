@@ -2,6 +2,7 @@
 
 // An OpenCL device, its limits and its memory. Every failure throws ErrorKind::Backend.
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -66,11 +67,15 @@ struct DeviceLimits {
 /// Any thread may use it.
 class Device {
  public:
-  /// `choice` is as Options::device.
+  /// `choice` is as Options::device. The context is made in the background, while a load goes on to
+  /// optimise its graph, and whatever first needs it throws if that has failed.
   explicit Device(const std::string& choice);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
 
   [[nodiscard]] cl_device_id id() const { return id_; }
-  [[nodiscard]] cl_context context() const { return context_.get(); }
+  [[nodiscard]] cl_context context() const { return opened_->get().context.get(); }
   [[nodiscard]] const DeviceLimits& limits() const { return limits_; }
   [[nodiscard]] const Profile& profile() const { return profile_; }
   /// The one of tuning's choices that $DUNNOCK_OPENCL_PROFILE gives every layer, if it does.
@@ -95,6 +100,11 @@ class Device {
   [[nodiscard]] Memory borrow(int descriptor, size_t bytes) const;
 
  private:
+  struct Opened {
+    SharedContext context;
+    Queue uploads;
+  };
+
   cl_device_id id_ = nullptr;
   DeviceLimits limits_;
   Profile profile_;
@@ -104,8 +114,7 @@ class Device {
   decltype(&clImportMemoryARM) import_dma_ = nullptr;
   std::string identity_;
   std::string listing_;
-  SharedContext context_;
-  Queue uploads_;
+  std::unique_ptr<std::shared_future<Opened>> opened_;
 };
 
 }  // namespace dunnock::opencl

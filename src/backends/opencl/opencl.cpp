@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "backends/opencl/execution.hpp"
 #include "backends/opencl/support.hpp"
@@ -90,7 +91,10 @@ class OpenclBackend final : public Backend {
   explicit OpenclBackend(const Options& options) : engine_(std::make_shared<Engine>(options)) {}
 
   [[nodiscard]] std::string name() const override { return "opencl"; }
-  [[nodiscard]] std::string description() const override { return engine_->device.listing(); }
+  [[nodiscard]] std::string description() const override {
+    std::ignore = engine_->device.context();  // A device that can't be opened isn't available.
+    return engine_->device.listing();
+  }
 
   [[nodiscard]] std::optional<std::string> refusal(const ir::Graph& graph,
                                                    const ir::Node& node) const override {

@@ -126,7 +126,10 @@ ProductForm form_of(const Subgraph& subgraph, const ir::Node& node, const Weight
 }
 
 std::map<ProductForm, std::vector<int>> choose_tilings(const Subgraph& subgraph) {
+  // Each kernel lengthens a cold start. These shares of the subgraph's time are worth one more, and
+  // one that takes twice as long to build.
   constexpr double kLeastGain = 0.02;
+  constexpr double kWorthOfBuilding = 0.006;
   const Device& device = subgraph.engine->device;
   const std::vector<Tiling> tilings = tilings_for(device);
   const double launch = device.profile().is_large ? kLaunchCycles : 1;
@@ -163,24 +166,30 @@ std::map<ProductForm, std::vector<int>> choose_tilings(const Subgraph& subgraph)
     for (size_t scale = 0; scale < kMagnitudes; ++scale)
       whole[scale] += after[scale] - before[scale];
   };
-  const auto best_addition = [&](const Family& family, const Times& all, const Times& before) {
+  const auto best_addition = [&](const ProductForm& form, const Times& all, const Times& before) {
     std::pair<double, int> best{-INFINITY, 0};
     for (int tiling = 0; tiling < std::ssize(tilings); ++tiling) {
-      const double gain = gain_of(all, before, family.total(tiling));
+      const double gain = gain_of(all, before, families.at(form).total(tiling)) -
+                          kWorthOfBuilding * (tilings[tiling].build_time(form.step) - 1);
       if (gain > best.first) best = {gain, tiling};
     }
     return best;
   };
   for (auto& [form, family] : families) {
     constexpr Times kOnes{1, 1, 1, 1};
-    family.chosen = {best_addition(family, kOnes, kOnes).second};
+    family.chosen = {best_addition(form, kOnes, kOnes).second};
     change({}, family.total(family.chosen[0]));
   }
   std::map<ProductForm, std::vector<int>> chosen;
   for (auto& [form, family] : families) {
+    // The first is chosen again, now that it is known how much the family matters.
+    const Times fastest = family.total(family.chosen[0]);
+    family.chosen.clear();
+    family.chosen = {best_addition(form, whole, fastest).second};
+    change(fastest, family.total(family.chosen[0]));
     while (true) {
       const Times before = family.total(family.chosen[0]);
-      const auto [gain, tiling] = best_addition(family, whole, before);
+      const auto [gain, tiling] = best_addition(form, whole, before);
       if (gain < kLeastGain) break;
       family.chosen.push_back(tiling);
       change(before, family.total(tiling));

@@ -1,12 +1,10 @@
 #include "backends/opencl/regions.hpp"
 
-#include <hwy/cache_control.h>
-#include <hwy/highway.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "backends/opencl/caches.hpp"
+#include "backends/opencl/host_copies.hpp"
 #include "core/memory.hpp"
 #include "ops/indexing.hpp"
 #include "ops/packed.hpp"
@@ -14,37 +12,10 @@
 namespace dunnock::opencl {
 namespace {
 
-// One thread copies this much sooner than others could wake to help.
-constexpr int64_t kTaskBytes = 256 << 10;
 // A large input is sent in pieces, each of which travels while the next is staged.
 constexpr int64_t kPieceBytes = 4 << 20;
 // Lending a driver memory pins its pages, which costs more than copying a little.
 constexpr int64_t kLeastLoan = 128 << 10;
-
-/// Past the processor's caches, from which a card would fetch it more slowly than from memory. `to`
-/// is aligned as a block is.
-void stream_bytes(void* to, const void* from, size_t bytes) {
-  namespace hn = hwy::HWY_NAMESPACE;
-  const hn::ScalableTag<uint8_t> tag;
-  size_t done = 0;
-  for (; done + hn::Lanes(tag) <= bytes; done += hn::Lanes(tag)) {
-    hn::Stream(hn::LoadU(tag, static_cast<const uint8_t*>(from) + done), tag,
-               static_cast<uint8_t*>(to) + done);
-  }
-  copy_bytes(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
-             bytes - done);
-  hwy::FlushStream();
-}
-
-void copy_together(Team& team, void* to, const void* from, int64_t bytes, bool streams = false) {
-  const int64_t each = bytes < 3 * kTaskBytes ? 3 * kTaskBytes : kTaskBytes;
-  team.run(divide_up(bytes, each), [&](int64_t task, int) {
-    std::byte* start = static_cast<std::byte*>(to) + task * each;
-    const std::byte* source = static_cast<const std::byte*>(from) + task * each;
-    const int64_t count = std::min(each, bytes - task * each);
-    streams ? stream_bytes(start, source, count) : copy_bytes(start, source, count);
-  });
-}
 
 /// Throws for the report of kernels/indices.cl, if it has one.
 void check_report(const ir::Graph& graph, const std::byte* bytes) {
@@ -163,7 +134,8 @@ void Regions::send_inputs(const Schedule& schedule, const Arguments& arguments, 
       std::byte* host = (mapped ? *mapped : *region.staging).data() + place.offset;
       for (int64_t done = 0; done < place.bytes; done += kPieceBytes) {
         const int64_t piece = std::min(kPieceBytes, place.bytes - done);
-        copy_together(arguments.team, host + done, bytes.data() + done, piece, !mapped);
+        copy_together(arguments.team, host + done, bytes.data() + done, piece,
+                      mapped ? Staging::None : Staging::Target);
         if (place.offset + done + piece - sent < kPieceBytes) continue;
         send(place.offset + done + piece);
         driver().clFlush(commands_.queue());
@@ -222,9 +194,10 @@ void Regions::download(const std::shared_ptr<const Schedule>& schedule, const Ar
   for (size_t output = 0; output < schedule->outputs.size(); ++output) {
     const Place& place = schedule->outputs[output];
     if (place.region == kCaches) continue;
+    const bool is_input = place.region == kInputs;
     copy_together(arguments.team, arguments.outputs[output],
-                  place.region == kInputs ? arguments.inputs[place.port] : host + place.offset,
-                  place.bytes);
+                  is_input ? arguments.inputs[place.port] : host + place.offset, place.bytes,
+                  is_input || mapped ? Staging::None : Staging::Source);
   }
 }
 

@@ -70,6 +70,10 @@ int64_t Tiling::loads(int step) const {
          divide_up(4 * fours * columns * across, group_size());
 }
 
+double Tiling::build_time(int step) const {
+  return static_cast<double>(rows * columns * turns) / 32 + static_cast<double>(loads(step)) / 24;
+}
+
 int64_t Tiling::registers(const ProductForm& form) const {
   if (form.depthwise_taps > 0) return 255;
   return 4 * (rows * columns + loads(4)) + (stage > 0 ? 4 * rows + 36 : 24) +

@@ -54,6 +54,8 @@ struct Tiling {
   /// An item's loads from global memory in each step, and about how many registers it needs.
   [[nodiscard]] int64_t loads(int step) const;
   [[nodiscard]] int64_t registers(const ProductForm& form) const;
+  /// How long its kernel takes to build, where 1 is usual.
+  [[nodiscard]] double build_time(int step) const;
   /// How many of a tile's cells pass through local memory at a time, or 0 if none do.
   [[nodiscard]] int64_t round_cells(int64_t local_bytes) const;
 };
