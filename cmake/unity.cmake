@@ -4,6 +4,8 @@ option(DUNNOCK_UNITY "Compile each folder's sources together" ON)
 
 function(dunnock_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${DUNNOCK_UNITY} UNITY_BUILD_MODE GROUP)
+  # GCC takes the sources for headers, and warns of fields whose types are local to them.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
     cmake_path(ABSOLUTE_PATH source)

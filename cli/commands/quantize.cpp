@@ -142,6 +142,15 @@ void quantize_command(const CommandArguments& arguments) {
   if (!arguments.calibrate && result.report.ms_after > result.report.ms_before) {
     note("Warning: it is smaller, but no faster; convolutions gain speed only with --calibrate");
   }
+  const auto is_far = [](const OutputError& each) { return each.is_judged && each.error > 0.15; };
+  const auto far = std::ranges::find_if(result.report.outputs, is_far);
+  // A language model's logits are further off than its choices are.
+  if (far != result.report.outputs.end() && !arguments.max_error && !result.report.divergence) {
+    note(
+        fmt::format("Warning: '{}' is off by {:.0f}%; with samples, --max-error 0.05 would leave "
+                    "the layers that cause it in float",
+                    far->name, 100 * far->error));
+  }
   print(arguments.json ? report_json(result.report) : report_text(result.report));
 }
 

@@ -319,5 +319,21 @@ TEST_F(Opencl, AModelThatIsTooLargeGoesToTheNextBackEnd) {
   EXPECT_EQ(error_of([&] { Model(network, options).nodes().clear(); }), warning);
 }
 
+TEST_F(Opencl, OutputsMayBeChosenAsShapesChange) {
+  const Value x = convolve(sample, sample.floats({kDynamic, 5, 6, 4}), 8);
+  sample.builder.output("early", x);
+  sample.builder.output("late", convolve(sample, x, 4));
+  const Network network = sample.builder.build();
+  Session session = Model(network, alone()).session();
+  for (const std::vector<Tensor>& inputs : sample.runs()) {
+    const Tensors expected = run(network, inputs, {.backends = {"ref"}, .threads = 1});
+    for (const char* name : {"late", "early"}) {
+      const Tensors found = session.run({inputs[0]}, {.outputs = {name}});
+      ASSERT_EQ(found.size(), 1);
+      EXPECT_TRUE(close(found[0], expected[name]));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace dunnock::testing

@@ -123,3 +123,13 @@ def test_memory_does_not_grow_with_the_samples(programs, folder, tmp_path):
         )
         peaks.append(int(printed.split()[-1]))
     assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_a_large_error_is_warned_of(quantize, tmp_path):
+    # The layer's input is mostly an offset that its weights cancel.
+    weights = floats(64, 16)
+    model = build("y = MatMul(x, w)", {"x": floats(8, 64)}, {"w": weights - weights.mean(0)})
+    for offset, is_warned in (0, False), (20, True):
+        np.save(tmp_path / "x.npy", floats(8, 64) + np.float32(offset))
+        done = quantize(model.SerializeToString(), "-i", tmp_path / "x.npy")
+        assert ("'y' is off by" in done.stderr) == is_warned, done.stdout
