@@ -262,12 +262,15 @@ void add_sequence_options(CLI::App& command, CommandArguments& arguments) {
 }
 
 void add_quantize_options(CLI::App& command, CommandArguments& arguments) {
-  command.add_option("--calibrate", arguments.calibrate, "Samples like those that the model will meet")
+  command
+      .add_option("--calibrate", arguments.calibrate, "Samples like those that the model will meet")
       ->type_name("[NAME=]FOLDER");
   add_choice<WeightType>(command, "--weights", arguments.weights,
                          {{"int8", WeightType::Int8}, {"int4", WeightType::Int4}},
                          "int4 is for language models (default: int8)");
-  command.add_option("--max-error", arguments.max_error, "Leave the fewest layers in float that meets this error")
+  command
+      .add_option("--max-error", arguments.max_error,
+                  "Leave the fewest layers in float that meets this error")
       ->check(within(1e-30, 1e30))
       ->type_name("E");
   add_sequence_options(command, arguments);
@@ -295,7 +298,8 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
   CLI::App* profile = add("profile", profile_command, "Time each workload of a model");
   CLI::App* compare = add("compare", compare_command, "Find where a model's numbers go wrong");
   CLI::App* compile = add("compile", compile_command, "Save a model as .dnk, which loads faster");
-  CLI::App* quantize = add("quantize", quantize_command, "Make a float model int8 or int4, as .dnk");
+  CLI::App* quantize =
+      add("quantize", quantize_command, "Make a float model int8 or int4, as .dnk");
   CLI::App* backends = add("backends", backends_command, "List the back ends");
   program.add_subcommand("execute-network",
                          "Run a model with the flags of Arm NN's ExecuteNetwork");
@@ -310,7 +314,8 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
   };
   for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile, quantize}))
     add_model_options(*command, arguments);
-  for (CLI::App* command : needed({run, inspect, bench, profile, compare, compile, quantize, backends})) {
+  for (CLI::App* command :
+       needed({run, inspect, bench, profile, compare, compile, quantize, backends})) {
     add_list(*command, "--plugins", arguments.options.plugin_folders, "A folder of back ends")
         ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
         ->type_name("FOLDER");
@@ -319,9 +324,9 @@ void add_commands(CLI::App& program, std::span<const char* const> words,
     add_input_options(*command, arguments);
   add_report_options(*profile, *inspect, *compare, arguments.reports);
   for (CLI::App* command : {compile, quantize}) {
-  command->add_option("-o,--output", arguments.compiled, "The file to write")
-      ->required()
-      ->type_name("FILE.dnk");
+    command->add_option("-o,--output", arguments.compiled, "The file to write")
+        ->required()
+        ->type_name("FILE.dnk");
   }
   for (CLI::App* command : needed({quantize})) add_quantize_options(*command, arguments);
   add_run_options(*run, arguments);

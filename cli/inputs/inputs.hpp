@@ -77,7 +77,7 @@ Inputs load_inputs(const std::vector<Port>& ports, const std::vector<InputSource
 
 /// Moves on to the video's next frame, and gives its time, if there is one.
 std::optional<double> next_frame(Inputs& inputs, const std::vector<Port>& ports,
- const CommandArguments& arguments);
+                                 const CommandArguments& arguments);
 
 /// Parses and loads them, and writes the notes to standard error.
 Inputs read_inputs(const std::vector<Port>& ports, const CommandArguments& arguments,

@@ -26,10 +26,10 @@ int rate_of(const Port& port, const Windowing& asked) {
 
 void require_rate(const Port& port, const Windowing& asked) {
   if (rate_of(port, asked) != 0) return;
-    fail(ErrorKind::InvalidInput,
-         "the model doesn't say at what sample rate input '{}' takes sound. If it does take a "
-         "waveform, give the rate that it was trained at, as in --rate 16000",
-         port.name);
+  fail(ErrorKind::InvalidInput,
+       "the model doesn't say at what sample rate input '{}' takes sound. If it does take a "
+       "waveform, give the rate that it was trained at, as in --rate 16000",
+       port.name);
 }
 
 SoundInput::SoundInput(Sound sound, const Port& port, const Windowing& asked)

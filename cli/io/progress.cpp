@@ -8,7 +8,8 @@
 
 namespace dunnock::cli {
 
-Progress::Progress(std::size_t total, std::string what) : total_(total), what_(std::move(what)), terminal_(isatty(STDERR_FILENO) != 0) {}
+Progress::Progress(std::size_t total, std::string what)
+    : total_(total), what_(std::move(what)), terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void Progress::show(std::size_t done) {
   constexpr std::size_t kWidth = 30;
@@ -16,8 +17,8 @@ void Progress::show(std::size_t done) {
   if (!terminal_ && tenths == tenths_) return;
   tenths_ = tenths;
   const std::string bar =
-      fmt::format("[{:<{}}] {}/{}{}, {}%", std::string(kWidth * done / total_, '#'), kWidth,
-                  done, total_, what_, 100 * done / total_);
+      fmt::format("[{:<{}}] {}/{}{}, {}%", std::string(kWidth * done / total_, '#'), kWidth, done,
+                  total_, what_, 100 * done / total_);
   std::fprintf(stderr, terminal_ && done < total_ ? "%s" : "%s\n", bar.c_str());
 }
 

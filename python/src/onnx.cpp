@@ -1,8 +1,9 @@
 // What dunnock.onnxruntime needs of an .onnx file, and a Network doesn't keep.
 
+#include "formats/onnx/onnx.hpp"
+
 #include "bindings.hpp"
 #include "formats/import.hpp"
-#include "formats/onnx/onnx.hpp"
 #include "formats/onnx/proto.hpp"
 #include "runtime/guarded.hpp"
 

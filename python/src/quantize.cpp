@@ -45,17 +45,20 @@ nb::object quantize_network(const Network& network, nb::handle given, nb::handle
   QuantizeOptions settings{read_samples(fields.find("calibration")),
                            read_samples(fields.find("tests"))};
   constexpr const char* kWeights[] = {"Int8", "Int4"};
-  settings.weights = static_cast<WeightType>(read_choice(fields.find("weights"), "weights", kWeights));
+  settings.weights =
+      static_cast<WeightType>(read_choice(fields.find("weights"), "weights", kWeights));
   fields("max_error", settings.max_error);
   for (const nb::handle pair : read_items(fields.find("ties"), "ties")) {
     settings.ties.emplace_back(read_as<std::string>(pair[0], "ties"),
                                read_as<std::string>(pair[1], "ties"));
   }
   // Python looks for signals whenever it runs, so this is also where the work can be interrupted.
-  settings.progress = [tell = fields.find("progress")](std::string_view stage, size_t done, size_t total) {
+  settings.progress = [tell = fields.find("progress")](std::string_view stage, size_t done,
+                                                       size_t total) {
     with_lock([&] { call(tell, to_python(stage), to_python(done), to_python(total)); });
   };
-  const QuantizedNetwork result = without_lock([&] { return quantize(network, settings, options); });
+  const QuantizedNetwork result =
+      without_lock([&] { return quantize(network, settings, options); });
   return nb::make_tuple(result, describe_report(result.report));
 }
 
@@ -68,7 +71,8 @@ void bind_quantize(nb::module_& module) {
         const std::string file = read_path(path);
         without_lock([&] { self.save(file); });
       });
-  module.def("sample_ports", [](const Network& network) { return to_python(sample_ports(network)); });
+  module.def("sample_ports",
+             [](const Network& network) { return to_python(sample_ports(network)); });
   module.def("quantize", quantize_network);
 }
 

@@ -1,5 +1,7 @@
 // A .tflite file by its own indices, for dunnock.litert.
 
+#include "formats/tflite/tflite.hpp"
+
 #include <deque>
 
 #include "bindings.hpp"
@@ -7,7 +9,6 @@
 #include "formats/import.hpp"
 #include "formats/tflite/mapper.hpp"
 #include "formats/tflite/source.hpp"
-#include "formats/tflite/tflite.hpp"
 #include "runtime/guarded.hpp"
 #include "runtime/loader.hpp"
 
@@ -134,7 +135,8 @@ class TfliteFile {
     tflite::SubgraphView& graph = view.subgraphs.at(subgraph);
     graph.outputs = read_as<std::vector<int>>(outputs, "outputs");
     for (const nb::handle pair : read_items(shapes, "shapes")) {
-      graph.tensors.at(read_as<int>(pair[0], "index")).info.shape = read_as<Shape>(pair[1], "shape");
+      graph.tensors.at(read_as<int>(pair[0], "index")).info.shape =
+          read_as<Shape>(pair[1], "shape");
     }
     const auto module = runtime::guarded([&] {
       const runtime::Loader accounting(options);

@@ -97,8 +97,7 @@ void Decoder::run(std::span<const int64_t> ids, int64_t past, int64_t rows,
   session_.call([&] {
     for (Feed& feed : feeds_) write(feed, ids, past);
     kept_ = kept;
-    session_.execute(inputs_, *this, options,
-                     {static_cast<int>(ports_.logits), rows});
+    session_.execute(inputs_, *this, options, {static_cast<int>(ports_.logits), rows});
   });
 }
 

@@ -44,7 +44,8 @@ class Runner {
 /// So many of the samples, where `original` gives the index that each has among them all.
 Samples part_of(const Samples& samples, size_t count, std::function<size_t(size_t)> original);
 
-/// Calls function(inputs, whether they start a sample), and tells of its progress, if there is a stage.
+/// Calls function(inputs, whether they start a sample), and tells of its progress, if there is a
+/// stage.
 void for_each_run(const Job& job, std::string_view stage, const Samples& samples,
                   const std::function<void(std::span<const Input>, bool)>& function);
 

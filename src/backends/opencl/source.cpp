@@ -18,6 +18,28 @@ constexpr KernelFile kFiles[] = {
 constexpr std::string_view kInclude = "#include ";
 constexpr std::string_view kRegisters = "#define REGISTERS ";
 
+// A new shape writes every layer again, so the commonest expressions are joined and not formatted.
+using Parts = std::initializer_list<std::string_view>;
+
+void append(std::string& to, Parts parts) {
+  size_t end = to.size();
+  size_t size = end;
+  for (const std::string_view part : parts) size += part.size();
+  to.resize(size);
+  for (const std::string_view part : parts) end += part.copy(to.data() + end, part.size());
+}
+
+std::string joined(Parts parts) {
+  std::string whole;
+  append(whole, parts);
+  return whole;
+}
+
+/// In hexadecimal.
+std::string_view digit(size_t number) {
+  return std::string_view("0123456789abcdef").substr(number % 16, 1);
+}
+
 }  // namespace
 
 int64_t indexable(int64_t count) {
@@ -79,6 +101,9 @@ std::string with_files(std::string_view source) {
 KernelSource::KernelSource(std::string_view number, int width) : width_(width) {
   constexpr size_t kUsualLength = 2048;
   definitions_.reserve(kUsualLength);
+  parameters_.reserve(kUsualLength / 4);
+  launch_.arrays.reserve(8);
+  launch_.numbers.reserve(4);
   define("NUMBER", number);
   define("WIDTH", width);
   include("common");
@@ -86,11 +111,11 @@ KernelSource::KernelSource(std::string_view number, int width) : width_(width) {
 }
 
 void KernelSource::define(std::string_view name, std::string_view value) {
-  definitions_.append("#define ").append(name).append(" ").append(value).append("\n");
+  append(definitions_, {"#define ", name, " ", value, "\n"});
 }
 
 void KernelSource::include(std::string_view file) {
-  const std::string line = std::string(kInclude).append(file).append("\n");
+  const std::string line = joined({kInclude, file, "\n"});
   if (files_.find(line) == std::string::npos) files_ += line;
 }
 
@@ -99,27 +124,26 @@ std::string KernelSource::integer(int64_t value) {
   const int lane = count_++ % kLanes;
   if (lane == 0) launch_.numbers.emplace_back();
   launch_.numbers.back()[lane] = static_cast<int32_t>(value);
-  // Each new shape writes thousands of these.
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  return {'n', kDigits[(launch_.numbers.size() - 1) % kLanes], '.', 's', kDigits[lane]};
+  return {'n', digit(launch_.numbers.size() - 1)[0], '.', 's', digit(lane)[0]};
 }
 
 std::string KernelSource::real(float value) {
-  return text("as_float({})", integer(std::bit_cast<int32_t>(value)));
+  return joined({"as_float(", integer(std::bit_cast<int32_t>(value)), ")"});
 }
 
 std::string KernelSource::size(int64_t value) {
   const auto divisor = static_cast<uint64_t>(std::max<int64_t>(indexable(value), 1));
   const std::string first = integer(static_cast<int64_t>(divisor));
   const uint64_t multiplier = ((std::bit_ceil(divisor) - divisor) << 32) / divisor + 1;
-  return text("((int2)({}, {}))", first, integer(static_cast<int64_t>(multiplier)));
+  return joined({"((int2)(", first, ", ", integer(static_cast<int64_t>(multiplier)), "))"});
 }
 
 std::string KernelSource::pointer(const Array& array, bool is_written) {
-  const size_t index = launch_.arrays.size();
-  parameters_ += text("global {}uchar* restrict a{}, ", is_written ? "" : "const ", index);
+  const std::string index = std::to_string(launch_.arrays.size());
+  append(parameters_, {is_written ? "global" : "global const", " uchar* restrict a", index, ", "});
   launch_.arrays.push_back({array, count_});
-  return text("(a{} + (size_t)(uint){} * {})", index, integer(0), kOffsetUnit);
+  return joined(
+      {"(a", index, " + (size_t)(uint)", integer(0), " * ", std::to_string(kOffsetUnit), ")"});
 }
 
 std::string KernelSource::image(const Memory& image) {
@@ -131,9 +155,10 @@ std::string KernelSource::image(const Memory& image) {
 
 std::string load_from(DeviceType element, int width, std::string_view pointer,
                       std::string_view index) {
-  if (element == DeviceType::Half) return text("load{}_half({}, {})", width, pointer, index);
-  return text("LOAD({}, {}, {}, {}, {})", name_of(element), number_of(element), width, pointer,
-              index);
+  if (element == DeviceType::Half)
+    return joined({"load", digit(width), "_half(", pointer, ", ", index, ")"});
+  return joined({"LOAD(", name_of(element), ", ", number_of(element), ", ", digit(width), ", ",
+                 pointer, ", ", index, ")"});
 }
 
 std::string KernelSource::load(const Array& array, int width, std::string_view index) {
@@ -143,17 +168,19 @@ std::string KernelSource::load(const Array& array, int width, std::string_view i
 std::string optional_load(KernelSource& source, const Array* array, DeviceType likely, int width,
                           std::string_view index, std::string_view otherwise) {
   const std::string is_there = source.integer(array != nullptr ? 1 : 0);
-  return text("({} ? {} : {})", is_there,
-              source.load(array != nullptr ? *array : Array{likely}, width, index), otherwise);
+  return joined({"(", is_there, " ? ",
+                 source.load(array != nullptr ? *array : Array{likely}, width, index), " : ",
+                 otherwise, ")"});
 }
 
 std::string KernelSource::store(const Array& array, std::string_view index,
                                 std::string_view value) {
   const std::string to = pointer(array, true);
   if (array.element == DeviceType::Half) {
-    return text("store{}_half({}, {}, {})", width_, to, index, value);
+    return joined({"store", digit(width_), "_half(", to, ", ", index, ", ", value, ")"});
   }
-  return text("STORE({}, {}, {}, {}, {})", name_of(array.element), width_, to, index, value);
+  return joined({"STORE(", name_of(array.element), ", ", digit(width_), ", ", to, ", ", index, ", ",
+                 value, ")"});
 }
 
 Launch KernelSource::launch(std::string_view file, std::string label, int64_t items,
@@ -171,7 +198,7 @@ Launch KernelSource::launch(std::string_view file, std::string label, int64_t it
     define("REGISTERS", std::min(kRegistersInUnit / (groups * group_size) / 8 * 8, kMostOfAnItem));
   }
   for (size_t index = 0; index < launch_.numbers.size(); ++index) {
-    parameters_ += text("{}int16 n{:x}", index == 0 ? "" : ", ", index);
+    append(parameters_, {index == 0 ? "" : ", ", "int16 n", digit(index)});
   }
   define("PARAMETERS", parameters_);
   launch_.label = std::move(label);

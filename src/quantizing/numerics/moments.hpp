@@ -40,8 +40,8 @@ class Moments {
   [[nodiscard]] const Floats& examples() const { return examples_; }
 
   /// For inputs that are divided by each channel's factor, if there are any. `centered` is whether
-  /// the bias will make up for the mean error. `damping` is how much the error of each weight itself
-  /// counts, beside a typical input's.
+  /// the bias will make up for the mean error. `damping` is how much the error of each weight
+  /// itself counts, beside a typical input's.
   [[nodiscard]] std::vector<Feedback> feedback(const Floats& factors, bool centered, float damping,
                                                Workers& workers) const;
 

@@ -32,7 +32,8 @@ struct ChannelRanges {
 /// Its bins are the first bits of a float, so it needs no range in advance.
 class Histogram {
  public:
-  /// The values are limited to `live`, and then divided by their channels' factors, if there are any.
+  /// The values are limited to `live`, and then divided by their channels' factors, if there are
+  /// any.
   void add(std::span<const float> values, Interval live, const Floats& factors);
 
   /// These include 0.
