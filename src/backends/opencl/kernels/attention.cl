@@ -76,7 +76,7 @@ KERNEL {
   FOR_EACH_ROW(r) {
     UNROLLED for (int c = 0; c < VALUE_COLUMNS; ++c) sums[r][c] = 0;
     largest[r] = SINK(head);
-    totals[r] = across == 0 && largest[r] != -INFINITY ? 1 + (largest[r] - largest[r]) : 0;
+    totals[r] = across == 0 && largest[r] != -INFINITY ? (isfinite(largest[r]) ? 1 : NAN) : 0;
   }
   if (item == 0) is_unusual = 0;
 
@@ -134,19 +134,20 @@ KERNEL {
     }
     SYNCHRONIZE;
 
+    // A sum shows any value that isn't finite. Mesa takes a product with 0 to be 0.
     float4 poison = 0;
 #if STAGED
     UNROLLED for (int load = 0; load < LOADS(VALUE_FOURS); ++load) {
       if (item + load * GROUP < BLOCK_KEYS * VALUE_FOURS) vectors[item + load * GROUP] = ahead[load];
-      poison = mad(ahead[load], (float4)(0), poison);
+      poison += ahead[load];
     }
     FETCH_ALL(KEY, SIZE_FOURS, start + BLOCK_KEYS)
 #elif MAY_HIDE
     UNROLLED_BY(TURNS) for (int load = 0; load < LOADS(VALUE_FOURS); ++load) {
-      poison = mad(FETCH(VALUE, VALUE_FOURS, start, load), (float4)(0), poison);
+      poison += FETCH(VALUE, VALUE_FOURS, start, load);
     }
 #endif
-    if (MAY_HIDE && isnan(poison.x + poison.y + poison.z + poison.w)) atomic_or(&is_unusual, 1);
+    if (MAY_HIDE && !isfinite(sum_of_float4(poison))) atomic_or(&is_unusual, 1);
     FOR_EACH_ROW(r) {
       float4 four = (float4)(largest[r]);
       UNROLLED for (int i = 0; i < ACROSS / 4; ++i) four = fmax(four, figures[ROW(r) * FIGURE_PITCH + i]);
