@@ -204,6 +204,7 @@ def main() -> None:
     torch.backends.cuda.matmul.allow_tf32 = False
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
         missing = [name for name in arguments.models if not (folder / f"{name}.onnx").exists()]
         with multiprocessing.get_context("fork").Pool() as pool:
             pool.map(partial(export, folder), missing, 1)

@@ -28,7 +28,9 @@ void print(const char* name, std::vector<double> times) {
 void time_lengths(const std::function<void(int64_t)>& run) {
   run(128);
   std::vector<double> costs;
-  for (const int64_t length : {37, 200, 1, 64, 384, 7, 129, 500, 90, 255, 16, 300}) {
+  // A generator takes the longest in two pieces, so it plans in both runs, and its cost is mostly
+  // that of a larger cache.
+  for (const int64_t length : {37, 200, 1, 64, 232, 7, 129, 500, 90, 255, 16, 180}) {
     const double first = milliseconds([&] { run(length); });
     costs.push_back(first - milliseconds([&] { run(length); }));
   }

@@ -77,6 +77,8 @@ TEST_F(DeviceCache, IsNotSentAgain) {
     EXPECT_LT(sent_bytes, 40 * kSize * 4);
   }
   step(200, {44, 44}, 244);  // It outgrows its room.
+  // That is the new tokens' four heads, the two sides of the past, and little else.
+  EXPECT_LT(sent_bytes, 2 * (200 * 4 + 2 * 44 + 4) * kSize * 4);
   step(1, {244, 244}, 245);
 }
 

@@ -69,6 +69,35 @@ TEST(Layers, SiblingsMayLeaveTheDevice) {
   }
 }
 
+TEST(Layers, ThatAreAlikeKeepWhatIsTheirOwn) {
+  Sample sample(1);
+  const auto dense = [&](Value x, bool has_bias) {
+    std::vector<Value> inputs{x, sample.constant({Float32, {8, 8}}, -0.5, 0.5)};
+    if (has_bias) inputs.push_back(sample.constant({Float32, {8}}));
+    return sample.add(op::FullyConnected{}, inputs);
+  };
+  // Each follows one from which it differs in its weights alone, or in one thing more.
+  Value x = sample.floats({1, kDynamic, 8});
+  for (const bool has_bias : {false, false, true, true}) x = dense(x, has_bias);
+  for (const float most : {1.0F, 1.0F, 2.0F}) {
+    x = sample.unary(UnaryKind::Clamp, dense(x, true), -1, most);
+  }
+  for (int turn = 0; turn < 2; ++turn) {
+    const Value other = sample.add(op::Softmax{}, {x});
+    x = sample.binary(BinaryKind::Subtract, dense(x, true), x);
+    x = sample.binary(BinaryKind::Subtract, dense(x, true), other);
+    x = sample.binary(BinaryKind::Subtract, other, dense(x, true));
+  }
+  sample.output(x);
+  for (const float beta : {1.0F, 3.0F}) sample.output(sample.add(op::Softmax{.beta = beta}, {x}));
+  for (const int64_t axis : {1, 2}) {
+    sample.output(sample.add(op::CumulativeSum{}, {x, sample.integers({axis})}));
+  }
+  Options options = alone();
+  options.optimize = false;
+  EXPECT_EQ(kernels_of(sample, options).size(), 19);
+}
+
 TEST(Layers, OfAMobileNetwork) {
   Sample sample(1);
   const auto depthwise = [&](Value x, int64_t side) {

@@ -250,6 +250,23 @@ TEST_F(Opencl, AnIndexOutOfRangeFailsOnlyThatRun) {
   EXPECT_TRUE(identical(run(session, {indices(1)})[0], Tensor::of<float>({2}, {30, 20})));
 }
 
+TEST_F(Opencl, OfTwoLikeLayersTheOneAtFaultIsNamed) {
+  const auto index = [](int64_t value) { return Tensor::of<int64_t>({1}, {value}); };
+  for (const char* name : {"former", "latter"}) {
+    const std::vector inputs{sample.constant({Float32, {3}}), sample.input_of(index(0))};
+    sample.output(sample.builder.add(op::Gather{}, inputs, {.name = name}));
+  }
+  Session session = Model(sample.builder.build(), alone()).session();
+  EXPECT_NE(error_of([&] {
+              run(session, {index(3), index(0)});
+            }).find("former"),
+            std::string::npos);
+  EXPECT_NE(error_of([&] {
+              run(session, {index(0), index(3)});
+            }).find("latter"),
+            std::string::npos);
+}
+
 TEST_F(Opencl, AForkedChildIsToldThatItCannotUseTheDevice) {
   sample.output(sample.unary(op::UnaryKind::Abs, sample.floats({8})));
   const Network network = sample.builder.build();

@@ -9,32 +9,77 @@ namespace dunnock::opencl {
 namespace {
 
 struct CacheCopy {
-  Memory memory;
+  BufferPart part;
   int64_t bytes = 0;
   int64_t capacity = 0;
 };
 
-}  // namespace
-
-Memory open_cache(const Device& device, Commands& commands, const Extension& extension,
-                  const Extension::Side& side, const Arguments& arguments, int64_t& sent_bytes) {
-  const ops::AttentionSizes& sizes = extension.sizes;
-  GrowingTensor& tensor = *arguments.growing[side.growth];
+CacheCopy& copy_of(GrowingTensor& tensor) {
   if (!tensor.copy) tensor.copy = std::make_shared<CacheCopy>();
-  auto& copy = *static_cast<CacheCopy*>(tensor.copy.get());
-  const bool is_current =
-      std::exchange(tensor.copied_rows, 0) >= sizes.past && copy.capacity == side.capacity;
-  const int64_t bytes = sizes.batch * sizes.key_heads * side.capacity * side.row_bytes;
-  if (!copy.memory || bytes > copy.bytes) copy = {device.allocate(bytes), bytes};
-  copy.capacity = side.capacity;
-  if (!is_current && sizes.past > 0 && bytes > 0) {
-    sent_bytes += bytes;
+  return *static_cast<CacheCopy*>(tensor.copy.get());
+}
+
+/// Those that outgrow their room together share a buffer, as a driver may take a tenth of a
+/// millisecond to free each.
+void make_room(const Device& device, const Schedule& schedule, const Arguments& arguments) {
+  std::vector<std::pair<CacheCopy*, int64_t>> waiting;
+  int64_t total = 0;
+  const auto allocate = [&] {
+    BufferPart part{device.allocate(std::exchange(total, 0))};
+    for (const auto& [copy, bytes] : std::exchange(waiting, {})) {
+      *copy = {part, bytes};
+      part.offset += bytes;
+    }
+  };
+  for (const Extension& extension : schedule.extensions) {
+    for (const Extension::Side& side : extension.sides) {
+      CacheCopy& copy = copy_of(*arguments.growing[side.growth]);
+      const int64_t rows = extension.sizes.batch * extension.sizes.key_heads * side.capacity;
+      const int64_t bytes = round_up(rows * side.row_bytes, kBlockAlignment);
+      if (copy.part.memory && bytes <= copy.bytes) continue;
+      copy = {};
+      if (!waiting.empty() && total + bytes > device.limits().buffer_bytes) allocate();
+      waiting.emplace_back(&copy, bytes);
+      total += bytes;
+    }
+  }
+  if (!waiting.empty()) allocate();
+}
+
+/// Sends each matrix's rows without the room after them, and gives their bytes.
+int64_t send_past(Commands& commands, const ops::AttentionSizes& sizes, const Extension::Side& side,
+                  const Arguments& arguments, const BufferPart& part) {
+  const int64_t bytes = sizes.past * side.row_bytes;
+  const int64_t matrices = sizes.batch * sizes.key_heads;
+  for (int64_t matrix = 0; matrix < matrices && bytes > 0; ++matrix) {
+    const int64_t start = matrix * side.capacity * side.row_bytes;
     commands.submit(0, false, "copying a cache to the device", [&](auto queue, cl_event* event) {
-      return driver().clEnqueueWriteBuffer(queue, copy.memory.get(), CL_FALSE, 0, bytes,
-                                           arguments.outputs[side.output], 0, nullptr, event);
+      return driver().clEnqueueWriteBuffer(queue, part.memory.get(), CL_FALSE, part.offset + start,
+                                           bytes, arguments.output<std::byte>(side.output) + start,
+                                           0, nullptr, event);
     });
   }
-  return copy.memory;
+  return matrices * bytes;
+}
+
+}  // namespace
+
+int64_t open_caches(const Device& device, Commands& commands, const Schedule& schedule,
+                    const Arguments& arguments, std::span<BufferPart> parts) {
+  make_room(device, schedule, arguments);
+  int64_t sent_bytes = 0;
+  for (const Extension& extension : schedule.extensions) {
+    for (const Extension::Side& side : extension.sides) {
+      GrowingTensor& tensor = *arguments.growing[side.growth];
+      CacheCopy& copy = copy_of(tensor);
+      parts[side.growth] = copy.part;
+      const bool has_rows = std::exchange(tensor.copied_rows, 0) >= extension.sizes.past;
+      const bool has_layout = std::exchange(copy.capacity, side.capacity) == side.capacity;
+      if (has_rows && has_layout) continue;
+      sent_bytes += send_past(commands, extension.sizes, side, arguments, copy.part);
+    }
+  }
+  return sent_bytes;
 }
 
 void close_caches(const Extension& extension, const std::byte* outputs,

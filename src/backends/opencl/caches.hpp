@@ -8,10 +8,10 @@
 
 namespace dunnock::opencl {
 
-/// The copy, brought up to date. It is out of date again until `close_caches`. Adds to
-/// `sent_bytes`.
-Memory open_cache(const Device& device, Commands& commands, const Extension& extension,
-                  const Extension::Side& side, const Arguments& arguments, int64_t& sent_bytes);
+/// Brings the copies up to date, puts each in `parts` by its growth, and gives the bytes sent. They
+/// are out of date again until `close_caches`.
+int64_t open_caches(const Device& device, Commands& commands, const Schedule& schedule,
+                    const Arguments& arguments, std::span<BufferPart> parts);
 
 /// Checks where the new rows have gone, and gives them to the session's own tensors. `outputs` is
 /// the host's view of that region.

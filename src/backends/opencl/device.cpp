@@ -238,7 +238,12 @@ Memory Device::allocate(int64_t bytes, cl_mem_flags flags) const {
 
 Memory Device::upload(std::span<const std::byte> bytes) const {
   Memory memory = allocate(std::ssize(bytes), CL_MEM_READ_ONLY);
-  if (bytes.empty()) return memory;
+  write(memory, bytes);
+  return memory;
+}
+
+void Device::write(const Memory& memory, std::span<const std::byte> bytes) const {
+  if (bytes.empty()) return;
   constexpr std::string_view kAction = "copying weights to the device";
   // It blocks, so that the driver is done with `bytes` whatever fails afterwards.
   cl_event event = nullptr;
@@ -249,7 +254,6 @@ Memory Device::upload(std::span<const std::byte> bytes) const {
   const Event written(event);
   check(driver().clFinish(queue), kAction);
   check(written, kAction);
-  return memory;
 }
 
 Memory Device::image_of(const Memory& buffer, cl_channel_type type, int64_t pixels) const {

@@ -38,6 +38,12 @@ using Event = Handle<cl_event, &Driver::clReleaseEvent>;
 using SharedContext = std::shared_ptr<std::remove_pointer_t<cl_context>>;
 using Memory = std::shared_ptr<std::remove_pointer_t<cl_mem>>;
 
+/// What lies in a buffer from an offset on.
+struct BufferPart {
+  Memory memory;
+  int64_t offset = 0;
+};
+
 /// As `check`, for a command that has ended. A driver may say only here that it cut one short.
 void check(const Event& event, std::string_view action);
 
@@ -91,6 +97,8 @@ class Device {
   [[nodiscard]] Memory allocate(int64_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE) const;
   /// A read-only copy, which has reached the device.
   [[nodiscard]] Memory upload(std::span<const std::byte> bytes) const;
+  /// Returns once the bytes have reached the device.
+  void write(const Memory& memory, std::span<const std::byte> bytes) const;
   /// A read-only image of a buffer, with four elements of this type in each pixel. It keeps the
   /// buffer alive.
   [[nodiscard]] Memory image_of(const Memory& buffer, cl_channel_type type, int64_t pixels) const;

@@ -19,23 +19,25 @@ int download_stage(const Schedule& schedule) {
 Execution::Execution(std::shared_ptr<const Subgraph> subgraph)
     : subgraph_(std::move(subgraph)),
       commands_(subgraph_->engine->device),
-      regions_(*subgraph_, commands_) {}
+      regions_(*subgraph_, commands_),
+      kernels_(subgraph_->nodes.size()) {}
 
 void Execution::adopt(std::shared_ptr<const Schedule> schedule) {
   regions_.reserve(*schedule);
-  size_t launches = 0;
-  for (const auto& dispatch : schedule->dispatches) launches += dispatch->launches.size();
-  kernels_.resize(std::max(kernels_.size(), launches));
   latest_ = std::move(schedule);
 }
 
-void Execution::bind(BoundKernel& kernel, const Launch& launch, const Place*& operand) const {
-  const bool is_new = std::exchange(kernel.program, nullptr) != launch.program;
-  if (is_new) {
-    kernel.function = make_function(*launch.program);
-    kernel.buffers.assign(launch.arrays.size(), {});
-    kernel.numbers.resize(launch.numbers.size());
+Execution::BoundKernel& Execution::kernel_for(const Dispatch& dispatch, size_t place) {
+  const Launch& launch = dispatch.launches[place];
+  std::vector<BoundKernel>& kernels = kernels_[place_of_node(*subgraph_, dispatch.head)];
+  for (BoundKernel& kernel : kernels) {
+    if (kernel.place == place && kernel.program == launch.program) return kernel;
   }
+  return kernels.emplace_back(BoundKernel{place, launch.program, make_function(*launch.program),
+                                          decltype(BoundKernel::buffers)(launch.arrays.size())});
+}
+
+void Execution::bind(BoundKernel& kernel, const Launch& launch, const Place*& operand) const {
   const auto set = [&](size_t parameter, const auto& value) {
     check(driver().clSetKernelArg(kernel.function.get(), parameter, sizeof(value), &value),
           "setting an argument");
@@ -56,18 +58,21 @@ void Execution::bind(BoundKernel& kernel, const Launch& launch, const Place*& op
     bound = memory;
   }
   for (size_t index = 0; index < launch.numbers.size(); ++index) {
-    if (!is_new && kernel.numbers[index] == numbers[index]) continue;
-    set(launch.arrays.size() + index, kernel.numbers[index] = numbers[index]);
+    if (index < kernel.numbers.size() && kernel.numbers[index] == numbers[index]) continue;
+    set(launch.arrays.size() + index, numbers[index]);
+    kernel.numbers.resize(std::max(kernel.numbers.size(), index + 1));
+    kernel.numbers[index] = numbers[index];
   }
-  kernel.program = launch.program;
 }
 
 void Execution::launch_all(const Schedule& schedule) {
   const Place* operand = schedule.operands.data();
   size_t launched = 0;
   for (int index = 0; index < std::ssize(schedule.dispatches); ++index) {
-    for (const Launch& launch : schedule.dispatches[index]->launches) {
-      BoundKernel& kernel = kernels_[launched];
+    const Dispatch& dispatch = *schedule.dispatches[index];
+    for (size_t place = 0; place < dispatch.launches.size(); ++place) {
+      const Launch& launch = dispatch.launches[place];
+      BoundKernel& kernel = kernel_for(dispatch, place);
       bind(kernel, launch, operand);
       const size_t group = launch.group_size;
       const size_t items = launch.groups * group;

@@ -23,12 +23,16 @@ class Execution {
  private:
   /// A kernel object, and the arguments that it has.
   struct BoundKernel {
+    /// Which of its layer's launches it is.
+    size_t place = 0;
     const Program* program = nullptr;
     Function function;
     std::vector<std::weak_ptr<Memory::element_type>> buffers;
-    std::vector<Numbers> numbers;
+    /// Those that have been set.
+    std::vector<Numbers> numbers{};
   };
 
+  BoundKernel& kernel_for(const Dispatch& dispatch, size_t place);
   /// Sets the arguments that differ, and steps `operand` past those that it has used.
   void bind(BoundKernel& kernel, const Launch& launch, const Place*& operand) const;
   void launch_all(const Schedule& schedule);
@@ -37,8 +41,8 @@ class Execution {
   std::shared_ptr<const Subgraph> subgraph_;
   Commands commands_;
   Regions regions_;
-  /// One for each of a run's launches.
-  std::vector<BoundKernel> kernels_;
+  /// By each layer's head. Those of other shapes are kept, as a decoder soon goes back to them.
+  std::vector<std::vector<BoundKernel>> kernels_;
   std::shared_ptr<const Schedule> latest_;
 };
 

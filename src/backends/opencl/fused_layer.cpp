@@ -87,6 +87,7 @@ std::string load_index(const FusedLayer& layer, KernelSource& source, size_t inp
 
 std::string fault_arguments(const FusedLayer& layer, KernelSource& source) {
   const std::string faults = source.pointer({}, true);
+  layer.dispatch.names_its_head = true;
   return text("{}, {}", faults, source.integer(layer.dispatch.head));
 }
 

@@ -9,6 +9,8 @@
 
 namespace dunnock::opencl {
 
+struct Likeness;
+
 /// One layer's launches, for one set of its shapes.
 struct Dispatch {
   struct Scratch {
@@ -33,7 +35,10 @@ struct Dispatch {
   std::optional<Extension> extension{};
   /// How many kernels it chooses among as its shapes change.
   int variants = 1;
-  /// The shapes that it holds for.
+  /// Whether a kernel is told which node to blame for a fault.
+  bool names_its_head = false;
+  std::shared_ptr<const Likeness> likeness{};
+  /// The shapes that it holds for, and its choice.
   std::string key{};
   int64_t operations = 0;
   int64_t bytes = 0;

@@ -9,9 +9,6 @@
 namespace dunnock::opencl {
 namespace {
 
-// A line of any device's cache.
-constexpr int64_t kBlockAlignment = 128;
-
 class Layout {
  public:
   Layout(const Subgraph& subgraph, const Specialization& shapes, Schedule& schedule)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <tuple>
 
 #include "backends/opencl/execution.hpp"
@@ -62,13 +63,33 @@ size_t start_of_head(const Partition& partition) {
              : count;
 }
 
+/// Fills in the weights. With fixed shapes it gives their schedule, so that all sessions share its
+/// launches, and a failure is found in the load.
+std::shared_ptr<const Schedule> finish_load(const std::shared_ptr<const Subgraph>& subgraph,
+                                            const std::vector<Filling>& fillings, int threads) {
+  const auto fill = [&] {
+    for (const Filling& filling : fillings) filling();
+  };
+  const bool is_fixed = has_fixed_shapes(*subgraph);
+  // The weights travel while the kernels are built, unless those are to be timed.
+  std::future<void> filled;
+  if (is_fixed && threads > 1 && !subgraph->engine->tune) {
+    filled = std::async(std::launch::async, fill);
+  } else {
+    fill();
+  }
+  auto fixed =
+      is_fixed ? make_schedule(subgraph, DeclaredShapes(subgraph->graph), nullptr) : nullptr;
+  if (filled.valid()) filled.get();
+  return fixed;
+}
+
 Workload make_workload(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
-  const auto subgraph = std::make_shared<const Subgraph>(prepare_subgraph(engine, partition));
-  // It is written now, so that all sessions share its launches, and a failure is found in the load.
+  std::vector<Filling> fillings;
+  const auto subgraph =
+      std::make_shared<const Subgraph>(prepare_subgraph(engine, partition, fillings));
   const std::shared_ptr<const Schedule> fixed =
-      has_fixed_shapes(*subgraph)
-          ? make_schedule(subgraph, DeclaredShapes(subgraph->graph), nullptr)
-          : nullptr;
+      finish_load(subgraph, fillings, partition.team.threads());
   const auto specialize = [subgraph, fixed](const Specialization& shapes) {
     require_unforked();
     std::shared_ptr<void>& state = *shapes.shared_state(subgraph->nodes.back());

@@ -93,14 +93,14 @@ void Regions::reserve(const Schedule& schedule) {
   }
 }
 
-Regions::Loan Regions::borrow(std::span<const std::byte> bytes) const {
+BufferPart Regions::borrow(std::span<const std::byte> bytes) const {
   for (const auto& [mapping, memory] : subgraph_.engine->imports) {
     const uintptr_t offset =
         reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(mapping.data());
     if (offset >= mapping.size()) continue;
     // Such a mapping must never be lent as if it were the host's own memory.
     const bool fits = offset % kOffsetUnit == 0 && bytes.size() <= mapping.size() - offset;
-    return fits ? Loan{memory, static_cast<int64_t>(offset)} : Loan{};
+    return fits ? BufferPart{memory, static_cast<int64_t>(offset)} : BufferPart{};
   }
   return {std::ssize(bytes) < kLeastLoan ? nullptr : device_.borrow(bytes)};
 }
@@ -156,16 +156,11 @@ void Regions::upload(const std::shared_ptr<const Schedule>& schedule, const Argu
   const bool has_known = std::exchange(sent_, nullptr) == schedule;
   sent_bytes_ = has_known ? schedule->changing_bytes : schedule->region_bytes[kInputs];
   send_inputs(*schedule, arguments, sent_bytes_);
-  for (const Extension& extension : schedule->extensions) {
-    for (const Extension::Side& side : extension.sides) {
-      caches_[side.growth] =
-          open_cache(device_, commands_, extension, side, arguments, sent_bytes_);
-    }
-  }
+  sent_bytes_ += open_caches(device_, commands_, *schedule, arguments, caches_);
 }
 
 std::pair<const Memory&, int64_t> Regions::locate(const Place& place) const {
-  if (place.region == kCaches) return {caches_[place.port], 0};
+  if (place.region == kCaches) return {caches_[place.port].memory, caches_[place.port].offset};
   if (place.region == kInputs && loans_[place.port].memory) {
     return {loans_[place.port].memory, loans_[place.port].offset};
   }
@@ -202,8 +197,8 @@ void Regions::download(const std::shared_ptr<const Schedule>& schedule, const Ar
 }
 
 void Regions::release() {
-  std::ranges::fill(loans_, Loan{});
-  std::ranges::fill(caches_, nullptr);
+  std::ranges::fill(loans_, BufferPart{});
+  std::ranges::fill(caches_, BufferPart{});
 }
 
 }  // namespace dunnock::opencl

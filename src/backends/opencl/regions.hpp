@@ -36,22 +36,18 @@ class Regions {
     /// For a device with memory of its own, pinned host memory through which it is copied.
     std::unique_ptr<Mapping> staging;
   };
-  /// An input that the device reads where it is.
-  struct Loan {
-    Memory memory;
-    int64_t offset = 0;
-  };
 
-  [[nodiscard]] Loan borrow(std::span<const std::byte> bytes) const;
+  [[nodiscard]] BufferPart borrow(std::span<const std::byte> bytes) const;
   void send_inputs(const Schedule& schedule, const Arguments& arguments, int64_t end);
 
   const Subgraph& subgraph_;
   const Device& device_;
   Commands& commands_;
   std::array<Region, kCaches> regions_;
-  std::vector<Loan> loans_;
+  /// The inputs that the device reads where they are.
+  std::vector<BufferPart> loans_;
   /// By growth, for this run.
-  std::vector<Memory> caches_;
+  std::vector<BufferPart> caches_;
   /// The schedule whose known inputs are on the device.
   std::shared_ptr<const Schedule> sent_;
   int64_t sent_bytes_ = 0;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/opencl/layers.hpp"
+#include "backends/opencl/likeness.hpp"
 
 namespace dunnock::opencl {
 namespace {
@@ -25,17 +26,18 @@ class DispatchWriter {
       if (is_empty(layer)) continue;
       describe(layer);
       const auto* before = known[place_of_node(subgraph_, layer.head)];
-      if (before != nullptr && (*before)->key == blank_.key) {
+      const bool has_same_nodes = before != nullptr && (*before)->nodes == blank_.nodes;
+      if (has_same_nodes && (*before)->key == blank_.key) {
         dispatches.push_back(*before);
         continue;
       }
-      const std::shared_ptr<Dispatch> dispatch = start_draft(layer, -1);
-      dispatches.push_back(dispatch);
-      const bool may_change = !subgraph_.graph[node(layer.head).outputs[0]].info.shape.is_static();
-      for (int variant = 0; earlier == nullptr && may_change && variant < dispatch->variants;
-           ++variant) {
-        start_draft(layer, variant);
-      }
+      blank_.likeness = has_same_nodes ? (*before)->likeness
+                                       : std::make_shared<Likeness>(likeness_of(subgraph_, blank_));
+      dispatches.push_back(add_layer(layer, earlier == nullptr));
+    }
+    build_drafts();
+    for (const auto& [draft, first] : repeats_) {
+      if (!repeat(*first, *draft.dispatch)) start_draft(draft);
     }
     build_drafts();
     return dispatches;
@@ -46,7 +48,7 @@ class DispatchWriter {
   struct Draft {
     const LayerNodes* layer;
     std::shared_ptr<Dispatch> dispatch;
-    int variant;
+    int variant = -1;
   };
 
   [[nodiscard]] const ir::Node& node(int index) const { return subgraph_.graph.nodes[index]; }
@@ -72,19 +74,16 @@ class DispatchWriter {
     blank_.nodes.insert(blank_.nodes.end(), heads.begin(), heads.end());
     blank_.nodes.insert(blank_.nodes.end(), layer.followers.begin(), layer.followers.end());
     blank_.key.assign(1, static_cast<char>(choice_of(layer)));
-    const auto add = [&](const auto& elements) {
-      const auto bytes = std::as_bytes(std::span(elements));
-      blank_.key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    };
-    add(blank_.nodes);
     for (const int index : blank_.nodes) {
       for (size_t i = 0; i < node(index).inputs.size(); ++i) {
         const Value input = node(index).inputs[i];
         if (input == Value::None) continue;
         const Shape& shape = shapes_.info(input).shape;
-        add(std::array{int64_t{shape.rank()}, shapes_.capacity(input)});
-        add(std::span(shape.begin(), shape.end()));
-        if (ops::sizes_output(node(index).op, i)) add(shapes_.values(input)->bytes());
+        append_bytes<int64_t>(blank_.key, {{shape.rank(), shapes_.capacity(input)}});
+        append_bytes<int64_t>(blank_.key, {shape.begin(), shape.end()});
+        if (ops::sizes_output(node(index).op, i)) {
+          append_bytes(blank_.key, shapes_.values(input)->bytes());
+        }
       }
     }
   }
@@ -121,12 +120,27 @@ class DispatchWriter {
     write_layer(layer);
   }
 
-  std::shared_ptr<Dispatch> start_draft(const LayerNodes& layer, int variant) {
-    const Draft& draft =
-        drafts_.emplace_back(Draft{&layer, std::make_shared<Dispatch>(blank_), variant});
+  void start_draft(const Draft& draft) {
     count_work(*draft.dispatch);
     write_draft(draft, subgraph_.engine->device.limits().group_size);
-    return draft.dispatch;
+    drafts_.push_back(draft);
+  }
+
+  /// Gives a copy of `blank_`, which will have its launches once the drafts are built.
+  std::shared_ptr<Dispatch> add_layer(const LayerNodes& layer, bool with_variants) {
+    auto dispatch = std::make_shared<Dispatch>(blank_);
+    const auto [first, is_new] =
+        firsts_.try_emplace({dispatch->likeness->traits, dispatch->key}, dispatch.get());
+    if (!is_new) {
+      repeats_.emplace_back(Draft{&layer, dispatch}, first->second);
+      return dispatch;
+    }
+    start_draft({&layer, dispatch});
+    const bool may_change = !subgraph_.graph[node(layer.head).outputs[0]].info.shape.is_static();
+    for (int variant = 0; with_variants && may_change && variant < dispatch->variants; ++variant) {
+      start_draft({&layer, std::make_shared<Dispatch>(blank_), variant});
+    }
+    return dispatch;
   }
 
   /// Where the driver can't run a kernel in so large a group, that layer alone is written again.
@@ -159,6 +173,10 @@ class DispatchWriter {
   const Specialization& shapes_;
   const Choices& choices_;
   std::vector<Draft> drafts_;
+  /// By their traits and keys.
+  std::map<std::pair<std::string_view, std::string_view>, const Dispatch*> firsts_;
+  /// Each with the first that it is like.
+  std::vector<std::pair<Draft, const Dispatch*>> repeats_;
   /// Its memory is used again, as a decoder describes every layer in every step.
   Dispatch blank_;
 };

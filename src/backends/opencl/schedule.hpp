@@ -8,8 +8,11 @@
 
 namespace dunnock::opencl {
 
-/// Each session has a buffer for each of the first three, and one for each cache.
+/// Each session has a buffer for each of the first three. Its caches are in others.
 enum MemoryRegion : uint8_t { kInputs, kOutputs, kArena, kCaches };
+
+/// A line of any device's cache.
+inline constexpr int64_t kBlockAlignment = 128;
 
 /// The outputs start with the four integers of kernels/indices.cl's report.
 inline constexpr int64_t kFaultBytes = 16;

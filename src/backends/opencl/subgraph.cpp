@@ -229,7 +229,8 @@ Engine::Engine(const Options& options)
   }
 }
 
-Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition) {
+Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition,
+                          std::vector<Filling>& fillings) {
   const ir::Graph& graph = partition.graph;
   Subgraph subgraph{
       engine, graph, OpenNodes(partition), {partition.nodes.begin(), partition.nodes.end()}};
@@ -242,7 +243,7 @@ Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Par
       packed.insert(siblings.begin(), siblings.end());
       subgraph.weights[index] =
           pack_weights(engine->device, graph, siblings, normalization_of(subgraph, siblings),
-                       engine->fp16, partition.team);
+                       engine->fp16, partition.team, fillings);
       subgraph.weights[index].depthwise = depthwise_before(subgraph, index);
     }
     add_inputs(partition, index, packed.contains(index), subgraph);

@@ -53,6 +53,8 @@ struct Subgraph {
   size_t digest = 0;
 };
 
-Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition);
+/// It can run once all that this adds to `fillings` have been called.
+Subgraph prepare_subgraph(const std::shared_ptr<const Engine>& engine, const Partition& partition,
+                          std::vector<Filling>& fillings);
 
 }  // namespace dunnock::opencl

@@ -16,35 +16,51 @@ using Format = Weights::Format;
 
 class Packer {
  public:
-  Packer(const Device& device, Weights& weights, Team& team)
-      : device_(device), weights_(weights), team_(team) {}
+  Packer(const Device& device, Weights& weights, Team& team, std::vector<Filling>& fillings)
+      : device_(device), weights_(weights), team_(team), fillings_(fillings) {}
 
   /// `element(output, row)` counts outputs through all the groups.
   template <typename Stored, typename Element>
-  Array matrix(DeviceType type, int64_t rows, const Element& element) const {
-    constexpr int64_t kBand = 16;  // Of the rows: a cache line of each output's floats.
-    const int64_t pitch = weights_.groups * weights_.padded_outputs;
-    const int64_t count = indexable(checked_multiply(rows, pitch));
-    const auto packed = std::make_unique_for_overwrite<Stored[]>(count);
-    team_.run(divide_up(rows, kBand), [&](int64_t band, int) {
-      const int64_t end = std::min((band + 1) * kBand, rows);
-      for (int64_t group = 0; group < weights_.groups; ++group) {
-        for (int64_t output = 0; output < weights_.padded_outputs; ++output) {
-          Stored* column = packed.get() + group * weights_.padded_outputs + output;
-          for (int64_t row = band * kBand; row < end; ++row) {
-            column[row * pitch] =
-                output < weights_.outputs ? element(group * weights_.outputs + output, row) : 0;
+  std::pair<Array, Filling> empty_matrix(DeviceType type, int64_t rows, Element element) const {
+    const int64_t groups = weights_.groups;
+    const int64_t outputs = weights_.outputs;
+    const int64_t padded = weights_.padded_outputs;
+    const int64_t count = indexable(checked_multiply(rows, groups * padded));
+    const Memory memory = device_.allocate(count * size_of(type), CL_MEM_READ_ONLY);
+    const auto fill = [=, &device = device_, &team = team_] {
+      constexpr int64_t kBand = 16;  // Of the rows: a cache line of each output's floats.
+      const auto packed = std::make_unique_for_overwrite<Stored[]>(count);
+      team.run(divide_up(rows, kBand), [&](int64_t band, int) {
+        const int64_t pitch = groups * padded;
+        const int64_t end = std::min((band + 1) * kBand, rows);
+        for (int64_t group = 0; group < groups; ++group) {
+          for (int64_t output = 0; output < padded; ++output) {
+            Stored* column = packed.get() + group * padded + output;
+            for (int64_t row = band * kBand; row < end; ++row) {
+              column[row * pitch] = output < outputs ? element(group * outputs + output, row) : 0;
+            }
           }
         }
-      }
-    });
-    return {type, device_.upload(std::as_bytes(std::span(packed.get(), count)))};
+      });
+      device.write(memory, std::as_bytes(std::span(packed.get(), count)));
+    };
+    return {{type, memory}, fill};
   }
 
   template <typename Stored, typename Element>
+  Array matrix(DeviceType type, int64_t rows, const Element& element) const {
+    const auto [array, fill] = empty_matrix<Stored>(type, rows, element);
+    fill();
+    return array;
+  }
+
+  /// `element` is called later, so it may refer to nothing but the graph.
+  template <typename Stored, typename Element>
   void set_matrix(DeviceType type, int64_t rows, const Element& element) const {
-    weights_.matrix = matrix<Stored>(type, rows, element);
+    auto [array, fill] = empty_matrix<Stored>(type, rows, element);
+    weights_.matrix = array;
     weights_.elements = rows * weights_.groups * weights_.padded_outputs;
+    fillings_.push_back(std::move(fill));
   }
 
   /// Where each output's weights start.
@@ -71,7 +87,7 @@ class Packer {
     const std::vector<double> scales = row_of(1, 1);
     const std::vector<double> offsets = row_of(2, 0);
     const std::vector<const std::byte*> starts = starts_of(graph);
-    const auto weight = [&](int64_t output, int64_t k) {
+    const auto weight = [starts](int64_t output, int64_t k) {
       return reinterpret_cast<const float*>(starts[output])[k];
     };
     std::vector<double> means(starts.size());
@@ -86,7 +102,7 @@ class Packer {
       if (node.as<op::LayerNormalization>()->subtract_mean)
         means[output] = total / static_cast<double>(depth);
     });
-    set_matrix<float>(DeviceType::Float, depth, [&](int64_t output, int64_t k) {
+    set_matrix<float>(DeviceType::Float, depth, [=](int64_t output, int64_t k) {
       return static_cast<float>(weight(output, k) * scales[k] - means[output]);
     });
   }
@@ -94,16 +110,16 @@ class Packer {
   void pack_reals(const ir::Graph& graph, DataType type, bool halves) const {
     const int64_t depth = weights_.taps * weights_.inputs;
     const std::vector<const std::byte*> starts = starts_of(graph);
-    const auto whole = [&](int64_t output, int64_t k) {
+    const auto whole = [starts](int64_t output, int64_t k) {
       return reinterpret_cast<const float*>(starts[output])[k];
     };
     if (type != DataType::Float32) {
-      set_matrix<uint16_t>(element_of(type), depth, [&](int64_t output, int64_t k) {
+      set_matrix<uint16_t>(element_of(type), depth, [starts](int64_t output, int64_t k) {
         return reinterpret_cast<const uint16_t*>(starts[output])[k];
       });
     } else if (halves) {
       set_matrix<uint16_t>(DeviceType::Half, depth,
-                           [&](int64_t output, int64_t k) { return to_float16(whole(output, k)); });
+                           [=](int64_t output, int64_t k) { return to_float16(whole(output, k)); });
     } else {
       set_matrix<float>(DeviceType::Float, depth, whole);
     }
@@ -113,25 +129,26 @@ class Packer {
     const int64_t depth = weights_.taps * weights_.inputs;
     const int flip = tensor.type() == DataType::UInt8 ? 128 : 0;
     const auto* bytes = reinterpret_cast<const uint8_t*>(tensor.bytes().data());
-    const auto zero = [&](int64_t output, int64_t) {
+    const auto zero = [&zero_points, flip](int64_t output, int64_t) {
       return zero_points[zero_points.size() > 1 ? output : 0] - flip;
     };
-    const auto centered = [&](int64_t output, int64_t k) {
+    const auto centered = [=](int64_t output, int64_t k) {
       return static_cast<int8_t>(bytes[output * depth + k] ^ flip) - zero(output, 0);
     };
     if (weights_.format != Format::Bytes) {
       return set_matrix<int16_t>(DeviceType::Short, depth, centered);
     }
-    set_matrix<uint32_t>(
-        DeviceType::Int, weights_.taps * weights_.words, [&](int64_t output, int64_t k) {
-          const int64_t first = k % weights_.words * 4;
-          const uint8_t* from = bytes + output * depth + k / weights_.words * weights_.inputs;
-          uint32_t word = 0;
-          for (int64_t i = first; i < std::min(first + 4, weights_.inputs); ++i) {
-            word |= static_cast<uint32_t>(from[i] ^ flip) << 8 * (i - first);
-          }
-          return word;
-        });
+    const int64_t words = weights_.words;
+    const int64_t inputs = weights_.inputs;
+    set_matrix<uint32_t>(DeviceType::Int, weights_.taps * words, [=](int64_t output, int64_t k) {
+      const int64_t first = k % words * 4;
+      const uint8_t* from = bytes + output * depth + k / words * inputs;
+      uint32_t word = 0;
+      for (int64_t i = first; i < std::min(first + 4, inputs); ++i) {
+        word |= static_cast<uint32_t>(from[i] ^ flip) << 8 * (i - first);
+      }
+      return word;
+    });
     weights_.totals = matrix<uint32_t>(DeviceType::Int, 1, [&](int64_t output, int64_t) {
       uint32_t total = 0;
       for (int64_t k = 0; k < depth; ++k) total += centered(output, k);
@@ -147,10 +164,10 @@ class Packer {
     const int64_t fours = divide_up(weights_.inputs, 4);
     const auto of_size = [&]<typename Four>(DeviceType type) {
       const int64_t row_bytes = blocks * codes.shape()[2];
-      set_matrix<Four>(type, fours, [&](int64_t output, int64_t four) {
+      const std::byte* bytes = codes.bytes().data();
+      set_matrix<Four>(type, fours, [=](int64_t output, int64_t four) {
         Four word = 0;
-        copy_bytes(&word, codes.bytes().data() + output * row_bytes + four * sizeof(Four),
-                   sizeof(Four));
+        copy_bytes(&word, bytes + output * row_bytes + four * sizeof(Four), sizeof(Four));
         return word;
       });
     };
@@ -182,6 +199,7 @@ class Packer {
   const Device& device_;
   Weights& weights_;
   Team& team_;
+  std::vector<Filling>& fillings_;
 };
 
 std::vector<float> joined_biases(const ir::Graph& graph, const Weights& weights) {
@@ -221,7 +239,7 @@ int64_t groups_of(const ir::Node& node) {
 }
 
 Weights pack_weights(const Device& device, const ir::Graph& graph, const std::vector<int>& nodes,
-                     int normalization, bool halves, Team& team) {
+                     int normalization, bool halves, Team& team, std::vector<Filling>& fillings) {
   using namespace ops::packed_input;
   const ir::Node& node = graph.nodes[nodes.front()];
   const auto* packed = node.as<op::PackedFullyConnected>();
@@ -248,7 +266,7 @@ Weights pack_weights(const Device& device, const ir::Graph& graph, const std::ve
   weights.words = weights.format == Format::Bytes ? divide_up(weights.inputs, 4) : weights.inputs;
   weights.padded_outputs = round_up(weights.outputs, weights.format == Format::Depthwise ? 1 : 4);
 
-  const Packer packer(device, weights, team);
+  const Packer packer(device, weights, team, fillings);
   std::vector<float> biases;
   if (nodes.size() > 1 || normalization != ir::kNoNode) biases = joined_biases(graph, weights);
   if (normalization != ir::kNoNode) {

@@ -56,7 +56,11 @@ bool has_constant_weights(const ir::Graph& graph, const ir::Node& node);
 bool is_among_weights(const ir::Node& node, size_t input);
 int64_t groups_of(const ir::Node& node);
 
+/// Packs a matrix and sends it to the device. It reads the graph, and uses the team.
+using Filling = std::function<void()>;
+
+/// Its `matrix` holds nothing until what this adds to `fillings` has been called.
 Weights pack_weights(const Device& device, const ir::Graph& graph, const std::vector<int>& nodes,
-                     int normalization, bool halves, Team& team);
+                     int normalization, bool halves, Team& team, std::vector<Filling>& fillings);
 
 }  // namespace dunnock::opencl
