@@ -24,6 +24,7 @@ LINUX_HEADERS = (
     "dlfcn.h",
     "link.h",
 )
+ARM_NN = re.compile(r"armnn\w*/")
 PACKAGE = "dunnock"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -60,6 +61,8 @@ def faults(root: Path) -> Iterator[str]:
             for header in INCLUDE.findall(path.read_text(encoding="utf-8")):
                 if reason := fault(source, PurePosixPath(header)):
                     yield f"{source} includes {header}, but {reason}"
+                elif ARM_NN.match(header) and not any(root.glob(f"compat/*/{header}")):
+                    yield f"{source} includes {header}, which only an installed Arm NN would have"
 
 
 def imported_names(path: Path) -> Iterator[str]:

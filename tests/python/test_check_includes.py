@@ -38,6 +38,14 @@ def test_direction(tmp_path, source, header, allowed):
     assert len(list(faults(tmp_path))) == (0 if allowed else 1)
 
 
+@pytest.mark.parametrize(("header", "allowed"), [("armnn/Own.hpp", True), ("armnn/B.hpp", False)])
+def test_arm_nn_s_headers_are_our_own(tmp_path, header, allowed):
+    (tmp_path / "compat/include/armnn").mkdir(parents=True)
+    (tmp_path / "compat/include/armnn/Own.hpp").touch()
+    (tmp_path / "compat/a.cpp").write_text(f'#include "{header}"\n')
+    assert len(list(faults(tmp_path))) == (0 if allowed else 1)
+
+
 @pytest.mark.parametrize(
     ("second", "allowed"),
     [

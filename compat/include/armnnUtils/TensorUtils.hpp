@@ -8,10 +8,6 @@
 #include "armnn/Tensor.hpp"
 #include "armnn/TypesUtils.hpp"
 
-namespace armnn {
-class ITensorHandle;
-}  // namespace armnn
-
 namespace armnnUtils {
 
 // An axis, a layout or a count that doesn't fit throws InvalidArgumentException.
@@ -42,9 +38,6 @@ unsigned int GetUnsignedAxis(unsigned int rank, int axis);
 
 /// The stride of the quantised axis, and its scales.
 std::pair<unsigned int, std::vector<float>> GetPerAxisParams(const armnn::TensorInfo& info);
-
-/// Of a tensor of floats.
-std::pair<float, float> FindMinMax(armnn::ITensorHandle* handle);
 
 /// The real values of quantised ones, given as their bytes.
 std::unique_ptr<float[]> ToFloatArray(const std::vector<std::uint8_t>& bytes,

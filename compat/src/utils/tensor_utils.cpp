@@ -1,8 +1,5 @@
-#include <algorithm>
 #include <cstring>
-#include <span>
 
-#include "armnn/backends/ITensorHandle.hpp"
 #include "armnnUtils/TensorUtils.hpp"
 
 namespace armnnUtils {
@@ -117,15 +114,6 @@ std::pair<unsigned int, std::vector<float>> GetPerAxisParams(const TensorInfo& i
   require(axis.has_value() && !info.GetQuantizationScales().empty(),
           "the tensor has no quantised axis");
   return {GetNumElementsAfter(info.GetShape(), axis.value()), info.GetQuantizationScales()};
-}
-
-std::pair<float, float> FindMinMax(armnn::ITensorHandle* handle) {
-  const std::size_t count = handle->GetShape().GetNumElements();
-  require(count > 0, "the tensor has no elements");
-  const auto [least, most] =
-      std::ranges::minmax(std::span(static_cast<const float*>(handle->Map(true)), count));
-  handle->Unmap();
-  return {least, most};
 }
 
 std::unique_ptr<float[]> ToFloatArray(const std::vector<std::uint8_t>& bytes,
