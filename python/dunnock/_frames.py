@@ -51,7 +51,8 @@ def _as_seen(image: Any) -> Array:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
         return np.asarray(image).astype(np.uint16)
-    if "A" not in image.getbands() and "transparency" not in image.info:
+    # A palette may hold alpha of its own.
+    if {"A", "P"}.isdisjoint(image.getbands()) and "transparency" not in image.info:
         return np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
     colours, alpha = np.split(np.asarray(image.convert("RGBA"), np.uint16), [3], axis=2)
     return (255 - ((255 - colours) * alpha + 127) // 255).astype(np.uint8)

@@ -50,6 +50,14 @@ def test_a_photo_is_seen_alike(both, mode):
     assert output.shape == (1, 3, 10, 6)
 
 
+def test_a_palette_with_alpha_lies_on_white(tmp_path):
+    image = Image.frombytes("P", (3, 1), bytes([0, 1, 2]))
+    image.putpalette([10, 20, 30, 255, 10, 20, 30, 0, 0, 0, 0, 51], "RGBA")
+    loaded = dk.load(save(tmp_path / "model", identity([1, 1, 3, 3])))
+    levels, _ = dk.frame_input(image, loaded.inputs[0], pixels="0..255", channels_first=False)
+    assert levels.tolist() == [[[[10, 20, 30], [255, 255, 255], [204, 204, 204]]]]
+
+
 def test_scaling_is_never_guessed(dunnock, tmp_path):
     path = save(tmp_path / "m.onnx", identity([1, 3, 8, 8]))
     flags = [path, "-i", DEMO / "seven.png"]
