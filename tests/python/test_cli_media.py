@@ -36,7 +36,10 @@ def run(*command):
     ],
 )
 def test_lossless_formats(dunnock, tmp_path, name, mode, options):
-    Image.fromarray(NOISE).convert(mode).save(tmp_path / name, **options)
+    has_alpha = (name, mode) != ("a.tiff", "P")  # TIFF's palettes hold none.
+    Image.fromarray(NOISE if has_alpha else NOISE[..., :3]).convert(mode).save(
+        tmp_path / name, **options
+    )
     path = (tmp_path / name).rename(tmp_path / "nameless")
     np.testing.assert_allclose(pixels_of(dunnock, path), viewed(path), atol=mode != "RGB")
 

@@ -88,7 +88,8 @@ def quantized_cases(dtype):
         cases["prelu"] = op("PRELU", [x(*image), x(3, scale=0.004)])
         cases["less"] = Graph(Node("LESS", [x(30), x(30, scale=0.013)], [result(bool)]))
     if dtype == I8:
-        pair = [x(2, 3, 9), x(9, 4)]
+        # Current LiteRT refuses zero points here.
+        pair = [given(numbers.integers(I8, *shape), 0.02) for shape in ((2, 3, 9), (9, 4))]
         sums = result(I32, 0.02 * 0.02)
         cases["matmul_to_int32"] = Graph(Node("BATCH_MATMUL", pair, [sums], options("BatchMatMul")))
         cases["matmul_to_plain_int32"] = Graph(
@@ -117,6 +118,16 @@ STEPS = {"int16_logistic": 4, "int16_softmax": 8}
 def test_quantized_operator(run_model, name):
     model, feeds = build(QUANTIZED[name]), QUANTIZED[name].feeds
     assert_close(run_model(model, feeds), litert(model, feeds), STEPS.get(name, 1))
+
+
+@pytest.mark.parametrize("sums", [result(I32), result(I32, 0.02 * 0.02)])
+def test_int32_sums_are_of_the_stored_bytes(run_model, sums):
+    """As in those versions of LiteRT that take zero points here."""
+    left, right = Numbers(2).integers(I8, 2, 3, 9), Numbers(3).integers(I8, 9, 4)
+    pair = [given(left, 0.02, -7), given(right, 0.02, 5)]
+    graph = Graph(Node("BATCH_MATMUL", pair, [sums], options("BatchMatMul")))
+    wanted = left.astype(I32) @ right.astype(I32)
+    assert run_model(build(graph), graph.feeds)[0].tolist() == wanted.tolist()
 
 
 @pytest.mark.parametrize("scale", [0.0, 1e-40])
