@@ -163,15 +163,32 @@ TEST(Layers, OfFourBits) {
   EXPECT_EQ(kernels_of(sample).size(), 1);
 }
 
-TEST(Layers, OfHalves) {
-  Sample sample(1);
-  sample.output(convolve(sample, convolve(sample, sample.floats({1, 5, 7, 4}), 80), 12));
+void expect_halves(Sample& sample, double tolerance) {
   Options options = alone();
   options.fp16 = true;
-  sample.tolerance = 1e-2;
+  sample.tolerance = tolerance;
   const std::string kernel = kernels_of(sample, options).back();
   EXPECT_TRUE(std::getenv("DUNNOCK_TEST_HALVES") == nullptr || kernel.ends_with("_halves"))
       << kernel;
+}
+
+TEST(Layers, OfHalves) {
+  Sample sample(1);
+  sample.output(convolve(sample, convolve(sample, sample.floats({1, 5, 7, 4}), 80), 12));
+  // Where the terms cancel, rounding in sums of 32 halves reaches about half of this.
+  expect_halves(sample, 2e-2);
+}
+
+// A sum of so many like terms would stop growing if it were kept in a half.
+TEST(Layers, OfHalvesSumInFloats) {
+  Sample sample(1);
+  Value x = sample.input({Float32, {9, 4}}, 0.5, 1);
+  for (const int64_t outputs : {16384, 12}) {
+    const Value weights = sample.constant({Float32, {outputs, sample.shape_of(x)[-1]}}, 0.1, 0.2);
+    x = sample.add(op::FullyConnected{}, {x, weights});
+  }
+  sample.output(x);
+  expect_halves(sample, 1e-3);
 }
 
 }  // namespace
